@@ -1,0 +1,3 @@
+"""Cognitive diagnosis models."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Statistics: each takes a fit and returns an immutable result."""

@@ -1,0 +1,1 @@
+"""Latent classes, item models and attribute distributions."""

@@ -1,0 +1,1 @@
+"""Whole jobs: an analysis, a simulation study, a plan."""
