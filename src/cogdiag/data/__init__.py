@@ -1,0 +1,9 @@
+"""Files and frames in, checked responses and Q-matrices out."""
+
+from cogdiag.data.files import read_table
+from cogdiag.data.q_input import as_qmatrix
+from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input import as_responses
+from cogdiag.data.responses import Responses
+
+__all__ = ["QMatrix", "Responses", "as_qmatrix", "as_responses", "read_table"]

@@ -1,0 +1,236 @@
+"""From a user's table to a checked Q-matrix."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Ints, frozen
+from cogdiag.data.cells import is_numeric, label, numbers
+from cogdiag.data.files import as_table
+from cogdiag.data.names import (
+    ID_HEADING,
+    ITEM_HEADING,
+    ROW_NAME_HEADING,
+    is_heading,
+    numbered,
+    plain,
+    require_distinct,
+)
+from cogdiag.data.qmatrix import MAX_LEVEL, QMatrix, require_usable
+from cogdiag.data.table import Table
+from cogdiag.errors import InputError
+
+_MAX_SCORE = 100
+_STEP_HEADING = re.compile("category|cat|step")
+_STEP_LABEL = re.compile(r"(.+):([1-9]\d*)")
+_TRANSPOSED = "Is it transposed? It needs a row per item and a column per attribute."
+
+
+def as_qmatrix(source: Any, *, graded: int | Mapping[str, int] | None = None) -> QMatrix:
+    """Read and check a Q-matrix.
+
+    Parameters
+    ----------
+    source
+        A path, DataFrame, array, nested list or `QMatrix`, with a row per item and a column
+        per attribute. Item names are in the index or in a column. With a column called
+        ``category``, ``cat`` or ``step`` there is a row per step of each item.
+    graded
+        The top score of all items, or of the named ones. Each step needs its item's attributes.
+
+    Returns
+    -------
+    QMatrix
+
+    Raises
+    ------
+    InputError
+        If the table is not a valid Q-matrix; the message names the place.
+    """
+    q = source if isinstance(source, QMatrix) else _interpret(as_table(source, "Q-matrix"))
+    return q if graded is None else _with_steps(q, graded)
+
+
+def _interpret(table: Table) -> QMatrix:
+    if not table.n_rows or not len(table.columns):
+        raise InputError(f"{table.origin} has no items.")
+    if isinstance(table.index, pd.MultiIndex):
+        table = table.with_index_as_columns()
+    columns = [column for column in range(len(table.columns)) if not _is_padding(table, column)]
+    names, columns = _item_names(table, columns)
+    steps, columns = _steps(table, columns, names)
+    if not columns:
+        raise InputError(f"{table.origin} has no attribute columns.")
+    attributes = _attribute_names(table, columns)
+    entries = _entries(table, columns)
+    if names is None:
+        items, item_of_row = numbered("item", table.n_rows), np.arange(table.n_rows)
+    else:
+        items, item_of_row, order = _group_steps(names, steps, table.origin)
+        entries = entries[order]
+    if len(entries) > 1 and len(columns) >= max(2 * len(entries), 6):
+        raise InputError(
+            f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {_TRANSPOSED}"
+        )
+    q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), names is not None)
+    return require_usable(q, table.origin)
+
+
+def _labels(table: Table, column: int) -> list[str]:
+    return [label(cell) for cell in table.columns[column].tolist()]
+
+
+def _is_padding(table: Table, column: int) -> bool:
+    """Whether a column is only the trace of a stray delimiter."""
+    if table.header is None and table.lines is None:
+        return False
+    name = table.header[column] if table.header else ""
+    return (not name or name.startswith("Unnamed: ")) and not any(_labels(table, column))
+
+
+def _counts_rows(labels: Sequence[str]) -> bool:
+    return labels[0] in ("0", "1") and all(
+        text == str(row) for row, text in enumerate(labels, int(labels[0]))
+    )
+
+
+def _item_names(table: Table, columns: list[int]) -> tuple[list[str] | None, list[int]]:
+    """The item of each row, if the table names them, and the columns that are left."""
+    header = table.header or ()
+    row_names = None
+    if header and columns and is_heading(header[columns[0]], ROW_NAME_HEADING):
+        labels = _labels(table, columns[0])
+        if not header[columns[0]] or (len(labels) > 2 and _counts_rows(labels)):
+            row_names, columns = labels, columns[1:]
+    headed = [c for c in columns if header and is_heading(header[c], ITEM_HEADING)]
+    for column in headed[:1] or columns[:1]:
+        if headed or _holds_names(table, column):
+            names = _labels(table, column)
+            if "" in names:
+                raise InputError(f"{table.place(names.index(''), column)}: the item has no name.")
+            return names, [other for other in columns if other != column]
+    index = table.index
+    if index is not None and (index.dtype.kind not in "iu" or index.name is not None):
+        return [label(name) for name in index.tolist()], columns
+    return (None if row_names is None or _counts_rows(row_names) else row_names), columns
+
+
+def _holds_names(table: Table, column: int) -> bool:
+    cells = table.columns[column]
+    if table.header and is_heading(table.header[column], ID_HEADING):
+        return len(set(_labels(table, column))) > 2 or bool(numbers(cells)[1].any())
+    return not is_numeric(cells) and 2 * numbers(cells)[1].sum() > table.n_rows
+
+
+def _steps(
+    table: Table, columns: list[int], names: list[str] | None
+) -> tuple[list[int] | None, list[int]]:
+    """The step of each row, if a column gives it, and the columns that are left."""
+    for column in columns if table.header else ():
+        if is_heading(table.names[column], _STEP_HEADING):
+            steps = numbers(table.columns[column])[0]
+            if np.isin(steps, (0, 1)).all() and not steps.all():
+                continue  # an attribute that happens to have this name
+            if not (valid := np.isin(steps, range(1, _MAX_SCORE + 1))).all():
+                row = int(valid.argmin())
+                raise InputError(
+                    f"{table.place(row, column)}: '{table.cell(row, column)}' is not a step. "
+                    "Number each item's steps 1, 2, ..., or remove the column."
+                )
+            if names is None:
+                raise InputError(f"{table.origin} has steps, so it needs a column called 'item'.")
+            return steps.astype(int).tolist(), [other for other in columns if other != column]
+    return None, columns
+
+
+def _attribute_names(table: Table, columns: list[int]) -> tuple[str, ...]:
+    if table.header is None:
+        return numbered("A", len(columns))
+    names = tuple(table.header[column] for column in columns)
+    if "" in names:
+        raise InputError(f"{table.origin}: column {columns[names.index('')] + 1} has no name.")
+    require_distinct(names, "attribute", table.origin)
+    return names
+
+
+def _entries(table: Table, columns: list[int]) -> Ints:
+    cells = [table.columns[column] for column in columns]
+    values = np.array([each if is_numeric(each) else numbers(each)[0] for each in cells], float).T
+    if len(values) > 2 and len(columns) > 1:
+        counting = (values[1:] - values[:-1] == 1).all(axis=0) & (values[-1] > 2)
+        if counting.any():
+            raise InputError(
+                f"{table.origin}: column '{table.names[columns[counting.argmax()]]}' holds item "
+                "numbers, not an attribute. Remove it, or call it 'item'."
+            )
+    valid = (values >= 0) & (values <= MAX_LEVEL) & (values == np.floor(values))
+    if not valid.all():
+        row, at = np.argwhere(~valid)[0]
+        cell = table.cell(row, columns[at])
+        fault = f"'{cell}' is not a Q-matrix entry" if cell else "the entry is empty"
+        raise InputError(
+            f"{table.place(row, columns[at])}: {fault}. Write 0 or 1, or a level up to "
+            f"{MAX_LEVEL}. Every column but 'item' and 'step' is read as an attribute."
+        )
+    return values.astype(np.int8, order="C")
+
+
+def _split_labels(labels: list[str]) -> tuple[list[str], list[int]] | None:
+    """Items and steps from labels such as ``i1:1``, ``i1:2``, where there are any."""
+    parts = [_STEP_LABEL.fullmatch(text) if ":" in text else None for text in labels]
+    graded = {part[1] for part in parts if part and part[2] == "2" and f"{part[1]}:1" in labels}
+    if not graded:
+        return None
+    pairs = [
+        (part[1], int(part[2])) if part and part[1] in graded else (text, 1)
+        for text, part in zip(labels, parts, strict=True)
+    ]
+    return [name for name, _ in pairs], [step for _, step in pairs]
+
+
+def _group_steps(
+    names: list[str], steps: list[int] | None, origin: str
+) -> tuple[tuple[str, ...], Ints, Ints]:
+    """The distinct items, and each row's item once the rows are in the returned order."""
+    if steps is None:
+        if (split := _split_labels(names)) is None:
+            require_distinct(names, "item", origin)
+            return tuple(names), np.arange(len(names)), np.arange(len(names))
+        names, steps = split
+    rows_of: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        rows_of.setdefault(plain(name), []).append(row)
+    groups = [sorted(rows, key=steps.__getitem__) for rows in rows_of.values()]
+    for rows in groups:
+        if (found := [steps[row] for row in rows]) != list(range(1, len(rows) + 1)):
+            raise InputError(
+                f"{origin}: item '{names[rows[0]]}' has steps {found}; "
+                "they must run 1, 2, ... with one row each."
+            )
+    item_of_row = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
+    return tuple(names[rows[0]] for rows in groups), item_of_row, np.concatenate(groups)
+
+
+def _with_steps(q: QMatrix, graded: int | Mapping[str, int]) -> QMatrix:
+    tops = graded if isinstance(graded, Mapping) else dict.fromkeys(q.items, graded)
+    repeats = np.ones(len(q.entries), int)
+    for item, top in zip(q.find_items(tops, "graded item"), tops.values(), strict=True):
+        if not isinstance(top, Integral) or isinstance(top, bool) or not 1 <= top <= _MAX_SCORE:
+            raise InputError(f"graded: a top score is from 1 to {_MAX_SCORE}, not {top!r}.")
+        if q.max_scores[item] == 1:
+            repeats[q.item_of_row == item] = top
+        elif q.max_scores[item] != top:
+            raise InputError(
+                f"graded gives '{q.items[item]}' a top score of {top}, "
+                f"but the Q-matrix gives it {q.max_scores[item]} steps."
+            )
+    return replace(
+        q,
+        entries=frozen(np.repeat(q.entries, repeats, axis=0)),
+        item_of_row=frozen(np.repeat(q.item_of_row, repeats)),
+    )

@@ -1,0 +1,89 @@
+"""Checked responses, with what is known about each respondent."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.data.names import find
+from cogdiag.data.qmatrix import Selection
+
+MISSING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """Scores with a row per input row. Build them with `as_responses`.
+
+    Attributes
+    ----------
+    scores
+        Respondents by items, in the Q-matrix's item order; -1 is missing.
+    items
+        The items' names.
+    ids
+        The id column as text, if there was one. Ids may repeat.
+    weights
+        Sampling weights, as given.
+    groups, group_names
+        Each row's position among the sorted names of the groups.
+    clusters
+        A code for each row's cluster.
+    notes
+        What was assumed in reading the data.
+    row_index
+        What labels the rows where there are no ids, such as a frame's own index.
+    """
+
+    scores: Ints
+    items: tuple[str, ...]
+    ids: pd.Index | None = None
+    weights: Floats | None = None
+    groups: Ints | None = None
+    group_names: tuple[str, ...] = ()
+    clusters: Ints | None = None
+    notes: tuple[str, ...] = ()
+    row_index: pd.Index | None = None
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """Row labels for results: the ids, else the frame's own index, else positions."""
+        if self.ids is not None:
+            return self.ids
+        return pd.RangeIndex(len(self.scores)) if self.row_index is None else self.row_index
+
+    @cached_property
+    def answered(self) -> Flags:
+        """Whether each row has any response."""
+        answered = self.scores[:, 0] != MISSING
+        rest = np.flatnonzero(~answered)
+        answered[rest] = (self.scores[rest] != MISSING).any(axis=1)
+        return frozen(answered)
+
+    def take(self, rows: ArrayLike | slice) -> "Responses":
+        """The rows at these positions, or where this mask is true, with their labels."""
+        chosen = np.arange(len(self.scores))[rows if isinstance(rows, slice) else np.asarray(rows)]
+        return replace(
+            self,
+            scores=frozen(self.scores[chosen]),
+            ids=None if self.ids is None else self.ids[chosen],
+            weights=None if self.weights is None else frozen(self.weights[chosen]),
+            groups=None if self.groups is None else frozen(self.groups[chosen]),
+            clusters=None if self.clusters is None else frozen(self.clusters[chosen]),
+            row_index=self.index[chosen] if self.ids is None else None,
+        )
+
+    def select(self, items: Selection) -> "Responses":
+        """Only these items, by name or position. As in `QMatrix.select`, their order is kept."""
+        kept = sorted(set(find(items, self.items, "item")))
+        scores = frozen(self.scores.take(kept, axis=1))
+        return replace(self, scores=scores, items=tuple(self.items[item] for item in kept))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The scores, labelled: integers, or floats with NaN if any are missing."""
+        absent = self.scores == MISSING
+        values = np.where(absent, np.float32("nan"), self.scores) if absent.any() else self.scores
+        return pd.DataFrame(values, index=self.index, columns=list(self.items), copy=True)
