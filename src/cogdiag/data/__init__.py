@@ -3,7 +3,18 @@
 from cogdiag.data.files import read_table
 from cogdiag.data.q_input import as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.response_input import as_responses
+from cogdiag.data.response_input import as_responses, stream_responses
 from cogdiag.data.responses import Responses
+from cogdiag.data.writing import refuse_overwrite, replacing, write_csv
 
-__all__ = ["QMatrix", "Responses", "as_qmatrix", "as_responses", "read_table"]
+__all__ = [
+    "QMatrix",
+    "Responses",
+    "as_qmatrix",
+    "as_responses",
+    "read_table",
+    "refuse_overwrite",
+    "replacing",
+    "stream_responses",
+    "write_csv",
+]

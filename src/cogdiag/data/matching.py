@@ -21,7 +21,7 @@ from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
 _ANY_ID_HEADING = re.compile("u?id.*|.*(id|name|code|number|no|nr|mail)")
-_EVIDENCE_ROWS = 100  # few enough that a file read in pieces is judged as the whole is
+EVIDENCE_ROWS = 100  # few enough that a file read in pieces is judged as the whole is
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,13 @@ class Match:
 
 
 def match_columns(
-    table: Table, q: QMatrix, *, id: str | None, taken: Collection[int], subset: bool
+    table: Table,
+    q: QMatrix,
+    *,
+    id: str | None,
+    taken: Collection[int],
+    subset: bool,
+    ids: bool = True,
 ) -> Match:
     """Match by name, or by position where one side has no names. ``taken`` have other roles."""
     id_column = None if id is None else table.find(id, "id")
@@ -45,11 +51,11 @@ def match_columns(
         notes += require_items(table, q, items, subset)
         used = set(items)
         free = [column for column in free if column not in used]
-        if id is None:
+        if id is None and ids:
             id_column = _recognise_id(table, free)
     else:
         free = [column for column in free if not _is_padding(table, column)]
-        if id is None:
+        if id is None and ids:
             id_column = _recognise_id(table, free, by_content=len(free) > len(q.items))
         items, free = _by_position(table, q, [c for c in free if c != id_column]), []
         if q.named or table.header:
@@ -145,7 +151,7 @@ def _recognise_id(table: Table, free: list[int], by_content: bool = True) -> int
 
 
 def _tells_rows_apart(table: Table, column: int) -> bool:
-    codes, labels = distinct(table.columns[column][:_EVIDENCE_ROWS])
+    codes, labels = distinct(table.columns[column][:EVIDENCE_ROWS])
     values = [number(text) for text in labels if not is_blank(text)]
     measured = any(value is not None and value != np.floor(value) for value in values)
     scores = all(value in (0, 1) for value in values)

@@ -87,7 +87,7 @@ def _labels(table: Table, column: int) -> list[str]:
 
 def _is_padding(table: Table, column: int) -> bool:
     """Whether a column is only the trace of a stray delimiter."""
-    if table.header is None and table.lines is None:
+    if table.header is None and not table.from_text:
         return False
     name = table.header[column] if table.header else ""
     return (not name or name.startswith("Unnamed: ")) and not any(_labels(table, column))

@@ -77,8 +77,8 @@ class Responses:
         )
 
     def select(self, items: Selection) -> "Responses":
-        """Only these items, by name or position. As in `QMatrix.select`, their order is kept."""
-        kept = sorted(set(find(items, self.items, "item")))
+        """Only these items, by name or 0-based position, in the order given."""
+        kept = find(items, self.items, "item")
         scores = frozen(self.scores.take(kept, axis=1))
         return replace(self, scores=scores, items=tuple(self.items[item] for item in kept))
 

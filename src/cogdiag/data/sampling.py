@@ -42,8 +42,7 @@ def with_sampling(
 def _values(table: Table, id_column: int | None, what: str, given: Any) -> _Values:
     column = table.find(given, what) if isinstance(given, str) else None
     cells = _per_row(table, what, given) if column is None else table.columns[column]
-    # A text file's columns are categorical only to save memory.
-    declares = isinstance(cells, pd.Categorical) and (column is None or table.lines is None)
+    declares = isinstance(cells, pd.Categorical) and (column is None or not table.from_text)
     declared = tuple(map(label, cells.categories)) if declares else ()
     return _Values(cells, lambda row: table.place(row, column, id_column), declared)
 

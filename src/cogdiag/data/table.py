@@ -1,6 +1,6 @@
 """One shape for frames, arrays and files: columns that know where they came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +23,14 @@ class Table:
     origin: str  # the file's name, or what the table is, for messages
     index: pd.Index | None = None  # a frame's own
     lines: Ints | None = None  # each row's number in its file, as a spreadsheet shows it
+    from_text: bool = False  # if so, columns are categorical only to save memory
     decimal_comma: bool = False  # whether the format says that a comma is a decimal mark
+    cell_lines: Callable[[int, int], int] | None = None  # where a long table had each cell
+
+    @property
+    def row_numbers(self) -> Ints:
+        """What messages call each row."""
+        return np.arange(1, self.n_rows + 1) if self.lines is None else self.lines
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -43,15 +50,23 @@ class Table:
 
     def place(self, row: int, column: int | None = None, id_column: int | None = None) -> str:
         """Where a row or cell is, for a message."""
-        place = f"{self.origin}, row {row + 1 if self.lines is None else self.lines[row]}"
+        line = self.cell_lines(row, column or 0) if self.cell_lines else self.row_numbers[row]
+        place = f"{self.origin}, row {line}"
         if id_column is not None:
-            place += f" ({self.names[id_column] or 'id'} '{self.cell(row, id_column)}')"
+            place += f" (id '{self.cell(row, id_column)}')"
         elif self.index is not None and not self.index.equals(pd.RangeIndex(self.n_rows)):
             place += f" (index '{self.index[row]}')"
         if column is None:
             return place
         name = self.header and self.header[column]
         return f"{place}, column '{name}'" if name else f"{place}, column {column + 1}"
+
+    def with_index_if_named(self, options: Iterable[object]) -> "Table":
+        """The table with its index as columns, if an option names the index."""
+        named = {option for option in options if isinstance(option, str)}.difference(self.names)
+        if named and self.index is not None and not named.isdisjoint(self.index.names):
+            return replace(self.with_index_as_columns(), index=self.index)
+        return self
 
     def with_index_as_columns(self) -> "Table":
         """The table with its frame's index in front of the other columns."""

@@ -97,7 +97,7 @@ def tidy(frame: pd.DataFrame, shape: Shape, origin: str) -> Table:
     if len(empty):
         kept = np.delete(np.arange(len(frame)), empty)
         columns, lines = [column[kept] for column in columns], lines[kept]
-    return Table(columns, shape.header, len(lines), origin, lines=lines)
+    return Table(columns, shape.header, len(lines), origin, lines=lines, from_text=True)
 
 
 def _empty(column: pd.api.extensions.ExtensionArray) -> np.ndarray:

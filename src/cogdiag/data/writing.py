@@ -1,0 +1,139 @@
+"""Writing files that are whole, spare the inputs and are safe to open in a spreadsheet."""
+
+import csv
+import io
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+import pyarrow as pa
+
+from cogdiag.data.files import PathLike
+from cogdiag.errors import CogdiagError, InputError
+
+_FORMULA = r"^(\s*[=+@-]|[\t\r])"
+_NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_NEEDS_QUOTES = r'[",\r\n]'
+_ROWS_AT_ONCE = 50_000
+
+
+def refuse_overwrite(outputs: PathLike | Iterable[PathLike], inputs: Any) -> None:
+    """Raise an `InputError` if an output is the same file as an input, by any name.
+
+    Parameters
+    ----------
+    outputs, inputs
+        Paths. Inputs of any other kind, such as frames or None, are passed over.
+    """
+    sources = _paths(inputs)
+    for output in _paths(outputs):
+        for source in sources:
+            with suppress(OSError):  # a file that does not exist cannot be overwritten
+                if output.resolve().samefile(source):
+                    raise InputError(
+                        f"Writing {output} would overwrite the input {source}. "
+                        "Choose another output."
+                    )
+
+
+@contextmanager
+def replacing(path: PathLike, *, inputs: Any = ()) -> Iterator[Path]:
+    """Write a file completely or not at all.
+
+    Parameters
+    ----------
+    path
+        The file to create or replace. Its folders are made as needed.
+    inputs
+        Paths that must not be overwritten.
+
+    Yields
+    ------
+    pathlib.Path
+        A temporary path with the same extension, which becomes ``path`` if the block succeeds.
+    """
+    refuse_overwrite([path], inputs)
+    target = Path(path).expanduser().resolve()
+    temporary = target.parent / f".{secrets.token_hex(8)}{target.suffix}"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        raise CogdiagError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = True) -> None:
+    """Write a frame and its index as UTF-8 CSV.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Parameters
+    ----------
+    frame
+        The table. Missing values become empty cells.
+    target
+        A path, which is replaced only by a complete file, or an open text file.
+    header
+        Whether to start with the columns' names.
+    """
+    if isinstance(target, str | os.PathLike):
+        with (
+            replacing(target) as temporary,
+            temporary.open("w", encoding="utf-8", newline="") as file,
+        ):
+            return write_csv(frame, file, header=header)
+    if header:
+        headings = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]
+        names = _cells(pd.Index([*frame.index.names, *headings], dtype=object)).to_pylist()
+        csv.writer(target, lineterminator="\n").writerow(names)
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        target.write(_lines(frame.iloc[start : start + _ROWS_AT_ONCE]))
+
+
+def _paths(given: Any) -> list[Path]:
+    entries = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [Path(each).expanduser() for each in entries if isinstance(each, str | os.PathLike)]
+
+
+def _lines(frame: pd.DataFrame) -> str:
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    columns = [_cells(values) for values in (*levels, *(column for _, column in frame.items()))]
+    # Arrow quotes either all text or none of it.
+    quoted = any(
+        pc.any(pc.match_substring_regex(column, _NEEDS_QUOTES)).as_py()
+        for column in columns
+        if column.type == pa.string()
+    )
+    options = pyarrow.csv.WriteOptions(False, quoting_style="needed" if quoted else "none")
+    buffer = io.BytesIO()
+    pyarrow.csv.write_csv(pa.table(columns, names=[""] * len(columns)), buffer, options)
+    return buffer.getvalue().decode()
+
+
+def _cells(values: pd.Series | pd.Index) -> pa.Array:
+    """Numbers as they are, and anything else as text that is no formula."""
+    import pyarrow.compute as pc
+
+    if values.dtype.kind in "biuf":
+        return pa.array(values, from_pandas=True)
+    text = pa.array(values.astype("string"), from_pandas=True).cast(pa.string())
+    if not pc.any(risky := pc.match_substring_regex(text, _FORMULA)).as_py():
+        return text
+    risky = pc.and_not(risky, pc.match_substring_regex(text, _NUMBER))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
