@@ -1,0 +1,34 @@
+from . import plot as plot
+from .diagnostics.absolute_fit import absolute_fit as absolute_fit
+from .diagnostics.accuracy import accuracy as accuracy
+from .diagnostics.agreement import agreement as agreement
+from .diagnostics.comparison import compare as compare
+from .diagnostics.dif import dif as dif
+from .diagnostics.group_prevalence import compare_groups as compare_groups
+from .diagnostics.item_fit import item_fit as item_fit
+from .diagnostics.item_selection import select_item_models as select_item_models
+from .diagnostics.likelihood_ratio import lr_test as lr_test
+from .diagnostics.person_fit import person_fit as person_fit
+from .diagnostics.q_check import check_q as check_q
+from .diagnostics.q_validation import validate_q as validate_q
+from .diagnostics.residuals import residuals as residuals
+from .errors import CogdiagError as CogdiagError
+from .errors import CogdiagWarning as CogdiagWarning
+from .estimation.calibration import Calibration as Calibration
+from .estimation.fitting import fit as fit
+from .estimation.nonparametric import classify_nonparametric as classify_nonparametric
+from .estimation.priors import Prior as Prior
+from .estimation.result import Fit as Fit
+from .estimation.standard_errors import standard_errors as standard_errors
+from .estimation.storage import load as load
+from .reporting.analysis_output import write_analysis as write_analysis
+from .reporting.feedback import write_feedback as write_feedback
+from .reporting.study_report import write_study_report as write_study_report
+from .workflows.analysis import analyze as analyze
+from .workflows.planning import plan as plan
+from .workflows.simulation import random_q as random_q
+from .workflows.simulation import simulate as simulate
+from .workflows.study import load_study as load_study
+from .workflows.study import run_study as run_study
+
+__version__: str

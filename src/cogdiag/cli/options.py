@@ -1,0 +1,163 @@
+"""Arguments and groups of options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cogdiag.errors import InputError
+
+ResponsesFile = Annotated[
+    Path, typer.Argument(help="Responses: CSV, TSV, Excel, SPSS, Stata, Parquet or Mplus text.")
+]
+QFile = Annotated[
+    Path, typer.Argument(help="The Q-matrix: a row per item, a column per attribute.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, typer.Option(help="The seed of everything random.")]
+ModelName = Annotated[
+    str,
+    typer.Option(
+        help="gdina, lcdm, dina, dino, acdm, llm, crum, rrum, ncrum, nida, nido or gdm. "
+        "For a mix, add exceptions: dina,E3=llm,E7=gdina."
+    ),
+]
+
+
+def split(text: str | None) -> list[str]:
+    """The parts of a comma-separated option."""
+    return [part.strip() for part in (text or "").split(",") if part.strip()]
+
+
+def model_choice(text: str, q: Any) -> str | dict[str, str]:
+    """Read ``dina`` or ``dina,E3=llm`` for the items of the QMatrix `q`."""
+    general = [part for part in split(text) if "=" not in part] or ["gdina"]
+    exceptions = [part.rpartition("=")[::2] for part in split(text) if "=" in part]
+    if len(general) > 1:
+        raise InputError(f"--model takes one general model, and exceptions as ITEM=MODEL: {text}")
+    return dict.fromkeys(q.items, general[0]) | dict(exceptions) if exceptions else general[0]
+
+
+def prerequisites(text: str | None) -> list[tuple[str, str]]:
+    """Read ``A1>A2>A3,A1>A4`` as pairs of a prerequisite and what needs it."""
+    pairs = []
+    for chain in split(text):
+        names = [name.strip() for name in chain.replace("->", ">").split(">")]
+        if len(names) < 2:
+            raise InputError(f'Write a hierarchy as "A1>A2>A3,A1>A4", in quotes; not {chain}.')
+        pairs += zip(names, names[1:], strict=False)
+    return pairs
+
+
+def _counts(text: str | None, option: str) -> int | dict[str, int] | None:
+    """Read ``3`` or ``i1=3,i2=2``."""
+    try:
+        if text is None or "=" not in text:
+            return None if text is None else int(text)
+        return {name: int(count) for name, _, count in (p.rpartition("=") for p in split(text))}
+    except ValueError:
+        raise InputError(f"{option} takes a number, or NAME=NUMBER pairs; not {text}.") from None
+
+
+def _bounds(texts: list[str]) -> dict[str, dict[str, tuple[float, float]]]:
+    bounds: dict[str, dict[str, tuple[float, float]]] = {}
+    for text in texts:
+        try:
+            item, key, lowest, highest = text.rsplit(",", 3)
+            bounds.setdefault(item, {})[key.strip()] = float(lowest), float(highest)
+        except ValueError:
+            raise InputError(f"Write a bound as E1,guess,0,0.25; not {text}.") from None
+    return bounds
+
+
+def _in(panel: str) -> Callable[..., Any]:
+    return lambda text, *names: typer.Option(*names, help=text, rich_help_panel=panel)
+
+
+_data, _sampling, _model = _in("Reading the responses"), _in("Sampling"), _in("The model")
+_estimation, _classes = _in("Estimation"), _in("Classification")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the responses."""
+
+    id: Annotated[str | None, _data("The id column, if it is not recognised.")] = None
+    missing: Annotated[str | None, _data("Codes that mean no response, as in 9,99.")] = None
+    key: Annotated[Path | None, _data("An answer key, if the file holds chosen options.")] = None
+    groups: Annotated[str | None, _sampling("The column that names each row's group.")] = None
+    weights: Annotated[str | None, _sampling("The column of sampling weights.")] = None
+    clusters: Annotated[str | None, _sampling("The column of clusters, such as schools.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `cogdiag.fit`."""
+        return vars(self) | {"missing": split(self.missing)}
+
+
+@dataclass(frozen=True)
+class Modelling:
+    """What to fit apart from the item models, and how."""
+
+    monotone: Annotated[bool, _model("Mastering more never lowers a success probability.")] = True
+    structure: Annotated[
+        str, _model("saturated, independent, loglinear, higher-order, or 1pl or 2pl for its kin.")
+    ] = "saturated"
+    hierarchy: Annotated[str | None, _model('Prerequisites, as in "A1>A2>A3,A1>A4".')] = None
+    max_order: Annotated[int | None, _model("The highest order of interaction.")] = None
+    graded: Annotated[str | None, _model("The top score of all items, or i1=3,i2=2.")] = None
+    levels: Annotated[str | None, _model("The levels of all attributes, or A1=3.")] = None
+    free_items: Annotated[str | None, _model("Items that may differ between groups.")] = None
+    fixed: Annotated[Path | None, _model("A saved calibration whose items stay fixed.")] = None
+    bound: Annotated[list[str] | None, _model("A bound, as in E1,guess,0,0.25. Repeatable.")] = None
+    prior: Annotated[str | None, _estimation("auto: shrink the estimates, for small samples.")] = (
+        None
+    )
+    starts: Annotated[int | None, _estimation("The number of starts; by default, as needed.")] = (
+        None
+    )
+    seed: Annotated[int, _estimation("The seed of everything random.")] = 0
+    max_iterations: Annotated[int, _estimation("The most EM steps in one run.")] = 10_000
+    threads: Annotated[int | None, _estimation("By default, one per core.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `cogdiag.fit`."""
+        plain = {name: value for name, value in vars(self).items() if name != "bound"}
+        return plain | {
+            "hierarchy": prerequisites(self.hierarchy),
+            "graded": _counts(self.graded, "--graded"),
+            "levels": _counts(self.levels, "--levels"),
+            "free_items": split(self.free_items),
+            "bounds": _bounds(self.bound or []),
+            "starts": "auto" if self.starts is None else self.starts,
+        }
+
+
+@dataclass(frozen=True)
+class Classifying:
+    """How to turn probabilities into profiles."""
+
+    method: Annotated[str, _classes("eap (each attribute alone), map or mle.")] = "eap"
+    cutoff: Annotated[float, _classes("Under eap, the probability that mastery exceeds.")] = 0.5
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options, which Typer sees one by one."""
+    own = signature(command).parameters
+    groups = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    members = {name: signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
+    flat = [each for name in own for each in members.get(name, {name: own[name]}).values()]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{member: given.pop(member) for member in members[name]})  # type: ignore[operator]
+        command(**given)
+
+    flat = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in flat]
+    run.__signature__ = signature(command).replace(parameters=flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run

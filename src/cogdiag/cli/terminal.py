@@ -1,0 +1,98 @@
+"""What a command shows on standard error: progress, warnings and mistakes."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from cogdiag import progress
+from cogdiag.errors import CogdiagError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_SECONDS = 0.4
+
+
+def tell(message: str) -> None:
+    """Print a line that is no part of the result."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def attended(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command progress bars, and one plain message and status 2 for a user's mistake."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with _progress_bars(), _compiling_notice(), warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
+                command(**arguments)
+        except CogdiagError as error:
+            tell(f"Error: {error}")
+            raise typer.Exit(2) from None
+        except KeyboardInterrupt:
+            tell("Stopped.")
+            raise typer.Exit(130) from None
+
+    return run
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bars = Progress(
+        console=Console(stderr=True, markup=False), transient=True, redirect_stdout=False
+    )
+    with progress.listening(lambda description, total: _bar(bars, description, total)):
+        yield
+
+
+@contextmanager
+def _bar(bars: "Progress", description: str, total: int | None) -> Iterator[progress.Advance]:
+    from rich.markup import escape
+
+    began, outermost = monotonic(), not bars.tasks
+    task = bars.add_task(escape(description), total=total, visible=False)
+
+    def advance(done: int) -> None:
+        late = monotonic() - began > _QUIET_SECONDS
+        bars.update(task, advance=done, visible=late)
+        if late:
+            bars.start()
+
+    try:
+        yield advance
+    finally:
+        bars.remove_task(task)
+        if outermost:
+            bars.stop()
+
+
+@contextmanager
+def _compiling_notice() -> Iterator[None]:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        said = False
+
+        def on_start(self, compilation: event.Event) -> None:
+            if not self.said:
+                self.said = True
+                tell("The first run compiles cogdiag's engine (some seconds); later runs do not.")
+
+        def on_end(self, compilation: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield

@@ -1,0 +1,21 @@
+"""The most probable class."""
+
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.engine.compiling import kernel
+
+_EQUAL = 1 - 1e-9
+
+
+@kernel
+def most_probable(posterior: Floats, best: Ints, tied: Flags) -> None:
+    """Write each row's first class of highest probability, and whether another equals it."""
+    n_rows, n_classes = posterior.shape
+    for row in range(n_rows):
+        highest = 0.0
+        for each in range(n_classes):
+            highest = max(highest, posterior[row, each])
+        first, equals = n_classes, 0
+        for each in range(n_classes):
+            equal = posterior[row, each] >= highest * _EQUAL
+            first, equals = min(first, each if equal else n_classes), equals + equal
+        best[row], tied[row] = first, equals > 1

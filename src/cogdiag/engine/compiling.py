@@ -1,0 +1,31 @@
+"""The compiler settings that all kernels share."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can do without reference counts on their arrays.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, and keep its machine code on disk."""
+    # Numba's cache watches a kernel's own file, not its callees'; the name covers those.
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    return cast(_Function, njit(cache=True, **_OPTIONS)(function))
+
+
+def routine(function: _Function) -> _Function:
+    """Compile a function that only kernels call."""
+    return cast(_Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile a function into each of its callers."""
+    return cast(_Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))

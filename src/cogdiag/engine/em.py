@@ -1,0 +1,32 @@
+"""EM steps in a row, without returning to Python."""
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine.compiling import kernel
+from cogdiag.engine.estep import Cells, Tile, expect
+from cogdiag.engine.mstep import Items, add_prior, maximize
+from cogdiag.engine.rows import Rows
+from cogdiag.engine.squarem import RUNNING, Ascent, advance
+
+
+@kernel
+def take_steps(
+    rows: Rows,
+    cells: Cells,
+    items: Items,
+    pseudo_counts: Floats,
+    ascent: Ascent,
+    tile: Tile,
+    counts: Floats,
+    work: Floats,
+    marks: Ints,
+    n_steps: int,
+) -> int:
+    """Advance `ascent` by at most `n_steps`, and return its status."""
+    for _ in range(n_steps):
+        objective = expect(rows, cells, ascent.point, tile, counts)
+        objective += add_prior(pseudo_counts, ascent.point, counts)
+        maximize(items, rows.n_groups, counts, ascent.updated, work, marks)
+        status = advance(ascent, objective)
+        if status != RUNNING:
+            return status
+    return RUNNING

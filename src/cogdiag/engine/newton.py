@@ -1,0 +1,82 @@
+"""The M-step of an item model with no closed form: constrained Newton with a line search."""
+
+from math import exp, log
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine import quadratic
+from cogdiag.engine.compiling import inlined, routine
+
+IDENTITY, LOGIT, LOG = range(3)
+_VECTORS = 5
+
+
+def rows_needed(n_terms: int) -> int:
+    """The rows of working memory that `newton` uses."""
+    return _VECTORS + quadratic.rows_needed(n_terms)
+
+
+@inlined
+def _probability(link: int, eta: float) -> float:
+    if link == IDENTITY:
+        return eta
+    return exp(eta) if link == LOG else 1.0 / (1.0 + exp(-eta))
+
+
+@inlined
+def _derivatives(link: int, p: float, wrong: float, right: float) -> tuple[float, float]:
+    """The slope and the negative curvature of a cell's log-likelihood on the link scale."""
+    if link == LOGIT:
+        return right - (wrong + right) * p, (wrong + right) * p * (1.0 - p)
+    against = wrong / (1.0 - p)
+    if link == LOG:
+        return right - against * p, against * p / (1.0 - p)
+    return right / p - against, right / (p * p) + against / (1.0 - p)
+
+
+@routine
+def newton(
+    p: Floats,
+    answers: Floats,
+    link: int,
+    design: Floats,
+    lower: Floats,
+    upper: Floats,
+    edges: Ints,
+    work: Floats,
+    marks: Ints,
+) -> None:
+    """Move the feasible probabilities `p` to the maximum; the bounds are on the link scale."""
+    eta, slope, curvature, step, trial = work[0], work[1], work[2], work[3], work[4]
+    for cell in range(len(p)):
+        odds = p[cell] / (1.0 - p[cell]) if link == LOGIT else p[cell]
+        eta[cell] = p[cell] if link == IDENTITY else log(odds)
+    for _ in range(50):
+        for cell in range(len(p)):
+            rise, bend = _derivatives(link, p[cell], answers[2 * cell], answers[2 * cell + 1])
+            # The floor keeps the step finite where the likelihood is straight or flat.
+            slope[cell], curvature[cell] = rise, bend + 1e-3 * abs(rise) + 1e-7
+        quadratic.constrained_step(
+            design, eta, slope, curvature, lower, upper, edges, step, work[_VECTORS:], marks
+        )
+        promised = change = 0.0
+        for _ in range(30):
+            promised = change = gain = 0.0
+            for cell in range(len(p)):
+                bounded = min(max(eta[cell] + step[cell], lower[cell]), upper[cell])
+                trial[cell] = _probability(link, bounded)
+                promised += slope[cell] * step[cell]
+                change = max(change, abs(trial[cell] - p[cell]) / min(p[cell], 1.0 - p[cell]))
+            # A step this short cannot double the curvature, so it is sure to climb.
+            if change < 0.25:
+                break
+            for cell in range(len(p)):
+                gain += answers[2 * cell] * log((1.0 - trial[cell]) / (1.0 - p[cell]))
+                gain += answers[2 * cell + 1] * log(trial[cell] / p[cell])
+            if gain >= 0.0:
+                break
+            for cell in range(len(p)):
+                step[cell] *= 0.5
+        for cell in range(len(p)):
+            p[cell], eta[cell] = trial[cell], eta[cell] + step[cell]
+        if promised < 1e-6 or (change < 0.25 and promised < 0.05):
+            return

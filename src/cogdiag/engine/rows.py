@@ -1,0 +1,144 @@
+"""Response rows, packed for the E-step.
+
+Steps are cut into blocks. The response patterns that occur in a block form a tree: a node is
+its parent plus one more response, and a missing response adds no node. The E-step computes each
+node's class likelihoods once, so a row costs one multiplication per block and class. The first
+block hangs from one root per group, which holds that group's class proportions; the other blocks
+hang from a root of ones.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine.compiling import kernel
+
+# With probabilities of at least 1e-4, a block's product stays above 1e-128.
+_MOST_STEPS_PER_BLOCK = 32
+# A node costs about as much as a row does; this ratio of the two makes their sum least.
+_ROWS_PER_NODE = 5
+_MOST_NODES_PER_BLOCK = 400
+
+
+class Rows(NamedTuple):
+    """Rows as the leaves that they reach in the blocks' trees."""
+
+    n_groups: int
+    parent: Ints  # per node
+    outcome: Ints  # per node: 2 * step + response
+    first_leaf: Ints  # per row, and one past the end
+    leaves: Ints
+    weights: Floats
+
+
+def pack(binary: Ints, groups: Ints, weights: Floats, n_groups: int) -> Rows:
+    """Build the trees for rows of 0, 1 and -1 (missing)."""
+    n_rows, n_steps = binary.shape
+    most_nodes = n_groups + 1 + n_steps * min(n_rows, 2 * max(_MOST_NODES_PER_BLOCK, n_groups))
+    parent, outcome = np.empty((2, most_nodes), np.uint32)
+    reached = np.empty((n_steps + 1, n_rows), np.uint32)
+    reached[0] = groups
+    first_leaf = np.empty(n_rows + 1, np.uint32)
+    leaves = np.empty(reached.size + 1, np.uint32)
+    children = np.empty((most_nodes, 3), np.uint32)
+    n_nodes = _grow_trees(binary, n_groups, parent, outcome, children, reached, first_leaf, leaves)
+    return Rows(
+        n_groups,
+        parent[:n_nodes].copy(),
+        outcome[:n_nodes].copy(),
+        first_leaf,
+        leaves[: first_leaf[-1]].copy(),
+        weights,
+    )
+
+
+@kernel
+def _grow_trees(
+    binary: Ints,
+    n_groups: int,
+    parent: Ints,
+    outcome: Ints,
+    children: Ints,
+    reached: Ints,
+    first_leaf: Ints,
+    leaves: Ints,
+) -> int:
+    n_rows, n_steps = binary.shape
+    n_nodes, unborn = n_groups + 1, len(parent)
+    block, block_step, block_node = 0, 0, 0
+    for step in range(n_steps):
+        nodes, in_block = reached[block], 0
+        for node in range(block_node, n_nodes):
+            children[node, 0], children[node, 1], children[node, 2] = node, unborn, unborn
+        children[n_groups, 0], children[n_groups, 1], children[n_groups, 2] = (
+            n_groups,
+            unborn,
+            unborn,
+        )
+        for row in range(n_rows):
+            node, branch = nodes[row], np.uint8(binary[row, step] + 1)
+            child = children[node, branch]
+            if child == unborn:
+                parent[n_nodes], outcome[n_nodes] = node, 2 * step + branch - 1
+                children[node, branch] = child = np.uint32(n_nodes)
+                n_nodes += 1
+            nodes[row] = child
+            in_block += child > n_groups
+        budget = min(max(in_block / _ROWS_PER_NODE, 8.0), _MOST_NODES_PER_BLOCK)
+        if n_nodes - block_node > budget or step + 1 - block_step == _MOST_STEPS_PER_BLOCK:
+            block, block_step, block_node = block + 1, step + 1, n_nodes
+            for row in range(n_rows):
+                reached[block, row] = n_groups
+    n_leaves = 0
+    for row in range(n_rows):
+        first_leaf[row] = n_leaves
+        for each in range(block + 1):
+            leaves[n_leaves] = reached[each, row]
+            n_leaves += reached[each, row] != n_groups
+    first_leaf[n_rows] = n_leaves
+    return n_nodes
+
+
+def collapse(binary: Ints, groups: Ints, weights: Floats) -> tuple[Ints, Ints]:
+    """Sort rows into an order that depends on their content alone, and find the equal ones.
+
+    Returns the order, and the positions in it at which a new pattern begins.
+    """
+    keys = np.empty(len(binary), np.uint64)
+    _hash_rows(binary, groups, _multipliers(binary.shape[1] + 1), keys)
+    order = keys.argsort() if weights.min() == weights.max() else np.lexsort((weights, keys))
+    beginnings = np.empty(len(binary), np.intp)
+    return order, beginnings[: _find_beginnings(binary, groups, keys, order, beginnings)]
+
+
+@lru_cache(maxsize=16)
+def _multipliers(count: int) -> Ints:
+    return np.random.PCG64(0).random_raw(count)
+
+
+@kernel
+def _hash_rows(binary: Ints, groups: Ints, multipliers: Ints, keys: Ints) -> None:
+    n_rows, n_steps = binary.shape
+    for row in range(n_rows):
+        answers = gaps = multipliers[n_steps] * np.uint64(groups[row])
+        for step in range(n_steps):
+            answers += multipliers[step] if binary[row, step] > 0 else np.uint64(0)
+            gaps += multipliers[step] if binary[row, step] < 0 else np.uint64(0)
+        # The top bits keep each booklet's rows together, which the processor predicts well.
+        keys[row] = gaps * multipliers[n_steps] ^ (answers >> np.uint64(10))
+
+
+@kernel
+def _find_beginnings(binary: Ints, groups: Ints, keys: Ints, order: Ints, beginnings: Ints) -> int:
+    count = 0
+    for position in range(len(order)):
+        row, before = order[position], order[position - 1]
+        new = position == 0 or keys[row] != keys[before] or groups[row] != groups[before]
+        if not new:
+            for step in range(binary.shape[1]):
+                new |= binary[row, step] != binary[before, step]
+        beginnings[count] = position
+        count += new
+    return count

@@ -1,0 +1,120 @@
+"""SQUAREM (Varadhan and Roland 2008), told of one EM step at a time.
+
+Two EM steps give a direction to leap in, and a third from the leap brings the parameters back
+into the model. The result stands only if the objective has not fallen.
+"""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.engine.compiling import kernel, routine
+
+RUNNING, CONVERGED, ITERATION_LIMIT = range(3)
+_START, _FIRST, _SECOND, _LEAP, _LANDED = range(5)
+# A leap covers at most this share of the way to a bound, from which EM would be slow to return.
+_TOWARDS_BOUND = 0.9
+
+_PROGRESS = np.dtype(
+    [
+        ("tolerance", "f8"),
+        ("least_gain", "f8"),
+        ("most_steps", "i8"),
+        ("longest_leap", "f8"),
+        ("objective", "f8"),
+        ("cycle_objective", "f8"),
+        ("change", "f8"),
+        ("steps", "i8"),
+        ("phase", "i8"),
+    ]
+)
+
+
+class Ascent(NamedTuple):
+    """The state of one run of EM."""
+
+    point: Floats  # where the next E-step is taken
+    updated: Floats  # the M-step's feasible start, and its result
+    best: Floats  # the last accepted point, whose objective is in `progress`
+    spare: Floats
+    lower: Floats
+    upper: Floats
+    progress: np.ndarray  # one record
+
+
+def begin(
+    start: Floats,
+    feasible: Floats,
+    bounds: tuple[Floats, Floats],
+    tolerance: float,
+    least_gain: float,
+    most_steps: int,
+) -> Ascent:
+    """Set up a run from `start`, which need not obey the model as `feasible` does.
+
+    The run converges when an EM step moves no parameter by `tolerance`, or when a whole cycle
+    gains less than `least_gain`.
+    """
+    record = (tolerance, least_gain, most_steps, 4.0, -np.inf, -np.inf, np.inf, 0, _START)
+    best, spare = np.empty_like(start), np.empty_like(start)
+    return Ascent(
+        start.copy(), feasible.copy(), best, spare, *bounds, np.array([record], _PROGRESS)
+    )
+
+
+@routine
+def _copy(source: Floats, target: Floats) -> None:
+    for at in range(len(source)):
+        target[at] = source[at]
+
+
+@routine
+def _leap(ascent: Ascent, longest: float) -> float:
+    """Extrapolate from `spare` through `best` and `updated`; return the step length."""
+    first, second, third = ascent.spare, ascent.best, ascent.updated
+    speed = bend = 0.0
+    for at in range(len(first)):
+        speed += (second[at] - first[at]) ** 2
+        bend += (third[at] - 2.0 * second[at] + first[at]) ** 2
+    length = min(max(sqrt(speed / (bend + 1e-300)), 1.0), longest)
+    for at in range(len(first)):
+        r, v = second[at] - first[at], third[at] - 2.0 * second[at] + first[at]
+        lowest = third[at] - _TOWARDS_BOUND * (third[at] - ascent.lower[at])
+        highest = third[at] + _TOWARDS_BOUND * (ascent.upper[at] - third[at])
+        ascent.point[at] = min(max(first[at] + length * (2.0 * r + length * v), lowest), highest)
+        ascent.spare[at] = third[at]
+    return length
+
+
+@kernel
+def advance(ascent: Ascent, objective: float) -> int:
+    """Take in the EM step from `point` to `updated`, choose the next point, and give the status."""
+    now = ascent.progress[0]
+    now["steps"] += 1
+    if now["phase"] == _START or now["phase"] == _LEAP:
+        now["phase"] = _FIRST if now["phase"] == _START else _LANDED
+    elif now["phase"] == _LANDED and not objective >= now["objective"]:
+        _copy(ascent.spare, ascent.updated)
+        now["phase"], now["longest_leap"] = _FIRST, max(now["longest_leap"] / 16.0, 2.0)
+    else:
+        _copy(ascent.point, ascent.best)
+        now["objective"], now["change"] = objective, 0.0
+        for at in range(len(ascent.point)):
+            now["change"] = max(now["change"], abs(ascent.updated[at] - ascent.point[at]))
+        if now["change"] < now["tolerance"]:
+            return CONVERGED
+        if now["steps"] >= now["most_steps"]:
+            return ITERATION_LIMIT
+        if now["phase"] == _SECOND:
+            if _leap(ascent, now["longest_leap"]) == now["longest_leap"]:
+                now["longest_leap"] *= 4.0
+            now["phase"] = _LEAP
+            return RUNNING
+        if now["phase"] == _LANDED and objective - now["cycle_objective"] < now["least_gain"]:
+            return CONVERGED
+        _copy(ascent.point, ascent.spare)
+        now["phase"], now["cycle_objective"] = _SECOND, objective
+    _copy(ascent.updated, ascent.point)
+    return RUNNING

@@ -1,0 +1,196 @@
+"""Fit a model to responses."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from cogdiag.data import Responses, as_qmatrix, as_responses
+from cogdiag.data.names import listing
+from cogdiag.errors import CogdiagWarning, InputError
+from cogdiag.estimation import summary
+from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.fixing import with_fixed
+from cogdiag.estimation.priors import Prior
+from cogdiag.estimation.problem import Problem, Stopping
+from cogdiag.estimation.result import Convergence, Fit
+from cogdiag.estimation.sample import Sample, sample_of
+from cogdiag.estimation.search import search
+from cogdiag.estimation.settings import Settings, require_count
+from cogdiag.estimation.starts import Starts
+from cogdiag.models.model import Model
+from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, specify, with_bounds
+from cogdiag.threads import count_threads
+
+
+def fit(
+    responses: Any,
+    q: Any,
+    model: ModelChoice = "gdina",
+    *,
+    monotone: bool = True,
+    max_order: int | None = None,
+    structure: str = "saturated",
+    hierarchy: Hierarchy | None = None,
+    levels: int | Mapping[str, int] | None = None,
+    graded: int | Mapping[str, int] | None = None,
+    free_items: Iterable[str | int] = (),
+    fixed: Any = None,
+    bounds: Bounds | None = None,
+    prior: Prior | Literal["auto"] | None = None,
+    starts: int | Literal["auto"] = "auto",
+    seed: int = 0,
+    tolerance: float = 1e-6,
+    max_iterations: int = 10_000,
+    threads: int | None = None,
+    **reading: Any,
+) -> Fit:
+    """Fit a cognitive diagnosis model.
+
+    Parameters
+    ----------
+    responses : DataFrame, array or path
+        A row per respondent. Columns are matched to the Q-matrix by name, where both have names.
+    q : DataFrame, array or path
+        The Q-matrix: a row per item, a column per attribute.
+    model : str, list or mapping
+        gdina, lcdm, dina, dino, acdm, llm, crum, rrum, ncrum, nida, nido or gdm; one per item; or
+        ``{item: name}``, where items that are left out get gdina.
+    monotone : bool
+        Mastering one more attribute never lowers a success probability.
+    max_order : int, optional
+        The highest order of interaction in gdina and lcdm items.
+    structure : str
+        saturated, independent, loglinear, higher-order, higher-order:1pl or higher-order:2pl.
+    hierarchy : list of (prerequisite, attribute), optional
+    levels : int or mapping, optional
+        The number of levels of all or of named attributes, if more than the Q-matrix shows.
+    graded : int or mapping, optional
+        The top score of all or of named items, if the Q-matrix has no row per step.
+    free_items : list of str
+        Items whose parameters may differ between `groups`.
+    fixed : Calibration, path or mapping, optional
+        Items to hold at known values: all those that a calibration shares with `q`, or
+        ``{item: {pattern: probability}}``.
+    bounds : mapping, optional
+        ``{item: (lowest, highest)}``, or per item a mapping from a pattern, "guess" or "slip" to
+        such a pair. None leaves a side open.
+    prior : "auto" or Prior, optional
+        Bayes-modal estimation, for small samples.
+    starts : "auto" or int
+        The number of starts; "auto" searches for longer where the starts disagree.
+    seed : int
+    tolerance : float
+        EM ends when a step moves no parameter by this much.
+    max_iterations : int
+    threads : int, optional
+        By default one per core. The result does not depend on it.
+    **reading
+        `groups`, `weights` and `clusters` (a column's name, or a value per row), `id` (a column's
+        name), `missing` (codes that mean no response) and `key` (the right option of each item).
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    CogdiagError
+        If the input is not valid, or past a limit.
+    """
+    if starts != "auto":
+        require_count("starts", starts, 1)
+    settings = Settings(prior, starts, seed, tolerance, max_iterations, threads)
+    qmatrix = as_qmatrix(q, graded=graded)
+    data = as_responses(responses, qmatrix, **reading)
+    built = specify(
+        qmatrix,
+        model,
+        monotone=monotone,
+        max_order=max_order,
+        structure=structure,
+        hierarchy=hierarchy,
+        levels=levels,
+        groups=groups_with_responses(data),
+    )
+    if free := [free_items] if isinstance(free_items, str) else list(free_items):
+        built = with_free_items(built, data, qmatrix.find_items(free))
+    if fixed is not None:
+        built = with_fixed(built, fixed)
+    if bounds:
+        built = with_bounds(built, bounds)
+    result = estimate(built, data, settings)
+    for caution in summary.cautions(result):
+        warnings.warn(caution, CogdiagWarning, stacklevel=2)
+    return result
+
+
+def groups_with_responses(responses: Responses, rows: Any = None) -> list[str]:
+    """The groups that have a response in `rows` (by default, in any row) that carries weight."""
+    if responses.groups is None:
+        return []
+    rows = responses.answered if rows is None else rows
+    if responses.weights is not None:
+        rows = rows & (responses.weights > 0)
+    return [responses.group_names[code] for code in np.unique(responses.groups[rows])]
+
+
+def with_free_items(model: Model, responses: Responses, items: Iterable[int]) -> Model:
+    """Give each group its own copy of these items; a group that never took one shares a copy."""
+    if model.n_groups < 2:
+        raise InputError("Items can be freed only between two or more groups: give `groups`.")
+    copies = {}
+    for item in items:
+        takers = groups_with_responses(responses, responses.scores[:, item] >= 0)
+        if len(takers) > 1:
+            first = tuple(g for g, name in enumerate(model.groups) if name not in takers[1:])
+            copies[model.q.items[item]] = (
+                first,
+                *((model.groups.index(name),) for name in takers[1:]),
+            )
+    return replace(model, copies=copies)
+
+
+def estimate(
+    model: Model,
+    responses: Responses,
+    settings: Settings = Settings(),  # noqa: B008 (immutable)
+    known: Sequence[Calibration] = (),
+) -> Fit:
+    """Fit a built model to checked responses. Solutions in `known` are further starts."""
+    sample = sample_of(model, responses)
+    _require_responses(model, sample)
+    prior = settings.prior.on(model) if isinstance(settings.prior, Prior) else None
+    problem = Problem(model, sample, count_threads(settings.threads), prior and prior.vector)
+    given = [Starts(problem).from_calibration(calibration) for calibration in known]
+    stopping = Stopping(settings.tolerance, settings.max_iterations)
+    n_starts = None if settings.starts == "auto" else settings.starts
+    summits = search(problem, stopping, n_starts, settings.seed, given)
+    best = summits[0]
+    calibration = Calibration(
+        model, best.point[: model.n_cells], problem.structure_params(best.point)
+    )
+    convergence = Convergence(
+        "converged" if best.converged else "iteration_limit",
+        best.steps,
+        best.last_change,
+        tuple(summit.objective for summit in summits),
+    )
+    return Fit(calibration, responses, sample, convergence, prior, settings)
+
+
+def _require_responses(model: Model, sample: Sample) -> None:
+    if not sample.n:
+        raise InputError("No respondent has any response.")
+    outcomes = np.concatenate([rows.outcome[rows.n_groups + 1 :] for rows in sample.chunks])
+    taken = np.bincount(outcomes // 2, minlength=len(model.steps)) > 0
+    if not taken.all():
+        fixed = {block.steps[0].label for block in model.blocks if block.fixed}
+        idle = [step.label for step, seen in zip(model.steps, taken, strict=True) if not seen]
+        if idle := [label for label in idle if label not in fixed]:
+            raise InputError(
+                f"Nobody responded to {listing(idle)}, so there is nothing to estimate there. "
+                "Remove it from the Q-matrix."
+            )

@@ -1,0 +1,70 @@
+"""Hold some items at known values while the others are estimated."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from cogdiag.data.names import find
+from cogdiag.errors import InputError
+from cogdiag.estimation.calibration import Calibration
+from cogdiag.models.model import Model, Step
+from cogdiag.models.specify import find_rows, with_bounds
+
+
+def with_fixed(model: Model, source: Any) -> Model:
+    """Fix the items of a calibration or its file, or ``{item: {pattern: probability}}``."""
+    if isinstance(source, str | PathLike):
+        from cogdiag.estimation.storage import load  # pydantic is slow to import
+
+        source = load(source)
+    if isinstance(source, Calibration):
+        model, source = _take_over(model, source)
+    if not isinstance(source, Mapping) or not all(isinstance(v, Mapping) for v in source.values()):
+        raise InputError("`fixed` is a calibration, its file, or {item: {pattern: probability}}.")
+    pinned = {item: {key: (p, p) for key, p in values.items()} for item, values in source.items()}
+    model = with_bounds(model, pinned)
+    rows = {row for item in source for row in find_rows(model.q, item)}
+    for block in model.blocks:
+        if loose := [step for step in block.steps if step.row in rows and not block.fixed]:
+            patterns = ", ".join(model.patterns(loose[0]))
+            raise InputError(
+                f"To fix item {loose[0].label}, give a probability for each of {patterns}."
+            )
+    return model
+
+
+def _take_over(model: Model, source: Calibration) -> tuple[Model, dict[str, dict[str, float]]]:
+    """Give the shared items their saved item models, and list their saved probabilities."""
+    saved, item_models, values = source.model, list(model.item_models), {}
+    for step in saved.steps:
+        try:
+            (row,) = find([saved.q.row_labels[step.row]], model.q.row_labels, "item")
+        except InputError:
+            continue
+        if step.groups:
+            raise InputError(f"Item {step.label} differs between groups, so it cannot be fixed.")
+        order = _pattern_order(saved, step, model, row)
+        item_models[row] = step.design.model
+        values[model.q.row_labels[row]] = {
+            "".join(pattern[at] for at in order): float(source.probabilities[cell])
+            for pattern, cell in saved.patterns(step).items()
+        }
+    if not values:
+        raise InputError("The calibration to fix items at shares no item with the Q-matrix.")
+    return replace(model, item_models=tuple(item_models)), values
+
+
+def _pattern_order(saved: Model, step: Step, model: Model, row: int) -> list[int]:
+    """Where each of the item's attributes stands in its saved patterns."""
+    before, now = (
+        [
+            (name.casefold(), level)
+            for name, level in zip(q.attributes, entries, strict=True)
+            if level
+        ]
+        for q, entries in ((saved.q, saved.q.entries[step.row]), (model.q, model.q.entries[row]))
+    )
+    if sorted(before) != sorted(now):
+        raise InputError(f"Item {step.label} needs other attributes here than in the calibration.")
+    return [before.index(need) for need in now]

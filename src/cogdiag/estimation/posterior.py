@@ -1,0 +1,96 @@
+"""Posteriors over the classes, a run of rows at a time, and what they say of each respondent."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.engine import estep
+from cogdiag.engine.choose import most_probable
+from cogdiag.engine.rows import pack
+from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.sample import Sample
+from cogdiag.models.model import Model
+
+_ENTRIES_AT_ONCE = 2**19
+# With very many classes a run is still several rows, since each run fills its own tables.
+_LEAST_ROWS, _MOST_ENTRIES = 256, 2**25
+
+
+def posteriors(
+    calibration: Calibration, sample: Sample, *, flat: bool = False
+) -> Iterator[tuple[slice, Floats]]:
+    """Yield runs of rows with their posteriors; `flat` gives scaled likelihoods instead."""
+    model, proportions = calibration.model, calibration.proportions
+    n_classes = len(model.classes)
+    point = np.append(calibration.probabilities, np.ones_like(proportions) if flat else proportions)
+    size = max(_ENTRIES_AT_ONCE // max(n_classes, len(model.steps)), _LEAST_ROWS)
+    size = min(size, _MOST_ENTRIES // n_classes)
+    for begin in range(0, len(sample.binary), size):
+        run = slice(begin, min(begin + size, len(sample.binary)))
+        rows = pack(sample.binary[run], sample.groups[run], sample.weights[run], model.n_groups)
+        out = np.empty((len(rows.weights), n_classes))
+        estep.posterior(rows, model.cells, point, estep.allocate_tile([rows], model.cells), out)
+        yield run, out
+
+
+def best_classes(posterior: Floats) -> tuple[Ints, Flags]:
+    """Each row's most probable class (the first, of equals), and whether another equals it."""
+    best, tied = np.empty(len(posterior), np.intp), np.empty(len(posterior), bool)
+    most_probable(posterior, best, tied)
+    return best, tied
+
+
+def level_columns(model: Model) -> list[tuple[int, int]]:
+    """Each attribute with each of its levels above zero."""
+    return [(k, level) for k, count in enumerate(model.classes.levels) for level in range(1, count)]
+
+
+def reaching(model: Model, profiles: Ints) -> Floats:
+    """Profiles x `level_columns`: 1 where the profile reaches that level."""
+    attributes, levels = np.array(level_columns(model)).T
+    return (profiles[:, attributes] >= levels).astype(float)
+
+
+class Scores(NamedTuple):
+    """What one pass over the posteriors gives, for every input row."""
+
+    reached: Floats  # rows x level columns: the probability of that level or a higher one
+    best: Ints  # the most probable class
+    tied: Flags
+
+
+def score(calibration: Calibration, sample: Sample, *, flat: bool = False) -> Scores:
+    """Marginal probabilities and the most probable class of every row."""
+    reached = reaching(calibration.model, calibration.model.classes.profiles)
+    n = len(sample.binary)
+    scores = Scores(np.empty((n, reached.shape[1])), np.empty(n, np.intp), np.empty(n, bool))
+    for run, posterior in posteriors(calibration, sample, flat=flat):
+        np.matmul(posterior, reached, out=scores.reached[run])
+        most_probable(posterior, scores.best[run], scores.tied[run])
+    scores.reached.clip(max=1, out=scores.reached)
+    return scores
+
+
+def undetermined(calibration: Calibration, sample: Sample) -> Flags:
+    """Rows x attributes: where the result rests on how inseparable classes share their mass.
+
+    That is so if the attribute varies within the row's most probable set of such classes, or if
+    another split could carry its probability across one half.
+    """
+    model = calibration.model
+    flags = np.zeros((len(sample.binary), len(model.q.attributes)), bool)
+    if not model.leaves_attributes_open:
+        return flags
+    set_of_class, _ = model.class_sets
+    order, sizes = set_of_class.argsort(kind="stable"), np.bincount(set_of_class)
+    lowest, highest = model.set_ranges
+    surely, possibly = reaching(model, lowest), reaching(model, highest)
+    first_columns = [at for at, (_, level) in enumerate(level_columns(model)) if level == 1]
+    for run, posterior in posteriors(calibration, sample):
+        by_set = np.add.reduceat(posterior.take(order, axis=1), sizes.cumsum() - sizes, axis=1)
+        could_cross = (by_set @ surely <= 0.5) & (by_set @ possibly > 0.5)
+        varies = (lowest != highest)[best_classes(by_set)[0]]
+        flags[run] = varies | np.logical_or.reduceat(could_cross, first_columns, axis=1)
+    return flags

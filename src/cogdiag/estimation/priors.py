@@ -1,0 +1,97 @@
+"""Priors, which the engine takes as pseudo-counts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.errors import InputError
+from cogdiag.models.model import Model
+from cogdiag.models.specify import find_rows
+
+Beta = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoCounts:
+    """The prior in force on one model.
+
+    Attributes
+    ----------
+    description : str
+    answers : ndarray
+        Cells x 2: imagined wrong and right answers.
+    sizes : ndarray
+        Groups x classes: imagined respondents.
+    """
+
+    description: str
+    answers: Floats
+    sizes: Floats
+
+    @property
+    def vector(self) -> Floats:
+        """Both kinds, laid out as the engine's counts are."""
+        return np.append(self.answers, self.sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Your own priors. A Beta prior is a pair (a, b), each at least 1; (1, 1) is no prior.
+
+    Attributes
+    ----------
+    guess, slip : (float, float), optional
+        Beta priors on every item's guess and slip.
+    between : (float, float), optional
+        A Beta prior on the success probabilities of the patterns between those two.
+    items : mapping
+        ``{item: {key: (a, b)}}``, where a key is "guess", "slip", "between" or a pattern. These
+        replace the general ones.
+    classes : float
+        The concentration of a symmetric Dirichlet prior on the class proportions.
+    """
+
+    guess: Beta | None = None
+    slip: Beta | None = None
+    between: Beta | None = None
+    items: Mapping[str, Mapping[str, Beta]] = field(default_factory=dict)
+    classes: float = 1.0
+
+    def on(self, model: Model) -> PseudoCounts:
+        """Lay this prior over a model's cells and classes."""
+        general = {
+            key: beta for key in ("guess", "slip", "between") if (beta := getattr(self, key))
+        }
+        own = {row: betas for item, betas in self.items.items() for row in find_rows(model.q, item)}
+        answers = np.zeros((model.n_cells, 2))
+        for step in model.steps:
+            first, last = step.cells.start, step.cells.stop - 1
+            cells = {"guess": first, "slip": last, "between": slice(first + 1, last)}
+            places = cells | model.patterns(step)
+            for key, beta in [*general.items(), *own.get(step.row, {}).items()]:
+                if key not in places:
+                    raise InputError(
+                        f"A prior on {step.label} is for {', '.join(places)}; not {key!r}."
+                    )
+                extra = _beyond_one(beta, (2,))
+                answers[places[key]] = extra if key == "slip" else extra[::-1]
+        sizes = np.full((model.n_groups, len(model.classes)), _beyond_one(self.classes, ()))
+        parts = [f"Beta{tuple(beta)} on {key}" for key, beta in general.items()]
+        parts += [f"own Beta priors on {', '.join(map(str, self.items))}"] * bool(self.items)
+        parts += [f"Dirichlet({self.classes:g}) on the classes"] * (self.classes != 1)
+        return PseudoCounts("; ".join(parts) or "flat", answers, sizes)
+
+
+def _beyond_one(given: Any, shape: tuple[int, ...]) -> Floats:
+    numbers = np.asarray(given)
+    if (
+        numbers.shape != shape
+        or numbers.dtype.kind not in "if"
+        or not np.all((numbers >= 1) & (numbers < 1e12))
+    ):
+        wanted = "a pair of numbers" if shape else "a number"
+        raise InputError(f"This prior needs {wanted} of at least 1, not {given!r}.")
+    return numbers - 1.0

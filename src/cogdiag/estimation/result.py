@@ -1,0 +1,350 @@
+"""The result of fitting a model, or of scoring responses with a calibration."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log, nan
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.data import Responses
+from cogdiag.errors import InputError
+from cogdiag.estimation import posterior, respondents, summary, tables
+from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.problem import Problem
+from cogdiag.estimation.sample import Sample
+from cogdiag.estimation.settings import Settings
+from cogdiag.models.model import Model
+
+if TYPE_CHECKING:
+    from cogdiag.estimation.priors import PseudoCounts
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """Why a fit stopped, and how its starts fared.
+
+    Attributes
+    ----------
+    reason : {"converged", "iteration_limit"}
+    iterations : int
+        EM steps of the best run.
+    last_change : float
+        The largest move of a parameter in its last step.
+    by_start : tuple of float
+        The objective that each start reached, best first: the log-likelihood, plus the log prior
+        if there is one. Runs that fell far behind were stopped early.
+    """
+
+    reason: Literal["converged", "iteration_limit"]
+    iterations: int
+    last_change: float
+    by_start: tuple[float, ...]
+
+    @property
+    def n_starts(self) -> int:
+        """The number of starts."""
+        return len(self.by_start)
+
+    @property
+    def n_at_best(self) -> int:
+        """How many starts ended within 0.1 of the best."""
+        return sum(value > self.by_start[0] - 0.1 for value in self.by_start)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A calibration together with responses. Tables are built on first use.
+
+    Attributes
+    ----------
+    calibration : Calibration
+        The model and its values, without data.
+    responses : Responses
+    sample : Sample
+        The responses as the model's binary steps.
+    convergence : Convergence or None
+        None if nothing was estimated.
+    prior : PseudoCounts or None
+        The prior that was in force.
+    settings : Settings
+    """
+
+    calibration: Calibration
+    responses: Responses
+    sample: Sample
+    convergence: Convergence | None = None
+    prior: "PseudoCounts | None" = None
+    settings: Settings = Settings()  # noqa: RUF009 (immutable)
+
+    def __str__(self) -> str:
+        return summary.as_text(self)
+
+    def __repr__(self) -> str:
+        return f"<Fit: {self.model.title}, N = {self.n:,}, log-likelihood {self.loglik:.3f}>"
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self)
+
+    @property
+    def model(self) -> Model:
+        """The model, without its values."""
+        return self.calibration.model
+
+    @property
+    def n(self) -> int:
+        """The number of respondents with at least one response."""
+        return self.sample.n
+
+    @property
+    def n_params(self) -> int:
+        """The nominal number of free parameters, which the information criteria use."""
+        return self.model.n_params
+
+    @property
+    def n_identified_params(self) -> int:
+        """The nominal count, less the proportions of classes that no item tells apart."""
+        return self.model.n_identified_params
+
+    @property
+    def converged(self) -> bool:
+        """Whether EM met its tolerance; true if nothing was estimated."""
+        return self.convergence is None or self.convergence.reason == "converged"
+
+    @cached_property
+    def loglik(self) -> float:
+        """The log-likelihood, without any prior."""
+        if self.convergence and not self.prior:
+            return self.convergence.by_start[0]
+        if not self.n:
+            return 0.0
+        problem, values = Problem(self.model, self.sample), self.calibration
+        point = np.append(values.probabilities, problem.merge(values.proportions))
+        return problem.expected_counts(point)[0]
+
+    @property
+    def deviance(self) -> float:
+        """Minus twice the log-likelihood."""
+        return -2 * self.loglik
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return self.deviance + 2 * self.n_params
+
+    @property
+    def aicc(self) -> float:
+        """AIC corrected for small samples; NaN unless N exceeds the parameters by two."""
+        spare = self.n - self.n_params - 1
+        return self.aic + 2 * self.n_params * (self.n_params + 1) / spare if spare > 0 else nan
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion."""
+        return self.deviance + self.n_params * log(self.n)
+
+    @property
+    def caic(self) -> float:
+        """The consistent AIC."""
+        return self.bic + self.n_params
+
+    @property
+    def sabic(self) -> float:
+        """The sample-size-adjusted BIC."""
+        return self.deviance + self.n_params * log((self.n + 2) / 24)
+
+    @property
+    def item_probabilities(self) -> pd.DataFrame:
+        """The success probability of each item and pattern of its attributes."""
+        return self.calibration.item_probabilities
+
+    @property
+    def guess_slip(self) -> pd.DataFrame:
+        """Per item: success with none of its attributes, and failure with all of them."""
+        return self.calibration.guess_slip
+
+    def coefficients(self, link: str | None = None) -> pd.DataFrame:
+        """Each item's intercept, main effects and interactions (`e` for DINA and DINO).
+
+        Parameters
+        ----------
+        link : {"identity", "logit", "log"}, optional
+            The scale; by default each item's own.
+
+        Returns
+        -------
+        DataFrame
+            Columns item, term, kind, link and estimate.
+        """
+        return self.calibration.coefficients(link)
+
+    @cached_property
+    def group_sizes(self) -> Floats:
+        """The weighted number of respondents in each of the model's groups."""
+        return np.bincount(self.sample.groups, self.sample.weights, self.model.n_groups)
+
+    @property
+    def class_proportions(self) -> pd.Series:
+        """The model's proportion of each profile, over all groups together."""
+        pooled = self.group_sizes @ self.calibration.proportions / self.n
+        return tables.class_proportions(self.model, pooled[None])
+
+    def posteriors(self, *, flat: bool = False) -> Iterator[tuple[slice, Floats]]:
+        """Yield runs of rows with their posteriors over ``model.classes``.
+
+        Parameters
+        ----------
+        flat : bool
+            Take all classes as equally likely beforehand, which gives scaled likelihoods.
+        """
+        return posterior.posteriors(self.calibration, self.sample, flat=flat)
+
+    @cached_property
+    def class_sizes(self) -> Floats:
+        """Groups x classes: the weighted sum of the posteriors."""
+        sizes = np.zeros_like(self.calibration.proportions)
+        codes = np.arange(self.model.n_groups)[:, None]
+        for run, chances in self.posteriors():
+            sizes += ((self.sample.groups[run] == codes) * self.sample.weights[run]) @ chances
+        return frozen(sizes)
+
+    @cached_property
+    def scores(self) -> posterior.Scores:
+        """Every row's marginal probabilities and most probable class, as arrays."""
+        return posterior.score(self.calibration, self.sample)
+
+    @cached_property
+    def _likelihood_scores(self) -> posterior.Scores:
+        return posterior.score(self.calibration, self.sample, flat=True)
+
+    @cached_property
+    def _undetermined(self) -> Flags:
+        return posterior.undetermined(self.calibration, self.sample)
+
+    @property
+    def mastery(self) -> pd.DataFrame:
+        """Respondents x attributes: the probability of mastery, for every input row in order.
+
+        A row with no responses has none. An attribute with levels has a column per level.
+        """
+        return respondents.mastery(self.model, self.responses, self.scores.reached)
+
+    @property
+    def prevalence(self) -> pd.Series:
+        """The share of these respondents who have mastered each attribute."""
+        shares = self.sample.weights @ self.scores.reached / self.n
+        return pd.Series(shares, respondents.level_labels(self.model), name="prevalence")
+
+    @property
+    def prevalence_range(self) -> pd.DataFrame:
+        """Prevalence, and its lowest and highest value over splits of inseparable classes."""
+        table = pd.DataFrame(dict.fromkeys(["prevalence", "lowest", "highest"], self.prevalence))
+        if self.model.leaves_attributes_open:
+            shares = np.bincount(self.model.class_sets[0], self.class_sizes.sum(axis=0)) / self.n
+            ends = (shares @ posterior.reaching(self.model, end) for end in self.model.set_ranges)
+            table["lowest"], table["highest"] = ends
+        return table
+
+    def assigned(self, method: str = "eap", cutoff: float = 0.5) -> Ints:
+        """The profiles of `classify` as a plain array, for every input row."""
+        if str(method).lower() == "eap":
+            return respondents.likeliest_levels(self.model, self.scores.reached, cutoff)
+        return self.model.classes.profiles[self._scores_for(method).best]
+
+    def _scores_for(self, method: str) -> posterior.Scores:
+        if str(method).lower() not in ("map", "mle"):
+            raise InputError(f"Unknown method {method!r}. Choose from eap, map, mle.")
+        return self.scores if method.lower() == "map" else self._likelihood_scores
+
+    def classify(self, method: str = "eap", cutoff: float = 0.5) -> pd.DataFrame:
+        """Classify every respondent on every attribute.
+
+        Parameters
+        ----------
+        method : {"eap", "map", "mle"}
+            Each attribute by its own probability, the most probable profile, or the profile of
+            highest likelihood. Of equal profiles the first is taken; see `tied`.
+        cutoff : float
+            Under "eap", the probability that mastery must exceed.
+
+        Returns
+        -------
+        DataFrame
+            Respondents x attributes, 0 or 1 (or the level). A row with no responses has none.
+        """
+        return respondents.by_attribute(self.model, self.responses, self.assigned(method, cutoff))
+
+    def tied(self, method: str = "map") -> pd.Series:
+        """Whether another profile is as good as the one that "map" or "mle" gives.
+
+        Parameters
+        ----------
+        method : {"map", "mle"}
+
+        Returns
+        -------
+        Series
+        """
+        return pd.Series(self._scores_for(method).tied, self.responses.index, name="tied")
+
+    @property
+    def undetermined(self) -> pd.DataFrame:
+        """Respondents x attributes: true where no item could tell mastery from its absence."""
+        return pd.DataFrame(self._undetermined, self.responses.index, list(self.model.q.attributes))
+
+    @property
+    def trait(self) -> pd.DataFrame:
+        """Each respondent's higher-order trait: its posterior mean and standard deviation."""
+        return respondents.trait(self)
+
+    def respondents(self, method: str = "eap", cutoff: float = 0.5) -> pd.DataFrame:
+        """One row per respondent: probabilities, profile, and any flag on them.
+
+        Parameters
+        ----------
+        method, cutoff
+            As in `classify`.
+
+        Returns
+        -------
+        DataFrame
+        """
+        return respondents.table(self, method, cutoff)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of these results should know."""
+        return tuple(summary.notes(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fit's figures and estimates, ready for JSON; nothing on single respondents."""
+        return summary.as_dict(self)
+
+    def refit(self, model: Model | None = None, responses: Responses | None = None) -> "Fit":
+        """Continue from this solution, in one run, with another model or other responses.
+
+        Parameters
+        ----------
+        model : Model, optional
+        responses : Responses, optional
+
+        Returns
+        -------
+        Fit
+        """
+        from cogdiag.estimation.fitting import estimate  # which returns a Fit
+
+        settings = replace(self.settings, starts=0)
+        return estimate(
+            model or self.model, responses or self.responses, settings, [self.calibration]
+        )
+
+    @cached_property
+    def unconstrained(self) -> "Fit":
+        """This fit, continued without monotonicity: what Wald and LR tests need."""
+        if not self.model.monotone or self.convergence is None:
+            return self
+        return self.refit(replace(self.model, monotone=False))

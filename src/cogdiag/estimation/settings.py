@@ -1,0 +1,38 @@
+"""How to estimate, apart from what."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal
+
+from cogdiag.errors import InputError
+from cogdiag.estimation.priors import Prior
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `cogdiag.fit` that steer the estimation."""
+
+    prior: Prior | Literal["auto"] | None = None
+    starts: int | Literal["auto"] = "auto"
+    seed: int = 0
+    tolerance: float = 1e-6
+    max_iterations: int = 10_000
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.prior is None or isinstance(self.prior, Prior) or self.prior == "auto"):
+            raise InputError(f'A prior is None, "auto" or a cogdiag.Prior, not {self.prior!r}.')
+        if self.starts != "auto":
+            require_count("starts", self.starts, 0)
+        require_count("seed", self.seed, 0)
+        require_count("max_iterations", self.max_iterations, 1)
+        if self.threads is not None:
+            require_count("threads", self.threads, 1)
+        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
+            raise InputError(f"tolerance must lie between 0 and 1, not {self.tolerance!r}.")
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    """Refuse anything but a whole number from `least` up."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")

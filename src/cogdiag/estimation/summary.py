@@ -1,0 +1,188 @@
+"""A fit in words, for a terminal, a notebook and JSON."""
+
+from collections.abc import Iterator
+from html import escape
+from math import isnan
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.data.names import listing
+
+if TYPE_CHECKING:
+    from cogdiag.estimation.result import Fit
+
+_FLAT = 0.005
+_MOST_CLASSES_SHOWN = 16
+_MOST_CLASSES_LISTED = 4096
+CRITERIA = {
+    "deviance": "-2LL",
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "caic": "CAIC",
+    "sabic": "SABIC",
+}
+
+
+def notes(fit: "Fit") -> Iterator[str]:
+    """Everything about the data and the solution that deserves a sentence."""
+    yield from fit.responses.notes
+    if blank := np.count_nonzero(~fit.responses.answered):
+        yield f"{blank:,} of the rows have no responses; they stay in the output but not in N."
+    model = fit.model
+    if model.groups and (empty := set(fit.responses.group_names) - set(model.groups)):
+        yield f"Left out for having no respondents: group {listing(sorted(empty))}."
+    if model.leaves_attributes_open:
+        ranges = fit.prevalence_range
+        yield (
+            f"The items tell apart only {len(model.class_sets[1]):,} sets of the "
+            f"{len(model.classes):,} profiles, and profiles within a set share its mass equally. "
+            f"So {listing(ranges.index[ranges.highest > ranges.lowest])} cannot be determined for "
+            "some respondents, who are flagged, and prevalence is known only within a range."
+        )
+    if model.limits:
+        fixed = [block.steps[0].label for block in model.blocks if block.fixed]
+        bounded = [label for label in model.limits if label not in fixed]
+        yield from [f"Fixed at given values: {listing(fixed)}."] * bool(fixed)
+        yield from [f"Bounds were set on {listing(bounded)}."] * bool(bounded)
+    if fit.convergence:
+        yield from cautions(fit)
+        yield from _flat_items(fit)
+        bound = model.on_bound(fit.calibration.probabilities)
+        if labels := [
+            model.steps[at].label
+            for at in model.display_order
+            if bound[model.steps[at].cells].any()
+        ]:
+            yield f"{bound.sum()} of {len(bound)} probabilities sit on a bound, in {listing(labels)}."
+
+
+def cautions(fit: "Fit") -> Iterator[str]:
+    """The notes that are also raised as warnings."""
+    if fit.convergence and not fit.converged:
+        yield (
+            f"{fit.model.title} did not converge in {fit.convergence.iterations:,} iterations (last "
+            f"change {fit.convergence.last_change:.1e}); these are the last estimates."
+        )
+    for step in fit.model.steps:
+        count = len(step.design.terms)
+        if count >= 64 and fit.n < 30 * count and not fit.prior:
+            yield (
+                f"Item {step.label} has {count} parameters, thinly supported by {fit.n:,} "
+                "respondents. A reduced model, max_order or a prior would steady it."
+            )
+
+
+def _flat_items(fit: "Fit") -> Iterator[str]:
+    for at in fit.model.display_order:
+        step = fit.model.steps[at]
+        chances = fit.calibration.probabilities[step.cells]
+        if chances[-1] - chances[0] < _FLAT:
+            question = " (reverse-keyed?)" * _opposes_the_rest(fit, at)
+            yield f"Item {step.label} is no easier for masters than for others{question}."
+
+
+def _opposes_the_rest(fit: "Fit", at: int) -> bool:
+    """Whether passing a step goes with fewer right answers elsewhere, by two standard errors."""
+    taken = fit.sample.binary[fit.sample.binary[:, at] >= 0]
+    rest = np.delete(taken, at, axis=1)
+    share = (rest == 1).sum(axis=1) / (rest >= 0).sum(axis=1).clip(min=1)
+    products = (share - share.mean()) * (taken[:, at] - taken[:, at].mean())
+    return bool(products.sum() < -2 * np.sqrt((products**2).sum()))
+
+
+def headline(fit: "Fit") -> list[str]:
+    """What was fitted to what, and how the search went."""
+    model = fit.model
+    identified = f" ({fit.n_identified_params:,} identified)" * (
+        fit.n_identified_params < fit.n_params
+    )
+    traits = ["monotone" if model.monotone else "not monotone", f"{model.structure_name} structure"]
+    traits += ["hierarchy"] * bool(model.classes.hierarchy)
+    traits += [f"{len(model.groups)} groups"] * bool(model.groups)
+    traits += ["weighted"] * (fit.responses.weights is not None)
+    lines = [
+        f"{model.title} ({', '.join(traits)})",
+        f"{fit.n:,} respondents, {len(model.q.items)} items, {len(model.q.attributes)} attributes, "
+        f"{len(model.classes):,} classes, {fit.n_params:,} parameters{identified}",
+    ]
+    if not (run := fit.convergence):
+        return [*lines, "Scored at given values; nothing was estimated"]
+    return [
+        *lines,
+        f"Prior: {fit.prior.description}" if fit.prior else "Maximum likelihood, no prior",
+        f"{'Converged' if fit.converged else 'Stopped at the limit'} after {run.iterations:,} "
+        f"iterations; {run.n_at_best} of {run.n_starts} starts reached the best value",
+    ]
+
+
+def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
+    criteria = {"log-likelihood": fit.loglik} | {
+        title: getattr(fit, key) for key, title in CRITERIA.items()
+    }
+    prevalence = (
+        fit.prevalence_range if fit.model.leaves_attributes_open else fit.prevalence.to_frame()
+    )
+    classes, title = fit.class_proportions, "Class proportions"
+    if len(classes) > _MOST_CLASSES_SHOWN:
+        classes, title = classes.nlargest(_MOST_CLASSES_SHOWN), "Largest classes"
+    return {
+        "Fit": pd.DataFrame(criteria, [""]),
+        "Prevalence": prevalence,
+        title: classes.to_frame(),
+        "Items": fit.guess_slip,
+    }
+
+
+def as_text(fit: "Fit") -> str:
+    """The summary that `print` shows."""
+    parts = ["\n".join(headline(fit))]
+    for title, table in _tables(fit).items():
+        text = table.to_string(float_format="{:.3f}".format, na_rep="-", index_names=False)
+        parts.append(f"{title}\n{text}")
+    return "\n\n".join(parts + [f"Note: {note}" for note in fit.notes])
+
+
+def as_html(fit: "Fit") -> str:
+    """The summary that a notebook shows."""
+    first, *rest = map(escape, headline(fit))
+    parts = [f"<p><strong>{first}</strong><br>{'<br>'.join(rest)}</p>"]
+    for title, table in _tables(fit).items():
+        parts.append(f"<h4>{title}</h4>{table.to_html(float_format='{:.3f}'.format, na_rep='-')}")
+    parts += [f"<p>Note: {escape(note)}</p>" for note in fit.notes]
+    # These classes keep Jupyter from reading an item named $x$ as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def as_dict(fit: "Fit") -> dict[str, Any]:
+    """The figures and estimates as plain values."""
+    model, run = fit.model, fit.convergence
+    classes = fit.class_proportions
+    steps = [model.steps[at] for at in model.display_order]
+    figures = ("loglik", "n", "n_params", "n_identified_params", *CRITERIA)
+    return {
+        "model": model.title,
+        "monotone": model.monotone,
+        "structure": model.structure_name,
+        "prior": fit.prior and fit.prior.description,
+        "attributes": list(model.q.attributes),
+        **{key: None if isnan(getattr(fit, key)) else getattr(fit, key) for key in figures},
+        "converged": fit.converged,
+        "convergence": run
+        and {
+            key: getattr(run, key)
+            for key in ("reason", "iterations", "last_change", "n_starts", "n_at_best")
+        },
+        "item_models": {step.label: step.design.model.name for step in steps},
+        "item_probabilities": fit.calibration.probabilities_by_item(),
+        "class_proportions": (
+            classes.nlargest(_MOST_CLASSES_LISTED)
+            if len(classes) > _MOST_CLASSES_LISTED
+            else classes
+        ).to_dict(),
+        "prevalence": fit.prevalence.to_dict(),
+        "prevalence_range": fit.prevalence_range[["lowest", "highest"]].T.to_dict("list"),
+        "notes": list(fit.notes),
+    }

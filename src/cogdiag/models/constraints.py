@@ -1,0 +1,65 @@
+"""A model's item constraints, in the form that the M-step takes."""
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine.mstep import CLOSED_FORM, Items
+from cogdiag.errors import InputError
+from cogdiag.models.links import LOG
+from cogdiag.models.model import Block, Model
+
+_NO_EDGES = np.empty((0, 2), np.int64)
+
+
+def item_constraints(model: Model) -> tuple[Items, Floats]:
+    """The blocks to estimate, and cell probabilities that meet every constraint."""
+    lower, upper = (bound.copy() for bound in model.bounds)
+    feasible = np.full(model.n_cells, 0.5).clip(lower, upper)
+    table, designs, edge_lists = [], [np.empty(0)], [_NO_EDGES]
+    places: dict[int, tuple[int, ...]] = {}
+    links = {}
+    n_entries = n_edges = 0
+    for block in model.blocks:
+        if block.fixed:
+            continue
+        design, cells = block.steps[0].design, block.cells
+        edges = block.edges if model.monotone else _NO_EDGES
+        bounded = bool(model.limits) and np.ptp(lower[cells]) + np.ptp(upper[cells]) > 0
+        link = design.model.link
+        # Clipping gives the constrained maximum, unless bounds differ along an order.
+        closed = design.free_cells and not (bounded and model.monotone)
+        key = id(block.matrix) + closed
+        if key not in places:
+            designs.append(designs[0] if closed else block.matrix.ravel("F"))
+            edge_lists.append(edges)
+            places[key] = n_entries, n_entries + len(designs[-1]), n_edges, n_edges + len(edges)
+            _, n_entries, _, n_edges = places[key]
+        table.append((CLOSED_FORM if closed else link.code, cells.start, cells.stop, *places[key]))
+        if not closed:
+            links.setdefault(link, []).extend(range(cells.start, cells.stop))
+            if bounded or (design.model.shared and link is LOG):
+                feasible[cells] = _inner_point(block, edges, lower[cells], upper[cells])
+    for link, linked in links.items():
+        lower[linked], upper[linked] = link.of(lower[linked]), link.of(upper[linked])
+    blocks = np.array(table, np.int64).reshape(-1, 7)
+    return Items(
+        blocks, np.concatenate(designs), np.concatenate(edge_lists), lower, upper
+    ), feasible
+
+
+def _inner_point(block: Block, edges: Ints, lower: Floats, upper: Floats) -> Floats:
+    """Probabilities that the block's model can give, as far inside their bounds as can be."""
+    from scipy.optimize import linprog
+
+    link, matrix = block.steps[0].design.model.link, block.matrix
+    sides = np.vstack([matrix, -matrix, matrix[edges[:, 0]] - matrix[edges[:, 1]]])
+    margin = np.arange(len(sides)) < 2 * len(matrix)
+    solution = linprog(
+        c=np.append(np.zeros(matrix.shape[1]), -1),
+        A_ub=np.column_stack([sides, margin]),
+        b_ub=np.concatenate([link.of(upper), -link.of(lower), np.zeros(len(edges))]),
+        bounds=[(None, None)] * matrix.shape[1] + [(0, None)],
+    )
+    if not solution.success:
+        raise InputError(f"Item {block.steps[0].label} cannot meet its bounds under its model.")
+    return link.inverse(matrix @ solution.x[:-1]).clip(lower, upper)

@@ -1,0 +1,112 @@
+"""An item model laid over the attribute patterns that can occur."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.models.classes import profile_order
+from cogdiag.models.items import ItemModel, Term
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The cells of one item: patterns that its model gives one probability form a cell.
+
+    Attributes
+    ----------
+    model : ItemModel
+    patterns : ndarray
+        Patterns x the item's attributes, in profile order.
+    cell_of_pattern : ndarray
+        The first cell holds the lowest pattern, and the last cell the highest.
+    terms : tuple of Term
+    matrix : ndarray
+        Cells x terms: ``link(probabilities) = matrix @ coefficients``.
+    """
+
+    model: ItemModel
+    patterns: Ints
+    cell_of_pattern: Ints
+    terms: tuple[Term, ...]
+    matrix: Floats
+
+    @cached_property
+    def n_cells(self) -> int:
+        """The number of distinct probabilities."""
+        return len(self.matrix)
+
+    @cached_property
+    def free_cells(self) -> bool:
+        """Whether every cell has a parameter to itself, so that the link does not matter."""
+        return len(self.terms) == self.n_cells and not self.model.shared
+
+    @cached_property
+    def mastered_share(self) -> Floats:
+        """How far each cell lies from the lowest pattern (0) towards the highest (1)."""
+        totals = self.patterns.sum(axis=1)
+        mean = np.bincount(self.cell_of_pattern, totals) / np.bincount(self.cell_of_pattern)
+        return frozen((mean - mean[0]) / (mean[-1] - mean[0]))
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Pairs of a cell and one directly above it: monotonicity orders their probabilities."""
+        totals = self.patterns.sum(axis=1)
+        below = np.ones((len(totals), len(totals)), bool)
+        for column in self.patterns.T:
+            below &= column[:, None] <= column
+        np.fill_diagonal(below, False)
+        directly = below & (below.astype(np.float32) @ below.astype(np.float32) == 0)
+        pairs = np.unique(self.cell_of_pattern[np.argwhere(directly)].astype(np.int64), axis=0)
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+        if not self.free_cells:  # an additive model says the same thing on many edges
+            rises = self.matrix[pairs[:, 1]] - self.matrix[pairs[:, 0]]
+            pairs = pairs[np.sort(np.unique(rises, axis=0, return_index=True)[1])]
+        return frozen(pairs)
+
+    def contains(self, other: "Design") -> bool:
+        """Whether this model can give every set of probabilities that `other` can."""
+        if self.model.shared or not np.array_equal(self.patterns, other.patterns):
+            return self is other
+        if not (self.free_cells or other.free_cells or self.model.link is other.model.link):
+            return False
+        if self.free_cells:
+            pairs = self.cell_of_pattern.astype(int) * other.n_cells + other.cell_of_pattern
+            return len(np.unique(pairs)) == self.n_cells
+        both = np.hstack([self.matrix[self.cell_of_pattern], other.matrix[other.cell_of_pattern]])
+        return bool(np.linalg.matrix_rank(both) == len(self.terms))
+
+
+@lru_cache(maxsize=512)
+def lay_out(
+    model: ItemModel, levels: tuple[int, ...], reachable: tuple[int, ...] | None = None
+) -> tuple[Design, Ints]:
+    """Build a design, and the row in it of each pattern's code.
+
+    A pattern's code is its position in the grid of all patterns of `levels`; `reachable` lists
+    the codes that a hierarchy leaves.
+    """
+    grid = np.indices(levels, np.int8).reshape(len(levels), -1).T
+    codes = np.arange(len(grid)) if reachable is None else np.array(reachable)
+    codes = codes[profile_order(grid[codes])]
+    patterns = grid[codes]
+    columns = model.terms(patterns, model.max_order)
+    if not model.shared:
+        # Of terms that a hierarchy makes equal, the one of highest order names the effect.
+        kept = set({column.tobytes(): term for term, column in columns.items()}.values())
+        columns = {term: column for term, column in columns.items() if term in kept}
+    rows = np.column_stack(list(columns.values()))
+    cells: dict[bytes, int] = {}
+    cell_of_pattern = np.array([cells.setdefault(row.tobytes(), len(cells)) for row in rows])
+    matrix = rows[np.unique(cell_of_pattern, return_index=True)[1]].astype(float)
+    pattern_of_code = np.zeros(len(grid), np.uint16)
+    pattern_of_code[codes] = np.arange(len(codes))
+    design = Design(
+        model,
+        frozen(patterns),
+        frozen(cell_of_pattern.astype(np.uint16)),
+        tuple(columns),
+        frozen(matrix),
+    )
+    return design, frozen(pattern_of_code)

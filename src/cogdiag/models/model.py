@@ -1,0 +1,290 @@
+"""A model: classes, binary steps that sort them into cells, and a family of distributions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.data import QMatrix
+from cogdiag.engine.estep import Cells
+from cogdiag.errors import InputError, LimitError
+from cogdiag.models.classes import Classes, profile_labels, profile_order
+from cogdiag.models.design import Design, lay_out
+from cogdiag.models.items import ItemModel, Term
+from cogdiag.models.structures import Structure, build_structure
+
+LEAST_PROBABILITY = 1e-4
+MOST_ATTRIBUTES_PER_ITEM = 12
+MOST_STEPS_BY_CLASSES = 2**31
+
+
+class Step(NamedTuple):
+    """One binary response: an item, one score of a graded item, or a group's copy of either."""
+
+    label: str
+    row: int  # of the Q-matrix
+    item: int  # position in the Q-matrix's items
+    score: int  # passing the step means reaching this score
+    groups: tuple[int, ...]  # whom this copy serves; empty if all groups share the item
+    attributes: tuple[int, ...]  # those that it needs, sorted by name
+    design: Design
+    cells: slice  # its place in the model's vector of probabilities
+
+
+class Block(NamedTuple):
+    """Cells whose probabilities share coefficients: one step, or all NIDA or NIDO steps."""
+
+    steps: tuple[Step, ...]
+    cells: slice
+    terms: tuple[Term, ...]  # here, positions are the Q-matrix's columns if steps share terms
+    matrix: Floats  # cells x terms
+    edges: Ints
+    fixed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Everything about a diagnosis model but its values.
+
+    Steps, patterns and classes stand in a canonical order, by name. Tables restore the user's.
+
+    Attributes
+    ----------
+    q : QMatrix
+    item_models : tuple of ItemModel
+        One per row of `q`.
+    classes : Classes
+    monotone : bool
+        Whether mastering more never lowers a success probability.
+    structure_name : str
+    groups : tuple of str
+        The groups, each with its own class distribution; empty for one population.
+    copies : mapping
+        For each item freed across groups, the sets of groups that share a copy of it.
+    limits : mapping
+        ``{row label: {pattern: (lowest, highest)}}``; a row whose limits all meet is fixed.
+    """
+
+    q: QMatrix
+    item_models: tuple[ItemModel, ...]
+    classes: Classes
+    monotone: bool = True
+    structure_name: str = "saturated"
+    groups: tuple[str, ...] = ()
+    copies: Mapping[str, tuple[tuple[int, ...], ...]] = field(default_factory=dict)
+    limits: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
+
+    @property
+    def n_groups(self) -> int:
+        """The number of class distributions."""
+        return len(self.groups) or 1
+
+    @property
+    def saturated_structure(self) -> bool:
+        """Whether every class has a free proportion."""
+        return self.structure_name == "saturated"
+
+    @property
+    def title(self) -> str:
+        """The item model's name, or "Mixed"."""
+        titles = {model.title for model in self.item_models}
+        return titles.pop() if len(titles) == 1 else "Mixed"
+
+    @cached_property
+    def structure(self) -> Structure:
+        """The family of class distributions."""
+        return build_structure(self.structure_name, self.classes, self.n_groups)
+
+    @cached_property
+    def _rows(self) -> list[tuple[tuple[int, ...], Design, Ints]]:
+        """For each row of Q: its attributes, its design, and each class's cell."""
+        if len(self.item_models) * len(self.classes) > MOST_STEPS_BY_CLASSES:
+            raise LimitError(
+                f"{len(self.item_models)} items x {len(self.classes):,} classes is past the limit "
+                f"of {MOST_STEPS_BY_CLASSES:,}. A hierarchy, or fewer attributes, would help."
+            )
+        keys = list(zip(self.item_models, map(tuple, self.q.entries.tolist()), strict=True))
+        rows = {key: row for row, key in enumerate(keys)}
+        laid_out = {key: self._lay_out_row(row, key[1]) for key, row in rows.items()}
+        return [laid_out[key] for key in keys]
+
+    def _lay_out_row(
+        self, row: int, needs: tuple[int, ...]
+    ) -> tuple[tuple[int, ...], Design, Ints]:
+        model, classes = self.item_models[row], self.classes
+        attributes = tuple(k for k in classes.canonical_attributes if needs[k])
+        levels = tuple(classes.levels[k] if model.sees_levels else 2 for k in attributes)
+        if (n_patterns := prod(levels)) > 2**MOST_ATTRIBUTES_PER_ITEM:
+            raise LimitError(
+                f"Item {self.q.row_labels[row]} needs {len(attributes)} attributes, which give "
+                f"{n_patterns:,} patterns; the limit is {MOST_ATTRIBUTES_PER_ITEM} binary ones."
+            )
+        codes = np.zeros(len(classes), np.int16)
+        for k, count in zip(attributes, levels, strict=True):
+            held = classes.profiles[:, k]
+            codes *= count
+            codes += held if count == classes.levels[k] else held >= needs[k]
+        reachable = tuple(np.unique(codes).tolist()) if classes.hierarchy else None
+        design, pattern_of_code = lay_out(model, levels, reachable)
+        return attributes, design, design.cell_of_pattern.take(pattern_of_code).take(codes)
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """The binary steps, in canonical order."""
+        q, steps, first_cell = self.q, [], 0
+        items, scores = q.item_of_row.tolist(), q.step_of_row.tolist()
+        keys = [
+            (model.name * model.shared, q.items[item], score)
+            for model, item, score in zip(self.item_models, items, scores, strict=True)
+        ]
+        for row in sorted(range(len(keys)), key=keys.__getitem__):
+            attributes, design, _ = self._rows[row]
+            for groups in self.copies.get(keys[row][1], ((),)):
+                label = q.row_labels[row]
+                if groups:
+                    label += f" [{', '.join(self.groups[group] for group in groups)}]"
+                cells = slice(first_cell, first_cell := first_cell + design.n_cells)
+                steps.append(
+                    Step(label, row, items[row], scores[row], groups, attributes, design, cells)
+                )
+        return tuple(steps)
+
+    @cached_property
+    def display_order(self) -> list[int]:
+        """Positions of the steps, in the order of the Q-matrix."""
+        return sorted(range(len(self.steps)), key=lambda at: self.steps[at].row)
+
+    def steps_of(self, group: int) -> Ints:
+        """For each row of the Q-matrix, the position of the step that `group` takes."""
+        serving = (at for at in self.display_order if group in (self.steps[at].groups or (group,)))
+        return np.fromiter(serving, np.intp)
+
+    @property
+    def n_cells(self) -> int:
+        """The length of the vector of probabilities."""
+        return self.steps[-1].cells.stop
+
+    @cached_property
+    def cells(self) -> Cells:
+        """The cell of each class on each step."""
+        first = np.array([0] + [step.cells.stop for step in self.steps])
+        return Cells(np.array([self._rows[step.row][2] for step in self.steps]), first)
+
+    def patterns(self, step: Step) -> dict[str, int]:
+        """The cell of each of a step's patterns, which list its attributes in Q-column order."""
+        patterns = step.design.patterns[:, np.argsort(step.attributes)]
+        order = profile_order(patterns)
+        cells = step.design.cell_of_pattern[order].astype(int) + step.cells.start
+        return dict(zip(profile_labels(patterns[order]), cells.tolist(), strict=True))
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest probability of each cell."""
+        lower = np.full(self.n_cells, LEAST_PROBABILITY)
+        upper = 1 - lower
+        for step in self.steps if self.limits else ():
+            label = self.q.row_labels[step.row]
+            cells = self.patterns(step) if label in self.limits else {}
+            for pattern, (lowest, highest) in self.limits.get(label, {}).items():
+                if (cell := cells.get(pattern)) is not None:
+                    lower[cell], upper[cell] = max(lower[cell], lowest), min(upper[cell], highest)
+                    if lower[cell] > upper[cell]:
+                        raise InputError(f"No probability meets the bounds on {label}, {pattern}.")
+        return frozen(lower), frozen(upper)
+
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        """The sets of cells that are estimated together, in the order of the cells."""
+        lower, upper = self.bounds
+        blocks, sharing = [], dict[ItemModel, list[Step]]()
+        for step in self.steps:
+            design, cells = step.design, step.cells
+            fixed = bool(self.limits) and bool((lower[cells] == upper[cells]).all())
+            if design.model.shared and not fixed:
+                sharing.setdefault(design.model, []).append(step)
+            else:
+                blocks.append(
+                    Block((step,), cells, design.terms, design.matrix, design.edges, fixed)
+                )
+        return (*blocks, *map(_shared_block, sharing.values()))
+
+    @cached_property
+    def n_item_params(self) -> int:
+        """The number of free item parameters."""
+        return sum(len(block.terms) for block in self.blocks if not block.fixed)
+
+    @property
+    def n_params(self) -> int:
+        """The nominal number of free parameters, which information criteria use."""
+        return self.n_item_params + self.structure.n_params
+
+    @cached_property
+    def class_sets(self) -> tuple[Ints, Ints]:
+        """The sets of classes that no item tells apart: each class's set, and each set's first."""
+        apart = {
+            (step.attributes[0], int(self.q.entries[step.row, step.attributes[0]]))
+            for step in self.steps
+            if len(step.attributes) == 1
+        }
+        if len(apart) == sum(self.classes.levels) - len(self.classes.levels):
+            every = frozen(np.arange(len(self.classes)))
+            return every, every
+        # Equal sums mean equal cells, but for a chance of 1 in 2**64 per pair.
+        codes = np.random.PCG64(0).random_raw(self.n_cells)
+        sums = np.zeros(len(self.classes), np.uint64)
+        for step, cell_of_class in zip(self.steps, self.cells.of_class, strict=True):
+            sums += codes[step.cells].take(cell_of_class)
+        _, firsts, set_of_class = np.unique(sums, return_index=True, return_inverse=True)
+        order = firsts.argsort()
+        return frozen(order.argsort()[set_of_class]), frozen(firsts[order])
+
+    @property
+    def n_identified_params(self) -> int:
+        """The nominal count, less the proportions of classes that no item tells apart."""
+        n_free_sets = self.n_groups * (len(self.class_sets[1]) - 1)
+        return self.n_item_params + min(self.structure.n_params, n_free_sets)
+
+    @cached_property
+    def set_ranges(self) -> tuple[Ints, Ints]:
+        """Sets x attributes: the lowest and the highest level among each set's classes."""
+        set_of_class, _ = self.class_sets
+        grouped = self.classes.profiles[set_of_class.argsort(kind="stable")]
+        begins = list(accumulate(np.bincount(set_of_class)[:-1], initial=0))
+        return np.minimum.reduceat(grouped, begins), np.maximum.reduceat(grouped, begins)
+
+    @property
+    def leaves_attributes_open(self) -> bool:
+        """Whether some respondents' mastery is set neither by an item nor by the structure."""
+        return self.saturated_structure and len(self.class_sets[1]) < len(self.classes)
+
+    def on_bound(self, probabilities: Floats) -> Flags:
+        """Which estimated probabilities sit on one of their bounds."""
+        lower, upper = self.bounds
+        return (np.minimum(probabilities - lower, upper - probabilities) < 1e-6) & (lower < upper)
+
+    def with_item_model(self, model: ItemModel) -> "Model":
+        """The same model with `model` on every item that is not fixed."""
+        fixed = {step.row for block in self.blocks if block.fixed for step in block.steps}
+        chosen = (old if row in fixed else model for row, old in enumerate(self.item_models))
+        return replace(self, item_models=tuple(chosen))
+
+
+def _shared_block(steps: list[Step]) -> Block:
+    """Join steps whose coefficients belong to the attributes."""
+    cells = slice(steps[0].cells.start, steps[-1].cells.stop)
+    if cells.stop - cells.start != sum(step.design.n_cells for step in steps):
+        raise InputError("NIDA and NIDO items share their parameters: fix all of them or none.")
+    columns: dict[Term, Floats] = {}
+    for step in steps:
+        rows = slice(step.cells.start - cells.start, step.cells.stop - cells.start)
+        for term, column in zip(step.design.terms, step.design.matrix.T, strict=True):
+            shared = Term(term.kind, (step.attributes[term.positions[0]],))
+            columns.setdefault(shared, np.zeros(cells.stop - cells.start))[rows] = column
+    edges = np.concatenate([step.design.edges + step.cells.start - cells.start for step in steps])
+    matrix = np.column_stack(list(columns.values()))
+    return Block(tuple(steps), cells, tuple(columns), matrix, edges, fixed=False)

@@ -1,0 +1,118 @@
+"""From the keywords that users give to a checked Model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cogdiag.data import QMatrix
+from cogdiag.errors import InputError
+from cogdiag.models.classes import Classes
+from cogdiag.models.items import ItemModel, item_model
+from cogdiag.models.model import LEAST_PROBABILITY, Model
+from cogdiag.models.structures import structure_name
+
+ModelChoice = str | Mapping[str, str] | Sequence[str]
+Hierarchy = Iterable[Sequence[str | int]]
+Interval = tuple[float | None, float | None]
+Bounds = Mapping[str, Interval | Mapping[str, Interval]]
+
+
+def specify(
+    q: QMatrix,
+    model: ModelChoice = "gdina",
+    *,
+    monotone: bool = True,
+    max_order: int | None = None,
+    structure: str = "saturated",
+    hierarchy: Hierarchy | None = None,
+    levels: int | Mapping[str, int] | None = None,
+    groups: Sequence[str] = (),
+) -> Model:
+    """Build a model; the arguments are those of `cogdiag.fit`."""
+    classes = Classes(q.attributes, _levels(q, levels), _prerequisites(q, hierarchy))
+    models = _item_models(q, model, max_order)
+    return Model(q, models, classes, bool(monotone), structure_name(structure), tuple(groups))
+
+
+def find_rows(q: QMatrix, name: str | int) -> list[int]:
+    """The rows of `q` that an item's name, or a step's label, stands for."""
+    if name in q.row_labels:
+        return [q.row_labels.index(str(name))]
+    return np.flatnonzero(q.item_of_row == q.find_items([name], what="item")[0]).tolist()
+
+
+def _item_models(q: QMatrix, choice: ModelChoice, max_order: int | None) -> tuple[ItemModel, ...]:
+    if isinstance(choice, str):
+        return (item_model(choice, max_order),) * len(q.entries)
+    if hasattr(choice, "items"):
+        chosen = {row: name for item, name in choice.items() for row in find_rows(q, item)}
+        names = [chosen.get(row, "gdina") for row in range(len(q.entries))]
+    elif not isinstance(choice, Iterable):
+        raise InputError(f"A model is a name, a list of names or {{item: name}}, not {choice!r}.")
+    elif len(names := list(choice)) == len(q.items):
+        names = [names[item] for item in q.item_of_row]
+    elif len(names) != len(q.entries):
+        raise InputError(f"{len(names)} models were given for {len(q.items)} items.")
+    return tuple(item_model(name, max_order) for name in names)
+
+
+def _levels(q: QMatrix, declared: int | Mapping[str, int] | None) -> tuple[int, ...]:
+    levels = [max(highest + 1, 2) for highest in q.entries.max(axis=0).tolist()]
+    if declared is not None and not isinstance(declared, Mapping):
+        declared = dict.fromkeys(q.attributes, declared)
+    for name, count in (declared or {}).items():
+        k = q.find_attributes([name], what="attribute")[0]
+        if count not in range(levels[k], 11):
+            raise InputError(f"{name} can have from {levels[k]} to 10 levels, not {count!r}.")
+        levels[k] = int(count)
+    return tuple(levels)
+
+
+def _prerequisites(q: QMatrix, hierarchy: Hierarchy | None) -> tuple[tuple[int, int], ...]:
+    pairs = set()
+    for pair in () if hierarchy is None else hierarchy:
+        if isinstance(pair, str) or not isinstance(pair, Iterable) or len(pair) != 2:
+            raise InputError(f"A hierarchy lists (prerequisite, attribute) pairs, not {pair!r}.")
+        needed, needing = (q.find_attributes([name], what="attribute")[0] for name in pair)
+        pairs.add((needed, needing))
+    return tuple(sorted(pairs))
+
+
+def with_bounds(model: Model, bounds: Bounds) -> Model:
+    """Bound items' probabilities: all of an item's, or by pattern, ``"guess"`` or ``"slip"``."""
+    limits = {label: dict(by_pattern) for label, by_pattern in model.limits.items()}
+    for name, given in bounds.items():
+        for row in find_rows(model.q, name):
+            label, step = model.q.row_labels[row], model.steps[model.steps_of(0)[row]]
+            patterns = list(model.patterns(step))
+            aliases = {"guess": patterns[0], "slip": patterns[-1]}
+            by_key = given if isinstance(given, Mapping) else dict.fromkeys(patterns, given)
+            for key, interval in by_key.items():
+                if aliases.get(key, key) not in patterns:
+                    raise InputError(
+                        f"Item {label} has no pattern {key!r}. "
+                        f"Choose from guess, slip, {', '.join(patterns)}."
+                    )
+                lowest, highest = _interval(interval, label)
+                flipped = (1 - highest, 1 - lowest)
+                pair = flipped if key == "slip" else (lowest, highest)
+                limits.setdefault(label, {})[aliases.get(key, key)] = _within_range(*pair)
+    return replace(model, limits=limits)
+
+
+def _interval(given: Any, label: str) -> tuple[float, float]:
+    if isinstance(given, Sequence) and len(given) == 2:
+        lowest, highest = (
+            0.0 if given[0] is None else given[0],
+            1.0 if given[1] is None else given[1],
+        )
+        if all(isinstance(end, Real) for end in (lowest, highest)) and 0 <= lowest <= highest <= 1:
+            return float(lowest), float(highest)
+    raise InputError(f"A bound on {label} must be (lowest, highest) within 0 and 1, not {given!r}.")
+
+
+def _within_range(lowest: float, highest: float) -> tuple[float, float]:
+    return min(lowest, 1 - LEAST_PROBABILITY), max(highest, LEAST_PROBABILITY)
