@@ -77,7 +77,9 @@ def read_pieces(path: PathLike, rows: int | None) -> Iterator[Table]:
 def _read_excel(path: Path, rows: int | None) -> Iterator[Table]:
     with pd.ExcelFile(path, engine="openpyxl") as book:
         shown = [sheet.title for sheet in book.book.worksheets if sheet.sheet_state == "visible"]
-        sheets = (book.parse(name, header=None, dtype=object, na_filter=False) for name in shown)
+        sheets = (
+            pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in shown
+        )
         cells = next((sheet for sheet in sheets if sheet.size), pd.DataFrame()).map(label)
     shape = find_shape(cells.head(SAMPLE_ROWS).to_numpy().tolist(), str(path))
     yield tidy(cells.iloc[shape.first_row :].reset_index(drop=True), shape, str(path))

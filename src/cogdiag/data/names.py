@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from numbers import Integral
@@ -21,7 +22,7 @@ ROW_NAME_HEADING = re.compile("|x|unnamed0|index|rownames?|1")
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without case, stray spaces or a spreadsheet's leading apostrophe."""
-    return " ".join(name.split()).casefold().removeprefix("'")
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold().removeprefix("'")
 
 
 @lru_cache(maxsize=4096)

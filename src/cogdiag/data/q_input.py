@@ -27,6 +27,8 @@ from cogdiag.errors import InputError
 
 _MAX_SCORE = 100
 _STEP_HEADING = re.compile("category|cat|step")
+_REMARK_HEADING = re.compile("(item)?(description|remark|note|comment|text|stem|key|type|format)s?")
+_TOTAL = re.compile("totals?|sum")
 _STEP_LABEL = re.compile(r"(.+):([1-9]\d*)")
 _TRANSPOSED = "Is it transposed? It needs a row per item and a column per attribute."
 
@@ -64,10 +66,14 @@ def _interpret(table: Table) -> QMatrix:
     columns = [column for column in range(len(table.columns)) if not _is_padding(table, column)]
     names, columns = _item_names(table, columns)
     steps, columns = _steps(table, columns, names)
+    columns = [column for column in columns if not _is_remark(table, column)]
     if not columns:
         raise InputError(f"{table.origin} has no attribute columns.")
     attributes = _attribute_names(table, columns)
     entries = _entries(table, columns)
+    if names and is_heading(names[-1], _TOTAL) and (entries[:-1].sum(axis=0) == entries[-1]).all():
+        raise InputError(f"{table.place(table.n_rows - 1)} holds totals, not an item. Remove it.")
+    item_of_row: Ints
     if names is None:
         items, item_of_row = numbered("item", table.n_rows), np.arange(table.n_rows)
     else:
@@ -91,6 +97,16 @@ def _is_padding(table: Table, column: int) -> bool:
         return False
     name = table.header[column] if table.header else ""
     return (not name or name.startswith("Unnamed: ")) and not any(_labels(table, column))
+
+
+def _is_remark(table: Table, column: int) -> bool:
+    """Whether a column describes the items in words. Marks such as x or yes are not remarks."""
+    if table.header is None or is_numeric(table.columns[column]):
+        return False
+    if not np.isnan(numbers(table.columns[column])[0]).all():
+        return False
+    varied = len({text.casefold() for text in _labels(table, column)}) > 3
+    return varied or is_heading(table.header[column], _REMARK_HEADING)
 
 
 def _counts_rows(labels: Sequence[str]) -> bool:
@@ -169,13 +185,16 @@ def _entries(table: Table, columns: list[int]) -> Ints:
                 "numbers, not an attribute. Remove it, or call it 'item'."
             )
     valid = (values >= 0) & (values <= MAX_LEVEL) & (values == np.floor(values))
+    if not valid.all() and values.all():  # with no 0 anywhere, an empty cell stands for one
+        empty = np.array([_labels(table, column) for column in columns]).T == ""
+        values[empty], valid = 0, valid | empty
     if not valid.all():
         row, at = np.argwhere(~valid)[0]
         cell = table.cell(row, columns[at])
         fault = f"'{cell}' is not a Q-matrix entry" if cell else "the entry is empty"
         raise InputError(
             f"{table.place(row, columns[at])}: {fault}. Write 0 or 1, or a level up to "
-            f"{MAX_LEVEL}. Every column but 'item' and 'step' is read as an attribute."
+            f"{MAX_LEVEL}. Remove the column if it is not an attribute."
         )
     return values.astype(np.int8, order="C")
 

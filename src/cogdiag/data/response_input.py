@@ -63,7 +63,9 @@ def as_responses(
     InputError
         If the data are not valid; the message names the place and the fix.
     """
-    reading = _Reading.of(q, weights, groups, clusters, id, missing, key, subset)
+    reading = _Reading.of(
+        q, id, missing, key, subset, weights=weights, groups=groups, clusters=clusters
+    )
     if isinstance(source, Responses):
         data = _realigned(source, reading)
     else:
@@ -107,7 +109,9 @@ def stream_responses(
     """
     if rows < 1:
         raise InputError(f"rows must be at least 1, not {rows}.")
-    reading = _Reading.of(q, weights, groups, clusters, id, missing, key, subset)
+    reading = _Reading.of(
+        q, id, missing, key, subset, weights=weights, groups=groups, clusters=clusters
+    )
     weighted = weights is None
     for data in _read_pieces(path, max(rows, 2 * EVIDENCE_ROWS), reading):
         weighted = weighted or bool(np.any(data.weights))
@@ -128,9 +132,9 @@ class _Reading:
     subset: bool
 
     @classmethod
-    def of(cls, q: QMatrix, *options: Any) -> "_Reading":
-        weights, groups, clusters, id, missing, key, subset = options
-        given = {"weights": weights, "groups": groups, "clusters": clusters}
+    def of(
+        cls, q: QMatrix, id: str | None, missing: Any, key: Any, subset: bool, **given: Any
+    ) -> "_Reading":
         sampling = {what: value for what, value in given.items() if value is not None}
         coding = Coding(missing_codes(missing), {} if key is None else read_key(key, q))
         return cls(q, sampling, id, coding, subset)

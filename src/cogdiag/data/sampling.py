@@ -1,7 +1,7 @@
 """Weights, groups and clusters: one checked value per respondent."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, numbers
+from cogdiag.data.names import plain
 from cogdiag.data.responses import Responses
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
@@ -32,8 +33,7 @@ def with_sampling(
     if "weights" in values:
         data = replace(data, weights=_weights(values["weights"], table.decimal_comma))
     if "groups" in values:
-        groups, names = _codes(values["groups"], "group")
-        data = replace(data, groups=groups, group_names=names)
+        data = _with_groups(data, *_codes(values["groups"], "group"))
     if "clusters" in values:
         data = replace(data, clusters=_codes(values["clusters"], "cluster")[0])
     return data
@@ -48,7 +48,7 @@ def _values(table: Table, id_column: int | None, what: str, given: Any) -> _Valu
 
 
 def _per_row(table: Table, what: str, given: Any) -> Column:
-    if not isinstance(given, Iterable) or np.shape(given) != (table.n_rows,):  # type: ignore[arg-type]
+    if np.shape(given) != (table.n_rows,):
         raise InputError(
             f"{what} must be a column's name or one value for each of the {table.n_rows} rows; "
             f"got {type(given).__name__} of shape {np.shape(given)}."
@@ -88,6 +88,22 @@ def _require_clear_marks(values: _Values, decimal_comma: bool) -> None:
             f"{values.place(row)}: the weight '{commas[0]}' is ambiguous. Write all weights "
             "with a decimal point and without thousands separators."
         )
+
+
+def _with_groups(data: Responses, codes: Ints, labels: tuple[str, ...]) -> Responses:
+    """Labels that differ only in case or spaces are one group, under its commonest spelling."""
+    usual: dict[str, str] = {}
+    for code in np.argsort(-np.bincount(codes, minlength=len(labels)), kind="stable"):
+        usual.setdefault(plain(labels[code]), labels[code])
+    names = sorted(usual.values())
+    notes = [
+        f"Group '{text}' was read as '{usual[plain(text)]}'."
+        for text in labels
+        if text != usual[plain(text)]
+    ]
+    if notes:
+        codes = frozen(np.array([names.index(usual[plain(text)]) for text in labels])[codes])
+    return replace(data, groups=codes, group_names=tuple(names), notes=(*data.notes, *notes))
 
 
 def _codes(values: _Values, what: str) -> tuple[Ints, tuple[str, ...]]:

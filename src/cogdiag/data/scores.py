@@ -37,6 +37,8 @@ def missing_codes(missing: Any) -> frozenset[str | float]:
     """Declared codes, from one code, several, or text such as ``"9,99"``."""
     if isinstance(missing, str):
         missing = missing.split(",")
+    elif missing is None:
+        missing = ()
     codes = missing if isinstance(missing, Iterable) else [missing]
     return frozenset(meaning(label(code)) for code in codes)
 
@@ -59,8 +61,8 @@ def read_scores(table: Table, match: Match, q: QMatrix, coding: Coding) -> Ints:
 
 def _item_columns(table: Table, match: Match, q: QMatrix, coding: Coding) -> Any:
     """Each item's cells as numbers, copied only if they need interpreting."""
-    whole = isinstance(table.columns, np.ndarray) and len(table.columns) == len(match.items)
-    if whole and is_numeric(table.columns) and not coding.key:
+    in_order = match.items == list(range(len(table.columns)))
+    if in_order and is_numeric(table.columns) and not coding.key:
         return table.columns
     columns = []
     for item, position in enumerate(match.items):
@@ -79,7 +81,6 @@ class _Coded:
 
     codes: Ints
     values: Floats
-    dtype = np.dtype(np.float32)
 
     def __getitem__(self, rows: slice) -> Floats:
         return self.values.take(self.codes[rows])
@@ -150,8 +151,8 @@ def _invalid(
     cell, top = table.cell(row, column), q.max_scores[item]
     value = number(cell)
     expected = "a score of 0 or 1" if top == 1 else f"a score from 0 to {top}"
-    advice = f"If it means no response, declare it with missing=[{cell if value else repr(cell)}]"
-    advice += f" (--missing {cell})."
+    code = repr(cell) if value is None else cell
+    advice = f"If it means no response, declare it with missing=[{code}] (--missing {cell})."
     if item in coding.key:
         expected = "an option like those in the key"
     elif value is None or value in range(2, 9):

@@ -72,7 +72,7 @@ class Table:
         """The table with its frame's index in front of the other columns."""
         if self.index is None:
             return self
-        front = from_frame(self.index.to_frame(index=False, allow_duplicates=True), self.origin)
+        front = from_frame(self.index.to_frame(index=False), self.origin)
         header = (*(label(name) for name in self.index.names), *self.names)
         return replace(self, columns=[*front.columns, *self.columns], header=header, index=None)
 

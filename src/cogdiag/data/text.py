@@ -1,7 +1,6 @@
 """Delimited text: finding the delimiter and the header, then reading in pieces."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +41,8 @@ def read_text(path: Path, rows: int | None) -> Iterator[Table]:
     body = sample[shape.first_row :]
     # One spare column catches a row that is too long, which pandas can cut short in silence.
     kinds = {
-        column: "category" if _repeats(body, column) else str for column in range(shape.width + 1)
+        column: "category" if _holds_scores(body, column) else str
+        for column in range(shape.width + 1)
     }
     with pd.read_csv(
         path,
@@ -67,11 +67,11 @@ def read_text(path: Path, rows: int | None) -> Iterator[Table]:
 
 def find_shape(sample: Sequence[Sequence[str]], origin: str) -> Shape:
     """Find the header, if there is one, below any title."""
-    filled = [sum(map(bool, row)) for row in sample]
-    if not any(filled):
+    filled = [at for at, row in enumerate(sample) if any(row)]
+    if not filled:
         raise InputError(f"{origin} is empty.")
-    top = next((at for at in range(len(sample)) if filled[at] and not _is_title(sample, at)), 0)
-    first, body = sample[top], [row for row in sample[top + 1 :] if any(row)]
+    top = filled[_below_title([sample[at] for at in filled])]
+    first, body = sample[top], [sample[at] for at in filled if at > top]
     width = _usual([len(row) for row in body]) if body else len(first)
     if not _is_header(first, body):
         return Shape(top, None, max(width, len(first)))
@@ -141,30 +141,39 @@ def _usual(counts: Sequence[int]) -> int:
     return max(tally, key=lambda count: (tally[count], count))
 
 
-def _repeats(body: Sequence[Sequence[str]], column: int) -> bool:
-    return len({row[column] for row in body if column < len(row)}) <= 20
+def _holds_scores(body: Sequence[Sequence[str]], column: int) -> bool:
+    """Whether a column may be read as categories, which is fast but can turn 007 into 7."""
+    cells = {row[column] for row in body if column < len(row)}
+    return all(len(cell) == 1 or is_blank(cell) or cell in ("99", "-9", "-99") for cell in cells)
 
 
-def _is_title(sample: Sequence[Sequence[str]], at: int) -> bool:
-    """Whether a row is a few words above a table."""
-    cells = [cell for cell in sample[at] if cell]
-    below = [row for row in sample[at + 1 :] if any(row)]
-    if not below or all(number(cell) is not None for cell in cells):
-        return False
-    if cells[0].startswith("#") and cells[0] != "#":
-        return True
-    width = max(sum(map(bool, row)) for row in below)
-    if _is_header(below[0], below[1:]) and len(below) > 1 and sum(map(bool, below[0])) == width:
-        return len(cells) != width or _is_header(sample[at], below[1:]) is False
-    # A sparse first row of data also has few cells, but they are an id and scores.
-    return 2 * len(cells) <= width and all(number(cell) is None for cell in cells[1:2])
+def _below_title(rows: Sequence[Sequence[str]]) -> int:
+    """The position of the table's first row among rows that are not empty."""
+    width = max(sum(map(bool, row)) for row in rows[len(rows) // 2 :])
+    for at, row in enumerate(rows[:-1]):
+        sparse = 2 * sum(map(bool, row)) <= width and not (len(row) > 1 and all(row[1:]))
+        # Spaces or commas cut a title into cells, but seldom into as many as the header has.
+        cut = len(row) != len(rows[at + 1]) and _is_header(rows[at + 1], rows[at + 2 :])
+        if not (sparse or cut or row[0].startswith("# ")):
+            break
+    else:
+        at = len(rows) - 1
+    if _is_header(rows[at], rows[at + 1 :]):
+        return at
+    # Without a header, a sparse row may be a respondent who answered little.
+    text_ids = number(rows[at][0]) is None
+    for above, row in enumerate(rows[:at]):
+        scores = row[1:] if text_ids and len(row) == len(rows[at]) else row
+        if all(number(cell) is not None for cell in scores):
+            return above
+    return at
 
 
 def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """Whether a row is unlike the rows below it. Items may well be named by numbers."""
     cells = [cell for cell in first if not is_blank(cell)]
     if any(is_heading(cell, ID_HEADING) or is_heading(cell, ITEM_HEADING) for cell in cells[:1]):
-        return not any(cells[0] in row[:1] for row in body)
+        return True
     unseen = 0
     for column, cell in enumerate(first):
         below = {row[column] for row in body if column < len(row) and not is_blank(row[column])}
@@ -175,5 +184,5 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
         unseen += 1
     if len(cells) > 2 and unseen and cells == [str(n) for n in range(len(cells))]:
         return True
-    repeated = len(set(cells)) < len(cells) and any(re.fullmatch(r"\d|\w", c) for c in cells)
-    return 2 * unseen > len(cells) and not repeated
+    short = [cell for cell in cells if len(cell) == 1]
+    return 2 * unseen > len(cells) and len(set(short)) == len(short)

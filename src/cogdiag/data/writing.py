@@ -120,7 +120,9 @@ def _lines(frame: pd.DataFrame) -> str:
         for column in columns
         if column.type == pa.string()
     )
-    options = pyarrow.csv.WriteOptions(False, quoting_style="needed" if quoted else "none")
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, quoting_style="needed" if quoted else "none"
+    )
     buffer = io.BytesIO()
     pyarrow.csv.write_csv(pa.table(columns, names=[""] * len(columns)), buffer, options)
     return buffer.getvalue().decode()

@@ -1,0 +1,19 @@
+import pandas as pd
+import pytest
+
+from cogdiag.data import as_qmatrix
+
+
+@pytest.fixture
+def q():
+    entries = {"add": [1, 0, 1, 1], "carry": [0, 1, 1, 0]}
+    return as_qmatrix(pd.DataFrame(entries, index=["E1", "E2", "E3", "E4"]))
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="data.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write

@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cogdiag.data import as_qmatrix
+from cogdiag.errors import InputError
+
+ENTRIES = [[1, 0], [0, 1], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,add,carry\n01,1,0\n02,0,1\n03,1,1\n",
+        "Grade 4\n\n Item ; add ; carry \r\n01;1;0\r\n;;\r\n02;0;1,0\r\n03;1;1\r\n",
+        '"","add","carry"\n"01",TRUE,FALSE\n"02",FALSE,TRUE\n"03",TRUE,TRUE\n',
+        '"add" "carry"\n"01" 1 0\n"02" 0 1\n"03" 1 1\n',
+        ",item,add,carry\n1,01,1,0\n2,02,0,1\n3,03,1,1\n",
+        "add,carry,item,Remarks,\n1,0,01,easy,\n0,1,02,,\n1,1,03,hard,\n",
+        "item,add,carry\n01,1,\n02,,1\n03,1,1\n",
+    ],
+)
+def test_spellings_of_one_file(write, text):
+    q = as_qmatrix(write(text))
+    assert (q.items, q.attributes, q.named) == (("01", "02", "03"), ("add", "carry"), True)
+    assert q.entries.tolist() == ENTRIES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,0\n0,1\n1,1\n",
+        " 1  0\n 0  1\n 1  1",
+        "A1,A2\n1,0\n0,1\n1,1",
+        ",A1,A2\n1,1,0\n2,0,1\n3,1,1",
+    ],
+)
+def test_unnamed_items(write, text):
+    for q in (as_qmatrix(write(text)), as_qmatrix(ENTRIES), as_qmatrix(pd.DataFrame(ENTRIES))):
+        assert (q.items, q.attributes, q.named) == (
+            ("item1", "item2", "item3"),
+            ("A1", "A2"),
+            False,
+        )
+        assert q.entries.tolist() == ENTRIES
+
+
+def test_one_attribute_with_row_names(write):
+    q = as_qmatrix(write(",add\na,1\nb,1\n"))
+    assert (q.items, q.attributes) == (("a", "b"), ("add",))
+
+
+def test_entries_are_a_locked_copy_and_levels_stay():
+    source = np.array([[2, 0], [0, 1], [1, 1]], np.int8)
+    q = as_qmatrix(source)
+    source[0, 0] = 1
+    assert q.entries[0, 0] == 2
+    assert q.entries.dtype == np.int8
+    assert not q.entries.flags.writeable
+    assert as_qmatrix(q) is q
+
+
+def test_steps_are_gathered_and_read_back(write):
+    q = as_qmatrix(write("item,Cat,A,B\nx,2,0,1\ny,1,1,1\nx,1,1,0\n"))
+    for each in (q, as_qmatrix(q.to_frame()), as_qmatrix(write(q.to_frame().to_csv()))):
+        assert each.row_labels == ("x:1", "x:2", "y")
+        assert each.entries.tolist() == ENTRIES
+        assert each.step_of_row.tolist() == [1, 2, 1]
+        assert each.max_scores.tolist() == [2, 1]
+
+
+def test_graded_option_repeats_rows(q):
+    graded = as_qmatrix(q, graded={"e2": 3})
+    assert graded.row_labels == ("E1", "E2:1", "E2:2", "E2:3", "E3", "E4")
+    assert graded.entries[1:4].tolist() == [[0, 1]] * 3
+    assert as_qmatrix(ENTRIES, graded=2).max_scores.tolist() == [2, 2, 2]
+    assert graded.select(["E3", "E2"]).row_labels == ("E2:1", "E2:2", "E2:3", "E3")
+    with pytest.raises(InputError, match="3 steps"):
+        as_qmatrix(graded, graded=2)
+    with pytest.raises(InputError, match="top score"):
+        as_qmatrix(q, graded=0)
+
+
+def test_finding_selecting_and_dropping(q):
+    assert q.find_items([" e3", 0]) == [2, 0]
+    assert q.find_attributes("CARRY") == [1]
+    assert q.select("E1").entries.tolist() == [[1, 0]]
+    assert q.drop(["E2"]).items == ("E1", "E3", "E4")
+    assert q.with_entries(q.entries[::-1]).entries[1].tolist() == [1, 1]
+    with pytest.raises(InputError, match="Did you mean 'carry'"):
+        q.find_attributes(["cary"])
+    with pytest.raises(InputError, match="no anchor at position 4"):
+        q.find_items([4], what="anchor")
+    with pytest.raises(InputError, match="no item measures 'carry'"):
+        q.drop(["E2", "E3"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,A,B\nx,1,0\ny,1,0\n", "no item measures 'B'"),
+        ("item,A,B\nx,1,1\ny,0,0\n", "'y' is all zeros"),
+        ("item,A,B\nx,1,0\nX,0,1\n", "item 'X' appears twice"),
+        ("item,A,A\nx,1,0\ny,0,1\n", "attribute 'A' appears twice"),
+        ("item,A,B\nx,1,0\n\ny,0.5,1\n", "row 4, column 'A': '0.5'"),
+        ("item,A,B\nx,1,0\ny,,1\n", "row 3, column 'A': the entry is empty"),
+        ("item,A,B\nx,1,yes\ny,1,no\n", "column 'B': 'yes'"),
+        ("item,A,B\nx,1,0\ny,1,1\nTotal,2,1\n", "row 4 holds totals"),
+        ("No,A,B\n1,1,0\n2,0,1\n3,1,1\n", "'No' holds item numbers"),
+        ("1 1 0\n2 0 1\n3 1 1\n4 1 0\n", "holds item numbers"),
+        ("1,0,1,1,0,1\n0,1,1,0,1,1\n", "transposed"),
+        ("item,step,A\nx,1,1\nx,3,1\n", r"'x' has steps \[1, 3\]"),
+        ("item,A,B\n", "no items"),
+        ("\n", "is empty"),
+    ],
+)
+def test_faults_are_named(write, text, message):
+    with pytest.raises(InputError, match=message):
+        as_qmatrix(write(text))
