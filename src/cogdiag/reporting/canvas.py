@@ -1,0 +1,69 @@
+"""What all plots share: figures that need no pyplot, the colours, and labels that stay text."""
+
+import io
+from collections.abc import Iterable
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+INK, MUTED, RULE, PALE = "#1d2733", "#5d6b7a", "#c9d1d9", "#eef1f4"
+BLUE, RED = "#2b6a9e", "#b5442e"
+# Distinguishable with the common kinds of colour blindness.
+PALETTE = (BLUE, "#e08a1e", "#2a9478", RED, "#8a6bb1", "#6fb3e0", "#7a5a3a", "#7f8c99")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+WIDTH = 7.6  # inches: the text of a report
+FONT_SIZE = 8.5
+
+_LONGEST_LABEL = 32
+
+
+class _Figure(Figure):
+    """A figure that a notebook shows although pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+
+def new_figure(height: float = 3.2, width: float = WIDTH) -> Figure:
+    """An empty figure of this size in inches, which lays itself out."""
+    return _Figure(figsize=(width, height), layout="constrained")
+
+
+def axes(ax: Axes | None = None, height: float = 3.2, width: float = WIDTH) -> Axes:
+    """Style `ax`, or the only Axes of a new figure of this size in inches."""
+    ax = ax or new_figure(height, width).add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(RULE)
+    ax.tick_params(color=RULE, labelcolor=INK, labelsize=FONT_SIZE, length=3)
+    for label in (ax.xaxis.label, ax.yaxis.label):
+        label.set(color=MUTED, size=FONT_SIZE + 0.5)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def plain(text: object, longest: int = _LONGEST_LABEL) -> str:
+    """A user's name as a label: never read as mathematics, and shortened in the middle if long."""
+    name = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
+    if len(name) > longest:
+        name = f"{name[: longest - longest // 3 - 1]}…{name[-(longest // 3) :]}"
+    return name.replace("$", r"\$")
+
+
+def legend(ax: Axes, handles: Iterable, names: Iterable[object]) -> None:
+    """Put a legend in rows above the Axes."""
+    labels = [plain(name) for name in names]
+    columns = max(1, min(len(labels), 90 // (max(map(len, labels)) + 6)))
+    ax.legend(
+        list(handles),
+        labels,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize=FONT_SIZE,
+        borderaxespad=0.2,
+        handletextpad=0.4,
+        columnspacing=1.2,
+    )

@@ -1,0 +1,116 @@
+"""Self-contained HTML pages: templates, tables and embedded figures."""
+
+import base64
+import io
+import warnings
+from collections.abc import Collection, Hashable, Mapping
+from functools import cache
+from numbers import Integral, Real
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from cogdiag import __version__
+from cogdiag.data import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+ABSENT = "\N{EN DASH}"
+
+
+def render(template: str, /, **context: Any) -> str:
+    """Fill a template of this package. Everything that is not `Markup` is escaped."""
+    return _environment().get_template(template).render(context)
+
+
+def write_page(path: str | PathLike[str], template: str, /, **context: Any) -> None:
+    """Fill a template piece by piece into a file, which appears only when it is complete."""
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+        file.writelines(_environment().get_template(template).generate(context))
+
+
+def table(
+    frame: pd.DataFrame,
+    caption: str = "",
+    *,
+    note: str = "",
+    formats: Mapping[Any, str] | None = None,
+    marked: Collection[tuple[Hashable, Hashable]] = (),
+    index: bool = True,
+) -> Markup:
+    """A frame as a numbered table.
+
+    Parameters
+    ----------
+    frame
+        Fractions get three decimals, and missing values a dash.
+    caption, note
+        The text above and below it.
+    formats
+        Format specifications by column, such as ``".1%"``; ``"p"`` is for p-values.
+    marked
+        The row and column labels of cells to set in bold.
+    index
+        Whether the index is shown, as the first columns.
+    """
+    specs, marks = [(formats or {}).get(name, "") for name in frame.columns], set(marked)
+    shown = frame.reset_index(allow_duplicates=True) if index else frame
+    n_labels = shown.shape[1] - frame.shape[1]
+    names = [name or "" for name in frame.index.names][:n_labels] + list(frame.columns)
+    numeric = [kind.kind in "iuf" and at >= n_labels for at, kind in enumerate(shown.dtypes)]
+    columns = list(zip(names, [""] * n_labels + specs, numeric, strict=True))
+    rows = [
+        [
+            (cell(value, spec), is_number, (label, name) in marks)
+            for value, (name, spec, is_number) in zip(row, columns, strict=True)
+        ]
+        for label, row in zip(frame.index, shown.itertuples(index=False, name=None), strict=True)
+    ]
+    return Markup(render("table.html", caption=caption, note=note, columns=columns, rows=rows))
+
+
+def cell(value: Any, spec: str = "") -> str:
+    """One value as a table shows it."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ABSENT
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, Real):
+        return str(value)
+    if spec == "p":
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    text = format(value, spec or ("," if isinstance(value, Integral) else "z,.3f"))
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def figure(plot: "Figure | Axes", caption: str = "", *, note: str = "") -> Markup:
+    """A figure, or the figure of an Axes, as a numbered image inside the page."""
+    from matplotlib import rc_context
+
+    buffer = io.BytesIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cogdiag"}), warnings.catch_warnings():
+        # The browser draws the text, and has the scripts that Matplotlib's font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        plot.figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})  # type: ignore[union-attr]
+    image = base64.b64encode(buffer.getvalue()).decode()
+    return Markup(render("figure.html", image=image, caption=caption, note=note))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("cogdiag.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(table=table, figure=figure, version=__version__)
+    environment.filters["cell"] = cell
+    return environment
