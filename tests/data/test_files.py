@@ -44,6 +44,7 @@ def test_spellings_of_one_file(q, write, text):
         ("1 0 1 1\n0 . 0 1\n* * * *\n", None),
         ("Spring test\n1,0,1,1\n0,,0,1\n\nNA,NA,NA,NA\n", None),
         ("0,1,2,3\n1,0,1,1\n0,,0,1\nNA,NA,NA,NA\n", None),
+        ("1,0,1,1,\n0,,0,1,\nNA,,,,\n", None),
         ("007 1 0 1 1\n010 0 . 0 1\n011 . . . .\n", IDS),
         ("ann,1,0,1,1\nbo,0,,0,1\ncy,,,,\n", ["ann", "bo", "cy"]),
     ],
@@ -92,6 +93,7 @@ def test_other_formats(q, write, tmp_path, suffix):
         (b"Title\nid,E1,E2,E3,E4\n\na,1,9,1,1\n", r"data.csv, row 4 \(id 'a'\), column 'E2'"),
         (CLEAN.encode() + b"012,1,1,1,1,1,1\n", "row 5 has more than the 6 cells"),
         (CLEAN.encode() + b"012,1,1,1,1,1,1,1,1\n", "line 5"),
+        (b"?,1,1,0\n0,0,1,1\n", "row 1, column 1"),
         (b"1 0 1 1\n0 0 1\n1 1 1 1\n", "row 2 has fewer than 4 values"),
     ],
 )

@@ -54,7 +54,7 @@ def match_columns(
         if id is None and ids:
             id_column = _recognise_id(table, free)
     else:
-        free = [column for column in free if not _is_padding(table, column)]
+        free = [column for column in free if not (table.header and table.is_padding(column))]
         if id is None and ids:
             id_column = _recognise_id(table, free, by_content=len(free) > len(q.items))
         items, free = _by_position(table, q, [c for c in free if c != id_column]), []
@@ -130,24 +130,17 @@ def _is_misplaced(items: list[int | None]) -> bool:
     return len({column - item for item, column in enumerate(items) if column is not None}) > 1
 
 
-def _is_padding(table: Table, column: int) -> bool:
-    """Whether a column is only the trace of a stray delimiter."""
-    unnamed = table.header is not None and not table.header[column]
-    return unnamed and not any(distinct(table.columns[column])[1])
-
-
 def _recognise_id(table: Table, free: list[int], by_content: bool = True) -> int | None:
     """A column with the name of an id, else a first column whose values all differ."""
     names = table.header or ()
-    for column in free if names else ():
-        if is_heading(names[column], ID_HEADING):
-            return column
+    if headed := [column for column in free if names and is_heading(names[column], ID_HEADING)]:
+        return min(headed, key=lambda column: "id" not in names[column].casefold())
     for column in free if by_content else ():
         named = bool(names) and is_heading(names[column], _ANY_ID_HEADING)
         if (named or column == 0) and _tells_rows_apart(table, column):
             return column
     row_names = names and 0 in free and names[0] != "1" and is_heading(names[0], ROW_NAME_HEADING)
-    return 0 if row_names and by_content and not _is_padding(table, 0) else None
+    return 0 if row_names and by_content and not table.is_padding(0) else None
 
 
 def _tells_rows_apart(table: Table, column: int) -> bool:
@@ -159,6 +152,8 @@ def _tells_rows_apart(table: Table, column: int) -> bool:
 
 
 def _by_position(table: Table, q: QMatrix, columns: list[int]) -> list[int | None]:
+    if len(columns) > len(q.items) and table.is_padding(columns[-1]):
+        return _by_position(table, q, columns[:-1])
     if len(columns) == len(q.items):
         return list(columns)
     if len(columns) == len(q.attributes):

@@ -63,7 +63,7 @@ def _interpret(table: Table) -> QMatrix:
         raise InputError(f"{table.origin} has no items.")
     if isinstance(table.index, pd.MultiIndex):
         table = table.with_index_as_columns()
-    columns = [column for column in range(len(table.columns)) if not _is_padding(table, column)]
+    columns = [column for column in range(len(table.columns)) if not table.is_padding(column)]
     names, columns = _item_names(table, columns)
     steps, columns = _steps(table, columns, names)
     columns = [column for column in columns if not _is_remark(table, column)]
@@ -89,14 +89,6 @@ def _interpret(table: Table) -> QMatrix:
 
 def _labels(table: Table, column: int) -> list[str]:
     return [label(cell) for cell in table.columns[column].tolist()]
-
-
-def _is_padding(table: Table, column: int) -> bool:
-    """Whether a column is only the trace of a stray delimiter."""
-    if table.header is None and not table.from_text:
-        return False
-    name = table.header[column] if table.header else ""
-    return (not name or name.startswith("Unnamed: ")) and not any(_labels(table, column))
 
 
 def _is_remark(table: Table, column: int) -> bool:

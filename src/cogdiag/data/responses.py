@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.data.names import find
@@ -63,9 +62,9 @@ class Responses:
         answered[rest] = (self.scores[rest] != MISSING).any(axis=1)
         return frozen(answered)
 
-    def take(self, rows: ArrayLike | slice) -> "Responses":
+    def take(self, rows: Ints | Flags | list[int] | slice) -> "Responses":
         """The rows at these positions, or where this mask is true, with their labels."""
-        chosen = np.arange(len(self.scores))[rows if isinstance(rows, slice) else np.asarray(rows)]
+        chosen = np.arange(len(self.scores))[rows]
         return replace(
             self,
             scores=frozen(self.scores[chosen]),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Ints
-from cogdiag.data.cells import Column, label
+from cogdiag.data.cells import Column, distinct, label
 from cogdiag.data.names import find, numbered
 from cogdiag.errors import InputError
 
@@ -47,6 +47,14 @@ class Table:
     def cell(self, row: int, column: int) -> str:
         """One cell as text."""
         return label(self.columns[column][row])
+
+    def is_padding(self, column: int) -> bool:
+        """Whether a column has neither name nor values, as a stray delimiter leaves."""
+        if self.header is None:
+            unnamed = self.from_text
+        else:
+            unnamed = not self.header[column] or self.header[column].startswith("Unnamed: ")
+        return unnamed and not any(distinct(self.columns[column])[1])
 
     def place(self, row: int, column: int | None = None, id_column: int | None = None) -> str:
         """Where a row or cell is, for a message."""

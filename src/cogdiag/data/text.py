@@ -172,6 +172,8 @@ def _below_title(rows: Sequence[Sequence[str]]) -> int:
 def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """Whether a row is unlike the rows below it. Items may well be named by numbers."""
     cells = [cell for cell in first if not is_blank(cell)]
+    if cells.count("0") > 1 or cells.count("1") > 1:
+        return False
     if any(is_heading(cell, ID_HEADING) or is_heading(cell, ITEM_HEADING) for cell in cells[:1]):
         return True
     unseen = 0
