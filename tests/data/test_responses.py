@@ -140,6 +140,7 @@ def test_groups_and_clusters(q, frame):
         ({"weights": [1, 1, np.nan]}, "row 3: the weight is missing"),
         ({"weights": [0, 0, 0]}, "All weights are 0"),
         ({"weights": [1, 1]}, "each of the 3 rows"),
+        ({"weights": [[1], [1, 2], 3]}, "is not a weight"),
         ({"weights": ["1,234", "900", "5"]}, "ambiguous"),
         ({"weights": "wt"}, "Unknown weights column 'wt'"),
         ({"groups": ["a", None, "b"]}, "row 2: the group is missing"),

@@ -48,10 +48,11 @@ def _values(table: Table, id_column: int | None, what: str, given: Any) -> _Valu
 
 
 def _per_row(table: Table, what: str, given: Any) -> Column:
-    if np.shape(given) != (table.n_rows,):
+    shape = getattr(given, "shape", None) or np.array(given, dtype=object).shape
+    if shape != (table.n_rows,):
         raise InputError(
             f"{what} must be a column's name or one value for each of the {table.n_rows} rows; "
-            f"got {type(given).__name__} of shape {np.shape(given)}."
+            f"got {type(given).__name__} of shape {shape}."
         )
     values = pd.Series(given)
     index = table.index
