@@ -2,10 +2,11 @@
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import kernel
-from cogdiag.engine.estep import Cells, Tile, expect
+from cogdiag.engine.estep import expect
 from cogdiag.engine.mstep import Items, add_prior, maximize
 from cogdiag.engine.rows import Rows
 from cogdiag.engine.squarem import RUNNING, Ascent, advance
+from cogdiag.engine.tiles import Cells, Tile
 
 
 @kernel

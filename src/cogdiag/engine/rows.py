@@ -17,8 +17,8 @@ from cogdiag.engine.compiling import kernel
 
 # With probabilities of at least 1e-4, a block's product stays above 1e-128.
 _MOST_STEPS_PER_BLOCK = 32
-# A node costs about as much as a row does; this ratio of the two makes their sum least.
-_ROWS_PER_NODE = 5
+# Longer blocks mean fewer leaves per row but more nodes; this ratio makes their cost least.
+_ROWS_PER_NODE = 10
 _MOST_NODES_PER_BLOCK = 400
 
 

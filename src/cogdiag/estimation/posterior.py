@@ -9,6 +9,7 @@ from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.engine import estep
 from cogdiag.engine.choose import most_probable
 from cogdiag.engine.rows import pack
+from cogdiag.engine.tiles import allocate_tile
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.sample import Sample
 from cogdiag.models.model import Model
@@ -31,7 +32,7 @@ def posteriors(
         run = slice(begin, min(begin + size, len(sample.binary)))
         rows = pack(sample.binary[run], sample.groups[run], sample.weights[run], model.n_groups)
         out = np.empty((len(rows.weights), n_classes))
-        estep.posterior(rows, model.cells, point, estep.allocate_tile([rows], model.cells), out)
+        estep.posterior(rows, model.cells, point, allocate_tile([rows], model.cells), out)
         yield run, out
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import squarem
 from cogdiag.engine.em import take_steps
-from cogdiag.engine.estep import Cells, Tile, allocate_tile, expect
+from cogdiag.engine.estep import expect
 from cogdiag.engine.mstep import LEAST_PROPORTION, add_prior, allocate_work, maximize
 from cogdiag.engine.rows import Rows
+from cogdiag.engine.tiles import Cells, Tile, allocate_tile
 from cogdiag.estimation.sample import Sample
 from cogdiag.models.constraints import item_constraints
 from cogdiag.models.model import Model

@@ -14,7 +14,7 @@ from cogdiag.models.model import Model
 
 _MOST_ROWS_PER_CHUNK = 32_768
 # Below these sizes, a chunk is too little work to hand to a thread.
-_LEAST_ROWS_PER_CHUNK = 1_000
+_LEAST_ROWS_PER_CHUNK = 2_000
 _LEAST_WORK_PER_CHUNK = 30_000_000
 
 
@@ -65,7 +65,8 @@ class Sample:
         order, beginnings = self._collapsed
         rows, weights = order[beginnings], np.add.reduceat(self.weights[order], beginnings)
         work = len(rows) * self.binary.shape[1] * self.n_classes
-        worthwhile = min(len(rows) // _LEAST_ROWS_PER_CHUNK, work // _LEAST_WORK_PER_CHUNK, 8)
+        by_rows = min(max(len(rows) // _LEAST_ROWS_PER_CHUNK, 2), 8)
+        worthwhile = min(by_rows, work // _LEAST_WORK_PER_CHUNK)
         count = max(-(-len(rows) // _MOST_ROWS_PER_CHUNK), worthwhile)
         size = -(-len(rows) // (count + count % 2 if count > 1 else 1))
         parts = [slice(begin, begin + size) for begin in range(0, len(rows), size)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.data import QMatrix
-from cogdiag.engine.estep import Cells
+from cogdiag.engine.tiles import Cells
 from cogdiag.errors import InputError, LimitError
 from cogdiag.models.classes import Classes, profile_labels, profile_order
 from cogdiag.models.design import Design, lay_out

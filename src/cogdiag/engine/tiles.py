@@ -1,0 +1,102 @@
+"""The E-step's tables for one tile of classes: filled down the trees, and folded back up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine.compiling import routine
+from cogdiag.engine.lanes import NARROW, WIDE, add, aligned, load, multiply, narrow, store
+from cogdiag.engine.rows import Rows
+
+# One tile needs one pass over the rows and several need two, but a tile should fit the cache.
+_MOST_ENTRIES_IN_ONE_TILE = 500_000
+_TILE_WIDTH = 64
+
+
+class Cells(NamedTuple):
+    """Which cell each class falls into on each step."""
+
+    of_class: Ints  # steps x classes, counted within the step
+    first: Ints  # per step, and one past the end
+
+
+class Tile(NamedTuple):
+    """Working memory for one thread."""
+
+    width: int
+    outcomes: Floats  # outcomes x width: each response's probability, and later its count
+    products: Floats  # nodes x width
+    sums: Floats  # nodes x width
+    joint: Floats  # width
+    row_values: Floats
+    row_shifts: Floats
+
+
+def allocate_tile(chunks: list[Rows], cells: Cells) -> Tile:
+    """Allocate working memory that serves any of `chunks`."""
+    n_steps, n_classes = cells.of_class.shape
+    n_nodes = max(len(rows.parent) for rows in chunks)
+    stride = NARROW if n_classes <= WIDE - NARROW else WIDE
+    width = -(-n_classes // stride) * stride
+    if width * n_nodes > _MOST_ENTRIES_IN_ONE_TILE:
+        width = min(width, _TILE_WIDTH)
+    memory = aligned((2 * n_steps + 2 * n_nodes + 1) * width)
+    outcomes, joint = memory[: 2 * n_steps * width], memory[-width:]
+    products, sums = memory[len(outcomes) : -width].reshape(2, -1)
+    values, shifts = np.empty((2, max(len(rows.weights) for rows in chunks)))
+    return Tile(width, outcomes, products, sums, joint, values, shifts)
+
+
+@routine
+def fill_tile(rows: Rows, cells: Cells, point: Floats, tile: Tile, first_class: int) -> None:
+    """Compute every node's likelihood in the classes from `first_class` on."""
+    n_steps, n_classes = cells.of_class.shape
+    width, outcomes, products, ones = tile.width, tile.outcomes, tile.products, narrow(1.0)
+    last = min(width, n_classes - first_class) - 1
+    for step in range(n_steps):
+        first, wrong = np.uint32(cells.first[step]), np.uint32(2 * step * width)
+        for lane in range(width):
+            right = point[first + cells.of_class[step, np.uint32(first_class + min(lane, last))]]
+            outcomes[np.uint32(wrong + lane)] = 1.0 - right
+            outcomes[np.uint32(wrong + width + lane)] = right
+    for group in range(rows.n_groups):
+        proportions = point[cells.first[n_steps] + group * n_classes + first_class :]
+        for lane in range(width):
+            products[group * width + lane] = proportions[lane] if lane <= last else 0.0
+    for lane in range(0, width, NARROW):
+        store(products, rows.n_groups * width + lane, ones)
+    for node in range(rows.n_groups + 1, len(rows.parent)):
+        parent, outcome = rows.parent[node] * width, rows.outcome[node] * width
+        for lane in range(0, width, NARROW):
+            above, factor = (
+                load(products, parent + lane, ones),
+                load(outcomes, outcome + lane, ones),
+            )
+            store(products, node * width + lane, multiply(above, factor))
+
+
+@routine
+def fold_tile(rows: Rows, cells: Cells, tile: Tile, first_class: int, counts: Floats) -> None:
+    """Add the posterior mass that the nodes have gathered to the counts."""
+    n_steps, n_classes = cells.of_class.shape
+    width, sums, outcomes, zeros = tile.width, tile.sums, tile.outcomes, narrow(0.0)
+    used = min(width, n_classes - first_class)
+    for at in range(len(outcomes)):
+        outcomes[at] = 0.0
+    for node in range(len(rows.parent) - 1, rows.n_groups, -1):
+        parent, outcome = rows.parent[node] * width, rows.outcome[node] * width
+        for lane in range(0, width, NARROW):
+            mass = load(sums, node * width + lane, zeros)
+            store(sums, parent + lane, add(load(sums, parent + lane, mass), mass))
+            store(outcomes, outcome + lane, add(load(outcomes, outcome + lane, mass), mass))
+    for step in range(n_steps):
+        first, wrong = cells.first[step], 2 * step * width
+        for lane in range(used):
+            at = 2 * (first + cells.of_class[step, np.uint32(first_class + lane)])
+            counts[np.uint32(at)] += outcomes[np.uint32(wrong + lane)]
+            counts[np.uint32(at + 1)] += outcomes[np.uint32(wrong + width + lane)]
+    for group in range(rows.n_groups):
+        sizes = counts[2 * cells.first[n_steps] + group * n_classes + first_class :]
+        for lane in range(used):
+            sizes[lane] = sums[group * width + lane]
