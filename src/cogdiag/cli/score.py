@@ -1,0 +1,46 @@
+"""`cogdiag score`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cogdiag as cd
+from cogdiag.cli.options import Classifying, Reading, ResponsesFile
+from cogdiag.errors import InputError
+
+
+def score(
+    model: Annotated[Path, typer.Argument(help="A saved calibration, such as model.json.")],
+    responses: ResponsesFile,
+    *,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The CSV file of each respondent's result.")
+    ] = Path("mastery.csv"),
+    feedback: Annotated[
+        Path | None, typer.Option(help="Also write a printable page per respondent, as HTML.")
+    ] = None,
+    certainty: Annotated[
+        float, typer.Option(help='In feedback, the probability of "mastered" or "not yet".')
+    ] = 0.8,
+    reading: Reading,
+    classifying: Classifying,
+) -> None:
+    """Score new respondents with a saved calibration, on any subset of its items."""
+    from cogdiag.data import refuse_overwrite
+    from cogdiag.reporting.scoring import write_scores
+
+    refuse_overwrite([path for path in (output, feedback) if path], [model, responses, reading.key])
+    if feedback and feedback.expanduser().resolve() == output.expanduser().resolve():
+        raise InputError("--output and --feedback name the same file.")
+    options = vars(classifying) | reading.keywords()
+    tally = write_scores(
+        cd.load(model), responses, output, feedback, certainty=certainty, **options
+    )
+    print(f"Scored {tally.rows:,} rows into {output}.")
+    if feedback:
+        print(f"Wrote a page for each into {feedback}.")
+    for flag, count in sorted(tally.flags.items()):
+        print(f'Note: {count:,} flagged "{flag}".')
+    for note in tally.notes:
+        print(f"Note: {note}")

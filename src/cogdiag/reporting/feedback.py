@@ -1,0 +1,51 @@
+"""A printable page for each respondent."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from typing import Any
+
+from cogdiag.estimation.result import Fit
+from cogdiag.reporting.page import write_page
+from cogdiag.reporting.verdicts import CERTAINTY, skill_names, verdicts
+
+
+def write_feedback(
+    fit: Fit | Iterable[Fit],
+    path: str | PathLike[str],
+    *,
+    certainty: float = CERTAINTY,
+    method: str = "eap",
+    cutoff: float = 0.5,
+    title: str = "Skills report",
+) -> None:
+    """Write one HTML file that prints as a page per respondent, in plain words.
+
+    Each attribute is "mastered", "not yet" or "undecided". It is undecided where its probability
+    is short of `certainty` either way, where the test leaves it undetermined, and where no item
+    that measures it was answered.
+
+    Parameters
+    ----------
+    fit : Fit or iterable of Fit
+        Several are written one after the other, and only one is held at a time.
+    path : path
+    certainty : float
+        The probability that "mastered" or "not yet" must have.
+    method, cutoff
+        As in `Fit.classify`, which no page contradicts.
+    title : str
+        The heading of each page.
+    """
+    fits = [fit] if isinstance(fit, Fit) else fit
+    pages = (page for each in fits for page in _pages(each, certainty, method, cutoff))
+    write_page(path, "feedback.html", title=title, pages=pages, certainty=certainty)
+
+
+def _pages(fit: Fit, certainty: float, method: str, cutoff: float) -> Iterator[dict[str, Any]]:
+    names, answered = skill_names(fit), (fit.responses.scores >= 0).sum(axis=1)
+    found = verdicts(fit, certainty, method, cutoff)
+    for row, label in enumerate(fit.responses.index):
+        # A model is never certain of a person, so no page says 0% or 100%.
+        percents = (100 * fit.scores.reached[row]).round().clip(1, 99).astype(int).tolist()
+        skills = zip(names, found[row], percents, strict=True)
+        yield {"label": label, "answered": int(answered[row]), "skills": skills}

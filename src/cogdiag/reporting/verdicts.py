@@ -1,0 +1,58 @@
+"""What can be told to a respondent about each attribute: mastered, not yet, or undecided."""
+
+from enum import Enum
+from numbers import Real
+
+import numpy as np
+
+from cogdiag.errors import InputError
+from cogdiag.estimation.posterior import level_columns
+from cogdiag.estimation.result import Fit
+
+CERTAINTY = 0.8
+
+
+class Verdict(Enum):
+    """A word for the result, and the sentence that explains it."""
+
+    MASTERED = "Mastered", "The answers show this skill."
+    NOT_YET = "Not yet", "The answers suggest that this skill needs more practice."
+    UNCLEAR = "Undecided", "The answers do not point clearly either way."
+    UNDETERMINED = "Undecided", "With these answers, the test cannot tell this skill from others."
+    NOT_ASKED = "Undecided", "No question on this skill was answered."
+
+    def __init__(self, word: str, explanation: str) -> None:
+        self.word, self.explanation = word, explanation
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether the probability of mastery rests on answers that bear on the attribute."""
+        return self not in (Verdict.UNDETERMINED, Verdict.NOT_ASKED)
+
+
+def skill_names(fit: Fit) -> list[str]:
+    """A plain name for each column of ``fit.mastery``."""
+    names, levels = fit.model.q.attributes, fit.model.classes.levels
+    return [
+        names[k] + f", level {level}" * (levels[k] > 2) for k, level in level_columns(fit.model)
+    ]
+
+
+def verdicts(
+    fit: Fit, certainty: float = CERTAINTY, method: str = "eap", cutoff: float = 0.5
+) -> np.ndarray:
+    """A `Verdict` for each cell of ``fit.mastery``. It never contradicts ``fit.classify``."""
+    if not (isinstance(certainty, Real) and 0.5 <= certainty < 1):
+        raise InputError(f"The certainty must be at least 0.5 and below 1, not {certainty!r}.")
+    q, chance = fit.model.q, fit.scores.reached
+    attributes, levels = np.array(level_columns(fit.model)).T
+    reached = fit.assigned(method, cutoff)[:, attributes] >= levels
+    taken = fit.responses.scores[:, q.item_of_row] >= q.step_of_row - 1
+    cases = {
+        Verdict.NOT_ASKED: ~(taken @ (q.entries[:, attributes] > 0)),
+        Verdict.UNDETERMINED: fit.undetermined.to_numpy()[:, attributes],
+        Verdict.MASTERED: reached & (chance >= certainty),
+        Verdict.NOT_YET: ~reached & (chance <= 1 - certainty),
+    }
+    first_that_holds = np.select(list(cases.values()), list(range(len(cases))), len(cases))
+    return np.array([*cases, Verdict.UNCLEAR])[first_that_holds]
