@@ -1,0 +1,103 @@
+"""True item probabilities, from guess and slip or from logit effects."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.errors import InputError
+from cogdiag.models.design import Design
+from cogdiag.models.links import LOGIT, expit
+from cogdiag.models.model import LEAST_PROBABILITY, Block, Model
+from cogdiag.workflows.simulation.ranges import Ranges, Value, ranges, require_keys
+
+KINDS = ("intercept", "main", "e", "interaction")
+
+
+def _owners(model: Model, block: Block) -> list[str]:
+    """Whose coefficient each term is: the item's, or under NIDA and NIDO an attribute's."""
+    if block.steps[0].design.model.shared:
+        return [model.q.attributes[term.positions[0]] for term in block.terms]
+    return [block.steps[0].label] * len(block.terms)
+
+
+class FromGuessAndSlip:
+    """Items that rise from their guess to one minus their slip, on their own model's scale."""
+
+    def __init__(self, model: Model, guess: Value, slip: Value, between: str) -> None:
+        if between not in ("random", "even"):
+            raise InputError(f'between is "random" or "even", not {between!r}.')
+        self.model, self.even = model, between == "even"
+        owners = [_owners(model, block) for block in model.blocks]
+        names = list(dict.fromkeys(name for each in owners for name in each))
+        self._places = [[names.index(name) for name in each] for each in owners]
+        self.guess, self.slip = (
+            ranges(what, given, names, (0, 1)) for what, given in (("guess", guess), ("slip", slip))
+        )
+        if (reversed_ := self.guess.high + self.slip.high > 1).any():
+            raise InputError(
+                f"guess + slip can exceed 1 for {names[reversed_.argmax()]}, so that mastery "
+                "would lower success. Slip is the chance that a master fails."
+            )
+        has_between = any(step.design.n_cells > 2 for step in model.steps)
+        self.vary = self.guess.vary or self.slip.vary or (has_between and not self.even)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """The probability of each cell."""
+        ends = _bounded(np.array([self.guess.draw(rng), 1 - self.slip.draw(rng)]))
+        parts = []
+        for block, places in zip(self.model.blocks, self._places, strict=True):
+            design = block.steps[0].design
+            low, high = design.model.link.of(ends[:, places])
+            if design.model.shared:
+                is_main = [term.kind == "main" for term in block.terms]
+                linear = block.matrix @ np.where(is_main, high - low, low)
+            else:
+                linear = low[0] + (high[0] - low[0]) * self._rise(design, rng)
+            parts.append(design.model.link.inverse(linear))
+        return _bounded(np.concatenate(parts))
+
+    def _rise(self, design: Design, rng: np.random.Generator) -> Floats:
+        """How far each cell lies from the lowest (0) to the highest (1); always monotone."""
+        if self.even or design.n_cells == 2:
+            return design.mastered_share
+        if not design.free_cells:
+            sums = design.matrix @ rng.exponential(size=len(design.terms))
+            return (sums - sums[0]) / (sums[-1] - sums[0])
+        rise = np.empty(design.n_cells)
+        rising = np.lexsort((rng.random(design.n_cells), design.mastered_share))
+        rise[rising] = 0, *np.sort(rng.random(design.n_cells - 2)), 1
+        return rise
+
+
+class FromEffects:
+    """Items whose logits are sums of an intercept, main effects and interactions, or `e`."""
+
+    def __init__(self, model: Model, effects: Mapping[str, Value]) -> None:
+        require_keys("effects", effects, KINDS)
+        self.model = model
+        self._ranges = [self._of_block(block, effects) for block in model.blocks]
+        self.vary = any(each.vary for each in self._ranges)
+
+    def _of_block(self, block: Block, effects: Mapping[str, Value]) -> Ranges:
+        design = block.steps[0].design
+        if not (design.free_cells or design.model.link is LOGIT):
+            raise InputError(
+                f"{design.model.title} does not add effects on the logit scale. "
+                "Give guess and slip instead."
+            )
+        ends = []
+        for term, owner in zip(block.terms, _owners(self.model, block), strict=True):
+            if term.kind not in effects:
+                raise InputError(f"{design.model.title} needs {term.kind!r} among the effects.")
+            ends.append(ranges(f"effects.{term.kind}", effects[term.kind], [owner], (-20, 20)))
+        return Ranges(*np.hstack(ends))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """The probability of each cell."""
+        pairs = zip(self.model.blocks, self._ranges, strict=True)
+        return _bounded(expit(np.concatenate([b.matrix @ each.draw(rng) for b, each in pairs])))
+
+
+def _bounded(probabilities: Floats) -> Floats:
+    return probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)

@@ -1,0 +1,57 @@
+"""How far estimates lie from the truth, in the terms of the generating model."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.estimation.calibration import Calibration
+from cogdiag.models.coefficients import coefficient_maps
+from cogdiag.models.links import LOGIT, logit
+from cogdiag.models.model import Model
+
+
+class Recovery:
+    """Compares calibrations with true values of `model`.
+
+    A fitted model or Q-matrix may sort the classes into other cells. Its estimate of a true cell
+    is then its mean probability over that cell's classes.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._steps = model, model.steps_of(0)
+        self._cell = (model.cells.of_class + model.cells.first[:-1, None])[self._steps].ravel()
+        self._sizes = np.bincount(self._cell)
+
+    def _by_cell(self, by_class: Floats) -> Floats:
+        return np.bincount(self._cell, by_class) / self._sizes
+
+    def _by_class(self, fitted: Calibration) -> Floats:
+        return fitted.step_probabilities()[fitted.model.steps_of(0)].ravel()
+
+    def mean_square(self, truth: Calibration, fitted: Calibration) -> float:
+        """The squared error of the item probabilities, averaged over all cells."""
+        errors = truth.probabilities[self._cell] - self._by_class(fitted)
+        return float(self._by_cell(errors**2).mean())
+
+    def errors(self, truth: Calibration, fitted: Calibration) -> Floats:
+        """True minus estimated value of each parameter in `kinds`."""
+        true, estimated = truth.probabilities, self._by_cell(self._by_class(fitted))
+        differences = true - estimated
+        differences[self.model.cells.first[1:] - 1] *= -1  # a slip is a chance of failure
+        return np.append(self._logit_map[0] @ (logit(true) - logit(estimated)), differences)
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """The kind of each logit coefficient, and then of each cell's probability."""
+        cells = (["guess", *["between"] * (s.design.n_cells - 2), "slip"] for s in self.model.steps)
+        return self._logit_map[1] + [kind for each in cells for kind in each]
+
+    @cached_property
+    def _logit_map(self) -> tuple[Any, list[str]]:
+        from scipy.sparse import block_diag
+
+        maps = sorted(coefficient_maps(self.model, LOGIT), key=lambda each: each.cells.start)
+        weights = block_diag([each.weights for each in maps], format="csr")
+        return weights, [kind for each in maps for kind in each.kinds]

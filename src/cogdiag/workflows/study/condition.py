@@ -1,0 +1,155 @@
+"""One condition of a study: how its data are made, and how they are analysed."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import frozen
+from cogdiag.data import QMatrix, as_qmatrix
+from cogdiag.data.qmatrix import require_usable
+from cogdiag.errors import InputError, LimitError
+from cogdiag.estimation.settings import require_count
+from cogdiag.models.model import Model
+from cogdiag.models.specify import specify
+from cogdiag.workflows.simulation.estimators import Estimator
+from cogdiag.workflows.simulation.population import (
+    TRUE_VALUES,
+    Draw,
+    Population,
+    cycled,
+    in_force,
+    population,
+)
+from cogdiag.workflows.simulation.qmatrices import MOST_ITEMS, random_q, with_errors
+
+_DATA = ("n", "q", "items", "attributes", "model", *TRUE_VALUES, "hierarchy", "missing")
+_ANALYSIS = ("estimator", "method", "fit_model", "fit_q", "q_errors", "structure", "starts")
+SETTINGS = _DATA + _ANALYSIS
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """The settings of one condition, as plain data, with the study's seed."""
+
+    settings: Mapping[str, Any]
+    study_seed: int
+
+    @property
+    def n(self) -> int:
+        """The sample size."""
+        return self.settings["n"]
+
+    @cached_property
+    def q(self) -> QMatrix:
+        """The true Q-matrix."""
+        items, attributes = self.settings.get("items"), self.settings.get("attributes")
+        if "q" in self.settings:
+            q = _of_length(self.settings["q"], items)
+            if attributes not in (None, len(q.attributes)):
+                raise InputError(f"attributes is {attributes!r}, but q has {len(q.attributes)}.")
+            return q
+        if items is None or attributes is None:
+            raise InputError("Give q, or items and attributes for a random Q-matrix.")
+        return as_qmatrix(random_q(items, attributes, seed=self.study_seed))
+
+    @property
+    def _true_values(self) -> dict[str, Any]:
+        return in_force({name: self.settings.get(name) for name in TRUE_VALUES})
+
+    @cached_property
+    def population(self) -> Population:
+        """What the samples are drawn from."""
+        choice = cycled(self.settings.get("model", "gdina"), self.q)
+        model = specify(self.q, choice, hierarchy=self.settings.get("hierarchy"))
+        return population(model, self._true_values, self.settings.get("missing", 0.0))
+
+    @cached_property
+    def _identity(self) -> bytes:
+        """All that shapes the population, and nothing of the analysis or the order of names."""
+        model, names = self.population.model, self.q.attributes
+        rows = zip(self.q.row_labels, model.item_models, self.q.entries.tolist(), strict=True)
+        items = {row: [of.name, dict(zip(names, needs, strict=True))] for row, of, needs in rows}
+        hierarchy = sorted([names[a], names[b]] for a, b in model.classes.hierarchy)
+        content = [items, hierarchy, self._true_values, self.population.missing]
+        floats = json.loads(json.dumps(content), parse_int=float)  # 3 is 3.0
+        return json.dumps([self.study_seed, floats], sort_keys=True).encode()
+
+    def seed(self, replication: int) -> int:
+        """The seed with which `cogdiag.simulate` gives this replication's data."""
+        digest = hashlib.sha256(b"%b %d" % (self._identity, replication)).digest()
+        return int.from_bytes(digest[:6])  # spreadsheets keep 15 digits
+
+    def draw(self, replication: int) -> Draw:
+        """One replication's data."""
+        return self.population.draw(self.n, self.seed(replication))
+
+    def estimator(self, replication: int) -> Estimator:
+        """What analyses one replication; only errors in Q differ between replications."""
+        if not self.settings.get("q_errors"):
+            return self._estimator
+        model, rng = self._estimator.model, np.random.default_rng([self.seed(replication), 0, 1])
+        flawed = with_errors(model.q, self.settings["q_errors"], rng)
+        return replace(self._estimator, model=replace(model, q=flawed))
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        get = self.settings.get
+        name, method = get("estimator", "monotone"), get("method", "eap")
+        return Estimator(self._fitted_model(), name, method, get("starts", "auto"))
+
+    def _fitted_model(self) -> Model:
+        get, q, true = self.settings.get, self.q, self.population.model
+        if "fit_q" in self.settings:
+            other = _of_length(get("fit_q"), get("items")).to_frame()
+            if (set(other.index), set(other.columns)) != (set(q.row_labels), set(q.attributes)):
+                raise InputError("fit_q needs the same items and attributes as q.")
+            q = q.with_entries(other.loc[list(q.row_labels), list(q.attributes)])
+        return specify(
+            q,
+            cycled(get("fit_model", get("model", "gdina")), q),
+            structure=get("structure", "saturated"),
+            hierarchy=get("hierarchy"),
+            levels=dict(zip(q.attributes, true.classes.levels, strict=True)),
+        )
+
+    def check(self) -> None:
+        """Raise now whatever would be wrong with every replication."""
+        if "n" not in self.settings:
+            raise InputError("Give the sample size n, as a factor or under [fixed].")
+        self.population.require_size(self.n)
+        share = self.settings.get("q_errors", 0)
+        if not (isinstance(share, Real) and 0 <= float(share) <= 0.5):
+            raise InputError(f"q_errors is a share from 0 to 0.5, not {share!r}.")
+        if (starts := self.settings.get("starts", "auto")) != "auto":
+            require_count("starts", starts, 1)
+        self.estimator(0)
+
+
+def _of_length(table: Any, items: int | None) -> QMatrix:
+    """The first `items` items of a Q-matrix, which is repeated if it is shorter."""
+    entries = np.array(table["data"], np.int8)
+    if any(":" in label for label in table["index"]):  # steps of graded items, perhaps
+        q = as_qmatrix(pd.DataFrame(entries, table["index"], table["columns"]))
+    else:
+        names = tuple(table["index"]), tuple(table["columns"])
+        q = QMatrix(frozen(entries), *names, np.arange(len(entries)), named=True)
+    if items is None:
+        return q
+    require_count("items", items, 1)
+    if items > MOST_ITEMS:
+        raise LimitError(f"{items:,} items are past the limit of {MOST_ITEMS:,}.")
+    if items <= len(q.items):
+        return require_usable(q.select(range(items)))
+    rows = [np.flatnonzero(q.item_of_row == at % len(q.items)) for at in range(items)]
+    item_of_row = np.arange(items).repeat([len(each) for each in rows])
+    numbered = tuple(f"item{at + 1}" for at in range(items))
+    return QMatrix(
+        frozen(q.entries[np.concatenate(rows)]), numbered, q.attributes, item_of_row, True
+    )

@@ -1,0 +1,87 @@
+"""Hand jobs to local processes or to a Dask cluster, and yield the results as they come."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import ExitStack, suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from cogdiag.errors import CogdiagError, InputError
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+_GO_ON = "What was finished is kept: run the study again into the same folder to go on."
+
+
+def on_this_machine(
+    function: Callable[[_Job], _Result], jobs: Sequence[_Job], n_workers: int
+) -> Generator[tuple[_Job, _Result], None, None]:
+    """Use fresh processes, which need no fork and do not run the user's script again."""
+    if (n_workers := min(n_workers, len(jobs))) <= 1:
+        yield from ((job, function(job)) for job in jobs)
+        return
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(n_workers, initializer=_serve, env=_ONE_THREAD)
+    try:
+        yield from _as_finished(pool, function, jobs)
+    except BrokenExecutor as error:
+        raise CogdiagError(f"A worker was killed, perhaps for lack of memory. {_GO_ON}") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _serve() -> None:
+    """Leave Ctrl-C to the parent, and end if the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def on_cluster(
+    function: Callable[[_Job], _Result], jobs: Sequence[_Job], scheduler: Any
+) -> Generator[tuple[_Job, _Result], None, None]:
+    """Use a Dask client or scheduler, which gives a lost worker's jobs to the others."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError('A cluster needs Dask: pip install "cogdiag[cluster]".') from None
+
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(scheduler, Client):
+            try:
+                client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
+            except (OSError, ValueError, TypeError) as error:
+                raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+        executor = client.get_executor(pure=False)
+        stack.callback(executor.shutdown, wait=False)
+        try:
+            yield from _as_finished(executor, function, jobs)
+        except (KilledWorker, CancelledError) as error:
+            raise CogdiagError(f"The cluster gave up a batch: {error} {_GO_ON}") from error
+
+
+def _as_finished(
+    executor: Executor, function: Callable[[_Job], _Result], jobs: Sequence[_Job]
+) -> Generator[tuple[_Job, _Result], None, None]:
+    finished: SimpleQueue[Future[_Result]] = SimpleQueue()
+    waiting = {}
+    for job in jobs:
+        future = executor.submit(function, job)
+        waiting[future] = job
+        future.add_done_callback(finished.put)
+    while waiting:
+        with suppress(Empty):  # on Windows, Ctrl-C cannot break an endless wait
+            future = finished.get(timeout=0.2)
+            yield waiting.pop(future), future.result()

@@ -1,0 +1,99 @@
+"""What a worker does: simulate, analyse and measure some replications of one condition."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from threadpoolctl import ThreadpoolController
+
+from cogdiag.arrays import Ints
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sample import sample_of
+from cogdiag.workflows.simulation.population import Draw
+from cogdiag.workflows.simulation.recovery import Recovery
+from cogdiag.workflows.study.condition import Condition
+
+MEASURES = (
+    "profile_accuracy",
+    "attribute_accuracy",
+    "profile_ceiling",
+    "attribute_ceiling",
+    "probability_rmse",
+    "proportion_rmse",
+    "at_bound",
+    "loglik",
+)
+SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(["condition", "replication", "seed"], pa.int64()),
+        "failure": pa.string(),
+        "converged": pa.bool_(),
+        **dict.fromkeys(MEASURES, pa.float64()),
+        "errors": pa.list_(pa.float32()),
+    }
+)
+_blas = cache(ThreadpoolController)
+
+
+class Batch(NamedTuple):
+    """A run of replications of one condition."""
+
+    condition: int
+    replications: range
+    settings: Mapping[str, Any]
+    study_seed: int
+
+
+def run_batch(batch: Batch) -> bytes:
+    """A row per replication, as a Parquet file's content."""
+    condition = Condition(batch.settings, batch.study_seed)
+    recovery = Recovery(condition.population.model)
+    with _blas().limit(limits=1):
+        rows = [
+            {"condition": batch.condition, **_replicate(condition, replication, recovery)}
+            for replication in batch.replications
+        ]
+    schema = SCHEMA.with_metadata({"kinds": json.dumps(recovery.kinds)})
+    content = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(rows, schema), content, use_dictionary=False)
+    return content.getvalue().to_pybytes()
+
+
+def _replicate(condition: Condition, replication: int, recovery: Recovery) -> dict[str, Any]:
+    draw, estimator = condition.draw(replication), condition.estimator(replication)
+    row: dict[str, Any] = {"replication": replication, "seed": condition.seed(replication)}
+    knowing = Fit(draw.truth, draw.responses, sample_of(draw.truth.model, draw.responses))
+    row |= _agreement(draw, knowing.assigned(estimator.method), "ceiling")
+    try:
+        assigned, fit = estimator(draw.responses)
+    except Exception as error:  # a result of the study, whatever its cause
+        return row | {"failure": f"{type(error).__name__}: {error}"}
+    row |= _agreement(draw, assigned, "accuracy")
+    if fit is None:
+        return row
+    truth, fitted = draw.truth, fit.calibration
+    return row | {
+        "converged": fit.converged,
+        "probability_rmse": recovery.mean_square(truth, fitted) ** 0.5,
+        "proportion_rmse": np.mean((truth.proportions - fitted.proportions) ** 2) ** 0.5,
+        "at_bound": fit.model.on_bound(fitted.probabilities).mean(),
+        "loglik": fit.loglik,
+        "errors": recovery.errors(truth, fitted).astype(np.float32),
+    }
+
+
+def _agreement(draw: Draw, assigned: Ints, name: str) -> dict[str, float]:
+    right = assigned == draw.profiles
+    return {f"profile_{name}": right.all(axis=1).mean(), f"attribute_{name}": right.mean()}
+
+
+def compile_kernels(estimators: set[str]) -> None:
+    """Run tiny replications, so that workers find the engine compiled."""
+    for estimator in sorted(estimators):
+        for structure in ("saturated", "independent"):
+            settings = {"n": 50, "items": 8, "attributes": 2, "structure": structure, "starts": 2}
+            run_batch(Batch(0, range(1), settings | {"estimator": estimator}, 0))

@@ -1,0 +1,130 @@
+"""A study's results."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from cogdiag.data import write_csv
+from cogdiag.errors import InputError
+from cogdiag.workflows.study.anova import anova
+from cogdiag.workflows.study.design import Design
+from cogdiag.workflows.study.store import Store
+from cogdiag.workflows.study.summaries import ACCURACIES, COLUMNS, summarise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The results of a simulation study.
+
+    Attributes
+    ----------
+    design : Design
+        ``design.data(condition, replication)`` gives any of the data sets.
+    results : DataFrame
+        A row per condition and replication, with its seed; failed ones too.
+    summary : DataFrame
+        A row per condition: accuracy, bias and RMSE, with Monte Carlo errors (``_se``).
+    """
+
+    design: Design
+    results: pd.DataFrame
+    summary: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<Study: {self.design.name}, {len(self.results):,} replications>"
+
+    def __str__(self) -> str:
+        table = self.overview.to_string(float_format="{:.3f}".format, na_rep="")
+        return "\n".join([self.design.name, *self.notes, "", table])
+
+    @property
+    def factors(self) -> list[str]:
+        """The names of the factors."""
+        return list(self.design.factors)
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The replications whose analysis failed, with their seeds and messages."""
+        return self.results.loc[self.results["failure"].notna(), [*self.factors, "seed", "failure"]]
+
+    @property
+    def overview(self) -> pd.DataFrame:
+        """The main measures at each level of each factor, averaged over its conditions."""
+        shown = ["profile_accuracy", "profile_ceiling", "probability_rmse", "fits_at_bound"]
+        if not self.factors:
+            return self.summary[shown]
+        means = {
+            name: self.summary.groupby(name, sort=False)[shown].mean() for name in self.factors
+        }
+        labelled = {name: table.rename(index=str) for name, table in means.items()}
+        return pd.concat(labelled, names=["factor", "level"])
+
+    @cached_property
+    def anova(self) -> pd.DataFrame:
+        """Partial eta squared of main effects and two-way interactions; bias enters unsigned."""
+        measures = self.summary.columns.drop(self.factors)
+        names = [name for name in measures if name.endswith(("_accuracy", "_rmse", "_bias"))]
+        return anova(self.summary[self.factors], self.summary[names].abs())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How much was run, and what went wrong."""
+        counts, planned = self.summary["replications"], self.design.replications
+        each = f"{counts.min()}" + f" to {counts.max()}" * int(counts.min() < counts.max())
+        notes = [f"Conditions: {len(counts):,}. Replications of each: {each}."]
+        if len(counts) < len(self.design) or counts.min() < planned:
+            notes.append(
+                f"Unfinished: the design has {len(self.design):,} conditions of {planned} "
+                "replications. Run it again into the same folder to go on."
+            )
+        if len(failures := self.failures):
+            notes.append(
+                f"{len(failures):,} of {len(self.results):,} fits failed, and are in no mean. "
+                f"The first: {failures['failure'].iloc[0]}"
+            )
+        if stopped := int(self.results["converged"].eq(False).sum()):
+            notes.append(f"Fits that stopped at the iteration limit, and are kept: {stopped:,}.")
+        return tuple(notes)
+
+    def write_tables(self, folder: Path) -> None:
+        """Write results.csv, summary.csv and anova.csv."""
+        write_csv(self.results, folder / "results.csv")
+        write_csv(self.summary, folder / "summary.csv")
+        write_csv(self.anova.set_index("measure"), folder / "anova.csv")
+
+
+def load_study(folder: str | PathLike[str]) -> Study:
+    """Read the study in a folder, whether it is finished or not.
+
+    Parameters
+    ----------
+    folder : path
+        Where `run_study` or ``cogdiag study`` wrote it.
+
+    Returns
+    -------
+    Study
+    """
+    store = Store(Path(folder).expanduser())
+    design, _ = store.manifest()
+    rows, tables = {}, []
+    for condition, table in store.by_condition():
+        rows[condition] = summarise(table)
+        tables.append(table.drop_columns("errors"))
+    if not rows:
+        raise InputError(f"The study in {folder} has no finished replication yet.")
+    summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")
+    always = (*ACCURACIES, "probability_rmse", "fits_at_bound")
+    summary = summary.reindex(columns=[c for c in COLUMNS if c in summary or c in always])
+    results = pa.concat_tables(tables).to_pandas().astype({"converged": "boolean"})
+    labels = design.conditions
+    results = labels.loc[results["condition"]].reset_index(drop=True).join(results)
+    return Study(
+        design,
+        results.set_index(["condition", "replication"]),
+        labels.join(summary, how="inner").reindex(columns=[*labels, *summary]),
+    )

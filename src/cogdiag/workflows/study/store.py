@@ -1,0 +1,99 @@
+"""A study's folder: its design, and one whole file for each finished batch."""
+
+import json
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cogdiag import __version__
+from cogdiag.data import replacing
+from cogdiag.errors import CogdiagWarning, InputError
+from cogdiag.workflows.study.design import Design
+from cogdiag.workflows.study.replication import Batch
+
+FORMAT, FORMAT_VERSION = "cogdiag study", 1
+_MANIFEST, _PARTS = "study.json", "parts"
+_OUTPUTS = (_PARTS, "results.csv", "summary.csv", "anova.csv", "report.html")
+_PART = re.compile(r"(\d+)-(\d+)-(\d+)\.parquet")
+
+
+class Store:
+    """Files appear whole or not at all, so a killed run leaves nothing to repair."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def claim(self, design: Design) -> None:
+        """Make the folder this design's, unless it holds another one or files in the way."""
+        version = __version__
+        if (self.folder / _MANIFEST).exists():
+            held, version = self.manifest()
+            if not held.gives_same_results(design):
+                raise InputError(
+                    f"{self.folder} holds a study of another design ({held.name}). "
+                    "Choose another folder."
+                )
+            if version != __version__:
+                message = f"This study was begun with cogdiag {version}, whose fits may differ."
+                warnings.warn(message, CogdiagWarning, stacklevel=4)
+        elif taken := [name for name in _OUTPUTS if (self.folder / name).exists()]:
+            raise InputError(
+                f"{self.folder} holds {taken[0]}, which is no part of a study and would be "
+                "overwritten. Choose another folder."
+            )
+        content = {"format": FORMAT, "version": FORMAT_VERSION, "cogdiag": version}
+        with replacing(self.folder / _MANIFEST) as temporary:
+            temporary.write_text(json.dumps(content | {"design": asdict(design)}), "utf-8")
+
+    def manifest(self) -> tuple[Design, str]:
+        """The folder's design, and the release of cogdiag that began it."""
+        path = self.folder / _MANIFEST
+        try:
+            content = json.loads(path.read_text("utf-8"))
+            if (content["format"], content["version"]) == (FORMAT, FORMAT_VERSION):
+                return Design(**content["design"]), content["cogdiag"]
+            problem = f"it has format version {content['version']}; upgrade cogdiag to read it"
+        except OSError as error:
+            problem = str(error.strerror)
+        except (ValueError, KeyError, TypeError):
+            problem = "cogdiag did not write it, or it is damaged"
+        raise InputError(f"Cannot read {path} as a study: {problem}.")
+
+    def parts(self) -> dict[int, dict[Path, range]]:
+        """For each condition, its files and the replications in each."""
+        found: dict[int, dict[Path, range]] = defaultdict(dict)
+        for path in sorted((self.folder / _PARTS).glob("*.parquet")):
+            if match := _PART.fullmatch(path.name):
+                condition, first, last = map(int, match.groups())
+                found[condition][path] = range(first, last + 1)
+        return found
+
+    def write(self, batch: Batch, content: bytes) -> None:
+        """Keep a finished batch."""
+        name = f"{batch.condition}-{batch.replications[0]}-{batch.replications[-1]}.parquet"
+        with replacing(self.folder / _PARTS / name) as temporary:
+            temporary.write_bytes(content)
+
+    def by_condition(self) -> Iterator[tuple[int, pa.Table]]:
+        """Each condition's replications in order, once each even if two runs overlapped."""
+        for condition, paths in sorted(self.parts().items()):
+            table = pa.concat_tables(map(_read, paths))
+            _, firsts = np.unique(table["replication"].to_numpy(), return_index=True)
+            yield condition, table.take(firsts)
+
+
+def _read(path: Path) -> pa.Table:
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read(use_threads=False)
+    except (OSError, pa.ArrowInvalid):
+        raise InputError(
+            f"{path} is damaged. Delete it and run the study again, which makes it anew."
+        ) from None
