@@ -166,20 +166,26 @@ class Fit:
         """Per item: success with none of its attributes, and failure with all of them."""
         return self.calibration.guess_slip
 
-    def coefficients(self, link: str | None = None) -> pd.DataFrame:
+    def coefficients(
+        self, link: str | None = None, se: Literal["full", "items", "bootstrap"] | None = "full"
+    ) -> pd.DataFrame:
         """Each item's intercept, main effects and interactions (`e` for DINA and DINO).
 
         Parameters
         ----------
         link : {"identity", "logit", "log"}, optional
             The scale; by default each item's own.
+        se : {"full", "items", "bootstrap"} or None
+            The method of `cogdiag.standard_errors`; None leaves them out.
 
         Returns
         -------
         DataFrame
-            Columns item, term, kind, link and estimate.
+            Columns item, term, kind, link, estimate and se, and the reason where se is NaN.
         """
-        return self.calibration.coefficients(link)
+        from cogdiag.estimation.standard_errors import coefficients  # which takes a Fit
+
+        return coefficients(self, link, se)
 
     @cached_property
     def group_sizes(self) -> Floats:

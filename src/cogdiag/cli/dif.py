@@ -1,0 +1,74 @@
+"""`cogdiag dif`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import cogdiag as cd
+from cogdiag.cli.options import (
+    AsJson,
+    Modelling,
+    ModelName,
+    QFile,
+    Reading,
+    ResponsesFile,
+    model_choice,
+    split,
+)
+from cogdiag.errors import InputError
+
+if TYPE_CHECKING:
+    from cogdiag.diagnostics.dif import DIF
+
+_FILES = ("dif.csv", "dif_effects.csv", "dif_probabilities.csv", "dif.png")
+
+
+def dif(
+    responses: ResponsesFile,
+    q: QFile,
+    *,
+    model: ModelName = "gdina",
+    method: Annotated[str, typer.Option(help="The test: wald or lr.")] = "wald",
+    anchors: Annotated[
+        str | None, typer.Option(help="Items known to be free of DIF, as in E1,E2.")
+    ] = None,
+    purify: Annotated[
+        bool, typer.Option("--purify", help="Find further anchors by testing repeatedly.")
+    ] = False,
+    alpha: Annotated[float, typer.Option(help="The significance level.")] = 0.05,
+    as_json: AsJson = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A folder for the tables and the plot.")
+    ] = None,
+    reading: Reading,
+    modelling: Modelling,
+) -> None:
+    """Test each item for differential functioning between --groups."""
+    from cogdiag.data import as_qmatrix, refuse_overwrite
+
+    if output:
+        if output.is_file():
+            raise InputError(f"{output} is a file. Name a folder for the output.")
+        inputs = [responses, q, reading.key, modelling.fixed]
+        refuse_overwrite([output / name for name in _FILES], inputs)
+    keywords: dict[str, Any] = modelling.keywords() | reading.keywords()
+    qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
+    keywords |= {"method": method.lower(), "anchors": split(anchors), "purify": purify}
+    result = cd.dif(responses, qmatrix, model=model_choice(model, qmatrix), alpha=alpha, **keywords)
+    if output:
+        _write(result, output)
+    print(json.dumps(result.to_dict(), indent=1) if as_json else result)
+
+
+def _write(result: "DIF", folder: Path) -> None:
+    from cogdiag.data import replacing, write_csv
+
+    *tables, picture = (folder / name for name in _FILES)
+    with replacing(picture) as temporary:
+        cd.plot.dif(result).figure.savefig(temporary, dpi=150, bbox_inches="tight")
+    for table, path in zip(
+        (result.table, result.effects, result.probabilities), tables, strict=True
+    ):
+        write_csv(table.set_index("item"), path)

@@ -1,0 +1,120 @@
+"""Information criteria of several fits to the same responses."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.data.names import listing
+from cogdiag.engine.rows import collapse
+from cogdiag.errors import InputError, UnavailableError
+from cogdiag.estimation.information import unequal_weights
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.summary import CRITERIA
+
+_TRAITS: tuple[Callable[[Fit], str], ...] = (
+    lambda fit: fit.model.structure_name,
+    lambda fit: "hierarchy" * bool(fit.model.classes.hierarchy),
+    lambda fit: "monotone" * fit.model.monotone,
+    lambda fit: "groups" * bool(fit.model.groups),
+    lambda fit: f"{len(fit.model.copies)} freed" * bool(fit.model.copies),
+    lambda fit: "prior" * bool(fit.prior),
+)
+
+
+def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
+    """Compare fits to the same responses by their information criteria; lower is better.
+
+    Parameters
+    ----------
+    *fits, **named : Fit
+        Those given by keyword get that name in the table.
+
+    Returns
+    -------
+    DataFrame
+        A row per fit, with columns -2LL, parameters, identified, AIC, AICc, BIC, CAIC, SABIC and
+        note. The criteria use the nominal count, parameters.
+
+    Raises
+    ------
+    UnavailableError
+        If the items, responses or weights differ.
+    """
+    every = [*fits, *named.values()]
+    if not every or not all(isinstance(fit, Fit) for fit in every):
+        raise InputError("Give one or more fits, each as an argument: compare(dina, gdina).")
+    for fit in every:
+        require_same_responses(every[0], fit)
+    criteria = {title: [getattr(fit, key) for fit in every] for key, title in CRITERIA.items()}
+    columns = {
+        "-2LL": criteria.pop("-2LL"),
+        "parameters": [fit.n_params for fit in every],
+        "identified": [fit.n_identified_params for fit in every],
+        **criteria,
+        "note": [_note(fit) for fit in every],
+    }
+    return pd.DataFrame(columns, pd.Index([*labels(fits), *named], name="model"))
+
+
+def labels(fits: Sequence[Fit]) -> list[str]:
+    """A distinct name for each fit: its item model, and whatever else sets it apart."""
+    telling = [trait for trait in _TRAITS if len(set(map(trait, fits))) > 1]
+    details = (", ".join(filter(None, (trait(fit) for trait in telling))) for fit in fits)
+    names = [
+        fit.model.title + f" ({detail})" * bool(detail)
+        for fit, detail in zip(fits, details, strict=True)
+    ]
+    return [
+        name + f" #{names[: at + 1].count(name)}" * (names.count(name) > 1)
+        for at, name in enumerate(names)
+    ]
+
+
+def require_same_responses(first: Fit, second: Fit, *, by_group: bool = False) -> None:
+    """Refuse fits whose likelihoods are of different data. The order of rows does not matter."""
+    if unshared := set(first.responses.items) ^ set(second.responses.items):
+        raise UnavailableError(
+            f"The fits have different items ({listing(sorted(unshared))}), so their likelihoods "
+            "cannot be compared."
+        )
+    if not (first.n and second.n):
+        raise UnavailableError("No respondent has any response.")
+    if first is second or (first.responses is second.responses and not by_group):
+        return
+    (scores, groups, weights), theirs = (_content(fit, by_group) for fit in (first, second))
+    if not np.array_equal(scores, theirs[0]):
+        differing = "responses" + " or groups" * by_group
+    elif not np.array_equal(groups, theirs[1]):
+        differing = "groups"
+    elif not np.allclose(weights, theirs[2], rtol=1e-9, atol=0):
+        differing = "weights"
+    else:
+        return
+    raise UnavailableError(
+        f"The fits have different {differing}, so their likelihoods cannot be compared."
+    )
+
+
+def _content(fit: Fit, by_group: bool) -> tuple[Ints, Ints, Floats]:
+    """Scores, groups and weights of the rows that count, in an order set by their content."""
+    items, counted = fit.responses.items, fit.sample.counted
+    by_name = sorted(range(len(items)), key=items.__getitem__)
+    scores = fit.responses.scores[counted].take(by_name, axis=1)
+    groups, weights = fit.sample.groups[counted] * by_group, fit.sample.weights[counted]
+    steps = np.hstack([(scores - score).clip(-1, 1) for score in range(max(scores.max(), 1))])
+    order, _ = collapse(steps, groups, weights)
+    return scores[order], groups[order], weights[order]
+
+
+def _note(fit: Fit) -> str:
+    notes = {
+        "scored, not estimated": fit.convergence is None,
+        "not converged": not fit.converged,
+        "under a prior, the penalty overstates the freedom used": bool(fit.prior),
+        "weighted or clustered: a rough guide": unequal_weights(fit)
+        or fit.responses.clusters is not None,
+        "too few respondents for AICc": np.isnan(fit.aicc),
+    }
+    return "; ".join(note for note, applies in notes.items() if applies)

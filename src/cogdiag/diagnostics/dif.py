@@ -1,0 +1,334 @@
+"""Differential item functioning: items that work differently for equal profiles across groups."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cogdiag import progress
+from cogdiag.arrays import Floats
+from cogdiag.data.names import listing
+from cogdiag.diagnostics.item_selection import require_level
+from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
+from cogdiag.diagnostics.wald import (
+    Outcome,
+    chi_square,
+    holm,
+    require_maximum_likelihood,
+    untestable,
+    wald_test,
+)
+from cogdiag.errors import InputError, UnavailableError
+from cogdiag.estimation import fitting
+from cogdiag.estimation.information import information
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.standard_errors import as_text, describe
+from cogdiag.models.links import IDENTITY
+from cogdiag.models.model import Model, Step
+from cogdiag.models.specify import ModelChoice
+from cogdiag.threads import count_threads, map_in_threads
+
+MOST_ROUNDS = 10
+ANCHOR = "anchor"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DIF:
+    """Tests of differential item functioning.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per item. Columns item, statistic, df, p, adjusted_p (Holm), flagged, signed and
+        unsigned (of the group that differs most), and the reason where there is no test.
+    effects : DataFrame
+        Columns item, group, signed and unsigned: that group's expected score minus the first
+        group's at the same profile, and its absolute value, averaged over all respondents'
+        profiles. NaN where one of the two did not take the item.
+    probabilities : DataFrame
+        Columns item, group, pattern and probability, for the items that were tested. A graded
+        item has each of its steps as an item here.
+    groups : tuple of str
+        The first is the reference of the effects.
+    anchors : tuple of str
+        The items that the groups shared while the others were tested.
+    method : {"wald", "lr"}
+    alpha : float
+    fit : Fit
+        The model in which only the anchors are shared, without monotonicity.
+    notes : tuple of str
+    """
+
+    table: pd.DataFrame
+    effects: pd.DataFrame
+    probabilities: pd.DataFrame
+    groups: tuple[str, ...]
+    anchors: tuple[str, ...]
+    method: str
+    alpha: float
+    fit: Fit
+    notes: tuple[str, ...]
+
+    @property
+    def flagged(self) -> list[str]:
+        """The items whose adjusted p-value is at most `alpha`."""
+        return self.table["item"][self.table["flagged"]].tolist()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The tests and effects, ready for JSON."""
+        plain = {key: getattr(self, key) for key in ("method", "alpha", "flagged")}
+        plain |= {key: list(getattr(self, key)) for key in ("groups", "anchors", "notes")}
+        tables = {"items": self.table, "effects": self.effects, "probabilities": self.probabilities}
+        return plain | {
+            key: table.astype(object).where(table.notna(), None).to_dict("records")
+            for key, table in tables.items()
+        }
+
+    def __repr__(self) -> str:
+        test = f"Wald tests; {describe(self.fit)}" if self.method == "wald" else "LR tests"
+        lines = [
+            f"DIF under {self.fit.model.title} between {listing(self.groups)} ({test})",
+            f"Anchors: {listing(self.anchors) if self.anchors else 'none'}",
+            f"Flagged (Holm, level {self.alpha:g}): {', '.join(self.flagged) or 'none'}",
+            f"Effects are differences in expected score from group {self.groups[0]}.",
+        ]
+        table = as_text(self.table.assign(flagged=np.where(self.table["flagged"], "*", "")))
+        return "\n\n".join(["\n".join(lines), table, *(f"Note: {note}" for note in self.notes)])
+
+
+class _Finding(NamedTuple):
+    outcome: Outcome
+    fit: Fit  # in which the item is freed
+
+
+def dif(
+    responses: Any,
+    q: Any = None,
+    groups: Any = None,
+    model: ModelChoice = "gdina",
+    method: Literal["wald", "lr"] = "wald",
+    anchors: Iterable[str | int] | None = None,
+    purify: bool = False,
+    *,
+    alpha: float = 0.05,
+    **options: Any,
+) -> DIF:
+    """Test each item for differential functioning between two or more groups.
+
+    Every group has its own class distribution, so a difference in mastery is not taken for DIF.
+
+    Parameters
+    ----------
+    responses : DataFrame, array, path or Fit
+        A Fit with groups stands for all of `q`, `groups`, `model` and `options`.
+    q, groups, model
+        As in `cogdiag.fit`.
+    method : {"wald", "lr"}
+        "lr" takes a refit per item, and allows neither clusters nor unequal weights.
+    anchors : list of str or int, optional
+        Items known to be free of DIF, by name or 0-based position. They are shared, not tested.
+    purify : bool
+        Take the items with p above `alpha` as further anchors and test again, until they repeat.
+    alpha : float
+    **options
+        Further keywords of `cogdiag.fit`.
+
+    Returns
+    -------
+    DIF
+
+    Raises
+    ------
+    UnavailableError
+        If the tests are not valid for this model or sample.
+    """
+    if method not in ("wald", "lr"):
+        raise InputError(f"Unknown method {method!r}. Choose from wald, lr.")
+    require_level(alpha)
+    fit = _grouped_fit(responses, q, groups, model, options)
+    require_maximum_likelihood(fit, "A DIF test")
+    if method == "lr":
+        require_likelihood(fit)
+    items = fit.model.q.items
+    given = {items[at] for at in fit.model.q.find_items([] if anchors is None else anchors)}
+    copies, obstacles = _copies(fit, given)
+    shared: set[str] = set()
+    seen = [shared]
+    while True:
+        freed, findings = _test_items(fit, copies, shared, method)
+        passing = {item for item, each in findings.items() if each.outcome.p > alpha}
+        if not purify or passing in seen or len(seen) > MOST_ROUNDS:
+            break
+        seen.append(shared := passing)
+    notes = [
+        note for note in fit.notes if note.startswith("Left out") or note in fit.responses.notes
+    ]
+    if purify and passing != shared:
+        notes.append("Purification did not settle on one set of anchors; this is its last round.")
+    effects, probabilities = _describe_items(fit, findings)
+    return DIF(
+        _table(items, findings, obstacles, effects, alpha),
+        effects,
+        probabilities,
+        fit.model.groups,
+        tuple(item for item in items if item in given | shared),
+        method,
+        alpha,
+        freed,
+        tuple(notes),
+    )
+
+
+def _grouped_fit(
+    responses: Any, q: Any, groups: Any, model: ModelChoice, options: dict[str, Any]
+) -> Fit:
+    if isinstance(responses, Fit):
+        if q is not None or groups is not None or options or model != "gdina":
+            raise InputError("A Fit brings its own Q-matrix, groups, model and options.")
+        fit = responses
+    elif q is None or groups is None:
+        raise InputError("DIF needs a Q-matrix, and each respondent's group: `groups` (--groups).")
+    else:
+        fit = fitting.fit(responses, q, model, groups=groups, **options)
+    if np.count_nonzero(fit.group_sizes) < max(fit.model.n_groups, 2):
+        raise UnavailableError("DIF needs two or more groups, with responses from each.")
+    return fit
+
+
+def _copies(fit: Fit, anchors: set[str]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The sets of groups that get a copy of each item to test, and why the others get none."""
+    model, items = fit.model, fit.model.q.items
+    obstacles = dict.fromkeys(anchors, ANCHOR)
+    for block in model.blocks:
+        if block.fixed or block.steps[0].design.model.shared:
+            reason = "fixed" if block.fixed else "its parameters belong to the attributes"
+            obstacles = {items[step.item]: reason for step in block.steps} | obstacles
+    # A group needs someone who tried an item's last step.
+    scores = fit.responses.scores
+    tried = replace(fit.responses, scores=np.where(scores < model.q.max_scores - 1, -1, scores))
+    wanted = [at for at, item in enumerate(items) if item not in obstacles]
+    copies = dict(fitting.with_free_items(model, tried, wanted).copies)
+    obstacles |= {items[at]: "taken in one group only" for at in wanted if items[at] not in copies}
+    if not copies:
+        reasons = "; ".join(sorted(set(obstacles.values())))
+        raise UnavailableError(f"No item can be tested for DIF ({reasons}).")
+    return copies, obstacles
+
+
+def _test_items(
+    fit: Fit, copies: dict[str, Any], shared: set[str], method: str
+) -> tuple[Fit, dict[str, _Finding]]:
+    """Test every item in `copies`, while the groups share the others of `shared`."""
+
+    def freeing(items: set[str]) -> Model:
+        return replace(fit.model, monotone=False, copies={item: copies[item] for item in items})
+
+    others = set(copies) - shared
+    freed = fit.refit(freeing(others))
+    require_maximum_likelihood(freed, "A DIF test")
+    with progress.task("DIF tests", len(copies)) as advance:
+
+        def test(item: str) -> _Finding:
+            advance(1)
+            large = freed.refit(freeing(others | {item})) if item in shared else freed
+            if method == "wald":
+                return _Finding(_wald(large, item), large)
+            small = freed if item in shared else freed.refit(freeing(others - {item}))
+            df = large.n_identified_params - small.n_identified_params
+            return _Finding(chi_square(deviance_gap(small, large), df), large)
+
+        refits = method == "lr" or bool(shared)
+        if not refits or others and method == "wald":
+            information(freed)
+        n_threads = count_threads(fit.settings.threads) if refits else 1
+        return freed, dict(zip(copies, map_in_threads(test, list(copies), n_threads), strict=True))
+
+
+def _steps_by_row(model: Model, item: str) -> list[list[Step]]:
+    """For each step of an item, its copies."""
+    at, by_row = model.q.items.index(item), dict[int, list[Step]]()
+    for step in model.steps:
+        if step.item == at:
+            by_row.setdefault(step.row, []).append(step)
+    return list(by_row.values())
+
+
+def _wald(fit: Fit, item: str) -> Outcome:
+    chances, rows = fit.calibration.probabilities, _steps_by_row(fit.model, item)
+    cells = slice(rows[0][0].cells.start, rows[-1][-1].cells.stop)
+    differences, gradients = [], []
+    for steps in rows:
+        design, own = steps[0].design, slice(steps[0].cells.start, steps[-1].cells.stop)
+        link = IDENTITY if design.free_cells else design.model.link
+        weights = np.eye(design.n_cells) if design.free_cells else np.linalg.pinv(design.matrix)
+        contrasts = np.kron(np.diff(np.eye(len(steps)), axis=0), weights)
+        differences.append(contrasts @ link.of(chances[own]))
+        margins = own.start - cells.start, cells.stop - own.stop
+        gradients.append(np.pad(contrasts / link.slope(chances[own]), ((0, 0), margins)))
+    covariance = information(fit).cells[cells].of(np.vstack(gradients))
+    return wald_test(np.concatenate(differences), covariance)
+
+
+def _describe_items(fit: Fit, findings: dict[str, _Finding]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables of effects and of probabilities."""
+    groups, sample = fit.model.groups, fit.sample
+    answered = (fit.responses.scores >= 0) & sample.counted[:, None]
+    took = np.array([answered[sample.groups == group].any(axis=0) for group in range(len(groups))])
+    effects, probabilities = [], []
+    for item, (_, freed) in findings.items():
+        model, takers = freed.model, took[:, fit.model.q.items.index(item)]
+        rows, chances = _steps_by_row(model, item), freed.calibration.probabilities
+        scores = _expected_scores(freed, rows)
+        scores[~takers] = np.nan
+        gaps, shares = scores[1:] - scores[0], freed.group_sizes @ freed.calibration.proportions
+        sizes = gaps @ shares / fit.n, np.abs(gaps) @ shares / fit.n
+        effects += [(item, *each) for each in zip(groups[1:], *sizes, strict=True)]
+        probabilities += [
+            (model.q.row_labels[step.row], groups[group], pattern, chances[cell])
+            for steps in rows
+            for step in steps
+            for pattern, cell in model.patterns(step).items()
+            for group in step.groups
+            if takers[group]
+        ]
+    return (
+        pd.DataFrame(effects, columns=["item", "group", "signed", "unsigned"]),
+        pd.DataFrame(probabilities, columns=["item", "group", "pattern", "probability"]),
+    )
+
+
+def _expected_scores(fit: Fit, rows: list[list[Step]]) -> Floats:
+    """Groups x classes, for one item."""
+    model = fit.model
+    passing = np.empty((len(rows), model.n_groups, len(model.classes)))
+    for chances, steps in zip(passing, rows, strict=True):
+        cell_of_class = model.cells.of_class[model.steps_of(0)[steps[0].row]]
+        for step in steps:
+            chances[list(step.groups)] = fit.calibration.probabilities[step.cells][cell_of_class]
+    return passing.cumprod(axis=0).sum(axis=0)
+
+
+def _table(
+    items: tuple[str, ...],
+    findings: dict[str, _Finding],
+    obstacles: dict[str, str],
+    effects: pd.DataFrame,
+    alpha: float,
+) -> pd.DataFrame:
+    table = pd.DataFrame(
+        findings[item].outcome if item in findings else untestable(obstacles[item])
+        for item in items
+    )
+    largest = effects.sort_values("unsigned", ascending=False, kind="stable")
+    largest = largest.drop_duplicates("item").set_index("item").reindex(items)
+    adjusted = holm(table["p"].to_numpy())
+    table.insert(0, "item", items)
+    return table.assign(
+        adjusted_p=adjusted,
+        flagged=adjusted <= alpha,
+        signed=largest["signed"].to_numpy(),
+        unsigned=largest["unsigned"].to_numpy(),
+        reason=table.pop("reason"),
+    )

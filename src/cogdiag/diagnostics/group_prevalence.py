@@ -1,0 +1,143 @@
+"""Whether groups differ in how many of their members have mastered each attribute."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Flags, Floats
+from cogdiag.diagnostics.wald import Outcome, holm, untestable, wald_test
+from cogdiag.errors import UnavailableError
+from cogdiag.estimation.covariance import Covariance
+from cogdiag.estimation.information import information
+from cogdiag.estimation.posterior import reaching
+from cogdiag.estimation.respondents import level_labels
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.standard_errors import ON_BOUND, as_text, describe, intervals
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupComparison:
+    """Prevalence by group. Each table gives a reason where a figure is absent.
+
+    Attributes
+    ----------
+    prevalence : DataFrame
+        Columns attribute, group, prevalence, se, lower and upper (95%), and reason.
+    differences : DataFrame
+        Per attribute and pair of groups: difference (group minus versus), se, lower, upper, p and
+        adjusted_p (Holm, over the table).
+    tests : DataFrame
+        Per attribute, the Wald test that all groups are equal: statistic, df, p and adjusted_p.
+    description : str
+        Where the standard errors come from.
+    """
+
+    prevalence: pd.DataFrame
+    differences: pd.DataFrame
+    tests: pd.DataFrame
+    description: str
+
+    def __repr__(self) -> str:
+        parts = [f"Prevalence by group; standard errors: {self.description}"]
+        parts += [as_text(self.prevalence), f"Differences\n{as_text(self.differences)}"]
+        if len(self.differences) > len(self.tests):
+            parts.append(f"Tests that all groups are equal\n{as_text(self.tests)}")
+        return "\n\n".join(parts)
+
+
+def compare_groups(fit: Fit) -> GroupComparison:
+    """Compare the prevalence of each attribute between the groups of a fit.
+
+    The standard errors allow for the uncertainty of the classification and of the items.
+
+    Parameters
+    ----------
+    fit : Fit
+        A fit with `groups`.
+
+    Returns
+    -------
+    GroupComparison
+
+    Raises
+    ------
+    UnavailableError
+        If the fit has no groups, or estimated nothing.
+    """
+    model = fit.model
+    if model.n_groups < 2:
+        raise UnavailableError("Comparing groups needs a fit with two or more: give `groups`.")
+    if fit.convergence is None:
+        raise UnavailableError("Comparing groups needs estimates; this fit only scored responses.")
+    shares, covariance, is_open = _prevalences(fit)
+    attributes, groups = list(level_labels(model)), model.groups
+    errors = covariance.errors()
+    causes = {"the items leave it open": is_open, ON_BOUND: (shares < 1e-5) | (shares > 1 - 1e-5)}
+    columns = {"attribute": np.repeat(attributes, len(groups)), "group": groups * len(attributes)}
+    columns |= {"prevalence": shares} | intervals(shares, errors, covariance.critical_value, causes)
+    reasons = columns["reason"]
+
+    def test(places: list[int]) -> Outcome:
+        if reason := next(
+            filter(None, reasons[places]), "not valid under a prior" * bool(fit.prior)
+        ):
+            return untestable(reason)
+        contrasts = np.diff(np.eye(len(places)), axis=0)
+        return wald_test(contrasts @ shares[places], covariance[np.array(places)].of(contrasts))
+
+    places = np.arange(len(shares)).reshape(len(attributes), -1).tolist()
+    pairs = np.array([pair for each in places for pair in combinations(each, 2)])
+    prevalence = pd.DataFrame(columns)
+    differences = _differences(prevalence, covariance, *pairs.T)
+    by_pair = _with_holm([test(pair) for pair in pairs.tolist()])[["p", "adjusted_p", "reason"]]
+    tests = _with_holm([test(each) for each in places])
+    tests.insert(0, "attribute", attributes)
+    return GroupComparison(prevalence, differences.join(by_pair), tests, describe(fit))
+
+
+def _prevalences(fit: Fit) -> tuple[Floats, Covariance, Flags]:
+    """By attribute and then group: the shares, their covariance, and if a split could move them."""
+    model, known = fit.model, information(fit)
+    reached = reaching(model, model.classes.profiles)
+    shape = reached.shape[1], model.n_groups
+    gradient = np.zeros((*shape, len(known.structure.matrix)))
+    is_open = np.zeros(shape, bool)
+    for group, (classes, columns, jacobian) in enumerate(known.supports):
+        gradient[:, group, columns] = reached[classes].T @ jacobian
+        if model.leaves_attributes_open:
+            sets = model.class_sets[0][classes]
+            lowest, highest = (reaching(model, end[sets]) for end in model.set_ranges)
+            is_open[:, group] = (lowest != highest).any(axis=0)
+    shares = (fit.calibration.proportions @ reached).T.ravel()
+    return shares, known.structure.of(np.concatenate(gradient)), is_open.ravel()
+
+
+def _differences(
+    prevalence: pd.DataFrame, covariance: Covariance, first: np.ndarray, second: np.ndarray
+) -> pd.DataFrame:
+    attribute, group, share, se = (
+        prevalence[name].to_numpy() for name in ("attribute", "group", "prevalence", "se")
+    )
+    difference = share[second] - share[first]
+    variances = se[first] ** 2 + se[second] ** 2 - 2 * covariance.matrix[first, second]
+    errors = np.sqrt(variances.clip(min=0))
+    margin = covariance.critical_value * errors
+    return pd.DataFrame(
+        {
+            "attribute": attribute[first],
+            "group": group[second],
+            "versus": group[first],
+            "difference": difference,
+            "se": errors,
+            "lower": (difference - margin).clip(min=-1),
+            "upper": (difference + margin).clip(max=1),
+        }
+    )
+
+
+def _with_holm(outcomes: list[Outcome]) -> pd.DataFrame:
+    table = pd.DataFrame(outcomes)
+    table.insert(3, "adjusted_p", holm(table["p"].to_numpy()))
+    return table

@@ -1,0 +1,268 @@
+"""The simplest model that each item of a saturated fit can do with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from numbers import Real
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cogdiag import progress
+from cogdiag.arrays import Floats
+from cogdiag.diagnostics.likelihood_ratio import LRTest, deviance_gap, lr_test, require_likelihood
+from cogdiag.diagnostics.wald import (
+    Outcome,
+    chi_square,
+    holm,
+    require_maximum_likelihood,
+    untestable,
+    wald_test,
+)
+from cogdiag.errors import InputError, UnavailableError
+from cogdiag.estimation.information import information
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.standard_errors import as_text
+from cogdiag.models.design import Design
+from cogdiag.models.items import ITEM_MODELS, ItemModel
+from cogdiag.models.model import Model, Step
+from cogdiag.threads import count_threads, map_in_threads
+
+REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
+_SIMPLEST = ("dina", "dino")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ItemSelection:
+    """Tests of reduced models, item by item, and the mix that they lead to.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per item with several attributes and per reduced model. Columns item, model,
+        statistic, df, p, adjusted_p (Holm, over the table), chosen, and the reason where there is
+        no test.
+    models : dict
+        ``{row label: model name}`` for every row of the Q-matrix, as `cogdiag.fit` takes it.
+    fit : Fit
+        The mix, fitted.
+    lr : LRTest or None
+        The mix against the saturated model. The same data chose the mix, so its p-value is high.
+    lr_reason : str
+        Why `lr` is None, if it is.
+    rule, test : str
+    alpha : float
+    """
+
+    table: pd.DataFrame
+    models: dict[str, str]
+    fit: Fit
+    lr: LRTest | None
+    lr_reason: str
+    rule: str
+    test: str
+    alpha: float
+
+    def __repr__(self) -> str:
+        test = {"wald": "Wald", "lr": "LR"}[self.test]
+        title = f'Item models by {test} test (rule "{self.rule}", level {self.alpha:g})'
+        if self.table.empty:
+            return f"{title}\n\nNo item needs several attributes, so there is nothing to choose."
+        items = self.table["item"].unique()
+        wide = self.table.pivot(index="item", columns="model", values="p")
+        wide = wide.loc[items, self.table["model"].unique()].rename_axis(columns=None)
+        wide["chosen"] = [self.models[item] for item in items]
+        parts = [f"{title}: p-values", as_text(wide.reset_index())]
+        if reasons := sorted(set(self.table["reason"]) - {""}):
+            parts.append(f"No test (-): {'; '.join(reasons)}.")
+        return "\n\n".join([*parts, str(self.lr or f"No test of the mix. {self.lr_reason}")])
+
+
+class _Candidate(NamedTuple):
+    row: int
+    steps: list[Step]  # several if the item is freed across groups
+    reduced: Design
+
+
+def select_item_models(
+    fit: Fit,
+    rule: Literal["simpler", "largest_p"] = "simpler",
+    test: Literal["wald", "lr"] = "wald",
+    *,
+    models: str | tuple[str, ...] = REDUCED,
+    alpha: float = 0.05,
+) -> ItemSelection:
+    """Test reduced models on each item of a G-DINA or LCDM fit, choose one, and fit the mix.
+
+    A model is retained if its unadjusted p-value exceeds `alpha`. An item that retains none stays
+    as it is.
+
+    Parameters
+    ----------
+    fit : Fit
+    rule : {"simpler", "largest_p"}
+        Of the retained models take that with the largest p-value; "simpler" first looks only at
+        DINA and DINO.
+    test : {"wald", "lr"}
+        "lr" refits the model for every item and reduced model.
+    models : str or tuple of str
+        The reduced models to try, of dina, dino, acdm, llm and rrum.
+    alpha : float
+
+    Returns
+    -------
+    ItemSelection
+
+    Raises
+    ------
+    UnavailableError
+        If the items are already reduced, or the test is not valid for this fit.
+    """
+    tried = _checked(rule, test, models, alpha)
+    require_maximum_likelihood(fit, "A test of item models")
+    candidates = list(_candidates(fit.model, tried))
+    outcomes = (_wald_tests if test == "wald" else _lr_tests)(fit.unconstrained, candidates)
+    chosen = _choose(candidates, outcomes, rule, alpha)
+    mixed = _with_models(fit.model, chosen)
+    labels = fit.model.q.row_labels
+    names = {label: each.name for label, each in zip(labels, mixed.item_models, strict=True)}
+    mix = fit.refit(mixed) if chosen else fit
+    table = _table(labels, candidates, outcomes, chosen)
+    return ItemSelection(table, names, mix, *_test_of_mix(mix, fit), rule, test, alpha)
+
+
+def require_level(alpha: float) -> None:
+    """Refuse a significance level that is not one."""
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
+
+
+def _checked(rule: str, test: str, models: str | tuple[str, ...], alpha: float) -> list[ItemModel]:
+    if rule not in ("simpler", "largest_p"):
+        raise InputError(f"Unknown rule {rule!r}. Choose from simpler, largest_p.")
+    if test not in ("wald", "lr"):
+        raise InputError(f"Unknown test {test!r}. Choose from wald, lr.")
+    require_level(alpha)
+    names = {str(name).lower() for name in ([models] if isinstance(models, str) else models)}
+    if not names or not names <= set(REDUCED):
+        raise InputError(f"Choose reduced models from {', '.join(REDUCED)}; not {models!r}.")
+    return [ITEM_MODELS[name] for name in REDUCED if name in names]
+
+
+def _candidates(model: Model, tried: list[ItemModel]) -> Iterator[_Candidate]:
+    by_row: dict[int, list[Step]] = {}
+    for step in (model.steps[at] for at in model.display_order):
+        if len(step.attributes) > 1:
+            by_row.setdefault(step.row, []).append(step)
+    if by_row and not any(_saturated(steps[0].design) for steps in by_row.values()):
+        raise UnavailableError(
+            f"Item models are tested against saturated items, and {model.title} has none that "
+            "needs several attributes. Fit gdina or lcdm."
+        )
+    rows = range(len(model.item_models))
+    reduced = [_with_models(model, dict.fromkeys(rows, each)).steps for each in tried]
+    designs = [{step.row: step.design for step in steps} for steps in reduced]
+    for row, steps in by_row.items():
+        yield from (_Candidate(row, steps, each[row]) for each in designs)
+
+
+def _saturated(design: Design) -> bool:
+    return design.free_cells and design.n_cells == len(design.patterns)
+
+
+def _with_models(model: Model, chosen: dict[int, ItemModel]) -> Model:
+    item_models = tuple(chosen.get(row, old) for row, old in enumerate(model.item_models))
+    return replace(model, item_models=item_models)
+
+
+def _obstacle(model: Model, candidate: _Candidate) -> str:
+    """Why there is no test of this candidate; empty if there is one."""
+    step, (lower, upper) = candidate.steps[0], model.bounds
+    if model.limits and (lower[step.cells] == upper[step.cells]).any():
+        return "fixed"
+    if not _saturated(step.design) or step.design.patterns.max() > 1:
+        return "not saturated in this fit"
+    return "the same as the saturated model under the hierarchy" * _saturated(candidate.reduced)
+
+
+@lru_cache(maxsize=256)
+def _restrictions(reduced: Design) -> Floats:
+    """Rows that are orthogonal to all that the model can give, over its patterns."""
+    basis, _, _ = np.linalg.svd(reduced.matrix[reduced.cell_of_pattern])
+    return basis[:, len(reduced.terms) :].T
+
+
+def _wald_tests(fit: Fit, candidates: list[_Candidate]) -> list[Outcome]:
+    def test(candidate: _Candidate) -> Outcome:
+        if obstacle := _obstacle(fit.model, candidate):
+            return untestable(obstacle)
+        link, rows = candidate.reduced.model.link, _restrictions(candidate.reduced)
+        cells = slice(candidate.steps[0].cells.start, candidate.steps[-1].cells.stop)
+        if len(candidate.steps) > 1:
+            rows = np.kron(np.eye(len(candidate.steps)), rows)
+        chances = fit.calibration.probabilities[cells]
+        covariance = information(fit, items_only=True).cells[cells]
+        return wald_test(rows @ link.of(chances), covariance.of(rows / link.slope(chances)))
+
+    return [test(candidate) for candidate in candidates]
+
+
+def _lr_tests(fit: Fit, candidates: list[_Candidate]) -> list[Outcome]:
+    require_likelihood(fit)
+    with progress.task("LR tests of item models", len(candidates)) as advance:
+
+        def test(candidate: _Candidate) -> Outcome:
+            advance(1)
+            if obstacle := _obstacle(fit.model, candidate):
+                return untestable(obstacle)
+            try:
+                small = fit.refit(_with_models(fit.model, {candidate.row: candidate.reduced.model}))
+            except InputError:
+                return untestable("cannot meet the item's bounds")
+            df = fit.n_identified_params - small.n_identified_params
+            return chi_square(deviance_gap(small, fit), df)
+
+        return map_in_threads(test, candidates, count_threads(fit.settings.threads))
+
+
+def _choose(
+    candidates: list[_Candidate], outcomes: list[Outcome], rule: str, alpha: float
+) -> dict[int, ItemModel]:
+    best: dict[int, tuple[tuple[bool, float], ItemModel]] = {}
+    for (row, _, reduced), outcome in zip(candidates, outcomes, strict=True):
+        merit = rule == "simpler" and reduced.model.name in _SIMPLEST, outcome.p
+        if outcome.p > alpha and (row not in best or merit > best[row][0]):
+            best[row] = merit, reduced.model
+    return {row: model for row, (_, model) in best.items()}
+
+
+def _table(
+    labels: tuple[str, ...],
+    candidates: list[_Candidate],
+    outcomes: list[Outcome],
+    chosen: dict[int, ItemModel],
+) -> pd.DataFrame:
+    p = np.array([outcome.p for outcome in outcomes])
+    columns = {
+        "item": [labels[each.row] for each in candidates],
+        "model": [each.reduced.model.name for each in candidates],
+        "statistic": np.array([outcome.statistic for outcome in outcomes]),
+        "df": np.array([outcome.df for outcome in outcomes], int),
+        "p": p,
+        "adjusted_p": holm(p),
+        "chosen": np.array(
+            [chosen.get(each.row) is each.reduced.model for each in candidates], bool
+        ),
+        "reason": [outcome.reason for outcome in outcomes],
+    }
+    return pd.DataFrame(columns)
+
+
+def _test_of_mix(mix: Fit, saturated: Fit) -> tuple[LRTest | None, str]:
+    if mix is saturated:
+        return None, "No item was reduced."
+    try:
+        return lr_test(mix, saturated), ""
+    except UnavailableError as error:
+        return None, str(error)

@@ -1,0 +1,177 @@
+"""The likelihood-ratio test of a model against one that contains it."""
+
+from dataclasses import dataclass, replace
+
+from cogdiag.data import Responses
+from cogdiag.diagnostics.comparison import labels, require_same_responses
+from cogdiag.diagnostics.wald import chi_square, require_maximum_likelihood
+from cogdiag.errors import InputError, UnavailableError
+from cogdiag.estimation.bootstrap import replicate, simulated
+from cogdiag.estimation.fitting import estimate
+from cogdiag.estimation.information import unequal_weights
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.settings import require_count
+from cogdiag.models.model import Model
+from cogdiag.models.nesting import why_not_nested
+
+BOUNDARY_REPLICATES = 199
+# Deviances closer than this differ only by where EM stopped.
+_TIE = 1e-3
+
+
+@dataclass(frozen=True, repr=False)
+class LRTest:
+    """A likelihood-ratio test.
+
+    Attributes
+    ----------
+    statistic : float
+        The difference of the deviances.
+    df : int
+        The difference of the numbers of identified parameters.
+    p : float
+    small, large : str
+        The models' names.
+    method : {"chi-square", "bootstrap"}
+        Where `p` comes from.
+    replicates : int
+        The number of bootstrap replicates behind `p`.
+    note : str
+        Why chi-square does not hold, if it does not.
+    """
+
+    statistic: float
+    df: int
+    p: float
+    small: str
+    large: str
+    method: str = "chi-square"
+    replicates: int = 0
+    note: str = ""
+
+    def __repr__(self) -> str:
+        method = self.method + f", {self.replicates:,} replicates" * bool(self.replicates)
+        p = "p < 0.0001" if self.p < 1e-4 else f"p = {self.p:.4f}"
+        text = f"{self.small} against {self.large}: LR = {self.statistic:.2f}, df = {self.df}"
+        return f"{text}, {p} ({method})" + f"\nNote: {self.note}" * bool(self.note)
+
+
+def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest:
+    """Test a model against a larger one that contains it.
+
+    Both fits are first continued without monotonicity, under which the statistic is not
+    chi-square. Where the smaller model lies on the edge of the larger one, as a hierarchy does,
+    the p-value always comes from a parametric bootstrap.
+
+    Parameters
+    ----------
+    small, large : Fit
+        Maximum-likelihood fits to the same responses, without clusters or unequal weights.
+    bootstrap : int
+        The number of replicates. With 0, chi-square is used where it holds, and 199 elsewhere.
+    seed : int
+
+    Returns
+    -------
+    LRTest
+
+    Raises
+    ------
+    UnavailableError
+        If the test is not valid for these fits; the message says why.
+    """
+    if not (isinstance(small, Fit) and isinstance(large, Fit)):
+        raise InputError("An LR test takes two fits: lr_test(small, large).")
+    require_count("bootstrap", bootstrap, 0)
+    require_same_responses(small, large, by_group=bool(small.model.groups and large.model.groups))
+    for fit in (small, large):
+        require_likelihood(fit)
+    first, second = labels([small, large])
+    _require_nested(small.model, large.model, first, second)
+    df = large.n_identified_params - small.n_identified_params
+    edge = _edge(small.model, large.model, df)
+    if df <= 0 and not edge:
+        raise UnavailableError(f"{second} has no more identified parameters than {first}.")
+    if df > 0 or not small.model.monotone or large.model.monotone:
+        small, large = small.unconstrained, large.unconstrained
+    statistic = deviance_gap(small, large, nested=not _trait_against_none(small.model, large.model))
+    if not (bootstrap or edge):
+        return LRTest(statistic, df, chi_square(statistic, df).p, first, second)
+    gaps = _null_gaps(small, large, bootstrap or BOUNDARY_REPLICATES, seed)
+    p = (1 + sum(gap >= statistic - _TIE for gap in gaps)) / (1 + len(gaps))
+    note = f"Chi-square does not hold here: {edge}." * bool(edge)
+    return LRTest(statistic, df, p, first, second, "bootstrap", len(gaps), note)
+
+
+def require_likelihood(fit: Fit) -> None:
+    """Refuse a fit whose deviance is not the minimum of a true likelihood's."""
+    if fit.convergence is None:
+        raise UnavailableError("An LR test needs estimates, and this fit only scored responses.")
+    require_maximum_likelihood(fit, "An LR test")
+    if unequal_weights(fit) or fit.responses.clusters is not None:
+        raise UnavailableError(
+            "An LR test is not valid with unequal weights or with clusters. Wald tests are."
+        )
+
+
+def deviance_gap(small: Fit, large: Fit, *, nested: bool = True) -> float:
+    """The LR statistic. If `large` is at a lower maximum, it goes on from the other's solution."""
+    if small.loglik > large.loglik:
+        settings = replace(large.settings, starts=0)
+        large = estimate(
+            large.model, large.responses, settings, [small.calibration, large.calibration]
+        )
+    gap = small.deviance - large.deviance
+    return max(gap, 0.0) if nested else gap
+
+
+def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
+    settings = replace(large.settings, starts=0)
+    if large.model.groups and not small.model.groups:  # replicates must keep the groups
+        small = small.refit(None, large.responses)
+
+    def gap(responses: Responses) -> float:
+        null = small.refit(None, responses)
+        known = [null.calibration, large.calibration]
+        full = estimate(large.model, responses.select(large.responses.items), settings, known)
+        return null.deviance - full.deviance
+
+    return replicate(small, simulated, gap, count, seed, "Bootstrap LR test")
+
+
+def _trait_against_none(small: Model, large: Model) -> bool:
+    return small.structure_name == "independent" and large.structure_name.startswith("higher")
+
+
+def _require_nested(small: Model, large: Model, first: str, second: str) -> None:
+    if _trait_against_none(small, large):
+        small = replace(small, structure_name=large.structure_name)
+    small, large = (
+        model if not model.monotone else replace(model, monotone=False) for model in (small, large)
+    )
+    if reason := why_not_nested(small, large):
+        swapped = why_not_nested(large, small) is None
+        advice = "Give the smaller model first." if swapped else "Compare them by AIC or BIC."
+        raise UnavailableError(f"{first} is not nested in {second}: {reason}. {advice}")
+
+
+def _edge(small: Model, large: Model, df: int) -> str:
+    """Why the smaller model is not an inner point of the larger one; empty if it is."""
+    fixed = {small.q.row_labels[block.steps[0].row] for block in small.blocks if block.fixed}
+    structures = [(model.structure_name, model.groups) for model in (small, large)]
+    reasons = {
+        "the hierarchy sets class proportions to zero": len(small.classes) < len(large.classes),
+        "independent attributes are the limit of a trait whose slopes fall to zero": (
+            _trait_against_none(small, large)
+        ),
+        "a trait's free weights in further groups are not all identified": (
+            structures[0] != structures[1]
+            and any(name.startswith("higher") and groups for name, groups in structures)
+        ),
+        "the smaller model has bounds that the larger one has not": any(
+            label not in fixed and large.limits.get(label) != limits
+            for label, limits in small.limits.items()
+        ),
+        "monotonicity is a set of inequalities": df == 0 and small.monotone > large.monotone,
+    }
+    return next((reason for reason, applies in reasons.items() if applies), "")

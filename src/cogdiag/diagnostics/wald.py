@@ -1,0 +1,82 @@
+"""Wald tests, and the adjustment of their p-values."""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.errors import UnavailableError
+from cogdiag.estimation.covariance import MOST_DRIFT, Covariance
+from cogdiag.estimation.result import Fit
+
+
+class Outcome(NamedTuple):
+    """One test. Without a valid statistic it has NaN, and the reason."""
+
+    statistic: float
+    df: int
+    p: float
+    reason: str = ""
+
+
+def untestable(reason: str) -> Outcome:
+    """The outcome of a test that cannot be made."""
+    return Outcome(nan, 0, nan, reason)
+
+
+def chi_square(statistic: float, df: int) -> Outcome:
+    """A statistic with its chi-square p-value."""
+    from scipy.special import chdtrc
+
+    return Outcome(statistic, df, float(chdtrc(df, statistic)))
+
+
+def wald_test(contrasts: Floats, covariance: Covariance) -> Outcome:
+    """Test that `contrasts` are zero. Only those combinations that are identified count.
+
+    With clusters the p-value comes from Hotelling's F, which allows for their number.
+    """
+    total = covariance.matrix + covariance.drift @ covariance.drift.T
+    scale = np.sqrt(total.diagonal().clip(min=1e-300))[:, None]
+    values, vectors = np.linalg.eigh(total / scale / scale.T)
+    varying = values > 1e-13
+    whitening = (vectors[:, varying] / np.sqrt(values[varying]) / scale).T
+    standard = whitening @ contrasts
+    if covariance.drift.size:
+        drift = whitening @ covariance.drift
+        shares, directions = np.linalg.eigh(drift @ drift.T)
+        standard = standard @ directions[:, shares < MOST_DRIFT]
+    statistic, df, n_clusters = float(standard @ standard), len(standard), covariance.n_clusters
+    if not df:
+        return untestable("not identified")
+    if n_clusters is None:
+        return chi_square(statistic, df)
+    if n_clusters <= len(contrasts):
+        return untestable("too few clusters")
+    from scipy.special import fdtrc
+
+    ratio = statistic / df * (n_clusters - df) / (n_clusters - 1)
+    return Outcome(statistic, df, float(fdtrc(df, n_clusters - df, ratio)))
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's adjusted p-values; a NaN is no member of the family."""
+    count = np.count_nonzero(~np.isnan(p))
+    order, adjusted = p.argsort()[:count], np.full(len(p), nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(count, 0, -1)).clip(max=1)
+    return adjusted
+
+
+def require_maximum_likelihood(fit: Fit, what: str) -> None:
+    """Refuse a fit whose estimates are not at the maximum of the likelihood."""
+    if fit.prior:
+        raise UnavailableError(
+            f"{what} is not valid under a prior, which pulls the estimates away from the maximum "
+            "of the likelihood. Fit without one."
+        )
+    # A run that creeps along a ridge has all but reached its height.
+    if fit.convergence and not fit.converged and fit.convergence.last_change > 1e-4:
+        raise UnavailableError(
+            f"{what} is not valid, since {fit.model.title} did not converge. Raise max_iterations."
+        )

@@ -1,0 +1,70 @@
+"""Covariances of estimates of which some may not be identified."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Floats, Ints
+
+# An eigenvalue of the information, scaled to a unit diagonal, below which it counts as zero.
+_LEAST_EIGENVALUE = 1e-10
+# More squared drift than this share of a variance is not rounding error.
+MOST_DRIFT = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The sampling covariance of some estimates.
+
+    Attributes
+    ----------
+    matrix : ndarray
+        Meaningful only for combinations of the estimates that do not drift.
+    drift : ndarray
+        Estimates x directions: the ways in which they can move and leave the likelihood as it is.
+    n_clusters : int or None
+        The number of clusters that it rests on, if the sample has any.
+    """
+
+    matrix: Floats
+    drift: Floats
+    n_clusters: int | None = None
+
+    def __getitem__(self, at: slice | Ints) -> "Covariance":
+        return Covariance(self.matrix[at][:, at], self.drift[at], self.n_clusters)
+
+    def of(self, gradient: Floats) -> "Covariance":
+        """The covariance of functions whose derivatives are the rows of `gradient`."""
+        matrix = gradient @ self.matrix @ gradient.T
+        return Covariance(matrix, gradient @ self.drift, self.n_clusters)
+
+    def errors(self, gradient: Floats | None = None) -> Floats:
+        """Standard errors of the estimates or of functions of them; NaN if not identified."""
+        if gradient is None:
+            variances, drift = self.matrix.diagonal(), self.drift
+        else:
+            variances = np.einsum("ij,ij->i", gradient @ self.matrix, gradient)
+            drift = gradient @ self.drift
+        variances = variances.clip(min=0)
+        drifts: Flags = (drift**2).sum(axis=1) > MOST_DRIFT * variances
+        return np.where(drifts, np.nan, np.sqrt(variances))
+
+    @property
+    def critical_value(self) -> float:
+        """The half-width of a 95% interval, in standard errors."""
+        from scipy.special import ndtri, stdtrit
+
+        return float(stdtrit(self.n_clusters - 1, 0.975) if self.n_clusters else ndtri(0.975))
+
+
+def invert(
+    information: Floats, meat: Floats | None = None, n_clusters: int | None = None
+) -> Covariance:
+    """The inverse of an information matrix; with `meat`, the sandwich around that."""
+    scale = np.sqrt(information.diagonal().clip(min=0))[:, None]
+    scale[scale == 0] = 1
+    values, vectors = np.linalg.eigh(information / scale / scale.T)
+    known, vectors = values > _LEAST_EIGENVALUE, vectors / scale
+    root = vectors[:, known] / np.sqrt(values[known])
+    matrix = root @ root.T if meat is None else root @ (root.T @ meat @ root) @ root.T
+    return Covariance(matrix, vectors[:, ~known], n_clusters)

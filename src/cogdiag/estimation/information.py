@@ -1,0 +1,288 @@
+"""The information in a fit's responses: the outer product of the respondents' scores.
+
+Scores are taken for the cells' probabilities and for the parameters of the class distribution.
+Item coefficients follow by the chain rule.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.errors import LimitError, UnavailableError
+from cogdiag.estimation.covariance import Covariance, invert
+from cogdiag.estimation.posterior import posteriors
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sample import Sample
+from cogdiag.models.model import Model
+
+MOST_COLUMNS = 5_000
+MOST_CLASSES_BY_CELLS = 2**25
+# A class or a cell with fewer expected respondents than this is empty.
+_LEAST_RESPONDENTS = 0.01
+_SCORES_AT_ONCE, _LEAST_ROWS = 2**16, 256
+
+
+class Support(NamedTuple):
+    """The classes of one group whose proportions can move.
+
+    Under a saturated structure each stands for its set of inseparable classes, and empty sets are
+    held at zero.
+    """
+
+    classes: Ints
+    columns: slice  # of the structure's parameters
+    jacobian: Floats  # classes x those parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Information:
+    """What the responses say about the free parameters: the items', then the structure's.
+
+    Attributes
+    ----------
+    parameters : Covariance
+    item_jacobian : ndarray
+        Cells x item parameters.
+    supports : tuple of Support
+        One per group; none if the class proportions were taken as known.
+    """
+
+    parameters: Covariance
+    item_jacobian: Floats
+    supports: tuple[Support, ...]
+
+    @property
+    def n_params(self) -> int:
+        """The order of the information matrix."""
+        return len(self.parameters.matrix)
+
+    @property
+    def rank(self) -> int:
+        """The rank of the information matrix."""
+        return self.n_params - self.parameters.drift.shape[1]
+
+    @cached_property
+    def cells(self) -> Covariance:
+        """The covariance of the cells' probabilities."""
+        return self.parameters[: self.item_jacobian.shape[1]].of(self.item_jacobian)
+
+    @property
+    def structure(self) -> Covariance:
+        """The covariance of the parameters that the supports refer to."""
+        return self.parameters[self.item_jacobian.shape[1] :]
+
+
+_known: WeakKeyDictionary[Fit, dict[bool, Information]] = WeakKeyDictionary()
+
+
+def information(fit: Fit, *, items_only: bool = False) -> Information:
+    """The information in a fit, computed once; `items_only` takes class proportions as known."""
+    known = _known.setdefault(fit, {})
+    if items_only not in known:
+        known[items_only] = _compute(fit, () if items_only else _supports(fit))
+    return known[items_only]
+
+
+def unequal_weights(fit: Fit) -> bool:
+    """Whether the respondents who count differ in weight."""
+    return bool(fit.n and np.ptp(fit.sample.weights[fit.sample.counted]) > 1e-12)
+
+
+def count_clusters(fit: Fit) -> int | None:
+    """The number of clusters that have respondents, if the sample is clustered."""
+    if fit.responses.clusters is None:
+        return None
+    count = len(np.unique(fit.responses.clusters[fit.sample.counted]))
+    if count < 2:
+        raise UnavailableError("Standard errors of a clustered sample need two or more clusters.")
+    return count
+
+
+def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
+    model = fit.model
+    n_structural = supports[-1].columns.stop if supports else 0
+    _require_size(fit, n_structural)
+    n_clusters = count_clusters(fit)
+    bread, meat, sizes = _products(fit, supports, n_structural, n_clusters)
+    item_jacobian = _item_jacobian(model, fit.calibration.probabilities)
+    curvature = _prior_curvature(fit, supports, n_structural) if fit.prior else 0.0
+    # An empty cell's scores are all but zero; scaled up, they would pass for information.
+    kept = np.append(sizes >= _LEAST_RESPONDENTS, np.ones(n_structural))
+
+    def for_parameters(products: Floats) -> Floats:
+        matrix = products * kept * kept[:, None] + curvature
+        for _ in ("rows", "columns"):
+            by_cell, structural = np.split(matrix, [model.n_cells])
+            matrix = np.vstack([item_jacobian.T @ by_cell, structural]).T
+        return matrix
+
+    parameters = invert(
+        for_parameters(bread), None if meat is None else for_parameters(meat), n_clusters
+    )
+    return Information(parameters, item_jacobian, supports)
+
+
+def _require_size(fit: Fit, n_structural: int) -> None:
+    n_cells, n_classes = fit.model.n_cells, len(fit.model.classes)
+    if not fit.n:
+        raise UnavailableError("No respondent has any response.")
+    if n_cells + n_structural > MOST_COLUMNS:
+        raise UnavailableError(
+            f"The information matrix would have {n_cells + n_structural:,} rows; the limit is "
+            f"{MOST_COLUMNS:,}. Simpler items or a higher-order structure need fewer."
+        )
+    if n_cells * n_classes > MOST_CLASSES_BY_CELLS:
+        raise UnavailableError(
+            f"The information matrix needs {n_classes:,} classes x {n_cells:,} item "
+            f"probabilities; the limit is {MOST_CLASSES_BY_CELLS:,}. A hierarchy would help."
+        )
+
+
+def _item_jacobian(model: Model, probabilities: Floats) -> Floats:
+    """Cells x free item parameters. Where each cell has its own, that is its probability."""
+    jacobian, first = np.zeros((model.n_cells, model.n_item_params)), 0
+    for block in (block for block in model.blocks if not block.fixed):
+        design, columns = block.steps[0].design, slice(first, first := first + len(block.terms))
+        slopes = design.model.link.slope(probabilities[block.cells])[:, None]
+        own = np.eye(design.n_cells) if design.free_cells else slopes * block.matrix
+        jacobian[block.cells, columns] = own
+    return jacobian
+
+
+def _supports(fit: Fit) -> tuple[Support, ...]:
+    model, values = fit.model, fit.calibration
+    _require_size(fit, 0)
+    if not model.saturated_structure:
+        every, columns = np.arange(len(model.classes)), slice(0, model.structure.n_params)
+        try:
+            return tuple(
+                Support(every, columns, model.structure.jacobian(values.structure_params, group))
+                for group in range(model.n_groups)
+            )
+        except LimitError as error:
+            raise UnavailableError(f"No information matrix: {error}") from None
+    supports, first = [], 0
+    for proportions, size in zip(values.proportions, fit.group_sizes, strict=True):
+        classes = _occupied_sets(model, proportions, size)
+        _require_size(fit, last := first + len(classes) - 1)
+        jacobian = np.eye(len(classes), len(classes) - 1, -1)
+        jacobian[0] = -1
+        supports.append(Support(classes, slice(first, first := last), jacobian))
+    return tuple(supports)
+
+
+def _occupied_sets(model: Model, proportions: Floats, size: float) -> Ints:
+    """The largest class of each set that is not empty, from the largest set down."""
+    set_of_class, _ = model.class_sets
+    by_size = np.argsort(-proportions, kind="stable")
+    largest = by_size[np.unique(set_of_class[by_size], return_index=True)[1]]
+    shares = np.bincount(set_of_class, proportions)
+    order = np.argsort(-shares, kind="stable")
+    return largest[order[: max(np.count_nonzero(shares * size >= _LEAST_RESPONDENTS), 1)]]
+
+
+def _prior_curvature(fit: Fit, supports: tuple[Support, ...], n_structural: int) -> Floats:
+    """Minus the second derivatives of the log prior, laid out as the scores are."""
+    assert fit.prior
+    model, chances = fit.model, fit.calibration.probabilities
+    wrong, right = fit.prior.answers.T
+    by_cell = wrong / (1 - chances) ** 2 + right / chances**2
+    curvature = np.diag(np.append(by_cell, np.zeros(n_structural)))
+    structural = curvature[model.n_cells :, model.n_cells :]
+    for group, (classes, columns, jacobian) in enumerate(supports):
+        sizes, shares = fit.prior.sizes[group], fit.calibration.proportions[group]
+        if model.saturated_structure:
+            sets = model.class_sets[0]
+            sizes, shares = (np.bincount(sets, each)[sets] for each in (sizes, shares))
+        logs = jacobian / shares[classes, None].clip(min=1e-300)
+        structural[columns, columns] += (logs.T * sizes[classes]) @ logs
+    return curvature
+
+
+def _products(
+    fit: Fit, supports: tuple[Support, ...], n_structural: int, n_clusters: int | None
+) -> tuple[Floats, Floats | None, Floats]:
+    """The weighted outer product of the scores, that of their sampling units, and cell sizes."""
+    n_cells = fit.model.n_cells
+    distinct, squares, clusters = _distinct_rows(fit)
+    bread, sizes = np.zeros((n_cells + n_structural,) * 2), np.zeros(n_cells)
+    meat = np.zeros_like(bread) if n_clusters or unequal_weights(fit) else None
+    unfinished = np.zeros(
+        len(bread)
+    )  # the total, so far, of a cluster that goes on in the next run
+    for run, scores, in_cell in _scores(fit, distinct, supports, n_structural):
+        weights = distinct.weights[run]
+        sizes += weights @ in_cell
+        bread += _gram(scores * np.sqrt(weights)[:, None])
+        if meat is not None and clusters is None:
+            meat += _gram(scores * np.sqrt(squares[run])[:, None])
+        elif meat is not None and clusters is not None:
+            begins = np.flatnonzero(np.diff(clusters[run], prepend=-1))
+            totals = np.add.reduceat(scores * weights[:, None], begins)
+            totals[0] += unfinished
+            goes_on = run.stop < len(clusters) and clusters[run.stop] == clusters[run.stop - 1]
+            unfinished = totals[-1] * goes_on
+            meat += _gram(totals[: len(totals) - goes_on])
+    if meat is not None and n_clusters:
+        meat *= n_clusters / (n_clusters - 1)
+    return bread, meat, sizes
+
+
+def _gram(rows: Floats) -> Floats:
+    return rows.T @ rows
+
+
+def _distinct_rows(fit: Fit) -> tuple[Sample, Floats, Ints | None]:
+    """Equal rows of one cluster merged, with their summed squared weights and their clusters."""
+    sample, clusters = fit.sample, fit.responses.clusters
+    rows = sample.canonical_rows
+    if clusters is not None:
+        rows = rows[clusters[rows].argsort(kind="stable")]
+    binary, groups, weights = sample.binary[rows], sample.groups[rows], sample.weights[rows]
+    new = (binary[1:] != binary[:-1]).any(axis=1) | (groups[1:] != groups[:-1])
+    if clusters is not None:
+        new |= np.diff(clusters[rows]) != 0
+    begins = np.flatnonzero(np.append(True, new))
+    distinct = replace(
+        sample,
+        binary=binary[begins],
+        groups=groups[begins],
+        counted=np.ones(len(begins), bool),
+        weights=np.add.reduceat(weights, begins),
+    )
+    squares = np.add.reduceat(weights**2, begins)
+    return distinct, squares, None if clusters is None else clusters[rows[begins]].astype(np.intp)
+
+
+def _scores(
+    fit: Fit, sample: Sample, supports: tuple[Support, ...], n_structural: int
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Yield runs of rows, their scores, and their chance of having responded from each cell."""
+    model, values = fit.model, fit.calibration
+    cells, chances = model.cells, values.probabilities
+    membership = np.zeros((len(model.classes), model.n_cells))
+    membership[np.arange(len(model.classes)), cells.of_class + cells.first[:-1, None]] = 1
+    counts = np.diff(cells.first)
+    log_jacobians = [
+        support.jacobian / proportions[support.classes, None].clip(min=1e-300)
+        for support, proportions in zip(supports, values.proportions, strict=False)
+    ]
+    size = max(_SCORES_AT_ONCE // (model.n_cells + n_structural), _LEAST_ROWS)
+    for long_run, all_posteriors in posteriors(values, sample):
+        for begin in range(0, len(all_posteriors), size):
+            posterior = all_posteriors[begin : begin + size]
+            run = slice(long_run.start + begin, long_run.start + begin + len(posterior))
+            passed = sample.binary[run].repeat(counts, axis=1)
+            in_cell = (posterior @ membership) * (passed >= 0)
+            scores = np.zeros((len(posterior), model.n_cells + n_structural))
+            by_cell, structural = scores[:, : model.n_cells], scores[:, model.n_cells :]
+            np.divide(in_cell, chances - (passed == 0), out=by_cell)
+            for group, (support, logs) in enumerate(zip(supports, log_jacobians, strict=True)):
+                members = np.flatnonzero(sample.groups[run] == group)
+                structural[members, support.columns] = posterior[members][:, support.classes] @ logs
+            yield run, scores, in_cell
