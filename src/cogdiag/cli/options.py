@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from inspect import Parameter, signature
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,11 +50,11 @@ def prerequisites(text: str | None) -> list[tuple[str, str]]:
         names = [name.strip() for name in chain.replace("->", ">").split(">")]
         if len(names) < 2:
             raise InputError(f'Write a hierarchy as "A1>A2>A3,A1>A4", in quotes; not {chain}.')
-        pairs += zip(names, names[1:], strict=False)
+        pairs += pairwise(names)
     return pairs
 
 
-def _counts(text: str | None, option: str) -> int | dict[str, int] | None:
+def counts(text: str | None, option: str) -> int | dict[str, int] | None:
     """Read ``3`` or ``i1=3,i2=2``."""
     try:
         if text is None or "=" not in text:
@@ -80,6 +81,8 @@ def _in(panel: str) -> Callable[..., Any]:
 
 _data, _sampling, _model = _in("Reading the responses"), _in("Sampling"), _in("The model")
 _estimation, _classes = _in("Estimation"), _in("Classification")
+HierarchyText = Annotated[str | None, _model('Prerequisites, as in "A1>A2>A3,A1>A4".')]
+Graded = Annotated[str | None, _model("The top score of all items, or i1=3,i2=2.")]
 
 
 @dataclass(frozen=True)
@@ -106,9 +109,9 @@ class Modelling:
     structure: Annotated[
         str, _model("saturated, independent, loglinear, higher-order, or 1pl or 2pl for its kin.")
     ] = "saturated"
-    hierarchy: Annotated[str | None, _model('Prerequisites, as in "A1>A2>A3,A1>A4".')] = None
+    hierarchy: HierarchyText = None
     max_order: Annotated[int | None, _model("The highest order of interaction.")] = None
-    graded: Annotated[str | None, _model("The top score of all items, or i1=3,i2=2.")] = None
+    graded: Graded = None
     levels: Annotated[str | None, _model("The levels of all attributes, or A1=3.")] = None
     free_items: Annotated[str | None, _model("Items that may differ between groups.")] = None
     fixed: Annotated[Path | None, _model("A saved calibration whose items stay fixed.")] = None
@@ -128,8 +131,8 @@ class Modelling:
         plain = {name: value for name, value in vars(self).items() if name != "bound"}
         return plain | {
             "hierarchy": prerequisites(self.hierarchy),
-            "graded": _counts(self.graded, "--graded"),
-            "levels": _counts(self.levels, "--levels"),
+            "graded": counts(self.graded, "--graded"),
+            "levels": counts(self.levels, "--levels"),
             "free_items": split(self.free_items),
             "bounds": _bounds(self.bound or []),
             "starts": "auto" if self.starts is None else self.starts,

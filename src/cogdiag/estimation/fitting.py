@@ -14,12 +14,12 @@ from cogdiag.estimation import summary
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.fixing import with_fixed
 from cogdiag.estimation.priors import Prior
-from cogdiag.estimation.problem import Problem, Stopping
+from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.result import Convergence, Fit
 from cogdiag.estimation.sample import Sample, sample_of
-from cogdiag.estimation.search import search
 from cogdiag.estimation.settings import Settings, require_count
-from cogdiag.estimation.starts import Starts
+from cogdiag.estimation.shrinkage import learn_prior
+from cogdiag.estimation.solving import calibration_of, solve
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, specify, with_bounds
 from cogdiag.threads import count_threads
@@ -162,23 +162,19 @@ def estimate(
     """Fit a built model to checked responses. Solutions in `known` are further starts."""
     sample = sample_of(model, responses)
     _require_responses(model, sample)
-    prior = settings.prior.on(model) if isinstance(settings.prior, Prior) else None
-    problem = Problem(model, sample, count_threads(settings.threads), prior and prior.vector)
-    given = [Starts(problem).from_calibration(calibration) for calibration in known]
-    stopping = Stopping(settings.tolerance, settings.max_iterations)
-    n_starts = None if settings.starts == "auto" else settings.starts
-    summits = search(problem, stopping, n_starts, settings.seed, given)
-    best = summits[0]
-    calibration = Calibration(
-        model, best.point[: model.n_cells], problem.structure_params(best.point)
-    )
+    problem, prior = Problem(model, sample, count_threads(settings.threads)), None
+    if settings.prior is not None:
+        prior = learn_prior(problem) if settings.prior == "auto" else settings.prior.on(model)
+        problem = problem.with_prior(prior.answers, prior.sizes)
+    search = solve(problem, settings, known)
+    best, others = search.best, search.heights[1:]
     convergence = Convergence(
         "converged" if best.converged else "iteration_limit",
         best.steps,
         best.last_change,
-        tuple(summit.objective for summit in summits),
+        (best.objective, *sorted(others, reverse=True)),
     )
-    return Fit(calibration, responses, sample, convergence, prior, settings)
+    return Fit(calibration_of(search), responses, sample, convergence, prior, settings)
 
 
 def _require_responses(model: Model, sample: Sample) -> None:

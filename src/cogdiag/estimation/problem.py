@@ -4,7 +4,8 @@ A *point* is a vector: the cells' probabilities, and then the structure's parame
 saturated structure those are the proportions of the sets of classes that items tell apart.
 """
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from threading import get_ident
 
 import numpy as np
@@ -47,15 +48,9 @@ class Summit:
 
 
 class Problem:
-    """The engine's inputs for a model and a sample.
+    """The engine's inputs for a model and a sample."""
 
-    `pseudo_counts` are a prior: wrong and right answers per cell, and then respondents per group
-    and class.
-    """
-
-    def __init__(
-        self, model: Model, sample: Sample, n_threads: int = 1, pseudo_counts: Floats | None = None
-    ) -> None:
+    def __init__(self, model: Model, sample: Sample, n_threads: int = 1) -> None:
         self.model, self.sample, self.n_threads = model, sample, n_threads
         self.n_cells = model.n_cells
         self.set_of_class, firsts = model.class_sets
@@ -70,14 +65,16 @@ class Problem:
         limits = free if model.saturated_structure else model.structure.bounds()
         self.bounds = tuple(map(np.concatenate, zip(model.bounds, limits, strict=True)))
         self._n_counts = 2 * self.n_cells + size
-        self._pseudo_counts = _NO_PRIOR
-        if pseudo_counts is not None:
-            answers, sizes = np.split(pseudo_counts, [2 * self.n_cells])
-            merged = self.merge(sizes.reshape(model.n_groups, -1))
-            self._pseudo_counts = np.append(answers, merged)
+        self.has_prior, self._pseudo_counts = False, _NO_PRIOR
         n_products = sum(len(rows.leaves) + 3 * len(rows.parent) for rows in sample.chunks)
         self.work_per_step = (n_products + 20 * len(model.steps)) * max(self.n_sets, 8)
         self._memory: dict[int, tuple[Tile, Floats, Ints]] = {}
+
+    def with_prior(self, answers: Floats, sizes: Floats) -> "Problem":
+        """The same problem with imagined answers (cells x 2) and respondents (groups x classes)."""
+        problem = copy(self)
+        problem.has_prior, problem._pseudo_counts = True, np.append(answers, self.merge(sizes))
+        return problem
 
     def merge(self, by_class: Floats) -> Floats:
         """Add up groups x classes within the sets that no item tells apart."""
@@ -119,6 +116,16 @@ class Problem:
                 status = squarem.advance(ascent, self._step(ascent.point, ascent.updated))
         objective, steps, change = ascent.progress[["objective", "steps", "change"]].item()
         return Summit(ascent.best, objective, status == squarem.CONVERGED, steps, change)
+
+    def resume(self, summit: Summit, stopping: Stopping) -> Summit:
+        """Carry on from where a run ended, under a stricter rule."""
+        if summit.last_change < stopping.tolerance:
+            return summit
+        if summit.steps >= stopping.most_steps:
+            return replace(summit, converged=False)
+        remaining = replace(stopping, most_steps=stopping.most_steps - summit.steps)
+        further = self.climb(summit.point, remaining, feasible=True)
+        return replace(further, steps=summit.steps + further.steps)
 
     def expected_counts(self, probabilities: Floats) -> tuple[float, Floats]:
         """The log-likelihood and the counts at cell probabilities and set proportions."""

@@ -1,26 +1,100 @@
-"""The search for the highest of the likelihood's maxima."""
+"""The search for the highest of the likelihood's maxima.
 
-from collections.abc import Sequence
+After a first climb from a neutral point, each round jolts the best solution so far and climbs
+again. That finds higher maxima sooner than independent starts do. The search goes on for longer
+the more maxima it meets near the best, and the more estimates sit on a bound: both are signs
+of a rugged likelihood.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.estimation.problem import Problem, Stopping, Summit
 from cogdiag.estimation.starts import Starts
 from cogdiag.threads import map_in_threads
 
+_STARTS_PER_ROUND = 4
+# How many starts in a row must fail to improve on the best.
+_LEAST_PATIENCE, _MOST_PATIENCE = 4, 64
+_PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 2, 6
+# No further round begins after this many multiplications: about ten seconds on one core.
+_MOST_WORK = 4e10
+# In log-likelihood: what counts as the same maximum, as a contender, and as a near one.
+_SAME, _CONTENDER, _NEAR = 0.05, 1.0, 3.0
+_ROUGH_GAIN, _FINE_GAIN = 0.03, 1e-3
+# Threads cost more than they save on less work per EM step than this.
+_LEAST_WORK_FOR_THREADS = 20_000
 
-def search(
-    problem: Problem, stopping: Stopping, n_starts: int | None, seed: int, given: Sequence[Floats]
-) -> list[Summit]:
-    """Climb from the `given` points and from seeded starts; return the summits, best first."""
-    starts = Starts(problem)
-    points = [*given]
-    if n_starts != 0:
-        points.append(starts.neutral)
-    if n_starts is None or n_starts > 1:
-        points += starts.random(np.random.default_rng(seed), (n_starts or 8) - 1)
-    summits = map_in_threads(
-        lambda point: problem.climb(point, stopping), points, problem.n_threads
-    )
-    return sorted(summits, key=lambda summit: -summit.objective)
+
+class Search:
+    """The best summit so far on one problem, and the heights of all."""
+
+    best: Summit
+
+    def __init__(self, problem: Problem, stopping: Stopping) -> None:
+        self.problem, self.stopping = problem, stopping
+        self.starts = Starts(problem)
+        self.heights: list[float] = []  # of each summit, in the order found
+        self._n_steps = 0
+        self._n_threads = (
+            problem.n_threads if problem.work_per_step > _LEAST_WORK_FOR_THREADS else 1
+        )
+
+    def climb_fully(self, points: Sequence[Floats]) -> None:
+        """Run each start to convergence."""
+        self._add(lambda point: self.problem.climb(point, self.stopping), points)
+
+    def climb_if_promising(self, points: Sequence[Floats]) -> None:
+        """Run each start roughly, and further if it comes near the best so far."""
+        to_beat = self.best.objective - _CONTENDER if self.heights else -np.inf
+        rough = replace(self.stopping, least_gain=_ROUGH_GAIN)
+        fine = replace(self.stopping, least_gain=_FINE_GAIN)
+
+        def climb(point: Floats) -> Summit:
+            summit = self.problem.climb(point, rough)
+            return self.problem.resume(summit, fine) if summit.objective > to_beat else summit
+
+        self._add(climb, points)
+
+    def explore(self, seed: int) -> None:
+        """Jolt the best solution, round after round, until that stops paying."""
+        rng = np.random.default_rng(seed)
+        with progress.task(f"Fitting {self.problem.model.title}") as advance:
+            while len(self.heights) <= _STARTS_PER_ROUND or self._worth_another_round():
+                self.climb_if_promising(self.starts.jolted(self.best.point, rng, _STARTS_PER_ROUND))
+                advance(_STARTS_PER_ROUND)
+
+    def finish(self) -> None:
+        """Take the best summit to convergence, with no attribute's meaning reversed needlessly."""
+        best = self.problem.resume(self.best, self.stopping)
+        for attribute in () if self.problem.model.monotone else self.starts.reversed_in(best.point):
+            mirrored = self.problem.climb(
+                self.starts.mirrored(best.point, attribute), self.stopping
+            )
+            if mirrored.objective > best.objective - 1e-6:
+                best = mirrored
+        self.heights.remove(self.best.objective)
+        self.heights.insert(0, best.objective)
+        self.best = best
+
+    def _add(self, climb: Callable[[Floats], Summit], points: Sequence[Floats]) -> None:
+        for summit in map_in_threads(climb, points, self._n_threads):
+            if not self.heights or summit.objective > self.best.objective:
+                self.best = summit
+            self.heights.append(summit.objective)
+            self._n_steps += summit.steps
+
+    def _worth_another_round(self) -> bool:
+        if self._n_steps * self.problem.work_per_step > _MOST_WORK:
+            return False
+        heights, model = np.array(self.heights), self.problem.model
+        top = heights.max()
+        n_other_maxima = np.count_nonzero(np.diff(np.sort(heights[heights > top - _NEAR])) > _SAME)
+        n_on_bound = np.count_nonzero(model.on_bound(self.best.point[: model.n_cells], within=2e-3))
+        patience = _PATIENCE_PER_BOUND * n_on_bound + _PATIENCE_PER_MAXIMUM * n_other_maxima
+        n_fruitless = len(heights) - 1 - np.argmax(heights > top - _SAME)
+        return bool(n_fruitless < min(_LEAST_PATIENCE + patience, _MOST_PATIENCE))

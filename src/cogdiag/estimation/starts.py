@@ -7,6 +7,10 @@ import numpy as np
 from cogdiag.arrays import Floats
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.problem import Problem
+from cogdiag.models.links import expit, logit
+
+_TOWARDS_NEUTRAL = 0.35
+_JOLT = 1.5, 3.5  # the range of the noise's standard deviation, in logits
 
 
 class Starts:
@@ -34,6 +38,42 @@ class Starts:
         sizes = rng.exponential(size=(count, model.n_groups, len(model.classes)))
         sizes /= sizes.sum(axis=2, keepdims=True)
         return list(map(self.problem.point_at, guess + (1 - slip - guess) * share, sizes))
+
+    def jolted(self, point: Floats, rng: np.random.Generator, count: int) -> list[Floats]:
+        """Points far enough from `point` to leave its basin, but not its neighbourhood."""
+        problem, n_cells = self.problem, self.problem.n_cells
+        centre = point + _TOWARDS_NEUTRAL * (self.neutral - point)
+        proportions = self.model.structure.proportions(problem.structure_params(centre))
+        noise = rng.standard_normal((count, n_cells + proportions.size))
+        noise *= rng.uniform(*_JOLT, (count, 1))
+        sizes = proportions * np.exp(noise[:, n_cells:]).reshape(count, *proportions.shape)
+        sizes /= sizes.sum(axis=2, keepdims=True)
+        return list(
+            map(problem.point_at, expit(logit(centre[:n_cells]) + noise[:, :n_cells]), sizes)
+        )
+
+    def reversed_in(self, point: Floats) -> list[int]:
+        """The attributes whose mastery, on balance, lowers the chance of success."""
+        effects = np.zeros(len(self.model.q.attributes))
+        chances = point.tolist()
+        if all(chances[step.cells.start] == min(chances[step.cells]) for step in self.model.steps):
+            return []
+        for step in self.model.steps:
+            effects[list(step.attributes)] += step.design.contrasts @ point[step.cells]
+        return [k for k in self.model.classes.canonical_attributes if effects[k] < 0]
+
+    def mirrored(self, point: Floats, attribute: int) -> Floats:
+        """The point with mastery and non-mastery of one attribute exchanged, where they can be."""
+        model, problem = self.model, self.problem
+        profiles = model.classes.profiles.copy()
+        profiles[:, attribute] = model.classes.levels[attribute] - 1 - profiles[:, attribute]
+        found = model.classes.find(profiles)
+        twins = np.where(found < 0, np.arange(len(found)), found)
+        probabilities = point[: model.n_cells].copy()
+        for step, cells in zip(model.steps, model.cells.of_class, strict=True):
+            probabilities[step.cells][cells] = point[step.cells][cells[twins]]
+        proportions = model.structure.proportions(problem.structure_params(point))[:, twins]
+        return problem.point_at(probabilities, proportions / proportions.sum(1, keepdims=True))
 
     def from_calibration(self, source: Calibration) -> Floats:
         """The point nearest to another model's solution: that solution, if it is nested."""

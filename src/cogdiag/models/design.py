@@ -50,6 +50,12 @@ class Design:
         return frozen((mean - mean[0]) / (mean[-1] - mean[0]))
 
     @cached_property
+    def contrasts(self) -> Floats:
+        """Attributes x cells: weights that give each attribute's average effect."""
+        centred = (self.patterns - self.patterns.mean(axis=0)).T / len(self.patterns)
+        return frozen(np.array([np.bincount(self.cell_of_pattern, row) for row in centred]))
+
+    @cached_property
     def edges(self) -> Ints:
         """Pairs of a cell and one directly above it: monotonicity orders their probabilities."""
         totals = self.patterns.sum(axis=1)

@@ -262,10 +262,10 @@ class Model:
         """Whether some respondents' mastery is set neither by an item nor by the structure."""
         return self.saturated_structure and len(self.class_sets[1]) < len(self.classes)
 
-    def on_bound(self, probabilities: Floats) -> Flags:
+    def on_bound(self, probabilities: Floats, within: float = 1e-6) -> Flags:
         """Which estimated probabilities sit on one of their bounds."""
         lower, upper = self.bounds
-        return (np.minimum(probabilities - lower, upper - probabilities) < 1e-6) & (lower < upper)
+        return (np.minimum(probabilities - lower, upper - probabilities) < within) & (lower < upper)
 
     def with_item_model(self, model: ItemModel) -> "Model":
         """The same model with `model` on every item that is not fixed."""
