@@ -1,0 +1,64 @@
+"""`cogdiag plan`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cogdiag as cd
+from cogdiag.cli.options import AsJson, Seed, model_choice
+from cogdiag.cli.true_values import TrueValues
+from cogdiag.errors import InputError
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def plan(
+    q: Annotated[Path | None, typer.Argument(help="The Q-matrix; by default the pilot's.")] = None,
+    *,
+    model: Annotated[
+        str | None, typer.Option(help="As in fit; by default the pilot's, or else gdina.")
+    ] = None,
+    accuracy: Annotated[float | None, typer.Option(help="Target share of right profiles.")] = None,
+    rmse: Annotated[float | None, typer.Option(help="Target RMSE of item probabilities.")] = None,
+    pilot: Annotated[Path | None, typer.Option(help="A saved calibration to take as true.")] = None,
+    estimator: Annotated[
+        str, typer.Option(help="monotone, unconstrained, auto, conjunctive, disjunctive, general.")
+    ] = "monotone",
+    method: Annotated[str, typer.Option(help="Classify by eap or map.")] = "eap",
+    max_n: Annotated[int, typer.Option(help="The largest sample to try.")] = 25_600,
+    reps: Annotated[int | None, typer.Option(help="Replications near the answer.")] = None,
+    seed: Seed = 0,
+    threads: Annotated[int | None, typer.Option(help="By default, one per core.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Save the curve as PNG, SVG or PDF.")] = None,
+    as_json: AsJson = False,
+    true_values: TrueValues,
+) -> None:
+    """Find how many respondents a test needs."""
+    from cogdiag.data import as_qmatrix, refuse_overwrite, replacing
+
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot takes a file that ends in {', '.join(_PICTURES)}; not {plot}.")
+    refuse_overwrite([plot] if plot else [], [q, pilot])
+    qmatrix = as_qmatrix(q) if q else cd.load(pilot).model.q if pilot else None
+    result = cd.plan(
+        qmatrix,
+        model_choice(model, qmatrix) if model and qmatrix else None,
+        accuracy=accuracy,
+        rmse=rmse,
+        pilot=pilot,
+        estimator=estimator,
+        method=method,
+        max_n=max_n,
+        reps=reps,
+        seed=seed,
+        threads=threads,
+        **true_values.keywords(),
+    )
+    print(json.dumps(result.to_dict(), indent=1) if as_json else result)
+    if plot:
+        from cogdiag.reporting.study_plots import plan_figure
+
+        with replacing(plot) as temporary:
+            plan_figure(result).savefig(temporary, dpi=150)

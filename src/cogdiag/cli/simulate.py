@@ -1,0 +1,44 @@
+"""`cogdiag simulate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cogdiag as cd
+from cogdiag.cli.options import ModelName, Seed, model_choice
+from cogdiag.cli.true_values import TrueValues
+from cogdiag.errors import InputError
+
+
+def simulate(
+    q: Annotated[Path | None, typer.Argument(help="The Q-matrix; by default a random one.")] = None,
+    *,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")],
+    n: Annotated[int, typer.Option("--n", "-n", help="The number of respondents.")] = 1000,
+    model: ModelName = "gdina",
+    items: Annotated[int | None, typer.Option(help="Items of a random Q-matrix.")] = None,
+    attributes: Annotated[int | None, typer.Option(help="Attributes of a random Q-matrix.")] = None,
+    missing: Annotated[float, typer.Option(help="The chance that a response is missing.")] = 0.0,
+    seed: Seed = 0,
+    true_values: TrueValues,
+) -> None:
+    """Simulate a test: responses.csv, q.csv, true-profiles.csv and true-model.json."""
+    from cogdiag.data import as_qmatrix, write_csv
+    from cogdiag.reporting.folder import replacing_files
+
+    if q is None and items is not None and attributes is not None:
+        qmatrix = as_qmatrix(cd.random_q(items, attributes, seed=seed))
+    elif q is not None and items is None and attributes is None:
+        qmatrix = as_qmatrix(q)
+    else:
+        raise InputError("Give a Q-matrix, or else --items and --attributes for a random one.")
+    choice = model_choice(model, qmatrix)
+    data = cd.simulate(qmatrix, n, choice, missing=missing, seed=seed, **true_values.keywords())
+    with replacing_files(out, inputs=[q] if q else []) as folder:
+        for name, table in (("responses", data.responses), ("true-profiles", data.profiles)):
+            write_csv(table.set_axis(table.index + 1).rename_axis("id"), folder / f"{name}.csv")
+        data.calibration.save(folder / "true-model.json")
+        if not (q and q.resolve() == (out / "q.csv").resolve()):
+            write_csv(data.q, folder / "q.csv")
+    print(f"Simulated {n:,} respondents on {len(qmatrix.items)} items into {out}")

@@ -1,0 +1,152 @@
+"""A simulation study's report, as one HTML file."""
+
+import json
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from cogdiag.models.model import LEAST_PROBABILITY
+from cogdiag.reporting import page
+from cogdiag.reporting.study_plots import Lines, main_factor, measure_title, panels
+from cogdiag.workflows.study import Study
+from cogdiag.workflows.study.summaries import LOGIT_KINDS, PROBABILITY_KINDS
+
+_MOST_FAILURES_SHOWN, _MOST_CONDITIONS_SHOWN = 50, 1000
+
+
+def write_study_report(study: Study, path: str | PathLike[str]) -> None:
+    """Write a study's figures and tables as one self-contained HTML page.
+
+    Parameters
+    ----------
+    study : Study
+        From `cogdiag.run_study` or `cogdiag.load_study`.
+    path : path
+    """
+    shown = ["replications", "failed", "fits_at_bound", "profile_accuracy", "profile_accuracy_se"]
+    shown += ["profile_ceiling", "attribute_accuracy", "probability_rmse", "probability_rmse_se"]
+    conditions = _as_text(study.summary, study.factors)[study.factors + shown]
+    failures = _as_text(study.failures, [*study.factors, "seed"])
+    page.write_page(
+        path,
+        "study.html",
+        title=study.design.name,
+        study=study,
+        bound=LEAST_PROBABILITY,
+        settings=_settings(study),
+        overview=study.overview.rename(columns=measure_title),
+        figures=dict(_figures(study)) if study.factors else {},
+        robust=_robust(study),
+        effects=list(_effect_tables(study)),
+        conditions=conditions.rename(columns={name: _heading(name) for name in shown}).head(
+            _MOST_CONDITIONS_SHOWN
+        ),
+        failures=failures.head(_MOST_FAILURES_SHOWN),
+    )
+
+
+def _heading(measure: str) -> str:
+    return "\N{PLUS-MINUS SIGN}" if measure.endswith("_se") else measure_title(measure)
+
+
+def _as_text(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    return frame.astype(dict.fromkeys(columns, str))
+
+
+def _settings(study: Study) -> pd.DataFrame:
+    def words(settings: dict[str, Any]) -> str:
+        return "; ".join(f"{name} = {_value(name, value)}" for name, value in settings.items())
+
+    design = study.design
+    rows = [("Fixed", words(design.fixed | {"seed": design.seed}))]
+    for factor, levels in design.factors.items():
+        if all(settings == {factor: label} for label, settings in levels):
+            rows.append((factor, ", ".join(str(label) for label, _ in levels)))
+        else:
+            rows += [(f"{factor}: {label}", words(settings)) for label, settings in levels]
+    return pd.DataFrame(rows, columns=["Factor", "Levels and settings"])
+
+
+def _value(name: str, value: Any) -> str:
+    if name in ("q", "fit_q"):
+        return " ".join("".join(map(str, row)) for row in value["data"])
+    return json.dumps(value, ensure_ascii=False).replace('"', "")
+
+
+def _figures(study: Study) -> Iterator[tuple[str, list[Markup]]]:
+    """The figures of each section; each generating model has its own panels."""
+    x, summary = main_factor(study), study.summary
+    summary = summary.assign(**{f"{k}_bias": summary[f"{k}_bias"].abs() for k in _kinds(summary)})
+    setting = (name for name, levels in study.design.factors.items() if "model" in levels[0][1])
+    facet = next((name for name in setting if name != x), None)
+    groups = summary.groupby(facet, sort=False) if facet else [("", summary)]
+    parts = {str(label): rows for label, rows in groups}
+    lines = Lines(study, x, exclude=[facet] if facet else [])
+
+    def across_models(caption: str, *measures: str) -> list[Markup]:
+        shown = [
+            (f"{label}: {_title(measure)}" if label else _title(measure), rows, measure)
+            for label, rows in parts.items()
+            for measure in measures
+            if measure in rows and rows[measure].notna().any()
+        ]
+        return [page.figure(panels(lines, shown, min(2, len(shown))), caption)] if shown else []
+
+    yield "recovery", [f for label, rows in parts.items() for f in _recovery(lines, label, rows)]
+    yield "accuracy", across_models("Share of profiles that are right.", "profile_accuracy")
+    yield (
+        "probabilities",
+        across_models(
+            "RMSE of the item probabilities over all cells, and the share of their estimates "
+            "that lie on a bound.",
+            "probability_rmse",
+            "estimates_at_bound",
+        ),
+    )
+
+
+def _title(measure: str) -> str:
+    return measure_title(measure.replace("_bias", "_absolute_bias"))
+
+
+def _kinds(rows: pd.DataFrame) -> list[str]:
+    return [k for k in LOGIT_KINDS if f"{k}_rmse" in rows and rows[f"{k}_rmse"].notna().any()]
+
+
+def _recovery(lines: Lines, label: str, rows: pd.DataFrame) -> Iterator[Markup]:
+    """RMSE beside bias; with many kinds of parameter, a figure for each of the two."""
+    names, kinds = {"rmse": "RMSE", "bias": "absolute mean bias"}, _kinds(rows)
+    for statistics in [["rmse"], ["bias"]] if len(kinds) > 2 else [["rmse", "bias"]]:
+        measures = [f"{kind}_{statistic}" for kind in kinds for statistic in statistics]
+        caption = f"{label or 'Items'}: {' and '.join(map(names.__getitem__, statistics))}"
+        if shown := [(_title(measure), rows, measure) for measure in measures]:
+            yield page.figure(panels(lines, shown, 2), f"{caption} on the logit scale.")
+
+
+def _robust(study: Study) -> pd.DataFrame:
+    """Each logit RMSE beside its robust counterpart, along the main factor."""
+    summary = study.summary
+    names = [f"{kind}_{each}" for kind in _kinds(summary) for each in ("rmse", "robust")]
+    shown = summary[["fits_at_bound", *names] if names else []].rename(columns=measure_title)
+    if not study.factors:
+        return shown
+    return shown.groupby(summary[main_factor(study)], sort=False).mean().rename(index=str)
+
+
+def _effect_tables(study: Study) -> Iterator[Markup]:
+    anova = study.anova
+    families = {
+        "RMSE and absolute bias on the logit scale": LOGIT_KINDS,
+        "accuracy, and RMSE on the probability scale": ("profile", "attribute", "probability"),
+        "guess, slip and the probabilities between": PROBABILITY_KINDS,
+    }
+    for caption, kinds in families.items():
+        rows = anova.loc[[measure.split("_")[0] in kinds for measure in anova["measure"]]]
+        if len(rows):
+            rows = rows.assign(measure=rows["measure"].map(measure_title))
+            table = rows.pivot_table("partial_eta_squared", "effect", "measure", sort=False)
+            marked = rows.loc[rows["p"] < 0.05, ["effect", "measure"]].itertuples(False, None)
+            yield page.table(table, f"Partial eta squared for {caption}.", marked=set(marked))

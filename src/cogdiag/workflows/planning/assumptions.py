@@ -1,0 +1,114 @@
+"""The population that a plan assumes, and that in words."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.data import QMatrix, as_qmatrix
+from cogdiag.errors import InputError
+from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.storage import load
+from cogdiag.models.specify import Hierarchy, ModelChoice, specify
+from cogdiag.workflows.simulation.population import Population, cycled, in_force, population
+
+_PILOT_CAUTION = "A small pilot tends to overstate how good the items are."
+
+
+def assumed(
+    q: Any, model: ModelChoice | None, hierarchy: Hierarchy | None, given: Mapping[str, Any]
+) -> tuple[Population, list[str]]:
+    """The population that stated values give."""
+    if q is None:
+        raise InputError("A plan needs a Q-matrix, or a pilot calibration.")
+    qmatrix = as_qmatrix(q)
+    built = specify(qmatrix, cycled(model or "gdina", qmatrix), hierarchy=hierarchy)
+    values = in_force(given)
+    if "between" in values and given.get("between") is None:
+        values["between"] = "even"
+    source = population(built, values)
+    if all(step.design.n_cells == 2 for step in built.steps):
+        values.pop("between", None)
+    names = qmatrix.attributes
+    links = ", ".join(f"{names[a]} before {names[b]}" for a, b in built.classes.hierarchy)
+    lines = [_in_words(name, value, given.get(name) is None) for name, value in values.items()]
+    return source, lines + [f"Hierarchy: {links}."] * bool(links)
+
+
+def _in_words(name: str, value: Any, by_default: bool) -> str:
+    def words(value: Any) -> str:
+        if isinstance(value, Mapping | pd.Series):
+            listed = [f"{key} {words(each)}" for key, each in value.items()]
+            return ", ".join(listed) if len(listed) <= 8 else "as given"
+        if np.ndim(value) == 1:
+            return f"drawn from {value[0]:g} to {value[1]:g}"
+        return "as given" if np.ndim(value) else str(value)
+
+    titles = {
+        "between": "Steps from guess to full mastery",
+        "correlation": "Tetrachoric correlation of the attributes",
+        "effects": "Logit effects",
+        "higher_order": "Higher-order trait",
+    }
+    title = titles.get(name, name.replace("_", " ").capitalize())
+    return f"{title}: {words(value)}{' (default)' * by_default}."
+
+
+def from_pilot(pilot: Any, q: Any, model: ModelChoice | None) -> tuple[Population, list[str]]:
+    """The population that a pilot's estimates give, for its own test or for another."""
+    known = pilot.calibration if isinstance(pilot, Fit) else pilot
+    known = load(known) if isinstance(known, str | PathLike) else known
+    if not isinstance(known, Calibration):
+        raise InputError("A pilot is a Fit, a Calibration, or the path of a saved calibration.")
+    if known.model.groups:
+        raise InputError("The pilot has groups. Fit it without groups, or plan for each in turn.")
+    qmatrix = known.model.q if q is None else as_qmatrix(q)
+    if set(qmatrix.attributes) != set(known.model.q.attributes):
+        raise InputError(
+            f"The pilot measures {', '.join(known.model.q.attributes)}; the Q-matrix needs the "
+            "same attributes."
+        )
+    if _has_rows_of(known.model.q, qmatrix):
+        own = known.select(qmatrix.items)
+        if model is None or specify(own.model.q, model).item_models == own.model.item_models:
+            saturated = replace(own.model, structure_name="saturated")
+            truth = Calibration(saturated, own.probabilities, own.proportions[0])
+            line = "Item probabilities and class proportions: the pilot's, taken as true."
+            return Population(saturated, lambda seed: truth), [line, _PILOT_CAUTION]
+    return _like_pilot(known, qmatrix, model)
+
+
+def _has_rows_of(pilot: QMatrix, q: QMatrix) -> bool:
+    wanted = q.to_frame()
+    return bool((pilot.to_frame().reindex_like(wanted) == wanted).all(axis=None))
+
+
+def _like_pilot(
+    known: Calibration, q: QMatrix, model: ModelChoice | None
+) -> tuple[Population, list[str]]:
+    """Another test or model keeps the pilot's guesses, slips and class proportions."""
+    pilot, chances = known.model, known.probabilities
+    if model is None:
+        if len(set(pilot.item_models)) > 1:
+            raise InputError("The pilot mixes models, so say which model the new test follows.")
+        model = pilot.item_models[0].name
+    ends = {s.label: (chances[s.cells].min(), chances[s.cells].max()) for s in pilot.steps}
+    usual = np.mean([ends[label] for label in sorted(ends)], axis=0)
+    chosen = {name: ends.get(name, tuple(usual)) for name in (*q.row_labels, *q.attributes)}
+    names, order = pilot.q.attributes, pilot.q.find_attributes(q.attributes)
+    profiles = ("".join(label[k] for k in order) for label in pilot.classes.labels)
+    values = {
+        "guess": {name: low for name, (low, _) in chosen.items()},
+        "slip": {name: 1 - high for name, (_, high) in chosen.items()},
+        "class_proportions": dict(zip(profiles, known.proportions[0], strict=True)),
+    }
+    hierarchy = [(names[a], names[b]) for a, b in pilot.classes.hierarchy]
+    line = (
+        "Class proportions, guess and slip: the pilot's, with even steps between. Items that it "
+        f"lacks get its means, guess {usual[0]:.2f} and slip {1 - usual[1]:.2f}."
+    )
+    return assumed(q, model, hierarchy, values)[0], [line, _PILOT_CAUTION]

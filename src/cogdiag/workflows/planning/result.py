@@ -1,0 +1,127 @@
+"""A plan: the sample size, or why none will do."""
+
+import json
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from cogdiag.workflows.planning.ceiling import MOST_NEW_ITEMS, Lengthening
+from cogdiag.workflows.planning.curve import LEAST_N, Targets
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """How many respondents a test needs.
+
+    Attributes
+    ----------
+    n : int or None
+        The smallest sample that meets the targets on average; None if they are out of reach.
+    interval : (int, int or None), or None
+        Its 95% Monte Carlo interval; the upper end is None if it lies past all that was simulated.
+    targets : Targets
+        With `accuracy` and `rmse`.
+    ceiling, ceiling_se : float
+        The profile accuracy that endless data would give, and its Monte Carlo error.
+    attribute_ceilings : Series
+        The accuracy of each attribute with known parameters.
+    curve : DataFrame
+        Accuracy and RMSE, with Monte Carlo errors, at each simulated sample size.
+    fitted : DataFrame
+        The smooth curve through those, from which `n` is read.
+    lengthening : Lengthening or None
+        Where the test is too short for the target: the `counts` of items to add by attribute,
+        their `guess` and `slip`, and the `ceiling` with them.
+    assumptions : tuple of str
+    """
+
+    n: int | None
+    interval: tuple[int, int | None] | None
+    targets: Targets
+    ceiling: float
+    ceiling_se: float
+    attribute_ceilings: pd.Series
+    curve: pd.DataFrame
+    fitted: pd.DataFrame
+    lengthening: Lengthening | None
+    assumptions: tuple[str, ...]
+
+    @property
+    def weakest(self) -> str:
+        """The attribute that is classified least accurately."""
+        return str(self.attribute_ceilings.sort_index().idxmin())
+
+    @property
+    def more_items(self) -> int | None:
+        """About how many more items would bring the target within reach, if the test is short."""
+        return sum(self.lengthening.counts.values()) if self.lengthening else None
+
+    @property
+    def verdict(self) -> str:
+        """The answer in a sentence or two."""
+        accuracy, rmse = self.targets.accuracy, self.targets.rmse
+        wishes = [f"a profile accuracy of {accuracy:g}"] if accuracy else []
+        wanted = " and ".join(wishes + ([f"an RMSE of {rmse:g}"] if rmse else []))
+        if self.n == LEAST_N:
+            return f"N = {LEAST_N}, the smallest sample tried, already gives {wanted}."
+        if self.interval:
+            low, high = self.interval
+            span = f"{low:,} to {high:,}" if high else f"{low:,} to over {self.curve.index[-1]:,}"
+            return f"N = {self.n:,} gives {wanted} on average (95% Monte Carlo interval {span})."
+        if accuracy and accuracy >= self.ceiling:
+            return f"No sample size gives {wishes[0]}: the ceiling is {self.ceiling:.3f}."
+        return f"No sample size up to {self.curve.index[-1]:,} gives {wanted}."
+
+    def __repr__(self) -> str:
+        return f"<Plan: {self.verdict}>"
+
+    def __str__(self) -> str:
+        lines = [
+            self.verdict,
+            f"Ceiling of profile accuracy: {self.ceiling:.3f} (Monte Carlo error "
+            f"{self.ceiling_se:.4f}). Weakest attribute: {self.weakest}, right "
+            f"{self.attribute_ceilings.min():.1%} of the time with known parameters.",
+            *self._advice(),
+        ]
+        points = self.curve.dropna(axis=1).reset_index()
+        table = points.to_string(index=False, float_format="{:.4f}".format)
+        listed = [
+            textwrap.fill(line, 100, initial_indent="- ", subsequent_indent="  ")
+            for line in self.assumptions
+        ]
+        return "\n".join(
+            [*(textwrap.fill(x, 100) for x in lines), "", table, "", "Assumed", *listed]
+        )
+
+    def _advice(self) -> list[str]:
+        if more := self.lengthening:
+            counts = ", ".join(f"{count} on {name}" for name, count in more.counts.items())
+            return [
+                f"More items needed: about {self.more_items} ({counts}), each on one attribute, "
+                f"with guess {more.guess:.2f} and slip {more.slip:.2f}. They would raise the "
+                f"ceiling to {more.ceiling:.3f}; add them to the Q-matrix and plan again for N."
+            ]
+        if self.targets.accuracy is None or self.targets.accuracy < self.ceiling:
+            return []
+        if self.curve["rmse"].isna().all():
+            return ["That is this classifier's ceiling; a fitted model's may be higher."]
+        return [f"Even {MOST_NEW_ITEMS} more items of this quality would not do."]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plan, ready for JSON."""
+        return {
+            "n": self.n,
+            "interval": self.interval,
+            "targets": vars(self.targets).copy(),
+            "verdict": self.verdict,
+            "ceiling": self.ceiling,
+            "ceiling_se": self.ceiling_se,
+            "attribute_ceilings": self.attribute_ceilings.to_dict(),
+            "weakest": self.weakest,
+            "more_items": self.more_items,
+            "lengthening": self.lengthening._asdict() if self.lengthening else None,
+            "curve": json.loads(self.curve.reset_index().to_json(orient="records")),
+            "assumptions": self.assumptions,
+        }
