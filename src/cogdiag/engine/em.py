@@ -1,5 +1,7 @@
 """EM steps in a row, without returning to Python."""
 
+import numpy as np
+
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import kernel
 from cogdiag.engine.estep import expect
@@ -24,7 +26,9 @@ def take_steps(
 ) -> int:
     """Advance `ascent` by at most `n_steps`, and return its status."""
     for _ in range(n_steps):
-        objective = expect(rows, cells, ascent.point, tile, counts)
+        for at in range(len(counts)):
+            counts[at] = 0.0
+        objective = expect(rows, cells, ascent.point, tile, counts, np.int64(0), 2 * len(counts))
         objective += add_prior(pseudo_counts, ascent.point, counts)
         maximize(items, rows.n_groups, counts, ascent.updated, work, marks)
         status = advance(ascent, objective)

@@ -81,17 +81,15 @@ def _unboost(shifts: float) -> float:
 
 
 @routine
-def _sum_over_tiles(rows: Rows, cells: Cells, point: Floats, tile: Tile) -> None:
+def _add_to_row_sums(rows: Rows, tile: Tile, first_tile: bool) -> None:
     values, shifts = tile.row_values, tile.row_shifts
-    for first_class in range(0, cells.of_class.shape[1], tile.width):
-        fill_tile(rows, cells, point, tile, first_class)
-        for row in range(len(rows.weights)):
-            value, shift = _fill_joint(rows, row, tile)
-            if first_class:
-                least = min(shift, shifts[row])
-                before = values[row] * _unboost(shifts[row] - least)
-                value, shift = before + value * _unboost(shift - least), least
-            values[row], shifts[row] = value, shift
+    for row in range(len(rows.weights)):
+        value, shift = _fill_joint(rows, row, tile)
+        if not first_tile:
+            least = min(shift, shifts[row])
+            before = values[row] * _unboost(shifts[row] - least)
+            value, shift = before + value * _unboost(shift - least), least
+        values[row], shifts[row] = value, shift
 
 
 @inlined
@@ -120,15 +118,22 @@ def _log_likelihood(weights: Floats, tile: Tile) -> float:
 
 
 @kernel
-def expect(rows: Rows, cells: Cells, point: Floats, tile: Tile, counts: Floats) -> float:
-    """Write the expected counts at `point`, and return the log-likelihood there."""
-    only_tile = cells.of_class.shape[1] <= tile.width
-    if not only_tile:
-        _sum_over_tiles(rows, cells, point, tile)
-    for at in range(len(counts)):
-        counts[at] = 0.0
-    for first_class in range(0, cells.of_class.shape[1], tile.width):
+def expect(
+    rows: Rows, cells: Cells, point: Floats, tile: Tile, counts: Floats, begin: int, end: int
+) -> float:
+    """Add to the expected counts at `point`; the last call returns the log-likelihood there.
+
+    Several tiles are each visited twice: to sum each row's likelihood, and then to count. This
+    call makes the visits from `begin` to `end`, of twice the number of tiles.
+    """
+    n_tiles = -(-cells.of_class.shape[1] // tile.width)
+    only_tile = n_tiles == 1
+    for visit in range(max(begin, int(only_tile)), min(end, 2 * n_tiles)):
+        first_class = visit % n_tiles * tile.width
         fill_tile(rows, cells, point, tile, first_class)
+        if visit < n_tiles:
+            _add_to_row_sums(rows, tile, visit == 0)
+            continue
         for at in range(len(rows.parent) * tile.width):
             tile.sums[at] = 0.0
         for row in range(len(rows.weights)):
@@ -138,7 +143,7 @@ def expect(rows: Rows, cells: Cells, point: Floats, tile: Tile, counts: Floats) 
             elif only_tile or value * scale > _NEGLIGIBLE:
                 _add_to_leaves(rows, row, tile, wide(scale * rows.weights[row]), WIDE)
         fold_tile(rows, cells, tile, first_class, counts)
-    return _log_likelihood(rows.weights, tile)
+    return _log_likelihood(rows.weights, tile) if end >= 2 * n_tiles else np.nan
 
 
 @kernel
@@ -146,8 +151,9 @@ def posterior(rows: Rows, cells: Cells, point: Floats, tile: Tile, out: Floats) 
     """Write each row's posterior over the classes."""
     n_classes = cells.of_class.shape[1]
     only_tile = n_classes <= tile.width
-    if not only_tile:
-        _sum_over_tiles(rows, cells, point, tile)
+    for first_class in range(0, 0 if only_tile else n_classes, tile.width):
+        fill_tile(rows, cells, point, tile, first_class)
+        _add_to_row_sums(rows, tile, first_class == 0)
     for first_class in range(0, n_classes, tile.width):
         fill_tile(rows, cells, point, tile, first_class)
         for row in range(len(rows.weights)):

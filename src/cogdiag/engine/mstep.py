@@ -71,6 +71,12 @@ def maximize(
         for edge in range(len(edges)):
             ordered &= p[edges[edge, 0]] <= p[edges[edge, 1]]
         if not ordered:
+            # Rounding would toss a cell of no weight to any level, and EM would never settle.
+            total = 0.0
+            for cell in range(len(p)):
+                total += answered[cell]
+            for cell in range(len(p)):
+                answered[cell] = max(answered[cell], 1e-8 * total)
             isotonic.isotonic(p, answered, edges, work[1:], marks)
         for cell in range(len(p)):
             p[cell] = min(max(p[cell], lower[cell]), upper[cell])

@@ -101,6 +101,14 @@ def _grow_trees(
     return n_nodes
 
 
+@kernel
+def recode(scores: Ints, items: Ints, needed: Ints, binary: Ints) -> None:
+    """Write each step's response: 1 at or above its score, 0 just below it, and else -1."""
+    for row in range(len(scores)):
+        for step in range(len(items)):
+            binary[row, step] = min(max(scores[row, items[step]] - needed[step] + 1, -1), 1)
+
+
 def collapse(binary: Ints, groups: Ints, weights: Floats) -> tuple[Ints, Ints]:
     """Sort rows into an order that depends on their content alone, and find the equal ones.
 

@@ -12,16 +12,19 @@ import numpy as np
 from cogdiag.arrays import Floats
 from cogdiag.engine.compiling import kernel, routine
 
-RUNNING, CONVERGED, ITERATION_LIMIT = range(3)
+RUNNING, CONVERGED, ITERATION_LIMIT, CUT_SHORT = range(4)
 _START, _FIRST, _SECOND, _LEAP, _LANDED = range(5)
 # A leap covers at most this share of the way to a bound, from which EM would be slow to return.
 _TOWARDS_BOUND = 0.9
+# A run that would need this many more cycles like its last one to catch up is given up.
+_HOPELESS_CYCLES = 60
 
 _PROGRESS = np.dtype(
     [
         ("tolerance", "f8"),
-        ("least_gain", "f8"),
         ("most_steps", "i8"),
+        ("least_gain", "f8"),
+        ("to_beat", "f8"),
         ("longest_leap", "f8"),
         ("objective", "f8"),
         ("cycle_objective", "f8"),
@@ -44,24 +47,24 @@ class Ascent(NamedTuple):
     progress: np.ndarray  # one record
 
 
-def begin(
-    start: Floats,
-    feasible: Floats,
-    bounds: tuple[Floats, Floats],
-    tolerance: float,
-    least_gain: float,
-    most_steps: int,
-) -> Ascent:
-    """Set up a run from `start`, which need not obey the model as `feasible` does.
+class Stopping(NamedTuple):
+    """When a run ends.
 
-    The run converges when an EM step moves no parameter by `tolerance`, or when a whole cycle
-    gains less than `least_gain`.
+    It converges when an EM step moves no parameter by `tolerance`. It is cut short when a whole
+    cycle gains less than `least_gain`, or so little that it will not reach `to_beat`.
     """
-    record = (tolerance, least_gain, most_steps, 4.0, -np.inf, -np.inf, np.inf, 0, _START)
+
+    tolerance: float
+    most_steps: int
+    least_gain: float = -np.inf
+    to_beat: float = -np.inf
+
+
+def begin(start: Floats, feasible: Floats, bounds: tuple[Floats, Floats], stop: Stopping) -> Ascent:
+    """Set up a run from `start`, which need not obey the model as `feasible` does."""
+    progress = np.array([(*stop, 4.0, -np.inf, -np.inf, np.inf, 0, _START)], _PROGRESS)
     best, spare = np.empty_like(start), np.empty_like(start)
-    return Ascent(
-        start.copy(), feasible.copy(), best, spare, *bounds, np.array([record], _PROGRESS)
-    )
+    return Ascent(start.copy(), feasible.copy(), best, spare, *bounds, progress)
 
 
 @routine
@@ -112,8 +115,9 @@ def advance(ascent: Ascent, objective: float) -> int:
                 now["longest_leap"] *= 4.0
             now["phase"] = _LEAP
             return RUNNING
-        if now["phase"] == _LANDED and objective - now["cycle_objective"] < now["least_gain"]:
-            return CONVERGED
+        worthwhile = max(now["least_gain"], (now["to_beat"] - objective) / _HOPELESS_CYCLES)
+        if now["phase"] == _LANDED and objective - now["cycle_objective"] < worthwhile:
+            return CUT_SHORT
         _copy(ascent.point, ascent.spare)
         now["phase"], now["cycle_objective"] = _SECOND, objective
     _copy(ascent.updated, ascent.point)

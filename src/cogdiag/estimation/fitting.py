@@ -22,7 +22,6 @@ from cogdiag.estimation.shrinkage import learn_prior
 from cogdiag.estimation.solving import calibration_of, solve
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, specify, with_bounds
-from cogdiag.threads import count_threads
 
 
 def fit(
@@ -162,7 +161,7 @@ def estimate(
     """Fit a built model to checked responses. Solutions in `known` are further starts."""
     sample = sample_of(model, responses)
     _require_responses(model, sample)
-    problem, prior = Problem(model, sample, count_threads(settings.threads)), None
+    problem, prior = Problem(model, sample, settings.n_threads), None
     if settings.prior is not None:
         prior = learn_prior(problem) if settings.prior == "auto" else settings.prior.on(model)
         problem = problem.with_prior(prior.answers, prior.sizes)

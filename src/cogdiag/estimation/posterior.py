@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.engine import estep
 from cogdiag.engine.choose import most_probable
 from cogdiag.engine.rows import pack
@@ -13,6 +13,7 @@ from cogdiag.engine.tiles import allocate_tile
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.sample import Sample
 from cogdiag.models.model import Model
+from cogdiag.threads import map_in_threads
 
 _ENTRIES_AT_ONCE = 2**19
 # With very many classes a run is still several rows, since each run fills its own tables.
@@ -23,17 +24,28 @@ def posteriors(
     calibration: Calibration, sample: Sample, *, flat: bool = False
 ) -> Iterator[tuple[slice, Floats]]:
     """Yield runs of rows with their posteriors; `flat` gives scaled likelihoods instead."""
-    model, proportions = calibration.model, calibration.proportions
-    n_classes = len(model.classes)
-    point = np.append(calibration.probabilities, np.ones_like(proportions) if flat else proportions)
-    size = max(_ENTRIES_AT_ONCE // max(n_classes, len(model.steps)), _LEAST_ROWS)
-    size = min(size, _MOST_ENTRIES // n_classes)
-    for begin in range(0, len(sample.binary), size):
-        run = slice(begin, min(begin + size, len(sample.binary)))
-        rows = pack(sample.binary[run], sample.groups[run], sample.weights[run], model.n_groups)
-        out = np.empty((len(rows.weights), n_classes))
-        estep.posterior(rows, model.cells, point, allocate_tile([rows], model.cells), out)
-        yield run, out
+    point = _point(calibration, flat)
+    for run in _runs(sample):
+        yield run, _posterior(calibration.model, point, sample, run)
+
+
+def _point(calibration: Calibration, flat: bool) -> Floats:
+    proportions = calibration.proportions
+    return np.append(calibration.probabilities, np.ones_like(proportions) if flat else proportions)
+
+
+def _runs(sample: Sample) -> list[slice]:
+    n_rows, n_steps = sample.binary.shape
+    size = max(_ENTRIES_AT_ONCE // max(sample.n_classes, n_steps), _LEAST_ROWS)
+    size = min(size, _MOST_ENTRIES // sample.n_classes)
+    return [slice(begin, min(begin + size, n_rows)) for begin in range(0, n_rows, size)]
+
+
+def _posterior(model: Model, point: Floats, sample: Sample, run: slice) -> Floats:
+    rows = pack(sample.binary[run], sample.groups[run], sample.weights[run], model.n_groups)
+    out = np.empty((len(rows.weights), sample.n_classes))
+    estep.posterior(rows, model.cells, point, allocate_tile([rows], model.cells), out)
+    return out
 
 
 def best_classes(posterior: Floats) -> tuple[Ints, Flags]:
@@ -62,16 +74,19 @@ class Scores(NamedTuple):
     tied: Flags
 
 
-def score(calibration: Calibration, sample: Sample, *, flat: bool = False) -> Scores:
+def score(calibration: Calibration, sample: Sample, n_threads: int, flat: bool = False) -> Scores:
     """Marginal probabilities and the most probable class of every row."""
-    reached = reaching(calibration.model, calibration.model.classes.profiles)
-    n = len(sample.binary)
-    scores = Scores(np.empty((n, reached.shape[1])), np.empty(n, np.intp), np.empty(n, bool))
-    for run, posterior in posteriors(calibration, sample, flat=flat):
-        np.matmul(posterior, reached, out=scores.reached[run])
+    model, point, n = calibration.model, _point(calibration, flat), len(sample.binary)
+    reaches = reaching(model, model.classes.profiles)
+    scores = Scores(np.empty((n, reaches.shape[1])), np.empty(n, np.intp), np.empty(n, bool))
+
+    def score_run(run: slice) -> None:
+        posterior = _posterior(model, point, sample, run)
+        np.minimum(posterior @ reaches, 1, out=scores.reached[run])
         most_probable(posterior, scores.best[run], scores.tied[run])
-    scores.reached.clip(max=1, out=scores.reached)
-    return scores
+
+    map_in_threads(score_run, _runs(sample), n_threads)
+    return Scores(*map(frozen, scores))
 
 
 def undetermined(calibration: Calibration, sample: Sample) -> Flags:

@@ -31,11 +31,6 @@ class PseudoCounts:
     answers: Floats
     sizes: Floats
 
-    @property
-    def vector(self) -> Floats:
-        """Both kinds, laid out as the engine's counts are."""
-        return np.append(self.answers, self.sizes)
-
 
 @dataclass(frozen=True, eq=False)
 class Prior:

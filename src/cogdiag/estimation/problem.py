@@ -16,6 +16,7 @@ from cogdiag.engine.em import take_steps
 from cogdiag.engine.estep import expect
 from cogdiag.engine.mstep import LEAST_PROPORTION, add_prior, allocate_work, maximize
 from cogdiag.engine.rows import Rows
+from cogdiag.engine.squarem import Stopping
 from cogdiag.engine.tiles import Cells, Tile, allocate_tile
 from cogdiag.estimation.sample import Sample
 from cogdiag.models.constraints import item_constraints
@@ -25,15 +26,6 @@ from cogdiag.threads import map_in_threads, stop_if_cancelled
 # Multiplications between returns to Python, where Ctrl-C is noticed: a fraction of a second.
 _WORK_PER_CALL = 300_000_000
 _NO_PRIOR = np.empty(0)
-
-
-@dataclass(frozen=True)
-class Stopping:
-    """When a run of EM ends: no parameter moves by `tolerance`, or a cycle gains too little."""
-
-    tolerance: float
-    most_steps: int
-    least_gain: float = -np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,15 +93,13 @@ class Problem:
     def climb(self, start: Floats, stopping: Stopping, *, feasible: bool = False) -> Summit:
         """Run EM from `start`; say if that is known to meet the model's constraints."""
         inside = start if feasible else np.concatenate([self._feasible, start[self.n_cells :]])
-        ascent = squarem.begin(
-            start, inside, self.bounds, stopping.tolerance, stopping.least_gain, stopping.most_steps
-        )
+        ascent = squarem.begin(start, inside, self.bounds, stopping)
         status, counts = squarem.RUNNING, np.empty(self._n_counts)
         tile, work, marks = self._thread_memory()
-        chunks, n_steps = self.sample.chunks, _WORK_PER_CALL // self.work_per_step + 1
+        chunks, n_steps = self.sample.chunks, _WORK_PER_CALL // self.work_per_step
         while status == squarem.RUNNING:
             stop_if_cancelled()
-            if len(chunks) == 1 and self.model.saturated_structure:
+            if n_steps and len(chunks) == 1 and self.model.saturated_structure:
                 inputs = chunks[0], self._cells, self._items, self._pseudo_counts
                 status = take_steps(*inputs, ascent, tile, counts, work, marks, n_steps)
             else:
@@ -123,7 +113,7 @@ class Problem:
             return summit
         if summit.steps >= stopping.most_steps:
             return replace(summit, converged=False)
-        remaining = replace(stopping, most_steps=stopping.most_steps - summit.steps)
+        remaining = stopping._replace(most_steps=stopping.most_steps - summit.steps)
         further = self.climb(summit.point, remaining, feasible=True)
         return replace(further, steps=summit.steps + further.steps)
 
@@ -131,10 +121,13 @@ class Problem:
         """The log-likelihood and the counts at cell probabilities and set proportions."""
 
         def one_chunk(rows: Rows) -> tuple[float, Floats]:
-            counts = np.empty(self._n_counts)
-            return expect(
-                rows, self._cells, probabilities, self._thread_memory()[0], counts
-            ), counts
+            counts, tile = np.zeros(self._n_counts), self._thread_memory()[0]
+            n_visits = 2 * -(-self.n_sets // tile.width)
+            stride = n_visits * _WORK_PER_CALL // self.work_per_step + 1
+            for at in range(0, n_visits, stride):
+                stop_if_cancelled()
+                loglik = expect(rows, self._cells, probabilities, tile, counts, at, at + stride)
+            return loglik, counts
 
         parts = map_in_threads(one_chunk, self.sample.chunks, self.n_threads)
         loglik, counts = parts[0]

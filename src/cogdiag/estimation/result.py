@@ -220,11 +220,11 @@ class Fit:
     @cached_property
     def scores(self) -> posterior.Scores:
         """Every row's marginal probabilities and most probable class, as arrays."""
-        return posterior.score(self.calibration, self.sample)
+        return posterior.score(self.calibration, self.sample, self.settings.n_threads)
 
     @cached_property
     def _likelihood_scores(self) -> posterior.Scores:
-        return posterior.score(self.calibration, self.sample, flat=True)
+        return posterior.score(self.calibration, self.sample, self.settings.n_threads, flat=True)
 
     @cached_property
     def _undetermined(self) -> Flags:

@@ -6,9 +6,9 @@ from math import fsum
 
 import numpy as np
 
-from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.data import Responses
-from cogdiag.engine.rows import Rows, collapse, pack
+from cogdiag.engine.rows import Rows, collapse, pack, recode
 from cogdiag.errors import InputError
 from cogdiag.models.model import Model
 
@@ -84,10 +84,10 @@ class Sample:
 def sample_of(model: Model, responses: Responses) -> Sample:
     """Recode `responses` for `model`."""
     groups = _group_codes(model, responses)
-    binary = responses.scores.take([step.item for step in model.steps], axis=1)
-    if model.q.graded:
-        scores = np.array([step.score for step in model.steps], np.int8)
-        binary = (binary - scores + 1).clip(-1, 1)
+    binary = np.empty((len(groups), len(model.steps)), np.int8)
+    items = np.array([step.item for step in model.steps], np.uint32)
+    needed = np.array([step.score for step in model.steps], np.int8)
+    recode(frozen(np.ascontiguousarray(responses.scores).view()), items, needed, binary)
     for at, step in enumerate(model.steps if model.copies else ()):
         if step.groups:
             binary[~np.isin(groups, step.groups), at] = -1

@@ -7,7 +7,6 @@ of a rugged likelihood.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,9 +22,8 @@ _LEAST_PATIENCE, _MOST_PATIENCE = 4, 64
 _PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 2, 6
 # No further round begins after this many multiplications: about ten seconds on one core.
 _MOST_WORK = 4e10
-# In log-likelihood: what counts as the same maximum, as a contender, and as a near one.
-_SAME, _CONTENDER, _NEAR = 0.05, 1.0, 3.0
-_ROUGH_GAIN, _FINE_GAIN = 0.03, 1e-3
+# In log-likelihood: what counts as the same maximum, as a near one, and as progress.
+_SAME, _NEAR, _LEAST_GAIN = 0.05, 3.0, 1e-3
 # Threads cost more than they save on less work per EM step than this.
 _LEAST_WORK_FOR_THREADS = 20_000
 
@@ -48,17 +46,12 @@ class Search:
         """Run each start to convergence."""
         self._add(lambda point: self.problem.climb(point, self.stopping), points)
 
-    def climb_if_promising(self, points: Sequence[Floats]) -> None:
-        """Run each start roughly, and further if it comes near the best so far."""
-        to_beat = self.best.objective - _CONTENDER if self.heights else -np.inf
-        rough = replace(self.stopping, least_gain=_ROUGH_GAIN)
-        fine = replace(self.stopping, least_gain=_FINE_GAIN)
-
-        def climb(point: Floats) -> Summit:
-            summit = self.problem.climb(point, rough)
-            return self.problem.resume(summit, fine) if summit.objective > to_beat else summit
-
-        self._add(climb, points)
+    def climb_if_promising(self, points: Sequence[Floats], to_beat: float | None = None) -> None:
+        """Run each start for as long as it may reach `to_beat`; by default, the best so far."""
+        if to_beat is None:
+            to_beat = max(self.heights, default=-np.inf)
+        racing = self.stopping._replace(least_gain=_LEAST_GAIN, to_beat=to_beat)
+        self._add(lambda point: self.problem.climb(point, racing), points)
 
     def explore(self, seed: int) -> None:
         """Jolt the best solution, round after round, until that stops paying."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from cogdiag.errors import InputError
 from cogdiag.estimation.priors import Prior
+from cogdiag.threads import count_threads
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Settings:
             require_count("threads", self.threads, 1)
         if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
             raise InputError(f"tolerance must lie between 0 and 1, not {self.tolerance!r}.")
+
+    @property
+    def n_threads(self) -> int:
+        """The number of threads to use."""
+        return count_threads(self.threads)
 
 
 def require_count(name: str, value: object, least: int) -> None:

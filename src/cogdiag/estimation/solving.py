@@ -77,7 +77,7 @@ def _nested_solutions(
             nested = Search(Problem(model, problem.sample, problem.n_threads), search.stopping)
         except InputError:  # the user's bounds rule this model out
             continue
-        nested.climb_if_promising([nested.starts.neutral])
+        nested.climb_if_promising([nested.starts.neutral], to_beat)
         if nested.best.objective > to_beat:
             _search_on(nested, settings)
             nested.finish()

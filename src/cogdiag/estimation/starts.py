@@ -54,13 +54,16 @@ class Starts:
 
     def reversed_in(self, point: Floats) -> list[int]:
         """The attributes whose mastery, on balance, lowers the chance of success."""
-        effects = np.zeros(len(self.model.q.attributes))
-        chances = point.tolist()
-        if all(chances[step.cells.start] == min(chances[step.cells]) for step in self.model.steps):
-            return []
-        for step in self.model.steps:
-            effects[list(step.attributes)] += step.design.contrasts @ point[step.cells]
-        return [k for k in self.model.classes.canonical_attributes if effects[k] < 0]
+        chances, steps = point[: self.model.n_cells].tolist(), self.model.steps
+        falling = [step for step in steps if chances[step.cells.start] > min(chances[step.cells])]
+        suspects = {k for step in falling for k in step.attributes}
+
+        def effect(k: int) -> float:
+            needing = (step for step in steps if k in step.attributes)
+            return sum(s.design.contrasts[s.attributes.index(k)] @ point[s.cells] for s in needing)
+
+        canonical = self.model.classes.canonical_attributes
+        return [k for k in canonical if k in suspects and effect(k) < 0]
 
     def mirrored(self, point: Floats, attribute: int) -> Floats:
         """The point with mastery and non-mastery of one attribute exchanged, where they can be."""

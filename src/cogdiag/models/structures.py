@@ -266,7 +266,7 @@ class HigherOrder(_Stepwise):
         return weights / weights.sum(axis=1, keepdims=True)
 
     def moments(self, params: Floats, power: int) -> Floats:
-        """Groups x classes: the mean of ``trait ** power`` over each class, times its proportion."""
+        """Groups x classes: each class's mean of ``trait ** power``, times its proportion."""
         weights = self._weights(params) * self.grid**power
         runs = self._chances(self._logits(params))
         return np.concatenate([weights @ chances for _, _, chances in runs], axis=1)
