@@ -49,6 +49,8 @@ class Classes:
     def __post_init__(self) -> None:
         if not self.hierarchy:
             self._refuse_too_many(prod(self.levels))
+        else:
+            self._prerequisites_first()  # refuses a cycle
 
     def __len__(self) -> int:
         return len(self.profiles)
@@ -100,6 +102,15 @@ class Classes:
                 unfinished = profiles[:, needed] < self.levels[needed] - 1
                 np.minimum(highest, profiles[:, needed], out=highest, where=unfinished)
         return highest
+
+    def lowest_with(self, levels: Ints) -> Ints:
+        """The lowest permitted profiles that reach these rows of levels."""
+        lowest = levels.copy()
+        for attribute in reversed(self._prerequisites_first()):
+            for needed in (a for a, b in self.hierarchy if b == attribute):
+                least = lowest[..., attribute].clip(max=self.levels[needed] - 1)
+                lowest[..., needed] = np.maximum(lowest[..., needed], least)
+        return lowest
 
     def _permitted_profiles(self) -> Ints:
         profiles = np.zeros((1, len(self.levels)), np.int8)
