@@ -1,0 +1,215 @@
+"""How often classifications are right, and how often a retest would repeat them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.data.names import listing
+from cogdiag.diagnostics.class_counts import posteriors_of
+from cogdiag.diagnostics.moments import rows_by_group
+from cogdiag.errors import UnavailableError
+from cogdiag.estimation.posterior import level_columns
+from cogdiag.estimation.result import Fit
+from cogdiag.models.classes import Classes
+
+MOST_CLASSES_IN_MATRIX = 256
+MOST_CLASSES_FOR_RETEST = 2**16
+# The retest estimate pairs respondents within a class; pairs of one person always agree.
+_MOST_SELF_PAIRS = 0.1
+
+
+class _Tally:
+    """Weighted sums of posteriors by true class, split by the class that was assigned."""
+
+    def __init__(self, fit: Fit, profiles: Ints) -> None:
+        self.classes = classes = fit.model.classes
+        self._fit, self._profiles = fit, profiles
+        # A profile of attribute-wise decisions may break the hierarchy: it is class -1.
+        self._assigned = classes.find(profiles)
+        self.sizes, self.hits, self.repeats, self.assigned_sizes = np.zeros((4, len(classes)))
+        self.attribute_repeats = np.zeros(len(classes.levels))
+        self.squares = self.self_pairs = 0.0
+        self.retest = len(classes) <= MOST_CLASSES_FOR_RETEST
+        few = len(classes) <= MOST_CLASSES_IN_MATRIX
+        self.matrix = np.zeros((len(classes) + 1, len(classes))) if few else None
+        for rows in rows_by_group(fit).values():
+            self._add_group(rows[np.lexsort(profiles[rows].T)])
+        self.retest &= self.self_pairs <= _MOST_SELF_PAIRS * fit.n
+
+    def _add_group(self, rows: Ints) -> None:
+        """Add rows that stand sorted by their assigned profile."""
+        attributes, levels = np.array(level_columns(self._fit.model)).T
+        sizes, squared, repeats, unfinished = np.zeros((4, len(self.classes)))
+        by_level = np.zeros((len(levels) * self.retest, len(self.classes)))
+        new = np.diff(self._profiles[rows], axis=0, prepend=-1).any(axis=1)
+        for run, posterior in posteriors_of(self._fit, rows):
+            weights, assigned = self._fit.sample.weights[rows[run]], self._assigned[rows[run]]
+            known = np.flatnonzero(assigned >= 0)
+            np.add.at(self.assigned_sizes, assigned[known], weights[known])
+            np.add.at(
+                self.hits, assigned[known], weights[known] * posterior[known, assigned[known]]
+            )
+            self.squares += weights @ np.einsum("ic,ic->i", posterior, posterior)
+            sizes += weights @ posterior
+            if not self.retest:
+                continue
+            posterior *= weights[:, None]
+            squared += np.einsum("ic,ic->c", posterior, posterior)
+            begins = np.union1d(0, np.flatnonzero(new[run]))
+            joint = np.add.reduceat(posterior, begins)
+            by_level += (self._profiles[rows[run]][begins][:, attributes] == levels).T @ joint
+            if self.matrix is not None:
+                np.add.at(self.matrix, assigned[begins], joint)
+            if not new[run][0]:  # the last run's profile goes on
+                repeats += 2 * unfinished * joint[0]
+            repeats += np.einsum("dc,dc->c", joint, joint)
+            unfinished = joint[-1] + unfinished * (not new[run].any())
+        self.sizes += sizes
+        if self.retest:
+            inverse = 1 / sizes.clip(min=1e-300)
+            self.repeats += repeats * inverse
+            self.self_pairs += squared @ inverse
+            for k in range(len(self.attribute_repeats)):
+                above = by_level[attributes == k]
+                agreeing = (above**2).sum(axis=0) + (sizes - above.sum(axis=0)) ** 2
+                self.attribute_repeats[k] += agreeing @ inverse
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """Classification accuracy and consistency, if the model holds.
+
+    Attributes
+    ----------
+    method : str
+    test : float
+        The share of respondents whose whole profile is right (tau).
+    attributes : Series
+        The same for each attribute.
+    consistency, attribute_consistency : float, Series
+        Wang's gamma: how often two draws from a respondent's posterior agree.
+    retest, attribute_retest : float, Series or None
+        Johnson and Sinharay's consistency: how often a parallel test would classify alike. None
+        where classes have too few respondents.
+    notes : tuple of str
+    """
+
+    method: str
+    test: float
+    attributes: pd.Series
+    consistency: float
+    attribute_consistency: pd.Series
+    retest: float | None
+    attribute_retest: pd.Series | None
+    notes: tuple[str, ...]
+    _tally: _Tally = field(repr=False)
+
+    def __str__(self) -> str:
+        table = self.table.to_string(float_format="{:.3f}".format)
+        return "\n".join([f"Classification by {self.method.upper()}", table, *self.notes])
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Accuracy, consistency and retest, for the whole profile and then each attribute."""
+        columns = {
+            "accuracy": [self.test, *self.attributes],
+            "consistency": [self.consistency, *self.attribute_consistency],
+        }
+        if self.retest is not None and self.attribute_retest is not None:
+            columns["retest"] = [self.retest, *self.attribute_retest]
+        return pd.DataFrame(columns, ["(profile)", *self.attributes.index])
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """Per true profile: its proportion, the share assigned to it, its accuracy and retest.
+
+        A profile that next to nobody has gets no accuracy.
+        """
+        tally, n = self._tally, self._tally.sizes.sum()
+        columns = {
+            "proportion": tally.sizes / n,
+            "assigned": tally.assigned_sizes / n,
+            "accuracy": tally.hits / self._sizes,
+        }
+        if tally.retest:
+            columns["retest"] = tally.repeats / self._sizes
+        order = tally.classes.display_order
+        return pd.DataFrame(columns, _labels(tally.classes, "profile")).iloc[order]
+
+    @cached_property
+    def matrix(self) -> pd.DataFrame | None:
+        """For each true profile (row), the share assigned to each; None past 256 profiles."""
+        classes, joint = self._tally.classes, self._tally.matrix
+        if joint is None:
+            return None
+        labels, order = (
+            (_labels(classes, "true"), _labels(classes, "assigned")),
+            classes.display_order,
+        )
+        return pd.DataFrame((joint[:-1] / self._sizes).T, *labels).iloc[order, order]
+
+    @property
+    def _sizes(self) -> Floats:
+        return np.where(self._tally.sizes > 1e-6, self._tally.sizes, np.nan)
+
+
+def _labels(classes: Classes, name: str) -> pd.Index:
+    return pd.Index(classes.labels, name=name)
+
+
+def accuracy(fit: Fit, method: str = "map") -> Accuracy:
+    """Estimate how accurate and how consistent a fit's classifications are.
+
+    Parameters
+    ----------
+    fit : Fit
+    method : {"map", "eap", "mle"}
+        The rule of classification, as in `Fit.classify`.
+
+    Returns
+    -------
+    Accuracy
+    """
+    if not fit.n:
+        raise UnavailableError("No respondent has any response.")
+    profiles = fit.assigned(method)
+    tally = _Tally(fit, profiles)
+    index = pd.Index(fit.model.q.attributes, name="attribute")
+    right, agreeing = np.array(list(_by_attribute(fit, profiles))).T
+    repeats = pd.Series(tally.attribute_repeats / fit.n, index, name="retest")
+    return Accuracy(
+        method.lower(),
+        float(tally.hits.sum() / fit.n),
+        pd.Series(right, index, name="accuracy"),
+        float(tally.squares / fit.n),
+        pd.Series(agreeing, index, name="consistency"),
+        float(tally.repeats.sum() / fit.n) if tally.retest else None,
+        repeats if tally.retest else None,
+        tuple(_notes(fit, tally)),
+        tally,
+    )
+
+
+def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:
+    """Each attribute's accuracy and Wang's consistency."""
+    shares, rows = fit.sample.weights / fit.n, np.arange(len(profiles))
+    ends = np.cumsum(np.array(fit.model.classes.levels[:-1], int) - 1)
+    for assigned, reached in zip(profiles.T, np.hsplit(fit.scores.reached, ends), strict=True):
+        exactly = -np.diff(reached.T, axis=0, prepend=1, append=0)
+        yield shares @ exactly[assigned, rows], shares @ (exactly**2).sum(axis=0)
+
+
+def _notes(fit: Fit, tally: _Tally) -> Iterator[str]:
+    if fit.model.leaves_attributes_open:
+        ranges = np.not_equal(*fit.model.set_ranges).any(axis=0)
+        names = [name for name, wide in zip(fit.model.q.attributes, ranges, strict=True) if wide]
+        yield (
+            f"The figures for whole profiles, and for {listing(names)}, rest on the equal split of "
+            "profiles that no item tells apart. The data would fit another split as well."
+        )
+    if not tally.retest:
+        yield "No retest consistency: with so few respondents per profile it would be too high."

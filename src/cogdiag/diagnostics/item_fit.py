@@ -1,0 +1,102 @@
+"""How well each item discriminates, and how far its responses lie from the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.diagnostics.class_counts import class_counts, outcomes_of
+from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
+from cogdiag.estimation.result import Fit
+
+MOST_STEPS_BY_CLASSES = 2**24
+_COLUMNS = ["discrimination", "gdi", "rmsd", "md"]
+
+
+@dataclass(frozen=True, eq=False)
+class ItemFit:
+    """Discrimination and deviation of each item, or of each step of a graded one.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Indexed by item. ``discrimination`` is the gap in success between having all of the item's
+        attributes and none, and ``gdi`` the variance of success over classes. ``rmsd`` and ``md``
+        are the root mean square and the mean of observed less expected success over classes.
+    by_group : DataFrame or None
+        The same, indexed by item and group; empty cells where a group never took the item.
+    notes : tuple of str
+    """
+
+    table: pd.DataFrame
+    by_group: pd.DataFrame | None
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        table = self.table.to_string(float_format="{:.3f}".format, na_rep="-")
+        return "\n".join([table, *self.notes])
+
+
+def item_fit(fit: Fit) -> ItemFit:
+    """Compute each item's discrimination, GDI, RMSD and mean deviation.
+
+    Parameters
+    ----------
+    fit : Fit
+
+    Returns
+    -------
+    ItemFit
+        With groups, `table` averages over the groups that took the item, by their size.
+    """
+    model, groups, notes = fit.model, rows_by_group(fit), []
+    countable = len(model.q.entries) * len(model.classes) <= MOST_STEPS_BY_CLASSES
+    values = np.full((model.n_groups, len(model.q.entries), len(_COLUMNS)), np.nan)
+    for group, rows in groups.items():
+        values[group, :, :2] = _discrimination(fit, group)
+        if countable:
+            values[group, :, 2:] = _deviation(fit, group, rows)
+        values[group, (outcomes_of(fit, rows) < 0).all(axis=0)] = np.nan
+    if not countable:
+        notes.append(
+            f"No RMSD or MD: the limit is {MOST_STEPS_BY_CLASSES:,} for items times classes."
+        )
+    elif len(model.class_sets[1]) * 20 > fit.n:
+        notes.append("Classes average fewer than 20 respondents, so chance alone raises RMSD.")
+    if np.isnan(values[:, :, 0]).any():
+        notes.append("An item has no figures where nobody took it; averages leave those cells out.")
+    index = pd.Index(model.q.row_labels, name="item")
+    by_group = None
+    if model.groups:
+        cells = pd.MultiIndex.from_product([index, model.groups], names=["item", "group"])
+        by_group = pd.DataFrame(values.swapaxes(0, 1).reshape(len(cells), -1), cells, _COLUMNS)
+    table = pd.DataFrame(_over_groups(values, fit.group_sizes), index, _COLUMNS)
+    return ItemFit(table, by_group, tuple(notes))
+
+
+def _discrimination(fit: Fit, group: int) -> Floats:
+    model, sizes, rows = fit.model, fit.class_sizes[group], []
+    for at in model.steps_of(group):
+        chances = fit.calibration.probabilities[model.steps[at].cells]
+        shares = np.bincount(model.cells.of_class[at], sizes, len(chances)) / sizes.sum()
+        rows.append((chances[-1] - chances[0], shares @ (chances - shares @ chances) ** 2))
+    return np.array(rows)
+
+
+def _deviation(fit: Fit, group: int, rows: Ints) -> Floats:
+    """RMSD and MD, with each class weighted by its share of those who reach the step."""
+    calibration, later = fit.calibration, np.flatnonzero(fit.model.q.step_of_row > 1)
+    right, answered, _ = class_counts(fit, rows)
+    chances = calibration.step_probabilities()[fit.model.steps_of(group)]
+    gaps = np.divide(right, answered, out=chances.copy(), where=answered > 1e-200) - chances
+    shares = np.tile(calibration.proportions[group], (len(chances), 1))
+    shares[later] *= reaching_scores(calibration, group, slice(None))[later - 1]
+    weighted = gaps * shares / shares.sum(axis=1, keepdims=True)
+    return np.column_stack([np.sqrt((weighted * gaps).sum(axis=1)), weighted.sum(axis=1)])
+
+
+def _over_groups(values: Floats, sizes: Floats) -> Floats:
+    weights = np.isfinite(values) * sizes[:, None, None]
+    totals = weights.sum(axis=0)
+    return np.nansum(values * weights, axis=0) / np.where(totals > 0, totals, np.nan)

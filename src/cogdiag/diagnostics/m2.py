@@ -1,0 +1,137 @@
+"""The M2 statistic: what is left of the margins' residuals once the parameters have had theirs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.diagnostics.margins import Margins
+from cogdiag.diagnostics.moments import has_design, rows_by_group, runs
+from cogdiag.errors import UnavailableError
+from cogdiag.estimation.result import Fit
+
+MOST_MOMENTS_PER_GROUP = 8_000
+MOST_MOMENTS = 16_000
+MOST_MOMENTS_BY_CLASSES = 2**26
+LEAST_SAMPLING_UNITS = 20
+_RANK_CUTOFF = 1e-8
+
+
+class M2(NamedTuple):
+    """The statistic, and what it rests on."""
+
+    value: float
+    df: int
+    n_moments: int
+    n_groups: int
+    fewest_respondents: float  # on any one moment
+
+
+def m2_statistic(fit: Fit) -> M2:
+    """Compute M2, or raise an error that says why it has no valid value."""
+    if fit.prior:
+        raise UnavailableError(
+            "M2 is not chi-square for estimates made under a prior. Fit without one to test fit."
+        )
+    groups = [Margins(fit, group, rows) for group, rows in rows_by_group(fit).items()]
+    _refuse_large(fit, groups)
+    n_moments = sum(map(len, groups))
+    basis = _column_basis(_whitened_jacobian(fit, groups))
+    if (df := n_moments - basis.shape[1]) <= 0:
+        raise UnavailableError(
+            f"M2 has no degrees of freedom: the parameters can match all {n_moments:,} moments."
+        )
+    residuals = np.concatenate([group.whiten(group.residuals) for group in groups])
+    residuals -= basis @ (residuals @ basis)
+    value = float(residuals @ residuals)
+    if has_design(fit):
+        value = _corrected_for_design(value, df, _unit_residuals(fit, groups, basis))
+    return M2(value, df, n_moments, len(groups), min(group.counts.min() for group in groups))
+
+
+def _refuse_large(fit: Fit, groups: list[Margins]) -> None:
+    sizes, model = [len(group) for group in groups], fit.model
+    if max(sizes) > MOST_MOMENTS_PER_GROUP or sum(sizes) > MOST_MOMENTS:
+        raise UnavailableError(
+            f"M2 would need {sum(sizes):,} moments; the limit is {MOST_MOMENTS_PER_GROUP:,} in a "
+            f"group (126 items that are all taken together) and {MOST_MOMENTS:,} in all."
+        )
+    n_classes = len(model.class_sets[1]) * (len(groups) if model.saturated_structure else 1)
+    if sum(sizes) * max(n_classes, model.n_item_params) > MOST_MOMENTS_BY_CLASSES:
+        raise UnavailableError(
+            f"M2 would need {sum(sizes):,} moments for each of {n_classes:,} classes and "
+            f"{model.n_item_params:,} item parameters; the limit on that product is "
+            f"{MOST_MOMENTS_BY_CLASSES:,}."
+        )
+
+
+def _whitened_jacobian(fit: Fit, groups: list[Margins]) -> Floats:
+    items = [group.whiten(group.item_jacobian()) for group in groups]
+    structure = [group.whiten(group.structure_jacobian()) for group in groups]
+    joined = block_diag(*structure) if fit.model.saturated_structure else np.vstack(structure)
+    return np.hstack([np.vstack(items), joined])
+
+
+def _column_basis(matrix: Floats) -> Floats:
+    """Orthonormal columns that span those of `matrix`, whatever their scale."""
+    lengths = np.linalg.norm(matrix, axis=0)
+    matrix = matrix[:, lengths > 0] / lengths[lengths > 0]
+    if matrix.shape[1] > len(matrix):
+        matrix = np.linalg.qr(matrix.T, mode="r").T
+    directions, sizes, _ = np.linalg.svd(matrix, full_matrices=False)
+    return directions[:, sizes > _RANK_CUTOFF * sizes.max(initial=0)]
+
+
+def _unit_residuals(fit: Fit, groups: list[Margins], basis: Floats) -> Iterator[Floats]:
+    """Batches of clusters (or respondents) x margins, which add up to M2's residuals."""
+    clusters, counted = fit.responses.clusters, fit.sample.counted
+    unit_of_row = np.full(len(counted), -1)
+    unit_of_row[counted] = (
+        np.arange(fit.n) if clusters is None else np.unique_inverse(clusters[counted])[1]
+    )
+    if (n_units := unit_of_row.max() + 1) < LEAST_SAMPLING_UNITS:
+        raise UnavailableError(
+            f"M2 with weights or clusters needs at least {LEAST_SAMPLING_UNITS} independent "
+            f"clusters or respondents; there are {n_units}."
+        )
+    size = max(len(basis), 4096)
+    for begin in range(0, n_units, size):
+        batch = unit_of_row - begin, min(size, n_units - begin)
+        whitened = np.vstack([group.whiten(_unit_sums(group, *batch).T) for group in groups])
+        whitened -= basis @ (basis.T @ whitened)
+        yield whitened.T
+
+
+def _unit_sums(group: Margins, unit_of_row: Ints, n_units: int) -> Floats:
+    units = unit_of_row[group.rows]
+    rows = group.rows[(units >= 0) & (units < n_units)]
+    rows = rows[unit_of_row[rows].argsort(kind="stable")]
+    sums = np.zeros((n_units, len(group)))
+    for run in runs(len(rows), len(group)):
+        present, begins = np.unique(unit_of_row[rows[run]], return_index=True)
+        parts = group.contributions(rows[run])
+        sums[present] += parts if len(present) == len(parts) else np.add.reduceat(parts, begins)
+    return sums
+
+
+def _corrected_for_design(value: float, df: int, batches: Iterator[Floats]) -> float:
+    """Shift and scale `value` to a chi-square's mean and variance under the design's covariance.
+
+    That covariance cannot be inverted with fewer units than margins, and its inverse rejects far
+    too often with not many more. Instead: `value` is the sum of all products of two units'
+    residuals. Those of different units have mean zero, and their squares give the variance.
+    """
+    first = next(batches)
+    lengths = [np.einsum("um,um->u", first, first)]
+    gram = first @ first.T if len(first) < first.shape[1] else first.T @ first
+    for batch in batches:
+        lengths.append(np.einsum("um,um->u", batch, batch))
+        gram += batch.T @ batch
+    own = np.concatenate(lengths)
+    excess = value - own.sum()
+    spread = np.vdot(gram, gram) - own @ own - excess**2 / (len(own) * (len(own) - 1))
+    if not spread > 1e-9 * (own @ own):
+        raise UnavailableError("The clusters differ too little to give M2 a variance.")
+    return max(df + float(excess * np.sqrt(df / spread)), 0.0)

@@ -1,0 +1,161 @@
+"""One group's first- and second-order margins: their residuals, covariance and Jacobian."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.diagnostics.moments import distinct_patterns, mean_and_square, reaching_scores, runs
+from cogdiag.errors import UnavailableError
+from cogdiag.estimation.result import Fit
+
+
+class Margins:
+    """The mean of each item and of each pair's product, among those that someone answered.
+
+    A last, constant item of score one makes a single item's mean a product like the others.
+    Classes that no item tells apart are merged.
+    """
+
+    def __init__(self, fit: Fit, group: int, rows: Ints) -> None:
+        self.fit, self.group, self.rows = fit, group, rows
+        self._n_items = len(fit.model.q.items)
+        counts, totals = np.zeros((2, self._n_items + 1, self._n_items + 1))
+        for run in runs(len(rows), self._n_items):
+            values, seen = (part.astype(float) for part in self._scores(rows[run]))
+            weights = fit.sample.weights[rows[run], None]
+            counts += (seen * weights).T @ seen
+            totals += (values * weights).T @ values
+        self._pairs = self._first, self._second = np.nonzero(np.triu(counts, 1))
+        self.counts = counts[self._pairs]
+        self._observed = totals[self._pairs] / self.counts
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def _scores(self, rows: Ints) -> tuple[Ints, Flags]:
+        scores = np.ones((len(rows), self._n_items + 1), np.int8)
+        scores[:, :-1] = self.fit.responses.scores[rows]
+        return scores.clip(min=0), scores >= 0
+
+    def _products(self, by_item: np.ndarray) -> np.ndarray:
+        return by_item.take(self._first, axis=1) * by_item.take(self._second, axis=1)
+
+    @cached_property
+    def _proportions(self) -> Floats:
+        set_of_class, _ = self.fit.model.class_sets
+        return np.bincount(set_of_class, self.fit.calibration.proportions[self.group])
+
+    @cached_property
+    def _reaching(self) -> Floats:
+        return reaching_scores(self.fit.calibration, self.group, self.fit.model.class_sets[1])
+
+    @cached_property
+    def _item_moments(self) -> tuple[Floats, Floats]:
+        """Items x classes: the mean and the variance of the score."""
+        mean, square = mean_and_square(self.fit.model.q, self._reaching)
+        constant = np.ones_like(mean[:1])
+        return np.vstack([mean, constant]), np.vstack([square - mean**2, 0 * constant])
+
+    @cached_property
+    def _by_class(self) -> Floats:
+        mean, _ = self._item_moments
+        return mean[self._first] * mean[self._second]
+
+    @cached_property
+    def _expected(self) -> Floats:
+        return self._by_class @ self._proportions
+
+    @cached_property
+    def _with_item(self) -> list[tuple[Ints, Ints]]:
+        """For each item: the margins that hold it, and the other item in each."""
+        first, second = self._pairs
+        found = (np.flatnonzero((first == j) | (second == j)) for j in range(self._n_items))
+        return [(at, first[at] + second[at] - item) for item, at in enumerate(found)]
+
+    @property
+    def residuals(self) -> Floats:
+        """Observed less expected."""
+        return self._observed - self._expected
+
+    def contributions(self, rows: Ints) -> Floats:
+        """Rows x margins: what each of these respondents adds to the residuals."""
+        values, seen = self._scores(rows)
+        gaps = self._products(values.astype(float)) - self._products(seen) * self._expected
+        return gaps * self.fit.sample.weights[rows, None] / self.counts
+
+    def whiten(self, columns: Floats) -> Floats:
+        """Transform margins x columns so that the margins' covariance becomes the identity."""
+        return solve_triangular(self._root, columns, lower=True, check_finite=False)
+
+    @cached_property
+    def _root(self) -> Floats:
+        covariance = self._covariance_of_one()
+        covariance *= self._overlap()
+        try:
+            return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            raise UnavailableError(
+                "The margins' covariance is singular: some items hardly vary under the model."
+            ) from None
+
+    def _covariance_of_one(self) -> Floats:
+        """Between classes, and within them for margins that share an item."""
+        (mean, variance), proportions = self._item_moments, self._proportions
+        between = (self._by_class - self._expected[:, None]) * np.sqrt(proportions)
+        covariance = between @ between.T
+        for item, (at, others) in enumerate(self._with_item):
+            shared = mean[others] * (proportions * variance[item])
+            covariance[np.ix_(at, at)] += shared @ mean[others].T
+        both = (variance * proportions) @ variance.T
+        covariance[np.diag_indices(len(self))] += both[self._pairs]
+        return covariance
+
+    def _overlap(self) -> Floats:
+        """How far two margins rest on the same respondents; 1/N for complete data."""
+        patterns, codes = distinct_patterns(self._scores(self.rows)[1])
+        roots = np.sqrt(np.bincount(codes, self.fit.sample.weights[self.rows] ** 2))
+        if len(patterns) == 1:
+            return (roots / self.counts[0]) ** 2
+        overlap = np.zeros((len(self), len(self)))
+        for run in runs(len(patterns), len(self) // 8 + 1):
+            shares = self._products(patterns[run]) * roots[run, None] / self.counts
+            overlap += shares.T @ shares
+        return overlap
+
+    def item_jacobian(self) -> Floats:
+        """Margins x free item parameters."""
+        model, (mean, _) = self.fit.model, self._item_moments
+        jacobian = np.zeros((len(self), model.n_item_params))
+        for item, columns, slopes in self._mean_slopes():
+            at, others = self._with_item[item]
+            jacobian[at, columns] += (mean[others] * self._proportions) @ slopes
+        return jacobian
+
+    def _mean_slopes(self) -> Iterator[tuple[int, slice, Floats]]:
+        """For each step: its item, its parameters, and classes x the mean score's derivatives."""
+        model, probabilities = self.fit.model, self.fit.calibration.probabilities
+        position_of_row, firsts, end = model.steps_of(self.group), model.class_sets[1], 0
+        for block in (block for block in model.blocks if not block.fixed):
+            columns = slice(end, end := end + len(block.terms))
+            for step in block.steps:
+                if step.groups and self.group not in step.groups:
+                    continue
+                cells = step.cells.start + model.cells.of_class[
+                    position_of_row[step.row], firsts
+                ].astype(int)
+                chances, n_later = probabilities[cells], model.q.max_scores[step.item] - step.score
+                at_stake = self._reaching[step.row : step.row + n_later + 1].sum(axis=0)
+                slope = step.design.model.link.slope(chances) * at_stake / chances
+                yield step.item, columns, slope[:, None] * block.matrix[cells - block.cells.start]
+
+    def structure_jacobian(self) -> Floats:
+        """Margins x parameters: this group's own if the structure is saturated, else all."""
+        model = self.fit.model
+        if model.saturated_structure:
+            return self._by_class[:, 1:] - self._by_class[:, :1]
+        by_class = model.structure.jacobian(self.fit.calibration.structure_params, self.group)
+        by_set = np.array([np.bincount(model.class_sets[0], column) for column in by_class.T])
+        return self._by_class @ by_set.T

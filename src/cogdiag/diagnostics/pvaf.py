@@ -1,0 +1,134 @@
+"""The proportion of an item's variance over classes that each possible q-vector accounts for."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.diagnostics.class_counts import ClassCounts, class_counts
+from cogdiag.errors import UnavailableError
+from cogdiag.estimation.result import Fit
+from cogdiag.models.classes import Classes
+from cogdiag.models.model import Model
+
+MOST_GROUPS = 3**12  # over all candidates together
+_ENTRIES_AT_ONCE = 2**17
+_FLAT = 1e-12
+_TIE_DIGITS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Every q-vector with its PVAF, for each row of the Q-matrix.
+
+    Attributes
+    ----------
+    vectors : ndarray
+        Candidates x attributes, in canonical profile order; the first is all zeros.
+    pvaf : ndarray
+        Rows x candidates; NaN for a row whose success does not vary over classes.
+    counts : ClassCounts
+    """
+
+    vectors: Ints
+    pvaf: Floats
+    counts: ClassCounts
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of attributes in each candidate."""
+        return np.count_nonzero(self.vectors, axis=1)
+
+    def find(self, vectors: Ints) -> Ints:
+        """The position of each of `vectors`."""
+        places = 10 ** np.arange(self.vectors.shape[1])
+        order = (codes := self.vectors @ places).argsort()
+        return order[codes.searchsorted(vectors @ places, sorter=order)]
+
+    def of(self, vectors: Ints) -> Floats:
+        """The PVAF of one vector per row."""
+        return self.pvaf[np.arange(len(vectors)), self.find(vectors)]
+
+    def best(self, allowed: Flags) -> Ints:
+        """Per row, the allowed candidate of highest PVAF; of equals, the first."""
+        return np.where(allowed, self.pvaf.round(_TIE_DIGITS), -1).argmax(axis=1)
+
+    def simplest(self, allowed: Flags, cutoff: float) -> Ints:
+        """Per row, the best of the smallest allowed candidates above the cut-off.
+
+        Where locks keep all of them below it, the cut-off is a share of the best that they allow.
+        """
+        highest = np.where(allowed, self.pvaf, 0).max(axis=1, keepdims=True)
+        enough = allowed & (self.pvaf > np.where(highest > cutoff, cutoff, cutoff * highest))
+        fewest = np.where(enough, self.sizes, self.sizes.max()).min(axis=1, keepdims=True)
+        return self.best(enough & (self.sizes == fewest))
+
+
+def require_feasible(model: Model) -> None:
+    """Refuse a model whose candidates cannot all be tried."""
+    levels = model.classes.levels
+    if prod(2 * count - 1 for count in levels) > MOST_GROUPS:
+        raise UnavailableError(
+            f"Q-matrix validation would try {prod(levels) - 1:,} q-vectors for each item; the "
+            "limit is that of 12 binary attributes. Validate parts of the test apart."
+        )
+    if max(levels) > 2 and any(each.sees_levels for each in model.item_models):
+        raise UnavailableError(
+            "Q-matrix validation looks for the level that an item needs, but a GDM item responds "
+            "to every level. Validate a G-DINA fit."
+        )
+
+
+def candidates_of(fit: Fit) -> Candidates:
+    """Compute the PVAF of every candidate from the fit's posteriors."""
+    classes, counts = fit.model.classes, class_counts(fit, np.flatnonzero(fit.sample.counted))
+    shares = counts.sizes / fit.n
+    success = (counts.right + 1e-10) / (counts.answered + 2e-10)
+    deviations = (success - (success @ shares)[:, None]) * shares
+    vectors = _all_vectors(classes.attributes, classes.levels)
+    variances = _between_groups(classes, shares, deviations)
+    variances = variances[:, np.ravel_multi_index(tuple(vectors.T), classes.levels)]
+    highest = variances.max(axis=1, keepdims=True)
+    passed, answered = counts.right.sum(axis=1), counts.answered.sum(axis=1)
+    varies = (highest[:, 0] > _FLAT) & (np.minimum(passed, answered - passed) > 1e-9)
+    return Candidates(vectors, variances / np.where(varies[:, None], highest, np.nan), counts)
+
+
+@lru_cache(maxsize=8)
+def _all_vectors(attributes: tuple[str, ...], levels: tuple[int, ...]) -> Ints:
+    return Classes(attributes, levels).profiles
+
+
+def _between_groups(classes: Classes, shares: Floats, deviations: Floats) -> Floats:
+    """Rows x the grid of candidates: the variance of success between each candidate's groups.
+
+    Pooling one attribute at a time gives all groups of all candidates in 3^K steps, not 4^K.
+    """
+    pool, gather = zip(*map(_poolings, classes.levels), strict=True)
+    grid = np.zeros((prod(classes.levels), 1 + len(deviations)))
+    places = np.ravel_multi_index(tuple(classes.profiles.T), classes.levels)
+    grid[places] = np.vstack([shares, deviations]).T
+    inverse = 1 / _along_each_axis(grid[:, :1], pool).clip(min=1e-300)
+    size = max(_ENTRIES_AT_ONCE // inverse.size, 1)
+    parts = (grid[:, begin : begin + size] for begin in range(1, grid.shape[1], size))
+    terms = (_along_each_axis(part, pool) ** 2 * inverse for part in parts)
+    return np.vstack([_along_each_axis(each.T, gather) for each in terms])
+
+
+def _along_each_axis(grid: Floats, matrices: tuple[Floats, ...]) -> Floats:
+    """Multiply each axis of a flattened grid by its matrix; columns come back as rows."""
+    n_columns = grid.shape[1]
+    for matrix in matrices:
+        grid = grid.reshape(len(matrix), -1).T @ matrix
+    return grid.reshape(n_columns, -1)
+
+
+@lru_cache
+def _poolings(n_levels: int) -> tuple[Floats, Floats]:
+    """Levels x groups (all; below and from each level up), and groups x the Q entry of each."""
+    levels = np.arange(n_levels)
+    pool = np.hstack([levels[:, None] >= levels, levels[:, None] < levels[1:]])
+    gather = np.vstack([np.eye(n_levels), np.eye(n_levels)[1:]])
+    return frozen(pool.astype(float)), frozen(gather)

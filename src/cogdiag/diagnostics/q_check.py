@@ -1,0 +1,173 @@
+"""What a Q-matrix can measure, before there are any responses."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Flags, Ints
+from cogdiag.data import as_qmatrix
+from cogdiag.data.names import listing
+from cogdiag.diagnostics.identifiability import (
+    has_generic_blocks,
+    hidden_levels,
+    rows_of,
+    twin_columns,
+)
+from cogdiag.models.classes import profile_labels
+from cogdiag.models.model import Model
+from cogdiag.models.specify import Hierarchy, ModelChoice, specify
+
+MOST_PROFILES_LISTED = 2**16
+Verdict = Literal["yes", "generically", "not guaranteed", "no"]
+
+
+@dataclass(frozen=True, eq=False)
+class QCheck:
+    """What a Q-matrix can and cannot measure under a model.
+
+    Attributes
+    ----------
+    attributes : DataFrame
+        Per attribute: the ``items`` that need it, and those that need it ``alone``.
+    complete : bool or None
+        Whether the items tell all profiles apart; None if that is not known.
+    identifiable : {"yes", "generically", "not guaranteed", "no"}
+        "generically" means for all but exceptional parameter values.
+    n_profiles, n_distinguishable : int or None
+        The permitted profiles, and the sets of them that items tell apart; None if too many to
+        count.
+    indistinguishable : tuple of tuple of str
+        The sets of profiles that no item tells apart. Past 65,536 profiles, only examples.
+    findings : tuple of str
+    """
+
+    attributes: pd.DataFrame
+    complete: bool | None
+    identifiable: Verdict
+    n_profiles: int | None
+    n_distinguishable: int | None
+    indistinguishable: tuple[tuple[str, ...], ...]
+    findings: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "\n".join([self.attributes.to_string(), *self.findings])
+
+
+def check_q(
+    q: Any,
+    model: ModelChoice = "gdina",
+    hierarchy: Hierarchy | None = None,
+    *,
+    levels: int | Mapping[str, int] | None = None,
+) -> QCheck:
+    """Check a Q-matrix for coverage, completeness and identifiability.
+
+    Parameters
+    ----------
+    q : DataFrame, array or path
+    model, hierarchy, levels
+        As in `cogdiag.fit`.
+
+    Returns
+    -------
+    QCheck
+    """
+    built = specify(as_qmatrix(q), model, hierarchy=hierarchy, levels=levels)
+    counts, hidden = _item_counts(built), list(hidden_levels(built))
+    n_profiles, n_sets, merged = _profile_sets(built, [pair for _, pair in hidden])
+    complete = False if merged else None if hidden and n_sets is None else True
+    verdict, sentence = _identifiability(built, counts, complete)
+    findings = [*_coverage(counts), sentence]
+    if merged:
+        names = listing(dict.fromkeys(built.q.attributes[k] for k, _ in hidden))
+        how_many = f"only {n_sets:,} sets of the {n_profiles:,}" if n_sets else "only some"
+        findings[-1:-1] = [
+            f"The Q-matrix is not complete for {built.title}: it tells apart {how_many} profiles "
+            f"(not {merged[0][0]} from {merged[0][1]}, for example). Add an item that needs "
+            f"nothing else for each of {names}."
+        ]
+    elif complete:
+        findings.insert(
+            -1, f"The Q-matrix is complete for {built.title}: it tells all profiles apart."
+        )
+    n_sets = n_profiles if complete else n_sets
+    return QCheck(counts, complete, verdict, n_profiles, n_sets, merged, tuple(findings))
+
+
+def _item_counts(model: Model) -> pd.DataFrame:
+    needs, firsts = model.q.entries > 0, np.flatnonzero(model.q.step_of_row == 1)
+    flags = {"items": needs, "alone": needs & (needs.sum(axis=1, keepdims=True) == 1)}
+    counts = {name: np.logical_or.reduceat(x, firsts).sum(axis=0) for name, x in flags.items()}
+    return pd.DataFrame(counts, pd.Index(model.q.attributes, name="attribute"))
+
+
+def _profile_sets(
+    model: Model, examples: list[Ints]
+) -> tuple[int | None, int | None, tuple[tuple[str, ...], ...]]:
+    """The numbers of profiles and of their sets, and the sets of more than one."""
+    classes = model.classes
+    if (n_profiles := prod(classes.levels)) > MOST_PROFILES_LISTED:
+        # A pair that DINA items confuse may be one that DINO items tell apart.
+        sure = not (rows_of(model, "dina").any() and rows_of(model, "dino").any())
+        pairs = tuple(tuple(profile_labels(pair)) for pair in examples if sure)
+        return None if classes.hierarchy else n_profiles, None, pairs
+    if not examples:
+        return len(classes), len(classes), ()
+    sets: dict[int, list[str]] = {}
+    set_of_class = model.class_sets[0].tolist()
+    for at in classes.display_order.tolist():
+        sets.setdefault(set_of_class[at], []).append(classes.labels[at])
+    return len(classes), len(sets), tuple(tuple(each) for each in sets.values() if len(each) > 1)
+
+
+def _coverage(counts: pd.DataFrame) -> Iterator[str]:
+    if len(few := counts.index[counts["items"] < 3]):
+        yield f"Fewer than three items measure {listing(few)}."
+    if len(entangled := counts.index[counts["alone"] == 0]):
+        yield f"No item measures only {listing(entangled)}."
+
+
+def _identifiability(
+    model: Model, counts: pd.DataFrame, complete: bool | None
+) -> tuple[Verdict, str]:
+    needs = model.q.entries > 0
+    alone, binary = needs.sum(axis=1) == 1, max(model.classes.levels) == 2
+    if complete is False:
+        return "no", "So the class proportions are not identifiable, only their totals over sets."
+    if binary and (needs[alone & (model.q.step_of_row == 1)].sum(axis=0) >= 3).all():
+        return "yes", "The model is identifiable: each attribute has three items to itself."
+    shared = any(each.shared for each in model.item_models)
+    if not binary or shared or model.classes.hierarchy or model.q.graded:
+        return "not guaranteed", (
+            "Identifiability is not guaranteed: the conditions checked here do not cover levels, "
+            "graded items, hierarchies or shared parameters. See if the standard errors exist."
+        )
+    dina, dino = rows_of(model, "dina"), rows_of(model, "dino")
+    if (dina | alone).all() or (dino | alone).all():
+        return _two_group_items(needs, counts)
+    # The search can give up, so it must see the attributes in an order of their own.
+    if has_generic_blocks(needs[:, model.classes.canonical_attributes], ~(dina | dino)):
+        return "generically", (
+            "The model is identifiable for all but exceptional values (Gu and Xu, 2021), such as "
+            "main effects of zero."
+        )
+    return "not guaranteed", (
+        "Identifiability is not guaranteed: that takes two different items for each attribute, "
+        "and further items that cover all attributes. See if the standard errors exist."
+    )
+
+
+def _two_group_items(needs: Flags, counts: pd.DataFrame) -> tuple[Verdict, str]:
+    """The necessary and sufficient conditions for a complete DINA or DINO Q-matrix."""
+    if (counts["items"] < 3).any():
+        return "no", "The model is not identifiable: each attribute needs three items."
+    if twins := twin_columns(needs):
+        return "no", (
+            f"The model is not identifiable: but for one item each, the same items measure "
+            f"{listing(counts.index[list(twins[0])])}."
+        )
+    return "yes", "The model is identifiable: it meets the conditions of Gu and Xu (2019)."

@@ -1,0 +1,113 @@
+"""The Q-matrix that the data suggest, by each of three methods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Ints
+from cogdiag.diagnostics.pvaf import Candidates, candidates_of
+from cogdiag.diagnostics.q_stepwise import stepwise_wald
+from cogdiag.estimation.result import Fit
+from cogdiag.models.links import expit
+from cogdiag.models.model import Model
+
+_MOST_ROUNDS = 150
+
+
+class Suggestion(NamedTuple):
+    """Entries for the Q-matrix, and what a reader should know about them."""
+
+    entries: Ints
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """The cut-off on PVAF, and the entries that must stay as they are."""
+
+    cutoff: float | Literal["auto"]
+    locked: Flags
+
+    def cutoff_for(self, fit: Fit) -> float:
+        """The given cut-off, or the one that Najera, Sorrel and Abad (2019) predict to be best."""
+        if self.cutoff != "auto":
+            return self.cutoff
+        chances, first = fit.calibration.probabilities, fit.model.cells.first
+        quality, n_rows = np.mean(chances[first[1:] - 1] - chances[first[:-1]]), len(self.locked)
+        slopes = np.array([-0.40451408, 0.00048404851, 2.86675701, -0.003315556])
+        # The regression goes to one as N grows, where no vector but the full one could pass.
+        return min(float(expit(slopes @ [1, fit.n, quality, n_rows])), 0.99)
+
+    def allowed(self, entries: Ints, candidates: Candidates) -> Flags:
+        """Rows x candidates: those that keep the locks. A row with no PVAF keeps its vector."""
+        locked = self.locked | np.isnan(candidates.pvaf[:, -1:])
+        allowed = np.tile(candidates.sizes > 0, (len(entries), 1))
+        for k in np.flatnonzero(locked.any(axis=0)):
+            allowed &= ~locked[:, k, None] | (entries[:, k, None] == candidates.vectors[:, k])
+        return allowed
+
+
+def by_pvaf(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+    """For each row, the simplest vector that passes the cut-off."""
+    allowed = rules.allowed(fit.model.q.entries, candidates)
+    chosen = candidates.simplest(allowed, rules.cutoff_for(fit))
+    return _guarded(fit.model, candidates.vectors[chosen])
+
+
+def by_iteration(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+    """Move each row one attribute towards its suggestion, refit, and repeat."""
+    seen = set()
+    for _ in range(_MOST_ROUNDS):
+        q, target = fit.model.q, by_pvaf(fit, candidates, rules)
+        if np.array_equal(target.entries, q.entries):
+            return target
+        seen.add(q.entries.tobytes())
+        entries = _one_step_towards(target.entries, fit.model, candidates, rules)
+        if entries.tobytes() in seen:
+            break
+        fit = fit.refit(replace(fit.model, q=q.with_entries(entries)))
+        candidates = candidates_of(fit)
+    note = "The rounds did not settle on one Q-matrix; this is the last that was fitted."
+    return Suggestion(fit.model.q.entries, (note,))
+
+
+def _one_step_towards(target: Ints, model: Model, candidates: Candidates, rules: Rules) -> Ints:
+    entries = model.q.entries
+    now, then = (np.count_nonzero(each, axis=1)[:, None] for each in (entries, target))
+    nearer = rules.allowed(entries, candidates) & (candidates.sizes == now + np.sign(then - now))
+    halfway = candidates.vectors[candidates.best(nearer)]
+    return _guarded(model, np.where(abs(then - now) > 1, halfway, target)).entries
+
+
+def by_wald(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+    """Add and remove attributes by Wald tests; the fit must be saturated and unconstrained."""
+    allowed = rules.allowed(fit.model.q.entries, candidates)
+    chosen = stepwise_wald(fit, candidates, allowed, rules.cutoff_for(fit))
+    return _guarded(fit.model, candidates.vectors[chosen])
+
+
+METHODS: dict[str, Callable[[Fit, Candidates, Rules], Suggestion]] = {
+    "pvaf": by_pvaf,
+    "iterative": by_iteration,
+    "wald": by_wald,
+}
+
+
+def _guarded(model: Model, proposed: Ints) -> Suggestion:
+    """Take back removals that leave an attribute unmeasured, or that the data cannot support."""
+    current, entries, notes = model.q.entries, proposed.copy(), []
+    top = current.max(axis=0)
+    for k in np.flatnonzero(entries.max(axis=0) < top):
+        entries[current[:, k] == top[k], k] = top[k]
+        notes.append(
+            f"The data do not show that any item needs '{model.q.attributes[k]}'"
+            f"{f' at level {top[k]}' * (model.classes.levels[k] > 2)}. Its entries are kept, so "
+            "that it stays measured."
+        )
+    # Whoever has an attribute has its prerequisites: nothing shows whether the item needs them.
+    implied = model.classes.lowest_with(entries)
+    return Suggestion(
+        np.where((entries == 0) & (current <= implied), current, entries), tuple(notes)
+    )
