@@ -40,5 +40,5 @@ class Settings:
 
 def require_count(name: str, value: object, least: int) -> None:
     """Refuse anything but a whole number from `least` up."""
-    if not isinstance(value, Integral) or int(value) < least:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")

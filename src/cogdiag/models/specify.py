@@ -73,7 +73,8 @@ def _levels(q: QMatrix, declared: int | Mapping[str, int] | None) -> tuple[int, 
 
 def _prerequisites(q: QMatrix, hierarchy: Hierarchy | None) -> tuple[tuple[int, int], ...]:
     pairs = set()
-    for pair in () if hierarchy is None else hierarchy:
+    given = () if hierarchy is None else hierarchy
+    for pair in given if isinstance(given, Iterable) else [given]:
         if isinstance(pair, str) or not isinstance(pair, Iterable) or len(pair) != 2:
             raise InputError(f"A hierarchy lists (prerequisite, attribute) pairs, not {pair!r}.")
         needed, needing = (q.find_attributes([name], what="attribute")[0] for name in pair)
