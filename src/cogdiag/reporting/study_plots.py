@@ -193,7 +193,8 @@ def panels(lines: Lines, shown: Sequence[tuple[str, pd.DataFrame, str]], columns
             ax.set_xlabel("")
     if key := lines.key():
         labels = [plain(label) for label in key]
-        across = max(1, 120 // (max(map(len, labels)) + 4))
+        widths = [len(label) + 5 for label in labels]
+        across = len(labels) if sum(widths) <= 125 else max(1, 120 // max(widths))
         look = {"frameon": False, "fontsize": FONT_SIZE - 0.5, "columnspacing": 1.0}
         figure.legend(key.values(), labels, loc="outside upper left", ncols=across, **look)
     return figure

@@ -49,7 +49,8 @@ def write_study_report(study: Study, path: str | PathLike[str]) -> None:
 
 
 def _heading(measure: str) -> str:
-    return "\N{PLUS-MINUS SIGN}" if measure.endswith("_se") else measure_title(measure)
+    short = {"replications": "Reps", "probability_rmse": "RMSE"}
+    return "±" if measure.endswith("_se") else short.get(measure, measure_title(measure))
 
 
 def _as_text(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

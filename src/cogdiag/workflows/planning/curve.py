@@ -16,7 +16,8 @@ from cogdiag.workflows.simulation.recovery import Recovery
 
 LEAST_N = 25
 Z = 1.96
-_BANDWIDTH = 0.4  # in log N
+_BANDWIDTH = 0.3  # in log N
+_POWER = 0.75  # losses fall as 1 / N in large samples, and more slowly in small ones
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Curve:
     """Simulated calibrations at several sample sizes.
 
     Each gives two losses: its accuracy short of what the true values reach on the same
-    respondents, and the squared error of its item probabilities. Both fall about as 1 / N.
+    respondents, and the squared error of its item probabilities.
     """
 
     population: Population
@@ -69,11 +70,12 @@ class Curve:
         return self._table(sizes, means, variances).assign(replications=counts)
 
     def fitted(self) -> pd.DataFrame:
-        """A smooth curve through them: around each N, a weighted line in 1 / N."""
+        """A smooth curve through them: around each N, a weighted line in a power of 1 / N."""
         sizes, counts, means, variances = self._means()
         dense = np.unique(np.geomspace(sizes[0], sizes[-1], 1500).round().astype(int))
-        ratios = dense[:, None] / sizes
-        weights = counts * np.exp(-0.5 * (np.log(ratios) / _BANDWIDTH) ** 2)
+        distances = np.log(dense[:, None] / sizes)
+        ratios = np.exp(_POWER * distances)
+        weights = counts * np.exp(-0.5 * (distances / _BANDWIDTH) ** 2)
         weights /= weights.sum(axis=1, keepdims=True)
         centre = (weights * ratios).sum(axis=1, keepdims=True)
         spread = (weights * (ratios - centre) ** 2).sum(axis=1, keepdims=True)
@@ -111,7 +113,7 @@ class Targets:
 
 def _replications(n: int) -> int:
     """About equal time at any sample size; large samples vary less."""
-    return min(max(60_000 // (n + 700), 6), 80)
+    return min(max(100_000 // (n + 700), 8), 120)
 
 
 def sketch(curve: Curve, up_to: int) -> None:

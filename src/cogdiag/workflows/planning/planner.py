@@ -62,7 +62,7 @@ def plan(
     max_n : int
         The largest sample to try.
     reps : int, optional
-        Replications on each side of the answer; by default 6 to 80, fewer for large samples.
+        Replications on each side of the answer; by default 8 to 120, fewer for large samples.
     seed : int
     threads : int, optional
         By default one per core. The result does not depend on it.

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-import cogdiag as cd
 from cogdiag.arrays import Ints
 from cogdiag.data import Responses
 from cogdiag.errors import InputError
 from cogdiag.estimation.fitting import estimate
+from cogdiag.estimation.nonparametric import classify_nonparametric
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.model import Model
@@ -60,7 +60,8 @@ class Estimator:
 
     def __call__(self, responses: Responses) -> Outcome:
         if not self.parametric:
-            result = cd.classify_nonparametric(responses, self.model.q, method=self.name)
+            q, hierarchy = self.model.q, self.model.classes.hierarchy
+            result = classify_nonparametric(responses, q, self.name, hierarchy=hierarchy)
             return Outcome(result.assigned, None)
         model, settings = self._fitted
         fit = estimate(model, responses, settings)

@@ -13,7 +13,7 @@ from cogdiag.errors import InputError
 from cogdiag.workflows.study.anova import anova
 from cogdiag.workflows.study.design import Design
 from cogdiag.workflows.study.store import Store
-from cogdiag.workflows.study.summaries import ACCURACIES, COLUMNS, summarise
+from cogdiag.workflows.study.summaries import COLUMNS, GENERAL, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,8 +118,7 @@ def load_study(folder: str | PathLike[str]) -> Study:
     if not rows:
         raise InputError(f"The study in {folder} has no finished replication yet.")
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")
-    always = (*ACCURACIES, "probability_rmse", "fits_at_bound")
-    summary = summary.reindex(columns=[c for c in COLUMNS if c in summary or c in always])
+    summary = summary.reindex(columns=[c for c in COLUMNS if c in summary or c in GENERAL])
     results = pa.concat_tables(tables).to_pandas().astype({"converged": "boolean"})
     labels = design.conditions
     results = labels.loc[results["condition"]].reset_index(drop=True).join(results)

@@ -14,9 +14,9 @@ PROBABILITY_KINDS = ("guess", "slip", "between")
 ACCURACIES = ("profile_accuracy", "attribute_accuracy", "profile_ceiling", "attribute_ceiling")
 _COUNTS = ("replications", "failed", "not_converged", "fits_at_bound", "estimates_at_bound")
 _POOLED = ("probability_rmse", "proportion_rmse")
+GENERAL = (*_COUNTS, *(name + end for name in ACCURACIES + _POOLED for end in ("", "_se")))
 COLUMNS = (
-    *_COUNTS,
-    *(name + suffix for name in ACCURACIES + _POOLED for suffix in ("", "_se")),
+    *GENERAL,
     *(
         f"{kind}_{statistic}"
         for kind in LOGIT_KINDS + PROBABILITY_KINDS

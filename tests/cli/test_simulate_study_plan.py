@@ -1,0 +1,89 @@
+import base64
+import json
+import re
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import cogdiag as cd
+from cogdiag.cli.app import app
+from cogdiag.reporting.study_plots import study_curves
+
+DESIGN = """
+name = "<b>$x$"
+replications = 2
+[fixed]
+q = "q.csv"
+model = "dina"
+[factors]
+n = [50, 100]
+[factors.quality]
+"=1+1" = { guess = 0.1 }
+"<b>$_$" = { guess = 0.3 }
+"""
+
+
+@pytest.fixture
+def cogdiag(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cd.random_q(8, 2).to_csv("q.csv")
+    return lambda line: CliRunner().invoke(app, line.split())
+
+
+def test_simulate_writes_what_fit_reads(cogdiag, tmp_path):
+    line = "simulate q.csv -o out -n 3000 --model dina --guess 0.1:0.3 --missing 0.1"
+    assert cogdiag(line).exit_code == 0
+    fit = cd.fit("out/responses.csv", "out/q.csv", "dina")
+    truth = cd.load("out/true-model.json")
+    assert abs(fit.calibration.probabilities - truth.probabilities).max() < 0.05
+    before = (tmp_path / "q.csv").read_bytes()
+    assert cogdiag("simulate q.csv -o .").exit_code == 0
+    assert (tmp_path / "q.csv").read_bytes() == before
+
+
+def test_study_writes_tables_and_a_report_in_which_text_stays_text(cogdiag, tmp_path):
+    (tmp_path / "design.toml").write_text(DESIGN, "utf-8")
+    assert cogdiag("study design.toml -o out --workers 1 --reps 3").exit_code == 0
+    assert len(pd.read_csv("out/results.csv")) == 12
+    assert set(pd.read_csv("out/anova.csv")["effect"]) == {"n", "quality"}
+    assert pd.read_csv("out/summary.csv")["quality"][0] == "'=1+1"
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "<b>" not in page and "&lt;b&gt;$x$" in page
+    assert b"&lt;b&gt;$_$" in base64.b64decode(re.search('base64,([^"]+)', page)[1])
+    study = cd.load_study("out")
+    (line,) = study_curves(study, "e_rmse", where={"quality": "=1+1"}).lines
+    assert list(line.get_ydata()) == list(study.summary["e_rmse"][::2])
+
+
+@pytest.mark.parametrize("more", ["n = 20\nestimator = 'general'", "[factors]\nn = [1, 2]"])
+def test_a_study_with_little_to_show_has_a_report(cogdiag, tmp_path, more):
+    (tmp_path / "design.toml").write_text(f"[fixed]\nq = 'q.csv'\nmissing = 0.8\n{more}", "utf-8")
+    assert cogdiag("study design.toml -o out --workers 1 --reps 1").exit_code == 0
+    assert "No analysis of variance" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_plan_prints_json_and_saves_its_curve(cogdiag, tmp_path):
+    result = cogdiag("plan q.csv --model dina --accuracy 0.95 --max-n 100 --json --plot curve.png")
+    printed = json.loads(result.stdout)
+    assert printed["n"] is None and 0.5 < printed["ceiling"] < 0.95 and printed["more_items"] > 0
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "simulate -o out",
+        "simulate q.csv -o out --guess low",
+        "simulate --items 5 --attributes 4 -o out",
+        "study absent.toml -o out",
+        "study sen-cohen -o q.csv",
+        "study sen-cohen -o out --workers 0",
+        "plan",
+        "plan q.csv --plot curve.doc",
+    ],
+)
+def test_a_mistake_gives_one_message_and_writes_nothing(cogdiag, tmp_path, line):
+    result = cogdiag(line)
+    assert result.exit_code == 2 and result.stderr.startswith("Error: ")
+    assert [path.name for path in tmp_path.iterdir()] == ["q.csv"]
