@@ -45,7 +45,7 @@ def model_choice(text: str, q: Any) -> str | dict[str, str]:
 
 def prerequisites(text: str | None) -> list[tuple[str, str]]:
     """Read ``A1>A2>A3,A1>A4`` as pairs of a prerequisite and what needs it."""
-    pairs = []
+    pairs: list[tuple[str, str]] = []
     for chain in split(text):
         names = [name.strip() for name in chain.replace("->", ">").split(">")]
         if len(names) < 2:
@@ -145,6 +145,13 @@ class Classifying:
 
     method: Annotated[str, _classes("eap (each attribute alone), map or mle.")] = "eap"
     cutoff: Annotated[float, _classes("Under eap, the probability that mastery exceeds.")] = 0.5
+
+    def __post_init__(self) -> None:
+        # Checked here too, so that the mistake shows before a long fit and not after it.
+        if self.method.lower() not in ("eap", "map", "mle"):
+            raise InputError(f"Unknown method {self.method!r}. Choose from eap, map, mle.")
+        if not 0 < self.cutoff < 1:
+            raise InputError(f"The cut-off must lie between 0 and 1, not {self.cutoff}.")
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,7 +1,5 @@
 """EM steps in a row, without returning to Python."""
 
-import numpy as np
-
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import kernel
 from cogdiag.engine.estep import expect
@@ -25,10 +23,11 @@ def take_steps(
     n_steps: int,
 ) -> int:
     """Advance `ascent` by at most `n_steps`, and return its status."""
+    first_visit = min(n_steps, 0)  # for a literal 0, Numba would compile the E-step again
     for _ in range(n_steps):
         for at in range(len(counts)):
             counts[at] = 0.0
-        objective = expect(rows, cells, ascent.point, tile, counts, np.int64(0), 2 * len(counts))
+        objective = expect(rows, cells, ascent.point, tile, counts, first_visit, 2 * len(counts))
         objective += add_prior(pseudo_counts, ascent.point, counts)
         maximize(items, rows.n_groups, counts, ascent.updated, work, marks)
         status = advance(ascent, objective)

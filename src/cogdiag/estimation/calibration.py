@@ -194,9 +194,10 @@ class Calibration:
         for group, proportions in enumerate(self.proportions):
             members, edges = groups == group, proportions.cumsum()
             classes[members] = edges.searchsorted(chances[members] * edges[-1], "right")
-        scores = self.respond(classes, groups, rng)
-        named = {"groups": groups, "group_names": model.groups} if model.groups else {}
-        return Responses(frozen(scores), model.q.items, **named), classes
+        drawn = Responses(frozen(self.respond(classes, groups, rng)), model.q.items)
+        if model.groups:
+            drawn = replace(drawn, groups=groups, group_names=model.groups)
+        return drawn, classes
 
     def respond(self, classes: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
         """Draw the item scores of respondents whose classes and groups are known."""

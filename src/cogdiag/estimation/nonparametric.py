@@ -120,9 +120,11 @@ def classify_nonparametric(
         nearest = min(found, key=lambda each: round(float(each[1] @ sample.weights), 6))
     else:
         nearest = _nearest(model, sample, ideals[method])
-    classes, distance, n_nearest = map(frozen, nearest)
+    classes, distance, n_nearest = nearest
     assigned = frozen(model.classes.profiles[classes])
-    return NonparametricClassification(method, model, data, assigned, distance, n_nearest)
+    return NonparametricClassification(
+        method, model, data, assigned, frozen(distance), frozen(n_nearest)
+    )
 
 
 def _nearest(model: Model, sample: Sample, ideal: Floats) -> tuple[Ints, Floats, Ints]:

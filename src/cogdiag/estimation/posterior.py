@@ -74,7 +74,9 @@ class Scores(NamedTuple):
     tied: Flags
 
 
-def score(calibration: Calibration, sample: Sample, n_threads: int, flat: bool = False) -> Scores:
+def score(
+    calibration: Calibration, sample: Sample, n_threads: int = 1, flat: bool = False
+) -> Scores:
     """Marginal probabilities and the most probable class of every row."""
     model, point, n = calibration.model, _point(calibration, flat), len(sample.binary)
     reaches = reaching(model, model.classes.profiles)
@@ -86,7 +88,7 @@ def score(calibration: Calibration, sample: Sample, n_threads: int, flat: bool =
         most_probable(posterior, scores.best[run], scores.tied[run])
 
     map_in_threads(score_run, _runs(sample), n_threads)
-    return Scores(*map(frozen, scores))
+    return Scores(frozen(scores.reached), frozen(scores.best), frozen(scores.tied))
 
 
 def undetermined(calibration: Calibration, sample: Sample) -> Flags:

@@ -55,7 +55,8 @@ class Problem:
         size = model.n_groups * self.n_sets
         free = np.full(size, LEAST_PROPORTION), np.ones(size)
         limits = free if model.saturated_structure else model.structure.bounds()
-        self.bounds = tuple(map(np.concatenate, zip(model.bounds, limits, strict=True)))
+        lower, upper = map(np.concatenate, zip(model.bounds, limits, strict=True))
+        self.bounds = lower, upper
         self._n_counts = 2 * self.n_cells + size
         self.has_prior, self._pseudo_counts = False, _NO_PRIOR
         n_products = sum(len(rows.leaves) + 3 * len(rows.parent) for rows in sample.chunks)

@@ -190,7 +190,9 @@ class Fit:
     @cached_property
     def group_sizes(self) -> Floats:
         """The weighted number of respondents in each of the model's groups."""
-        return np.bincount(self.sample.groups, self.sample.weights, self.model.n_groups)
+        return np.bincount(self.sample.groups, self.sample.weights, self.model.n_groups).astype(
+            float
+        )
 
     @property
     def class_proportions(self) -> pd.Series:

@@ -90,4 +90,4 @@ class Search:
         n_on_bound = np.count_nonzero(model.on_bound(self.best.point[: model.n_cells], within=2e-3))
         patience = _PATIENCE_PER_BOUND * n_on_bound + _PATIENCE_PER_MAXIMUM * n_other_maxima
         n_fruitless = len(heights) - 1 - np.argmax(heights > top - _SAME)
-        return bool(n_fruitless < min(_LEAST_PATIENCE + patience, _MOST_PATIENCE))
+        return bool(n_fruitless < min(_LEAST_PATIENCE + int(patience), _MOST_PATIENCE))

@@ -82,7 +82,7 @@ class _Learner:
         return self._pseudo_counts(belief)
 
     def _sum_by_kind(self, values: Floats) -> Floats:
-        return np.bincount(self.kinds, values * self.free, 4)
+        return np.bincount(self.kinds, values * self.free, 4).astype(float)
 
     def _estimates(self, point: Floats) -> Floats:
         params = self.problem.structure_params(point)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Floats, Ints
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.problem import Problem
 from cogdiag.models.links import expit, logit
@@ -84,7 +84,7 @@ class Starts:
         point, n_cells = self.neutral.copy(), model.n_cells
         if sorted(other.q.attributes) != sorted(model.q.attributes):
             return point
-        found = np.arange(len(model.classes))
+        found: Ints = np.arange(len(model.classes))
         if other.classes != model.classes:
             order = [model.q.attributes.index(name) for name in other.q.attributes]
             found = other.classes.find(model.classes.profiles[:, order])

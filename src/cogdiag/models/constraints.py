@@ -5,7 +5,7 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.mstep import CLOSED_FORM, Items
 from cogdiag.errors import InputError
-from cogdiag.models.links import LOG
+from cogdiag.models.links import LOG, Link
 from cogdiag.models.model import Block, Model
 
 _NO_EDGES = np.empty((0, 2), np.int64)
@@ -15,9 +15,11 @@ def item_constraints(model: Model) -> tuple[Items, Floats]:
     """The blocks to estimate, and cell probabilities that meet every constraint."""
     lower, upper = (bound.copy() for bound in model.bounds)
     feasible = np.full(model.n_cells, 0.5).clip(lower, upper)
-    table, designs, edge_lists = [], [np.empty(0)], [_NO_EDGES]
+    table = []
+    designs: list[Floats] = [np.empty(0)]
+    edge_lists: list[Ints] = [_NO_EDGES]
     places: dict[int, tuple[int, ...]] = {}
-    links = {}
+    links: dict[Link, list[int]] = {}
     n_entries = n_edges = 0
     for block in model.blocks:
         if block.fixed:

@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from small_tests import dina_data
+from typer.testing import CliRunner
+
+import cogdiag as cd
+from cogdiag.cli.app import app
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    responses, q = dina_data(200)
+    responses.assign(id=[f"{i:04}" for i in range(200)], sex=["f", "m"] * 100).to_csv(
+        "x.csv", index=False
+    )
+    q.to_csv("q.csv")
+    return lambda line: CliRunner().invoke(app, line.split())
+
+
+def test_fit_prints_json_and_writes_its_files(run):
+    result = run("fit x.csv q.csv --model dina,i15=llm --json --save m.json --mastery m.csv")
+    figures = json.loads(result.stdout)
+    assert (figures["n"], figures["n_params"], figures["converged"]) == (200, 39, True)
+    assert cd.load("m.json").evaluate("x.csv").loglik == pytest.approx(figures["loglik"])
+    assert pd.read_csv("m.csv", dtype=str).id[7] == "0007"
+
+
+@pytest.mark.parametrize(
+    ("options", "n_params"),
+    [
+        ("--hierarchy A1>A2>A3", 40),
+        ("--model dina --groups sex --free-items i10", 46),
+        ("--model dina --structure 2pl --prior auto --starts 1", 36),
+        ("--max-order 1 --no-monotone --bound i1,guess,0,0.1", 44),
+    ],
+)
+def test_options_reach_the_model(run, options, n_params):
+    assert json.loads(run(f"fit x.csv q.csv --json {options}").stdout)["n_params"] == n_params
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("fit x.csv q.csv --model nope", "Unknown model"),
+        ("fit gone.csv q.csv", "gone.csv"),
+        ("fit x.csv q.csv --save q.csv", "q.csv"),
+        ("fit x.csv q.csv --hierarchy A1", "in quotes"),
+        ("fit x.csv q.csv --method best", "Unknown method"),
+        ("classify x.csv q.csv -o x.csv", "x.csv"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_status_2(run, line, words):
+    result = run(line)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert words in result.stderr
+
+
+def test_classify_writes_profiles(run):
+    assert "200 respondents" in run("classify x.csv q.csv -o p.csv --method conjunctive").stdout
+    expected = cd.classify_nonparametric("x.csv", "q.csv", "conjunctive").profiles
+    assert pd.read_csv("p.csv").A2.tolist() == expected.A2.tolist()
+
+
+def test_help_needs_no_numerical_library():
+    program = "import sys, cogdiag.cli; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

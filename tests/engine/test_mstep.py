@@ -1,0 +1,74 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.optimize import LinearConstraint, minimize
+from small_tests import q_frame
+
+from cogdiag.data import as_qmatrix
+from cogdiag.engine.mstep import allocate_work, maximize
+from cogdiag.models.constraints import item_constraints
+from cogdiag.models.specify import specify, with_bounds
+
+
+def m_step(model, answers, repeats=1):
+    items, p = item_constraints(model)
+    for _ in range(repeats):
+        maximize(items, 1, answers.ravel(), p, *allocate_work(items))
+    return p
+
+
+@given(st.integers(0, 10_000))
+def test_monotone_gdina_is_the_max_min_of_pooled_rates(seed):
+    model = specify(as_qmatrix(q_frame("111")))
+    answers = np.random.default_rng(seed).exponential(size=(8, 2)) ** 3 + 0.01
+    patterns = model.steps[0].design.patterns
+    below = (patterns[:, None] <= patterns).all(axis=2)
+    subsets = np.array(list(product([False, True], repeat=8)))
+    uppers = [each for each in subsets if not below[np.ix_(each, ~each)].any()]
+
+    def rate(cells):
+        return answers[cells, 1].sum() / answers[cells].sum()
+
+    expected = [
+        max(min(rate(a & ~b) for b in uppers if not b[cell]) for a in uppers if a[cell])
+        for cell in range(8)
+    ]
+    assert_allclose(m_step(model, answers), np.clip(expected, 1e-4, 1 - 1e-4), atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["acdm", "llm", "rrum", "lcdm:2", "nida", "nido", "gdina"])
+@pytest.mark.parametrize("monotone", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_no_general_optimiser_does_better(name, monotone, seed):
+    model = specify(as_qmatrix(q_frame("1111 1100")), name, monotone=monotone)
+    if seed % 2:
+        model = with_bounds(model, {"i1": {"guess": (None, 0.25), "0110": (0.5, None)}})
+    rng = np.random.default_rng(seed)
+    answers = rng.exponential(10, (model.n_cells, 2)) * (rng.random((model.n_cells, 2)) > 0.3)
+    p, start = m_step(model, answers, repeats=3), item_constraints(model)[1]
+    assert (np.abs(p - p.clip(*model.bounds)) < 1e-12).all()
+    for block in model.blocks:
+        link, matrix, cells = block.steps[0].design.model.link, block.matrix, block.cells
+
+        def loss(chances, cells=cells):
+            chances = chances.clip(1e-9, 1 - 1e-9)
+            return -answers[cells, 1] @ np.log(chances) - answers[cells, 0] @ np.log(1 - chances)
+
+        limits = [LinearConstraint(matrix, *(link.of(bound[cells]) for bound in model.bounds))]
+        if monotone:
+            limits.append(LinearConstraint(np.diff(matrix[block.edges], axis=1)[:, 0], 0))
+            assert np.diff(p[cells][block.edges]).min() > -1e-9
+        projection = np.linalg.pinv(matrix)
+        assert_allclose(link.inverse(matrix @ projection @ link.of(p[cells])), p[cells], atol=1e-8)
+        other = minimize(
+            lambda delta, link=link, matrix=matrix, loss=loss: loss(link.inverse(matrix @ delta)),
+            projection @ link.of(start[cells]),
+            constraints=limits,
+            method="SLSQP",
+            options={"maxiter": 500, "ftol": 1e-10},
+        )
+        assert loss(p[cells]) < other.fun + 1e-4
