@@ -84,6 +84,15 @@ def test_a_target_past_the_largest_sample_has_no_n():
     assert "up to 400" in plan.verdict
 
 
+def test_the_prior_is_not_flattered_by_equal_items():
+    default, equal = (
+        " ".join(cd.plan(Q, "dina", estimator="auto", max_n=50, reps=3, **given).assumptions)
+        for given in ({}, {"guess": 0.2, "slip": 0.2})
+    )
+    assert "Guess: drawn from 0.1 to 0.3 (default)" in default and "flatter" not in default
+    assert "flatter" in equal
+
+
 def test_a_nonparametric_classifier_has_its_own_ceiling():
     q = [[1, 0], [0, 1]] * 2 + [[1, 1]] * 6
     plan = cd.plan(q, "dina", accuracy=0.7, estimator="disjunctive", **QUICK)

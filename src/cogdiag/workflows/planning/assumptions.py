@@ -17,26 +17,38 @@ from cogdiag.models.specify import Hierarchy, ModelChoice, specify
 from cogdiag.workflows.simulation.population import Population, cycled, in_force, population
 
 _PILOT_CAUTION = "A small pilot tends to overstate how good the items are."
+_ALIKE_CAUTION = (
+    "Items with equal values flatter a prior that shrinks them together, so this N is too "
+    "hopeful for a real test. Give ranges instead."
+)
+_ALIKE, _VARIED = {"between": "even"}, {"guess": (0.1, 0.3), "slip": (0.1, 0.3)}
 
 
 def assumed(
-    q: Any, model: ModelChoice | None, hierarchy: Hierarchy | None, given: Mapping[str, Any]
+    q: Any,
+    model: ModelChoice | None,
+    hierarchy: Hierarchy | None,
+    given: Mapping[str, Any],
+    shrinking: bool = False,
 ) -> tuple[Population, list[str]]:
-    """The population that stated values give."""
+    """The population that stated values give; for a `shrinking` estimator, items differ."""
     if q is None:
         raise InputError("A plan needs a Q-matrix, or a pilot calibration.")
     qmatrix = as_qmatrix(q)
     built = specify(qmatrix, cycled(model or "gdina", qmatrix), hierarchy=hierarchy)
     values = in_force(given)
-    if "between" in values and given.get("between") is None:
-        values["between"] = "even"
+    for name, default in (_VARIED if shrinking else _ALIKE).items():
+        if name in values and given.get(name) is None:
+            values[name] = default
     source = population(built, values)
     if all(step.design.n_cells == 2 for step in built.steps):
         values.pop("between", None)
     names = qmatrix.attributes
     links = ", ".join(f"{names[a]} before {names[b]}" for a, b in built.classes.hierarchy)
     lines = [_in_words(name, value, given.get(name) is None) for name, value in values.items()]
-    return source, lines + [f"Hierarchy: {links}."] * bool(links)
+    lines += [f"Hierarchy: {links}."] * bool(links)
+    guesses = source.truth(0).probabilities[built.cells.first[:-1]]
+    return source, lines + [_ALIKE_CAUTION] * bool(shrinking and np.ptp(guesses) < 1e-9)
 
 
 def _in_words(name: str, value: Any, by_default: bool) -> str:

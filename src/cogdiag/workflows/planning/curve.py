@@ -128,7 +128,7 @@ def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int 
     ladder = [*(n for n in steps if 1.2 * n < max_n), max_n]
     sketch(curve, largest := min(4 * LEAST_N, max_n))
     while True:
-        n = targets.smallest_n(curve.fitted())
+        n = targets.smallest_n(curve.fitted().loc[:max_n])
         if largest < max_n and (n is None or largest < 1.5 * n):
             sketch(curve, largest := min(2 * largest, max_n))
         elif n is None:

@@ -69,7 +69,8 @@ def plan(
     **true_values
         Without a pilot: `guess`, `slip`, `between` (here "even" by default), `effects`,
         `base_rate`, `correlation`, `higher_order` or `class_proportions`, as in
-        `cogdiag.simulate`. Ranges are drawn anew for each simulated sample.
+        `cogdiag.simulate`. Ranges are drawn anew for each simulated sample. Equal items would
+        flatter "auto", so there guess and slip default to (0.1, 0.3), and `between` to "random".
 
     Returns
     -------
@@ -80,7 +81,7 @@ def plan(
     require_keys("plan()", true_values, TRUE_VALUES)
     stated = [k for k, v in (true_values | {"hierarchy": hierarchy}).items() if v is not None]
     if pilot is None:
-        population, lines = assumed(q, model, hierarchy, true_values)
+        population, lines = assumed(q, model, hierarchy, true_values, estimator == "auto")
     elif stated:
         raise InputError(f"Give {stated[0]} or a pilot, not both: the pilot has the true values.")
     else:
@@ -150,7 +151,7 @@ def _conclude(
     else:
         n = None
         sketch(curve, min(_SKETCHED_TO, max_n))
-    fitted = curve.fitted()
+    fitted = curve.fitted().loc[:max_n]
     lowest, highest = (targets.smallest_n(fitted, z) for z in (-Z, Z))
     attributes = pd.Index(curve.population.model.q.attributes, name="attribute")
     return Plan(

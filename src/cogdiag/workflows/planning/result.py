@@ -68,11 +68,11 @@ class Plan:
             return f"N = {LEAST_N}, the smallest sample tried, already gives {wanted}."
         if self.interval:
             low, high = self.interval
-            span = f"{low:,} to {high:,}" if high else f"{low:,} to over {self.curve.index[-1]:,}"
+            span = f"{low:,} to {high:,}" if high else f"{low:,} to over {self.fitted.index[-1]:,}"
             return f"N = {self.n:,} gives {wanted} on average (95% Monte Carlo interval {span})."
         if accuracy and accuracy >= self.ceiling:
             return f"No sample size gives {wishes[0]}: the ceiling is {self.ceiling:.3f}."
-        return f"No sample size up to {self.curve.index[-1]:,} gives {wanted}."
+        return f"No sample size up to {self.fitted.index[-1]:,} gives {wanted}."
 
     def __repr__(self) -> str:
         return f"<Plan: {self.verdict}>"
