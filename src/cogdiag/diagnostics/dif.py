@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from cogdiag import progress
-from cogdiag.arrays import Floats
 from cogdiag.data.names import listing
-from cogdiag.diagnostics.item_selection import require_level
+from cogdiag.diagnostics.dif_effects import copies_by_step, describe_items
 from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
 from cogdiag.diagnostics.wald import (
     Outcome,
     chi_square,
     holm,
+    refit_for,
+    require_level,
     require_maximum_likelihood,
     untestable,
     wald_test,
@@ -26,7 +27,7 @@ from cogdiag.estimation.information import information
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.standard_errors import as_text, describe
 from cogdiag.models.links import IDENTITY
-from cogdiag.models.model import Model, Step
+from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
 from cogdiag.threads import count_threads, map_in_threads
 
@@ -149,25 +150,20 @@ def dif(
     require_level(alpha)
     fit = _grouped_fit(responses, q, groups, model, options)
     require_maximum_likelihood(fit, "A DIF test")
-    if method == "lr":
-        require_likelihood(fit)
     items = fit.model.q.items
     given = {items[at] for at in fit.model.q.find_items([] if anchors is None else anchors)}
     copies, obstacles = _copies(fit, given)
     shared: set[str] = set()
-    seen = [shared]
+    tried = [shared]
     while True:
         freed, findings = _test_items(fit, copies, shared, method)
         passing = {item for item, each in findings.items() if each.outcome.p > alpha}
-        if not purify or passing in seen or len(seen) > MOST_ROUNDS:
+        if not purify or passing in tried or len(tried) > MOST_ROUNDS:
             break
-        seen.append(shared := passing)
-    notes = [
-        note for note in fit.notes if note.startswith("Left out") or note in fit.responses.notes
-    ]
-    if purify and passing != shared:
-        notes.append("Purification did not settle on one set of anchors; this is its last round.")
-    effects, probabilities = _describe_items(fit, findings)
+        tried.append(shared := passing)
+    effects, probabilities = describe_items(
+        fit, {item: each.fit for item, each in findings.items()}
+    )
     return DIF(
         _table(items, findings, obstacles, effects, alpha),
         effects,
@@ -177,8 +173,17 @@ def dif(
         method,
         alpha,
         freed,
-        tuple(notes),
+        _notes(fit, settled=not purify or passing == shared),
     )
+
+
+def _notes(fit: Fit, *, settled: bool) -> tuple[str, ...]:
+    notes = list(fit.responses.notes)
+    if empty := sorted(set(fit.responses.group_names) - set(fit.model.groups)):
+        notes.append(f"Left out for having no respondents: group {listing(empty)}.")
+    if not settled:
+        notes.append("Purification did not settle on one set of anchors; this is its last round.")
+    return tuple(notes)
 
 
 def _grouped_fit(
@@ -226,8 +231,12 @@ def _test_items(
         return replace(fit.model, monotone=False, copies={item: copies[item] for item in items})
 
     others = set(copies) - shared
-    freed = fit.refit(freeing(others))
+    freed = refit_for("The model with freed items", fit, freeing(others))
     require_maximum_likelihood(freed, "A DIF test")
+    if method == "lr":
+        require_likelihood(freed)
+    elif others:
+        information(freed)  # once, before the threads ask for it
     with progress.task("DIF tests", len(copies)) as advance:
 
         def test(item: str) -> _Finding:
@@ -239,24 +248,12 @@ def _test_items(
             df = large.n_identified_params - small.n_identified_params
             return _Finding(chi_square(deviance_gap(small, large), df), large)
 
-        refits = method == "lr" or bool(shared)
-        if not refits or others and method == "wald":
-            information(freed)
-        n_threads = count_threads(fit.settings.threads) if refits else 1
+        n_threads = count_threads(fit.settings.threads) if method == "lr" or shared else 1
         return freed, dict(zip(copies, map_in_threads(test, list(copies), n_threads), strict=True))
 
 
-def _steps_by_row(model: Model, item: str) -> list[list[Step]]:
-    """For each step of an item, its copies."""
-    at, by_row = model.q.items.index(item), dict[int, list[Step]]()
-    for step in model.steps:
-        if step.item == at:
-            by_row.setdefault(step.row, []).append(step)
-    return list(by_row.values())
-
-
 def _wald(fit: Fit, item: str) -> Outcome:
-    chances, rows = fit.calibration.probabilities, _steps_by_row(fit.model, item)
+    chances, rows = fit.calibration.probabilities, copies_by_step(fit.model, item)
     cells = slice(rows[0][0].cells.start, rows[-1][-1].cells.stop)
     differences, gradients = [], []
     for steps in rows:
@@ -269,45 +266,6 @@ def _wald(fit: Fit, item: str) -> Outcome:
         gradients.append(np.pad(contrasts / link.slope(chances[own]), ((0, 0), margins)))
     covariance = information(fit).cells[cells].of(np.vstack(gradients))
     return wald_test(np.concatenate(differences), covariance)
-
-
-def _describe_items(fit: Fit, findings: dict[str, _Finding]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tables of effects and of probabilities."""
-    groups, sample = fit.model.groups, fit.sample
-    answered = (fit.responses.scores >= 0) & sample.counted[:, None]
-    took = np.array([answered[sample.groups == group].any(axis=0) for group in range(len(groups))])
-    effects, probabilities = [], []
-    for item, (_, freed) in findings.items():
-        model, takers = freed.model, took[:, fit.model.q.items.index(item)]
-        rows, chances = _steps_by_row(model, item), freed.calibration.probabilities
-        scores = _expected_scores(freed, rows)
-        scores[~takers] = np.nan
-        gaps, shares = scores[1:] - scores[0], freed.group_sizes @ freed.calibration.proportions
-        sizes = gaps @ shares / fit.n, np.abs(gaps) @ shares / fit.n
-        effects += [(item, *each) for each in zip(groups[1:], *sizes, strict=True)]
-        probabilities += [
-            (model.q.row_labels[step.row], groups[group], pattern, chances[cell])
-            for steps in rows
-            for step in steps
-            for pattern, cell in model.patterns(step).items()
-            for group in step.groups
-            if takers[group]
-        ]
-    return (
-        pd.DataFrame(effects, columns=["item", "group", "signed", "unsigned"]),
-        pd.DataFrame(probabilities, columns=["item", "group", "pattern", "probability"]),
-    )
-
-
-def _expected_scores(fit: Fit, rows: list[list[Step]]) -> Floats:
-    """Groups x classes, for one item."""
-    model = fit.model
-    passing = np.empty((len(rows), model.n_groups, len(model.classes)))
-    for chances, steps in zip(passing, rows, strict=True):
-        cell_of_class = model.cells.of_class[model.steps_of(0)[steps[0].row]]
-        for step in steps:
-            chances[list(step.groups)] = fit.calibration.probabilities[step.cells][cell_of_class]
-    return passing.cumprod(axis=0).sum(axis=0)
 
 
 def _table(

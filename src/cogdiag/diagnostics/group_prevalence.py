@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Flags, Floats
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.wald import Outcome, holm, untestable, wald_test
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.covariance import Covariance
@@ -75,21 +75,25 @@ def compare_groups(fit: Fit) -> GroupComparison:
     attributes, groups = list(level_labels(model)), model.groups
     errors = covariance.errors()
     causes = {"the items leave it open": is_open, ON_BOUND: (shares < 1e-5) | (shares > 1 - 1e-5)}
-    columns = {"attribute": np.repeat(attributes, len(groups)), "group": groups * len(attributes)}
-    columns |= {"prevalence": shares} | intervals(shares, errors, covariance.critical_value, causes)
-    reasons = columns["reason"]
+    prevalence = pd.DataFrame(
+        {
+            "attribute": np.repeat(attributes, len(groups)),
+            "group": groups * len(attributes),
+            "prevalence": shares,
+            **intervals(shares, errors, covariance.critical_value, causes),
+        }
+    )
+    reasons = prevalence["reason"].to_numpy()
+    under_prior = "not valid under a prior" * bool(fit.prior)
 
     def test(places: list[int]) -> Outcome:
-        if reason := next(
-            filter(None, reasons[places]), "not valid under a prior" * bool(fit.prior)
-        ):
+        if reason := next(filter(None, reasons[places]), under_prior):
             return untestable(reason)
         contrasts = np.diff(np.eye(len(places)), axis=0)
         return wald_test(contrasts @ shares[places], covariance[np.array(places)].of(contrasts))
 
     places = np.arange(len(shares)).reshape(len(attributes), -1).tolist()
     pairs = np.array([pair for each in places for pair in combinations(each, 2)])
-    prevalence = pd.DataFrame(columns)
     differences = _differences(prevalence, covariance, *pairs.T)
     by_pair = _with_holm([test(pair) for pair in pairs.tolist()])[["p", "adjusted_p", "reason"]]
     tests = _with_holm([test(each) for each in places])
@@ -115,7 +119,7 @@ def _prevalences(fit: Fit) -> tuple[Floats, Covariance, Flags]:
 
 
 def _differences(
-    prevalence: pd.DataFrame, covariance: Covariance, first: np.ndarray, second: np.ndarray
+    prevalence: pd.DataFrame, covariance: Covariance, first: Ints, second: Ints
 ) -> pd.DataFrame:
     attribute, group, share, se = (
         prevalence[name].to_numpy() for name in ("attribute", "group", "prevalence", "se")

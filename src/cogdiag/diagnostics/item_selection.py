@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from numbers import Real
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,11 +10,14 @@ import pandas as pd
 
 from cogdiag import progress
 from cogdiag.arrays import Floats
+from cogdiag.data.names import listing
 from cogdiag.diagnostics.likelihood_ratio import LRTest, deviance_gap, lr_test, require_likelihood
 from cogdiag.diagnostics.wald import (
     Outcome,
     chi_square,
     holm,
+    refit_for,
+    require_level,
     require_maximum_likelihood,
     untestable,
     wald_test,
@@ -53,6 +55,7 @@ class ItemSelection:
         Why `lr` is None, if it is.
     rule, test : str
     alpha : float
+    notes : tuple of str
     """
 
     table: pd.DataFrame
@@ -63,6 +66,7 @@ class ItemSelection:
     rule: str
     test: str
     alpha: float
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         test = {"wald": "Wald", "lr": "LR"}[self.test]
@@ -76,7 +80,8 @@ class ItemSelection:
         parts = [f"{title}: p-values", as_text(wide.reset_index())]
         if reasons := sorted(set(self.table["reason"]) - {""}):
             parts.append(f"No test (-): {'; '.join(reasons)}.")
-        return "\n\n".join([*parts, str(self.lr or f"No test of the mix. {self.lr_reason}")])
+        parts.append(str(self.lr or f"No test of the mix. {self.lr_reason}"))
+        return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])
 
 
 class _Candidate(NamedTuple):
@@ -127,15 +132,10 @@ def select_item_models(
     mixed = _with_models(fit.model, chosen)
     labels = fit.model.q.row_labels
     names = {label: each.name for label, each in zip(labels, mixed.item_models, strict=True)}
-    mix = fit.refit(mixed) if chosen else fit
+    mix = refit_for("The mix of item models", fit, mixed) if chosen else fit
     table = _table(labels, candidates, outcomes, chosen)
-    return ItemSelection(table, names, mix, *_test_of_mix(mix, fit), rule, test, alpha)
-
-
-def require_level(alpha: float) -> None:
-    """Refuse a significance level that is not one."""
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
+    notes = _cautions(fit.unconstrained, candidates) if test == "wald" else ()
+    return ItemSelection(table, names, mix, *_test_of_mix(mix, fit), rule, test, alpha, notes)
 
 
 def _checked(rule: str, test: str, models: str | tuple[str, ...], alpha: float) -> list[ItemModel]:
@@ -257,6 +257,17 @@ def _table(
         "reason": [outcome.reason for outcome in outcomes],
     }
     return pd.DataFrame(columns)
+
+
+def _cautions(fit: Fit, candidates: list[_Candidate]) -> tuple[str, ...]:
+    """Near 0 and 1 the logit and the log are so steep that a Wald test loses its power."""
+    bound, labels = fit.model.on_bound(fit.calibration.probabilities), fit.model.q.row_labels
+    rows = {each.row for each in candidates for step in each.steps if bound[step.cells].any()}
+    note = (
+        f"A probability sits on a bound in {listing(labels[row] for row in sorted(rows))}, where "
+        'Wald tests favour LLM and RRUM whatever the truth. Check with test="lr".'
+    )
+    return (note,) if rows else ()
 
 
 def _test_of_mix(mix: Fit, saturated: Fit) -> tuple[LRTest | None, str]:

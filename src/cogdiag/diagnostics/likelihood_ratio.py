@@ -128,7 +128,7 @@ def deviance_gap(small: Fit, large: Fit, *, nested: bool = True) -> float:
 def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
     settings = replace(large.settings, starts=0)
     if large.model.groups and not small.model.groups:  # replicates must keep the groups
-        small = small.refit(None, large.responses)
+        small = small.refit(None, large.responses.select(small.responses.items))
 
     def gap(responses: Responses) -> float:
         null = small.refit(None, responses)
@@ -146,9 +146,8 @@ def _trait_against_none(small: Model, large: Model) -> bool:
 def _require_nested(small: Model, large: Model, first: str, second: str) -> None:
     if _trait_against_none(small, large):
         small = replace(small, structure_name=large.structure_name)
-    small, large = (
-        model if not model.monotone else replace(model, monotone=False) for model in (small, large)
-    )
+    if large.monotone != small.monotone:  # the test relaxes both
+        small = replace(small, monotone=large.monotone)
     if reason := why_not_nested(small, large):
         swapped = why_not_nested(large, small) is None
         advice = "Give the smaller model first." if swapped else "Compare them by AIC or BIC."

@@ -1,14 +1,16 @@
-"""Wald tests, and the adjustment of their p-values."""
+"""Wald tests, and what all significance tests share."""
 
 from math import nan
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from cogdiag.arrays import Floats
-from cogdiag.errors import UnavailableError
+from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.covariance import MOST_DRIFT, Covariance
 from cogdiag.estimation.result import Fit
+from cogdiag.models.model import Model
 
 
 class Outcome(NamedTuple):
@@ -66,6 +68,20 @@ def holm(p: Floats) -> Floats:
     order, adjusted = p.argsort()[:count], np.full(len(p), nan)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(count, 0, -1)).clip(max=1)
     return adjusted
+
+
+def require_level(alpha: float) -> None:
+    """Refuse a significance level that is not one."""
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
+
+
+def refit_for(what: str, fit: Fit, model: Model) -> Fit:
+    """Continue `fit` under the model that a test needs, or say why the test cannot be made."""
+    try:
+        return fit.refit(model)
+    except InputError as error:
+        raise UnavailableError(f"{what} cannot be fitted. {error}") from None
 
 
 def require_maximum_likelihood(fit: Fit, what: str) -> None:

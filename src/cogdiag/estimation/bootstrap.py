@@ -37,7 +37,10 @@ def resampled(fit: Fit, rng: np.random.Generator) -> Responses:
     clusters = _split(rows, fit.responses.clusters[rows])
     drawn = [clusters[at] for at in rng.integers(len(clusters), size=len(clusters))]
     codes = np.arange(len(drawn)).repeat([len(each) for each in drawn])
-    return replace(fit.responses.take(np.concatenate(drawn)), clusters=frozen(codes))
+    chosen = np.concatenate(drawn)
+    if len(np.unique(fit.sample.groups[chosen])) < fit.model.n_groups:
+        raise UnavailableError("No cluster of one of the groups was drawn.")
+    return replace(fit.responses.take(chosen), clusters=frozen(codes))
 
 
 def replicate(

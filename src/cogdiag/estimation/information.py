@@ -1,13 +1,11 @@
 """The information in a fit's responses: the outer product of the respondents' scores.
 
-Scores are taken for the cells' probabilities and for the parameters of the class distribution.
-Item coefficients follow by the chain rule.
+A probability on a bound, or tied to another by monotonicity, stays in it as a free parameter: the
+truth need not be there, and its neighbours' errors allow for that. Empty classes are held at zero.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,28 +13,14 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.errors import LimitError, UnavailableError
 from cogdiag.estimation.covariance import Covariance, invert
-from cogdiag.estimation.posterior import posteriors
 from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import Sample
+from cogdiag.estimation.score_products import Support, score_products
 from cogdiag.models.model import Model
 
 MOST_COLUMNS = 5_000
 MOST_CLASSES_BY_CELLS = 2**25
 # A class or a cell with fewer expected respondents than this is empty.
 _LEAST_RESPONDENTS = 0.01
-_SCORES_AT_ONCE, _LEAST_ROWS = 2**16, 256
-
-
-class Support(NamedTuple):
-    """The classes of one group whose proportions can move.
-
-    Under a saturated structure each stands for its set of inseparable classes, and empty sets are
-    held at zero.
-    """
-
-    classes: Ints
-    columns: slice  # of the structure's parameters
-    jacobian: Floats  # classes x those parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +92,10 @@ def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
     n_structural = supports[-1].columns.stop if supports else 0
     _require_size(fit, n_structural)
     n_clusters = count_clusters(fit)
-    bread, meat, sizes = _products(fit, supports, n_structural, n_clusters)
+    sandwich = bool(n_clusters) or unequal_weights(fit)
+    bread, meat, sizes = score_products(fit, supports, n_structural, sandwich=sandwich)
+    if meat is not None and n_clusters:
+        meat *= n_clusters / (n_clusters - 1)
     item_jacobian = _item_jacobian(model, fit.calibration.probabilities)
     curvature = _prior_curvature(fit, supports, n_structural) if fit.prior else 0.0
     # An empty cell's scores are all but zero; scaled up, they would pass for information.
@@ -202,87 +189,3 @@ def _prior_curvature(fit: Fit, supports: tuple[Support, ...], n_structural: int)
         logs = jacobian / shares[classes, None].clip(min=1e-300)
         structural[columns, columns] += (logs.T * sizes[classes]) @ logs
     return curvature
-
-
-def _products(
-    fit: Fit, supports: tuple[Support, ...], n_structural: int, n_clusters: int | None
-) -> tuple[Floats, Floats | None, Floats]:
-    """The weighted outer product of the scores, that of their sampling units, and cell sizes."""
-    n_cells = fit.model.n_cells
-    distinct, squares, clusters = _distinct_rows(fit)
-    bread, sizes = np.zeros((n_cells + n_structural,) * 2), np.zeros(n_cells)
-    meat = np.zeros_like(bread) if n_clusters or unequal_weights(fit) else None
-    unfinished = np.zeros(
-        len(bread)
-    )  # the total, so far, of a cluster that goes on in the next run
-    for run, scores, in_cell in _scores(fit, distinct, supports, n_structural):
-        weights = distinct.weights[run]
-        sizes += weights @ in_cell
-        bread += _gram(scores * np.sqrt(weights)[:, None])
-        if meat is not None and clusters is None:
-            meat += _gram(scores * np.sqrt(squares[run])[:, None])
-        elif meat is not None and clusters is not None:
-            begins = np.flatnonzero(np.diff(clusters[run], prepend=-1))
-            totals = np.add.reduceat(scores * weights[:, None], begins)
-            totals[0] += unfinished
-            goes_on = run.stop < len(clusters) and clusters[run.stop] == clusters[run.stop - 1]
-            unfinished = totals[-1] * goes_on
-            meat += _gram(totals[: len(totals) - goes_on])
-    if meat is not None and n_clusters:
-        meat *= n_clusters / (n_clusters - 1)
-    return bread, meat, sizes
-
-
-def _gram(rows: Floats) -> Floats:
-    return rows.T @ rows
-
-
-def _distinct_rows(fit: Fit) -> tuple[Sample, Floats, Ints | None]:
-    """Equal rows of one cluster merged, with their summed squared weights and their clusters."""
-    sample, clusters = fit.sample, fit.responses.clusters
-    rows = sample.canonical_rows
-    if clusters is not None:
-        rows = rows[clusters[rows].argsort(kind="stable")]
-    binary, groups, weights = sample.binary[rows], sample.groups[rows], sample.weights[rows]
-    new = (binary[1:] != binary[:-1]).any(axis=1) | (groups[1:] != groups[:-1])
-    if clusters is not None:
-        new |= np.diff(clusters[rows]) != 0
-    begins = np.flatnonzero(np.append(True, new))
-    distinct = replace(
-        sample,
-        binary=binary[begins],
-        groups=groups[begins],
-        counted=np.ones(len(begins), bool),
-        weights=np.add.reduceat(weights, begins),
-    )
-    squares = np.add.reduceat(weights**2, begins)
-    return distinct, squares, None if clusters is None else clusters[rows[begins]].astype(np.intp)
-
-
-def _scores(
-    fit: Fit, sample: Sample, supports: tuple[Support, ...], n_structural: int
-) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Yield runs of rows, their scores, and their chance of having responded from each cell."""
-    model, values = fit.model, fit.calibration
-    cells, chances = model.cells, values.probabilities
-    membership = np.zeros((len(model.classes), model.n_cells))
-    membership[np.arange(len(model.classes)), cells.of_class + cells.first[:-1, None]] = 1
-    counts = np.diff(cells.first)
-    log_jacobians = [
-        support.jacobian / proportions[support.classes, None].clip(min=1e-300)
-        for support, proportions in zip(supports, values.proportions, strict=False)
-    ]
-    size = max(_SCORES_AT_ONCE // (model.n_cells + n_structural), _LEAST_ROWS)
-    for long_run, all_posteriors in posteriors(values, sample):
-        for begin in range(0, len(all_posteriors), size):
-            posterior = all_posteriors[begin : begin + size]
-            run = slice(long_run.start + begin, long_run.start + begin + len(posterior))
-            passed = sample.binary[run].repeat(counts, axis=1)
-            in_cell = (posterior @ membership) * (passed >= 0)
-            scores = np.zeros((len(posterior), model.n_cells + n_structural))
-            by_cell, structural = scores[:, : model.n_cells], scores[:, model.n_cells :]
-            np.divide(in_cell, chances - (passed == 0), out=by_cell)
-            for group, (support, logs) in enumerate(zip(supports, log_jacobians, strict=True)):
-                members = np.flatnonzero(sample.groups[run] == group)
-                structural[members, support.columns] = posterior[members][:, support.classes] @ logs
-            yield run, scores, in_cell

@@ -60,15 +60,11 @@ class StandardErrors:
 
     def __repr__(self) -> str:
         rank = f" (rank {self.rank} of {self.n_params})" * (self.rank is not None)
-        parts = [f"Standard errors and 95% intervals: {self.description}{rank}", self.items]
-        parts += [self.classes] * (self.method != "items")
-        shown = (
-            part
-            if isinstance(part, str)
-            else as_text(part, None if part is self.items else _MOST_CLASSES_SHOWN)
-            for part in parts
-        )
-        return "\n\n".join([*shown, *(f"Note: {note}" for note in self.notes)])
+        parts = [f"Standard errors and 95% intervals: {self.description}{rank}"]
+        parts.append(as_text(self.items))
+        if self.method != "items":
+            parts.append(as_text(self.classes, _MOST_CLASSES_SHOWN))
+        return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])
 
 
 class _Spread(NamedTuple):
@@ -116,7 +112,7 @@ def standard_errors(
         spread.description,
         known.rank if known else None,
         known.n_params if known else None,
-        _notes(fit, spread),
+        _notes(fit, spread, method),
     )
 
 
@@ -194,6 +190,7 @@ def _class_errors(fit: Fit, known: Information) -> Floats:
     errors = np.zeros_like(fit.calibration.proportions)
     for group, (classes, columns, jacobian) in enumerate(known.supports):
         errors[group, classes] = known.structure[columns].errors(jacobian)
+    errors[fit.group_sizes == 0] = np.nan
     return errors
 
 
@@ -204,7 +201,8 @@ def _bootstrap(fit: Fit, replicates: int, seed: int) -> _Spread:
         raise UnavailableError(
             f"The bootstrap needs responses, and at most {MOST_COLUMNS:,} item probabilities."
         )
-    drift, unknown, known = np.empty((model.n_cells, 0)), np.zeros(1, bool), None
+    drift: Floats = np.empty((model.n_cells, 0))
+    unknown, known = np.zeros(1, bool), None
     # A refit stays where it starts along a ridge of the likelihood, so only the information can
     # show what is not identified.
     with suppress(UnavailableError):
@@ -230,10 +228,7 @@ def _item_table(fit: Fit, cells: Covariance) -> pd.DataFrame:
     columns = {"probability": chances} | intervals(
         chances, cells.errors(), cells.critical_value, causes
     )
-    columns["lower"] = np.where(lower > lower.min(), columns["lower"].clip(lower), columns["lower"])
-    columns["upper"] = np.where(
-        upper < upper.max(), columns["upper"].clip(None, upper), columns["upper"]
-    )
+    columns |= {end: columns[end].clip(lower, upper) for end in ("lower", "upper")}
     table = tables.cell_index(model)
     at = table.pop("cell").to_numpy()
     return pd.concat(
@@ -266,16 +261,20 @@ def _rests_on(block: Coefficients, flagged: Flags) -> Flags:
     return (np.linalg.pinv(others, rtol=1e-9) @ others).diagonal() < 1 - 1e-6
 
 
-def _notes(fit: Fit, spread: _Spread) -> tuple[str, ...]:
+def _notes(fit: Fit, spread: _Spread, method: str) -> tuple[str, ...]:
     known, n_clusters = spread.information, spread.cells.n_clusters
-    notes = {
-        "Nothing was estimated: these are the errors that estimates with these values would have "
-        "from these responses.": fit.convergence is None,
-        "The fit did not converge, so these errors are rough.": not fit.converged,
-        "Under a prior these describe the posterior, not repeated samples.": bool(fit.prior)
-        and not spread.description.startswith("bootstrap"),
-        "The information is singular: the responses do not determine every parameter.": known
-        and known.rank < known.n_params,
-        "With fewer than 30 clusters, errors tend to be too small.": n_clusters and n_clusters < 30,
-    }
-    return tuple(note for note, applies in notes.items() if applies)
+    notes = []
+    if fit.convergence is None:
+        notes.append(
+            "Nothing was estimated: these are the errors that estimates with these values would "
+            "have from these responses."
+        )
+    if not fit.converged:
+        notes.append("The fit did not converge, so these errors are rough.")
+    if fit.prior and method != "bootstrap":
+        notes.append("Under a prior these describe the posterior, not repeated samples.")
+    if known and known.rank < known.n_params:
+        notes.append("The information is singular: the responses leave some parameters open.")
+    if n_clusters and n_clusters < 30:
+        notes.append("With fewer than 30 clusters, errors tend to be too small.")
+    return tuple(notes)
