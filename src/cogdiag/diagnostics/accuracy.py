@@ -45,7 +45,7 @@ class _Tally:
         attributes, levels = np.array(level_columns(self._fit.model)).T
         sizes, squared, repeats, unfinished = np.zeros((4, len(self.classes)))
         by_level = np.zeros((len(levels) * self.retest, len(self.classes)))
-        new = np.diff(self._profiles[rows], axis=0, prepend=-1).any(axis=1)
+        new = np.append(True, np.diff(self._profiles[rows], axis=0).any(axis=1))
         for run, posterior in posteriors_of(self._fit, rows):
             weights, assigned = self._fit.sample.weights[rows[run]], self._assigned[rows[run]]
             known = np.flatnonzero(assigned >= 0)
@@ -205,8 +205,8 @@ def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:
 
 def _notes(fit: Fit, tally: _Tally) -> Iterator[str]:
     if fit.model.leaves_attributes_open:
-        ranges = np.not_equal(*fit.model.set_ranges).any(axis=0)
-        names = [name for name, wide in zip(fit.model.q.attributes, ranges, strict=True) if wide]
+        varying = np.flatnonzero(np.not_equal(*fit.model.set_ranges).any(axis=0))
+        names = [fit.model.q.attributes[k] for k in varying]
         yield (
             f"The figures for whole profiles, and for {listing(names)}, rest on the equal split of "
             "profiles that no item tells apart. The data would fit another split as well."

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats, Ints
-from cogdiag.diagnostics.class_counts import class_counts, outcomes_of
+from cogdiag.arrays import Floats
+from cogdiag.diagnostics.class_counts import ClassCounts, class_counts, outcomes_of
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
 from cogdiag.estimation.result import Fit
 
@@ -54,10 +54,12 @@ def item_fit(fit: Fit) -> ItemFit:
     countable = len(model.q.entries) * len(model.classes) <= MOST_STEPS_BY_CLASSES
     values = np.full((model.n_groups, len(model.q.entries), len(_COLUMNS)), np.nan)
     for group, rows in groups.items():
-        values[group, :, :2] = _discrimination(fit, group)
-        if countable:
-            values[group, :, 2:] = _deviation(fit, group, rows)
-        values[group, (outcomes_of(fit, rows) < 0).all(axis=0)] = np.nan
+        counts = class_counts(fit, rows) if countable else None
+        sizes = counts.sizes if counts else fit.class_sizes[group]
+        values[group, :, :2] = _discrimination(fit, group, sizes / sizes.sum())
+        if counts:
+            values[group, :, 2:] = _deviation(fit, group, counts)
+        values[group, outcomes_of(fit, rows).max(axis=0) < 0] = np.nan
     if not countable:
         notes.append(
             f"No RMSD or MD: the limit is {MOST_STEPS_BY_CLASSES:,} for items times classes."
@@ -75,19 +77,20 @@ def item_fit(fit: Fit) -> ItemFit:
     return ItemFit(table, by_group, tuple(notes))
 
 
-def _discrimination(fit: Fit, group: int) -> Floats:
-    model, sizes, rows = fit.model, fit.class_sizes[group], []
-    for at in model.steps_of(group):
-        chances = fit.calibration.probabilities[model.steps[at].cells]
-        shares = np.bincount(model.cells.of_class[at], sizes, len(chances)) / sizes.sum()
-        rows.append((chances[-1] - chances[0], shares @ (chances - shares @ chances) ** 2))
-    return np.array(rows)
+def _discrimination(fit: Fit, group: int, shares: Floats) -> Floats:
+    """Each row's discrimination and GDI."""
+    cells, chances = fit.model.cells, fit.calibration.probabilities
+    begins, ends = cells.first[:-1], cells.first[1:]
+    mass = np.concatenate([np.bincount(of_class, shares) for of_class in cells.of_class])
+    gaps = chances - np.add.reduceat(mass * chances, begins).repeat(ends - begins)
+    figures = chances[ends - 1] - chances[begins], np.add.reduceat(mass * gaps**2, begins)
+    return np.column_stack(figures)[fit.model.steps_of(group)]
 
 
-def _deviation(fit: Fit, group: int, rows: Ints) -> Floats:
+def _deviation(fit: Fit, group: int, counts: ClassCounts) -> Floats:
     """RMSD and MD, with each class weighted by its share of those who reach the step."""
     calibration, later = fit.calibration, np.flatnonzero(fit.model.q.step_of_row > 1)
-    right, answered, _ = class_counts(fit, rows)
+    right, answered, _ = counts
     chances = calibration.step_probabilities()[fit.model.steps_of(group)]
     gaps = np.divide(right, answered, out=chances.copy(), where=answered > 1e-200) - chances
     shares = np.tile(calibration.proportions[group], (len(chances), 1))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, qr
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.margins import Margins
@@ -79,7 +79,7 @@ def _column_basis(matrix: Floats) -> Floats:
     lengths = np.linalg.norm(matrix, axis=0)
     matrix = matrix[:, lengths > 0] / lengths[lengths > 0]
     if matrix.shape[1] > len(matrix):
-        matrix = np.linalg.qr(matrix.T, mode="r").T
+        matrix = qr(matrix.T, mode="r")[0][: len(matrix)].T
     directions, sizes, _ = np.linalg.svd(matrix, full_matrices=False)
     return directions[:, sizes > _RANK_CUTOFF * sizes.max(initial=0)]
 

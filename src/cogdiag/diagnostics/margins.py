@@ -46,7 +46,7 @@ class Margins:
     @cached_property
     def _proportions(self) -> Floats:
         set_of_class, _ = self.fit.model.class_sets
-        return np.bincount(set_of_class, self.fit.calibration.proportions[self.group])
+        return np.bincount(set_of_class, self.fit.calibration.proportions[self.group]).astype(float)
 
     @cached_property
     def _reaching(self) -> Floats:

@@ -15,8 +15,9 @@ from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import sample_of
 from cogdiag.estimation.settings import require_count
 
-MOST_DRAWS_BY_CLASSES = 2**33
+MOST_DRAWS_BY_CLASSES = 2**32
 _DRAWS_PER_RESPONDENT, _LEAST_DRAWS, _MOST_DRAWS = 4, 2_000, 20_000
+_MANY_CLASSES = 2**12  # from here on, draws are slow
 _LEAST_RESPONDENTS_PER_BOOKLET = 30
 _LEVEL = 0.05
 
@@ -65,7 +66,7 @@ def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
     strata, scores = list(_strata(fit)), fit.responses.scores
-    n_draws = sum(_count_draws(rows) for _, rows, _ in strata)
+    n_draws = sum(_count_draws(fit, rows) for _, rows, _ in strata)
     if n_draws * len(fit.model.classes) > MOST_DRAWS_BY_CLASSES:
         raise UnavailableError(
             f"Person fit would classify {n_draws:,} simulated respondents into "
@@ -75,14 +76,16 @@ def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
     rng, (lz, p) = np.random.default_rng(seed), np.full((2, len(scores)), np.nan)
     for group, rows, seen in strata:
         lz[rows] = _lz(fit.calibration, group, scores[rows], fit.scores.best[rows])
-        null = _simulated_lz(fit.calibration, group, seen, _count_draws(rows), rng)
+        null = _simulated_lz(fit.calibration, group, seen, _count_draws(fit, rows), rng)
         p[rows] = (1 + null.searchsorted(lz[rows] + 1e-9)) / (1 + len(null))
     columns = {"responses": (scores >= 0).sum(axis=1), "lz": lz, "p": p}
     flagged = float(fit.sample.weights @ (p < _LEVEL) / fit.n)
     return PersonFit(pd.DataFrame(columns, fit.responses.index), flagged, seed)
 
 
-def _count_draws(rows: Ints) -> int:
+def _count_draws(fit: Fit, rows: Ints) -> int:
+    if len(fit.model.classes) >= _MANY_CLASSES:
+        return _LEAST_DRAWS
     return min(max(_DRAWS_PER_RESPONDENT * len(rows), _LEAST_DRAWS), _MOST_DRAWS)
 
 
@@ -109,7 +112,7 @@ def _simulated_lz(
     drawn, _ = calibration.draw(np.full(count, group), rng)
     scores = np.where(seen[np.arange(count) * len(seen) // count], drawn.scores, np.int8(-1))
     sample = sample_of(calibration.model, replace(drawn, scores=scores))
-    return np.sort(_lz(calibration, group, scores, score(calibration, sample, 1).best))
+    return np.sort(_lz(calibration, group, scores, score(calibration, sample, n_threads=1).best))
 
 
 def _lz(calibration: Calibration, group: int, scores: Ints, classes: Ints) -> Floats:

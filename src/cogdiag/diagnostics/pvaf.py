@@ -61,7 +61,8 @@ class Candidates:
         Where locks keep all of them below it, the cut-off is a share of the best that they allow.
         """
         highest = np.where(allowed, self.pvaf, 0).max(axis=1, keepdims=True)
-        enough = allowed & (self.pvaf > np.where(highest > cutoff, cutoff, cutoff * highest))
+        passing = self.pvaf > np.where(highest > cutoff, cutoff, cutoff * highest)
+        enough = allowed & (passing | ~(self.pvaf < highest))  # the best counts, even if NaN
         fewest = np.where(enough, self.sizes, self.sizes.max()).min(axis=1, keepdims=True)
         return self.best(enough & (self.sizes == fewest))
 
@@ -84,9 +85,11 @@ def require_feasible(model: Model) -> None:
 def candidates_of(fit: Fit) -> Candidates:
     """Compute the PVAF of every candidate from the fit's posteriors."""
     classes, counts = fit.model.classes, class_counts(fit, np.flatnonzero(fit.sample.counted))
-    shares = counts.sizes / fit.n
+    # A later step of a graded item says nothing about classes that do not reach it.
+    sizes = np.where(fit.model.q.step_of_row[:, None] > 1, counts.answered, counts.sizes)
+    shares = sizes / sizes.sum(axis=1, keepdims=True).clip(min=1e-300)
     success = (counts.right + 1e-10) / (counts.answered + 2e-10)
-    deviations = (success - (success @ shares)[:, None]) * shares
+    deviations = (success - (success * shares).sum(axis=1, keepdims=True)) * shares
     vectors = _all_vectors(classes.attributes, classes.levels)
     variances = _between_groups(classes, shares, deviations)
     variances = variances[:, np.ravel_multi_index(tuple(vectors.T), classes.levels)]
@@ -107,14 +110,16 @@ def _between_groups(classes: Classes, shares: Floats, deviations: Floats) -> Flo
     Pooling one attribute at a time gives all groups of all candidates in 3^K steps, not 4^K.
     """
     pool, gather = zip(*map(_poolings, classes.levels), strict=True)
-    grid = np.zeros((prod(classes.levels), 1 + len(deviations)))
-    places = np.ravel_multi_index(tuple(classes.profiles.T), classes.levels)
-    grid[places] = np.vstack([shares, deviations]).T
-    inverse = 1 / _along_each_axis(grid[:, :1], pool).clip(min=1e-300)
-    size = max(_ENTRIES_AT_ONCE // inverse.size, 1)
-    parts = (grid[:, begin : begin + size] for begin in range(1, grid.shape[1], size))
-    terms = (_along_each_axis(part, pool) ** 2 * inverse for part in parts)
-    return np.vstack([_along_each_axis(each.T, gather) for each in terms])
+    grids = np.zeros((2, prod(classes.levels), len(shares)))
+    grids[:, np.ravel_multi_index(tuple(classes.profiles.T), classes.levels)] = (
+        shares.T,
+        deviations.T,
+    )
+    size, variances = max(_ENTRIES_AT_ONCE // prod(map(len, gather)), 1), []
+    for begin in range(0, len(shares), size):
+        mass, total = (_along_each_axis(grid[:, begin : begin + size], pool) for grid in grids)
+        variances.append(_along_each_axis((total**2 / mass.clip(min=1e-300)).T, gather))
+    return np.vstack(variances)
 
 
 def _along_each_axis(grid: Floats, matrices: tuple[Floats, ...]) -> Floats:

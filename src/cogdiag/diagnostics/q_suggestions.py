@@ -9,6 +9,7 @@ import numpy as np
 from cogdiag.arrays import Flags, Ints
 from cogdiag.diagnostics.pvaf import Candidates, candidates_of
 from cogdiag.diagnostics.q_stepwise import stepwise_wald
+from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.result import Fit
 from cogdiag.models.links import expit
 from cogdiag.models.model import Model
@@ -49,6 +50,14 @@ class Rules:
         return allowed
 
 
+def refitted(fit: Fit, model: Model) -> Fit:
+    """Fit another model to the same responses, which scoring may have left too few for that."""
+    try:
+        return fit.refit(model)
+    except InputError as error:
+        raise UnavailableError(f"This method must refit the model, and cannot. {error}") from None
+
+
 def by_pvaf(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
     """For each row, the simplest vector that passes the cut-off."""
     allowed = rules.allowed(fit.model.q.entries, candidates)
@@ -67,7 +76,7 @@ def by_iteration(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
         entries = _one_step_towards(target.entries, fit.model, candidates, rules)
         if entries.tobytes() in seen:
             break
-        fit = fit.refit(replace(fit.model, q=q.with_entries(entries)))
+        fit = refitted(fit, replace(fit.model, q=q.with_entries(entries)))
         candidates = candidates_of(fit)
     note = "The rounds did not settle on one Q-matrix; this is the last that was fitted."
     return Suggestion(fit.model.q.entries, (note,))

@@ -13,7 +13,7 @@ from cogdiag.arrays import Flags, Ints
 from cogdiag.data import QMatrix, Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.pvaf import Candidates, candidates_of, require_feasible
-from cogdiag.diagnostics.q_suggestions import METHODS, Rules
+from cogdiag.diagnostics.q_suggestions import METHODS, Rules, refitted
 from cogdiag.diagnostics.wald import require_maximum_likelihood
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.bootstrap import replicate, resampled
@@ -211,7 +211,7 @@ def _saturated(fit: Fit) -> Fit:
     designs = (block.steps[0].design for block in fit.model.blocks if not block.fixed)
     if all(design.free_cells and design.n_cells == len(design.patterns) for design in designs):
         return fit.unconstrained
-    return fit.refit(replace(fit.model.with_item_model(ITEM_MODELS["gdina"]), monotone=False))
+    return refitted(fit, replace(fit.model.with_item_model(ITEM_MODELS["gdina"]), monotone=False))
 
 
 def _locks(model: Model, given: Any) -> Flags:

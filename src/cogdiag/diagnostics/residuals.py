@@ -198,7 +198,7 @@ def _log_odds(
     ratios = [1, 1, -1, -1] @ np.log([np.where(empty, 0.5, seen), implied])
     residual = ratios[0] - ratios[1]
     z = residual / np.sqrt((1 / implied).sum(axis=0))
-    return _Family(first, second, ratios[0], ratios[1], residual, z), empty.any(axis=0)
+    return _Family(first, second, ratios[0], ratios[1], residual, z), empty.sum(axis=0) > 0
 
 
 def _items_to_drop(q: QMatrix, families: list[_Family]) -> tuple[tuple[str, ...], bool]:
