@@ -117,7 +117,8 @@ def test_the_design_correction_does_not_depend_on_its_batches():
     [
         ("1 1 1", {}, "no degrees of freedom"),
         ("1 1 1 1 1", {"prior": cd.Prior(guess=(2, 5))}, "prior"),
-        ("1 1 1 1 1", {"clusters": np.arange(200) % 5}, "at least 20"),
+        ("1 1 1 1 1", {"clusters": np.arange(200) % 5}, "at least 20 clusters"),
+        ("1 1 1 1 1", {"groups": np.arange(200) // 190}, "in every group"),
         ("1 " * 127, {}, "8,128 moments"),
     ],
 )

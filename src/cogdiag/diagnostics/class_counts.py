@@ -23,14 +23,15 @@ def posteriors_of(fit: Fit, rows: Ints) -> Iterator[tuple[slice, Floats]]:
     """Yield runs of `rows` with their posteriors."""
     sample = fit.sample
     parts = {
-        name: getattr(sample, name)[rows] for name in ("binary", "groups", "counted", "weights")
+        name: getattr(sample, name).take(rows, axis=0)
+        for name in ("binary", "groups", "counted", "weights")
     }
     return posteriors(fit.calibration, replace(sample, **parts))
 
 
 def outcomes_of(fit: Fit, rows: Ints) -> Ints:
     """Respondents x rows of the Q-matrix: 1 passed, 0 failed, -1 not taken."""
-    q, scores = fit.model.q, fit.responses.scores[rows]
+    q, scores = fit.model.q, fit.responses.scores.take(rows, axis=0)
     if not q.graded:
         return scores
     return (scores[:, q.item_of_row] - q.step_of_row.astype(np.int8) + 1).clip(-1, 1)
@@ -43,7 +44,7 @@ def class_counts(fit: Fit, rows: Ints) -> ClassCounts:
     sizes = np.zeros(n_classes)
     for run, posterior in posteriors_of(fit, rows):
         posterior *= fit.sample.weights[rows[run], None]
-        outcomes, total = outcomes_of(fit, rows[run]), posterior.sum(axis=0)
+        outcomes, total = outcomes_of(fit, rows[run]), np.ones(len(posterior)) @ posterior
         right += (outcomes > 0).astype(float).T @ posterior
         answered += total if outcomes.min() >= 0 else (outcomes >= 0).astype(float).T @ posterior
         sizes += total

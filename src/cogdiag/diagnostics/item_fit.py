@@ -1,6 +1,7 @@
 """How well each item discriminates, and how far its responses lie from the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from cogdiag.arrays import Floats
 from cogdiag.diagnostics.class_counts import ClassCounts, class_counts, outcomes_of
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
 from cogdiag.estimation.result import Fit
+from cogdiag.models.model import Model
 
 MOST_STEPS_BY_CLASSES = 2**24
 _COLUMNS = ["discrimination", "gdi", "rmsd", "md"]
@@ -20,22 +22,39 @@ class ItemFit:
 
     Attributes
     ----------
-    table : DataFrame
-        Indexed by item. ``discrimination`` is the gap in success between having all of the item's
-        attributes and none, and ``gdi`` the variance of success over classes. ``rmsd`` and ``md``
-        are the root mean square and the mean of observed less expected success over classes.
-    by_group : DataFrame or None
-        The same, indexed by item and group; empty cells where a group never took the item.
     notes : tuple of str
     """
 
-    table: pd.DataFrame
-    by_group: pd.DataFrame | None
     notes: tuple[str, ...]
+    _model: Model = field(repr=False)
+    _values: Floats = field(repr=False)  # groups x rows x columns
+    _group_sizes: Floats = field(repr=False)
 
     def __str__(self) -> str:
         table = self.table.to_string(float_format="{:.3f}".format, na_rep="-")
         return "\n".join([table, *self.notes])
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Per item; with groups, the average by size over those that took it.
+
+        ``discrimination`` is the gap in success between having all of the item's attributes and
+        none, and ``gdi`` the variance of success over classes. ``rmsd`` and ``md`` are the root
+        mean square and the mean of observed less expected success over classes.
+        """
+        weights = np.isfinite(self._values) * self._group_sizes[:, None, None]
+        totals = weights.sum(axis=0)
+        means = np.nansum(self._values * weights, axis=0) / np.where(totals > 0, totals, np.nan)
+        return pd.DataFrame(means, pd.Index(self._model.q.row_labels, name="item"), _COLUMNS)
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame | None:
+        """The same per item and group, empty where a group never took the item."""
+        if not self._model.groups:
+            return None
+        labels = [self._model.q.row_labels, self._model.groups]
+        cells = pd.MultiIndex.from_product(labels, names=["item", "group"])
+        return pd.DataFrame(self._values.swapaxes(0, 1).reshape(len(cells), -1), cells, _COLUMNS)
 
 
 def item_fit(fit: Fit) -> ItemFit:
@@ -48,7 +67,6 @@ def item_fit(fit: Fit) -> ItemFit:
     Returns
     -------
     ItemFit
-        With groups, `table` averages over the groups that took the item, by their size.
     """
     model, groups, notes = fit.model, rows_by_group(fit), []
     countable = len(model.q.entries) * len(model.classes) <= MOST_STEPS_BY_CLASSES
@@ -59,7 +77,8 @@ def item_fit(fit: Fit) -> ItemFit:
         values[group, :, :2] = _discrimination(fit, group, sizes / sizes.sum())
         if counts:
             values[group, :, 2:] = _deviation(fit, group, counts)
-        values[group, outcomes_of(fit, rows).max(axis=0) < 0] = np.nan
+        taken = counts.answered.T if counts else outcomes_of(fit, rows) >= 0
+        values[group, ~taken.any(axis=0)] = np.nan
     if not countable:
         notes.append(
             f"No RMSD or MD: the limit is {MOST_STEPS_BY_CLASSES:,} for items times classes."
@@ -68,13 +87,7 @@ def item_fit(fit: Fit) -> ItemFit:
         notes.append("Classes average fewer than 20 respondents, so chance alone raises RMSD.")
     if np.isnan(values[:, :, 0]).any():
         notes.append("An item has no figures where nobody took it; averages leave those cells out.")
-    index = pd.Index(model.q.row_labels, name="item")
-    by_group = None
-    if model.groups:
-        cells = pd.MultiIndex.from_product([index, model.groups], names=["item", "group"])
-        by_group = pd.DataFrame(values.swapaxes(0, 1).reshape(len(cells), -1), cells, _COLUMNS)
-    table = pd.DataFrame(_over_groups(values, fit.group_sizes), index, _COLUMNS)
-    return ItemFit(table, by_group, tuple(notes))
+    return ItemFit(tuple(notes), model, values, fit.group_sizes)
 
 
 def _discrimination(fit: Fit, group: int, shares: Floats) -> Floats:
@@ -97,9 +110,3 @@ def _deviation(fit: Fit, group: int, counts: ClassCounts) -> Floats:
     shares[later] *= reaching_scores(calibration, group, slice(None))[later - 1]
     weighted = gaps * shares / shares.sum(axis=1, keepdims=True)
     return np.column_stack([np.sqrt((weighted * gaps).sum(axis=1)), weighted.sum(axis=1)])
-
-
-def _over_groups(values: Floats, sizes: Floats) -> Floats:
-    weights = np.isfinite(values) * sizes[:, None, None]
-    totals = weights.sum(axis=0)
-    return np.nansum(values * weights, axis=0) / np.where(totals > 0, totals, np.nan)

@@ -36,12 +36,17 @@ def m2_statistic(fit: Fit) -> M2:
             "M2 is not chi-square for estimates made under a prior. Fit without one to test fit."
         )
     groups = [Margins(fit, group, rows) for group, rows in rows_by_group(fit).items()]
+    if (fewest := min(len(group.rows) for group in groups)) < LEAST_SAMPLING_UNITS:
+        raise UnavailableError(
+            f"M2 needs at least {LEAST_SAMPLING_UNITS} respondents"
+            f"{' in every group' * (len(groups) > 1)}, not {fewest}."
+        )
     _refuse_large(fit, groups)
     n_moments = sum(map(len, groups))
     basis = _column_basis(_whitened_jacobian(fit, groups))
     if (df := n_moments - basis.shape[1]) <= 0:
         raise UnavailableError(
-            f"M2 has no degrees of freedom: the parameters can match all {n_moments:,} moments."
+            "M2 has no degrees of freedom: the parameters can match every moment."
         )
     residuals = np.concatenate([group.whiten(group.residuals) for group in groups])
     residuals -= basis @ (residuals @ basis)
@@ -92,10 +97,7 @@ def _unit_residuals(fit: Fit, groups: list[Margins], basis: Floats) -> Iterator[
         np.arange(fit.n) if clusters is None else np.unique_inverse(clusters[counted])[1]
     )
     if (n_units := unit_of_row.max() + 1) < LEAST_SAMPLING_UNITS:
-        raise UnavailableError(
-            f"M2 with weights or clusters needs at least {LEAST_SAMPLING_UNITS} independent "
-            f"clusters or respondents; there are {n_units}."
-        )
+        raise UnavailableError(f"M2 needs at least {LEAST_SAMPLING_UNITS} clusters, not {n_units}.")
     size = max(len(basis), 4096)
     for begin in range(0, n_units, size):
         batch = unit_of_row - begin, min(size, n_units - begin)
