@@ -63,8 +63,20 @@ def invert(
     """The inverse of an information matrix; with `meat`, the sandwich around that."""
     scale = np.sqrt(information.diagonal().clip(min=0))[:, None]
     scale[scale == 0] = 1
-    values, vectors = np.linalg.eigh(information / scale / scale.T)
-    known, vectors = values > _LEAST_EIGENVALUE, vectors / scale
-    root = vectors[:, known] / np.sqrt(values[known])
+    root, drift = (part / scale for part in _inverse_root(information / scale / scale.T))
     matrix = root @ root.T if meat is None else root @ (root.T @ meat @ root) @ root.T
-    return Covariance(matrix, vectors[:, ~known], n_clusters)
+    return Covariance(matrix, drift, n_clusters)
+
+
+def _inverse_root(matrix: Floats) -> tuple[Floats, Floats]:
+    """A root of the pseudo-inverse, and a basis of the null space."""
+    from scipy.linalg import lapack
+
+    factor, failed = lapack.dpotrf(matrix)
+    if len(matrix) and not failed:  # far quicker than eigenvalues
+        root, _ = lapack.dtrtri(factor)
+        if (root**2).sum() < 1 / _LEAST_EIGENVALUE:
+            return root, root[:, :0]
+    values, vectors = np.linalg.eigh(matrix)
+    known = values > _LEAST_EIGENVALUE
+    return vectors[:, known] / np.sqrt(values[known]), vectors[:, ~known]

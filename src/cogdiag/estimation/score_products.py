@@ -16,7 +16,7 @@ from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import Sample
 from cogdiag.estimation.unseen import UnseenResponses
 
-_SCORES_AT_ONCE, _LEAST_ROWS = 2**16, 256
+_SCORES_AT_ONCE, _LEAST_ROWS = 2**15, 256
 
 
 class Support(NamedTuple):
@@ -49,9 +49,9 @@ def score_products(
     meat = np.zeros_like(bread) if sandwich else None
     carried = np.zeros(size)  # the total so far of a cluster that goes on in the next run
     unseen = UnseenResponses(fit.calibration)
-    for run, scores, in_cell in _scores(fit, distinct, supports, n_structural):
+    for run, scores, sizes in _scores(fit, distinct, supports, n_structural):
         weights = distinct.weights[run]
-        cell_sizes += weights @ in_cell
+        cell_sizes += sizes
         unseen.follow(run, scores, weights)
         bread += _gram(scores * np.sqrt(weights)[:, None])
         if meat is None:
@@ -84,14 +84,15 @@ def _distinct_rows(fit: Fit) -> tuple[Sample, Floats, Ints | None]:
     rows = sample.canonical_rows
     if clusters is not None:
         rows = rows[clusters[rows].argsort(kind="stable")]
-    binary, groups, weights = sample.binary[rows], sample.groups[rows], sample.weights[rows]
-    new = (binary[1:] != binary[:-1]).any(axis=1) | (groups[1:] != groups[:-1])
+    binary, groups, weights = sample.binary.take(rows, 0), sample.groups[rows], sample.weights[rows]
+    patterns = binary.view(f"V{binary.shape[1]}")[:, 0]
+    new = (patterns[1:] != patterns[:-1]) | (groups[1:] != groups[:-1])
     if clusters is not None:
         new |= np.diff(clusters[rows]) != 0
     begins = np.flatnonzero(np.append(True, new))
     distinct = replace(
         sample,
-        binary=binary[begins],
+        binary=binary.take(begins, 0),
         groups=groups[begins],
         counted=np.ones(len(begins), bool),
         weights=np.add.reduceat(weights, begins),
@@ -103,27 +104,36 @@ def _distinct_rows(fit: Fit) -> tuple[Sample, Floats, Ints | None]:
 def _scores(
     fit: Fit, sample: Sample, supports: tuple[Support, ...], n_structural: int
 ) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Yield runs of rows, their scores, and their chance of having responded from each cell."""
+    """Yield runs of rows, their scores, and their weighted number of responses from each cell."""
     model, values = fit.model, fit.calibration
-    cells, chances = model.cells, values.probabilities
-    membership = np.zeros((len(model.classes), model.n_cells))
-    membership[np.arange(len(model.classes)), cells.of_class + cells.first[:-1, None]] = 1
-    counts = np.diff(cells.first)
+    cells, chances, n_cells = model.cells, values.probabilities[:, None], model.n_cells
+    step_of_cell = np.arange(len(model.steps)).repeat(np.diff(cells.first))
+    membership = np.zeros((n_cells, len(model.classes)))
+    membership[cells.of_class + cells.first[:-1, None], np.arange(len(model.classes))] = 1
     log_jacobians = [
         support.jacobian / proportions[support.classes, None].clip(min=1e-300)
         for support, proportions in zip(supports, values.proportions, strict=False)
     ]
-    size = max(_SCORES_AT_ONCE // (model.n_cells + n_structural), _LEAST_ROWS)
-    for long_run, all_posteriors in posteriors(values, sample):
-        for begin in range(0, len(all_posteriors), size):
-            posterior = all_posteriors[begin : begin + size]
-            run = slice(long_run.start + begin, long_run.start + begin + len(posterior))
-            passed = sample.binary[run].repeat(counts, axis=1)
-            in_cell = (posterior @ membership) * (passed >= 0)
-            scores = np.zeros((len(posterior), model.n_cells + n_structural))
-            by_cell, structural = scores[:, : model.n_cells], scores[:, model.n_cells :]
-            np.divide(in_cell, chances - (passed == 0), out=by_cell)
-            for group, (support, logs) in enumerate(zip(supports, log_jacobians, strict=True)):
-                members = np.flatnonzero(sample.groups[run] == group)
-                structural[members, support.columns] = posterior[members][:, support.classes] @ logs
-            yield run, scores, in_cell
+    for run, posterior in _short_runs(fit, sample, n_cells + n_structural):
+        scores = np.zeros((n_cells + n_structural, len(posterior)))
+        by_cell, structural = scores[:n_cells], scores[n_cells:]
+        passed = np.ascontiguousarray(sample.binary[run].T)
+        np.matmul(membership, posterior.T, out=by_cell)
+        if passed.min() < 0:
+            by_cell *= (passed >= 0).take(step_of_cell, axis=0)
+        sizes = by_cell @ sample.weights[run]
+        by_cell /= chances - (passed == 0).take(step_of_cell, axis=0)
+        for group, (support, logs) in enumerate(zip(supports, log_jacobians, strict=True)):
+            members = np.flatnonzero(sample.groups[run] == group) if model.groups else slice(None)
+            shares = posterior[members].take(support.classes, axis=1)
+            structural[support.columns, members] = logs.T @ shares.T
+        yield run, scores.T, sizes
+
+
+def _short_runs(fit: Fit, sample: Sample, width: int) -> Iterator[tuple[slice, Floats]]:
+    """Posteriors, in runs whose scores stay in the processor's cache."""
+    size = max(_SCORES_AT_ONCE // width, _LEAST_ROWS)
+    for run, posterior in posteriors(fit.calibration, sample):
+        for begin in range(0, len(posterior), size):
+            part = posterior[begin : begin + size]
+            yield slice(run.start + begin, run.start + begin + len(part)), part

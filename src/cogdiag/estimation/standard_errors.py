@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats
+from cogdiag.data import Responses
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation import bootstrap, tables
 from cogdiag.estimation.covariance import Covariance
@@ -208,13 +209,16 @@ def _bootstrap(fit: Fit, replicates: int, seed: int) -> _Spread:
     with suppress(UnavailableError):
         known = information(fit)
         drift, unknown = known.cells.drift, np.isnan(_class_errors(fit, known))
-    draws = bootstrap.replicate(
-        fit, bootstrap.resampled, lambda data: fit.refit(None, data).calibration, replicates, seed
-    )
-    matrix = np.cov([each.probabilities for each in draws], rowvar=False)
-    shape = model.structure.proportions
-    mean = sum(shape(each.structure_params) for each in draws) / len(draws)
-    squares = sum((shape(each.structure_params) - mean) ** 2 for each in draws)
+
+    def estimates(responses: Responses) -> tuple[Floats, Floats]:
+        values = fit.refit(None, responses).calibration
+        return values.probabilities, values.structure_params
+
+    draws = bootstrap.replicate(fit, bootstrap.resampled, estimates, replicates, seed)
+    matrix = np.cov([chances for chances, _ in draws], rowvar=False)
+    proportions = model.structure.proportions
+    mean = sum(proportions(params) for _, params in draws) / len(draws)
+    squares = sum((proportions(params) - mean) ** 2 for _, params in draws)
     errors = np.where(unknown, np.nan, np.sqrt(squares / (len(draws) - 1)))
     description = f"bootstrap of {'clusters' if n_clusters else 'rows'}, {len(draws):,} replicates"
     description += f" ({replicates - len(draws)} more failed)" * (len(draws) < replicates)
@@ -230,10 +234,9 @@ def _item_table(fit: Fit, cells: Covariance) -> pd.DataFrame:
     )
     columns |= {end: columns[end].clip(lower, upper) for end in ("lower", "upper")}
     table = tables.cell_index(model)
-    at = table.pop("cell").to_numpy()
-    return pd.concat(
-        [table, pd.DataFrame({name: each[at] for name, each in columns.items()})], axis=1
-    )
+    at = table["cell"].to_numpy()
+    labels = {name: table[name].array for name in ("item", "pattern")}
+    return pd.DataFrame(labels | {name: each[at] for name, each in columns.items()}, copy=False)
 
 
 def _class_table(fit: Fit, spread: _Spread, method: str) -> pd.DataFrame:

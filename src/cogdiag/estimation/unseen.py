@@ -26,7 +26,8 @@ class UnseenResponses:
         self.cells = np.flatnonzero((chances * (1 - chances) < _RARE) & (lower < upper))
         step_of_cell = np.arange(len(model.steps)).repeat(np.diff(model.cells.first))
         self._steps, self._chances = step_of_cell[self.cells], chances[self.cells]
-        siblings = step_of_cell[:, None] == self._steps
+        self._near = np.flatnonzero(np.isin(step_of_cell, self._steps))  # the cells of those steps
+        siblings, chances = step_of_cell[self._near, None] == self._steps, chances[self._near]
         self._passing, self._failing = (
             siblings * chances[:, None],
             siblings * (1 - chances[:, None]),
@@ -38,9 +39,9 @@ class UnseenResponses:
         """Add each squared score's expectation, given the row's responses to the other steps."""
         if not len(self.cells):
             return
-        sizes = np.abs(scores[:, : len(self._passing)])
+        sizes = np.abs(scores[:, self._near])
         variances = ((sizes @ self._passing) * (sizes @ self._failing)).clip(min=1e-300)
-        expected = sizes[:, self.cells] ** 2 / variances
+        expected = scores[:, self.cells] ** 2 / variances
         self._expected += weights @ expected
         most = expected.max(axis=0)
         self._rows = np.where(most > self._most, run.start + expected.argmax(axis=0), self._rows)
