@@ -14,7 +14,7 @@ _CHAINS = (
 
 def nested_models(model: Model) -> list[Model]:
     """The standard models that are proper special cases of `model`."""
-    designs = {step.design for step in model.steps}
+    designs = {step.design for block in model.blocks if not block.fixed for step in block.steps}
     smaller = [] if model.monotone else [replace(model, monotone=True)]
     if all(len(design.terms) <= design.patterns.shape[1] + 1 for design in designs):
         return smaller
