@@ -17,7 +17,6 @@ from cogdiag.cli.options import (
     model_choice,
     split,
 )
-from cogdiag.errors import InputError
 
 if TYPE_CHECKING:
     from cogdiag.diagnostics.dif import DIF
@@ -46,13 +45,12 @@ def dif(
     modelling: Modelling,
 ) -> None:
     """Test each item for differential functioning between --groups."""
-    from cogdiag.data import as_qmatrix, refuse_overwrite
+    from cogdiag.data import as_qmatrix
+    from cogdiag.reporting.folder import check_targets
 
     if output:
-        if output.is_file():
-            raise InputError(f"{output} is a file. Name a folder for the output.")
-        inputs = [responses, q, reading.key, modelling.fixed]
-        refuse_overwrite([output / name for name in _FILES], inputs)
+        inputs = [path for path in (responses, q, reading.key, modelling.fixed) if path]
+        check_targets(output, _FILES, inputs)
     keywords: dict[str, Any] = modelling.keywords() | reading.keywords()
     qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
     keywords |= {"method": method.lower(), "anchors": split(anchors), "purify": purify}
@@ -63,12 +61,13 @@ def dif(
 
 
 def _write(result: "DIF", folder: Path) -> None:
-    from cogdiag.data import replacing, write_csv
+    from cogdiag.data import write_csv
+    from cogdiag.reporting.folder import replacing_files
 
-    *tables, picture = (folder / name for name in _FILES)
-    with replacing(picture) as temporary:
-        cd.plot.dif(result).figure.savefig(temporary, dpi=150, bbox_inches="tight")
-    for table, path in zip(
-        (result.table, result.effects, result.probabilities), tables, strict=True
-    ):
-        write_csv(table.set_index("item"), path)
+    *names, picture = _FILES
+    tables = result.table, result.effects, result.probabilities
+    with replacing_files(folder) as new:
+        for table, name in zip(tables, names, strict=True):
+            write_csv(table.set_index("item"), new / name)
+        figure: Any = cd.plot.dif(result).figure
+        figure.savefig(new / picture, dpi=150)
