@@ -1,0 +1,83 @@
+"""`cogdiag analyze`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cogdiag as cd
+from cogdiag.cli.options import (
+    Classifying,
+    Modelling,
+    QFile,
+    Reading,
+    ResponsesFile,
+    model_choice,
+    split,
+)
+from cogdiag.errors import InputError
+
+Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")]
+
+
+def _step(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="The steps")
+
+
+@dataclass(frozen=True)
+class Steps:
+    """How to carry out the steps of an analysis."""
+
+    drop: Annotated[str | None, _step("Items to leave out, as in E9,E27.")] = None
+    models: Annotated[str, _step("The models to compare.")] = "gdina,dina,dino,acdm,llm,rrum"
+    bootstrap: Annotated[int, _step("Replicates for LR tests, Q suggestions and a hierarchy.")] = 0
+    errors: Annotated[str, _step("Standard errors: full, items or bootstrap.")] = "full"
+    q_method: Annotated[str, _step("Q-matrix validation: pvaf, iterative or wald.")] = "pvaf"
+    q_cutoff: Annotated[str, _step("Its cut-off: a proportion, or auto.")] = "0.95"
+    lock: Annotated[str | None, _step("Q entries that must stay: E1,E2=lexical.")] = None
+    selection_rule: Annotated[str, _step("Item models: simpler or largest_p.")] = "simpler"
+    selection_test: Annotated[str, _step("Their test: wald or lr.")] = "wald"
+    adjust: Annotated[str, _step("Residuals' p-values: holm or bonferroni.")] = "holm"
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `cogdiag.analyze`."""
+        try:
+            cutoff = "auto" if self.q_cutoff == "auto" else float(self.q_cutoff)
+        except ValueError:
+            raise InputError(f"--q-cutoff takes a number or auto, not {self.q_cutoff}.") from None
+        locked = [each.rsplit("=", 1) if "=" in each else each for each in split(self.lock)]
+        return {name: value for name, value in vars(self).items() if name != "lock"} | {
+            "drop": split(self.drop),
+            "models": split(self.models),
+            "q_cutoff": cutoff,
+            "locked": locked or None,
+        }
+
+
+def analyze(
+    responses: ResponsesFile,
+    q: QFile,
+    *,
+    output: Folder = Path("cogdiag-results"),
+    model: Annotated[
+        str | None, typer.Option(help="Classify with this model, whichever is recommended.")
+    ] = None,
+    title: Annotated[str, typer.Option(help="The report's title.")] = "Cognitive diagnosis report",
+    steps: Steps,
+    reading: Reading,
+    modelling: Modelling,
+    classifying: Classifying,
+) -> None:
+    """Compare the models, recommend one, classify with it, and write a report."""
+    from cogdiag.data import as_qmatrix
+    from cogdiag.reporting.analysis_output import check_folder
+
+    check_folder(output, [path for path in (responses, q, reading.key, modelling.fixed) if path])
+    keywords = steps.keywords() | reading.keywords() | modelling.keywords() | vars(classifying)
+    if model:
+        kept = as_qmatrix(q, graded=keywords["graded"]).drop(keywords["drop"])
+        keywords["model"] = model_choice(model, kept)
+    analysis = cd.analyze(responses, q, **keywords)
+    print(analysis)
+    print(f"\nThe report is {cd.write_analysis(analysis, output, title=title)}")

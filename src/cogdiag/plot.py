@@ -1,0 +1,24 @@
+"""Every plot. Each takes a result and, optionally, the Axes to draw on, and returns the Axes.
+
+Without an Axes it makes a figure that pyplot does not know: save it with ``ax.figure.savefig``,
+or show it in a notebook with ``ax.figure``.
+"""
+
+from cogdiag.reporting.plots.classes import class_proportions, prevalence, profile
+from cogdiag.reporting.plots.dif import dif
+from cogdiag.reporting.plots.items import item_probabilities
+from cogdiag.reporting.plots.mesa import mesa
+from cogdiag.reporting.plots.residuals import residual_heatmap
+from cogdiag.reporting.study_plots import plan_curve, study_curves
+
+__all__ = [
+    "class_proportions",
+    "dif",
+    "item_probabilities",
+    "mesa",
+    "plan_curve",
+    "prevalence",
+    "profile",
+    "residual_heatmap",
+    "study_curves",
+]

@@ -1,0 +1,102 @@
+"""Write an analysis into a folder: the report, the tables, the model and each respondent's result."""
+
+from collections.abc import Collection
+from os import PathLike
+from pathlib import Path
+
+from cogdiag import progress
+from cogdiag.data import write_csv
+from cogdiag.reporting.analysis_json import table_names, write_json
+from cogdiag.reporting.blocks import Block, Table
+from cogdiag.reporting.folder import check_targets, replacing_files
+from cogdiag.reporting.page import write_page
+from cogdiag.reporting.sections import SECTIONS
+from cogdiag.reporting.workbook import write_workbook
+from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis.wording import counted
+
+REPORT, RESULTS, MODEL = "report.html", "results.json", "model.json"
+MASTERY, WORKBOOK = "mastery.csv", "tables.xlsx"
+
+
+def write_analysis(
+    analysis: Analysis,
+    folder: str | PathLike[str],
+    *,
+    title: str = "Cognitive diagnosis report",
+    description: str = "",
+) -> Path:
+    """Write report.html, results.json, model.json, mastery.csv, tables.xlsx and tables/*.csv.
+
+    The files appear together or not at all. Those of an earlier analysis are replaced or removed;
+    other files in the folder stay.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        From `cogdiag.analyze`.
+    folder : path
+        It is made if need be.
+    title, description : str
+        The report's heading, and a paragraph under it.
+
+    Returns
+    -------
+    Path
+        The report.
+
+    Raises
+    ------
+    CogdiagError
+        If a file cannot be written, or would replace one that the analysis read.
+    """
+    folder = Path(folder).expanduser()
+    sections = {heading: list(build(analysis)) for heading, build in SECTIONS.items()}
+    sections = {heading: blocks for heading, blocks in sections.items() if blocks}
+    blocks = [block for each in sections.values() for block in each]
+    outdated = [_table_file(name) for name in table_names(folder / RESULTS)]
+    with (
+        replacing_files(folder, outdated=outdated, inputs=analysis.inputs) as new,
+        progress.task("Writing the report", 3) as advance,
+    ):
+        analysis.fit.calibration.save(new / MODEL)
+        write_json(analysis, blocks, new / RESULTS)
+        advance(1)
+        _write_tables(analysis, blocks, new)
+        advance(1)
+        heading = {"title": title, "description": description, "facts": _facts(analysis)}
+        write_page(new / REPORT, "analysis.html", analysis=analysis, sections=sections, **heading)
+    return folder / REPORT
+
+
+def check_folder(folder: Path, inputs: Collection[Path]) -> None:
+    """Refuse, before any long work, a folder that `write_analysis` would refuse."""
+    always = [REPORT, RESULTS, MODEL, MASTERY, WORKBOOK, _table_file("q_matrix")]
+    check_targets(folder.expanduser(), always, inputs)
+
+
+def _table_file(name: str) -> str:
+    return f"tables/{name}.csv"
+
+
+def _write_tables(analysis: Analysis, blocks: list[Block], folder: Path) -> None:
+    tables = {b.name: (b.caption, b.frame) for b in blocks if isinstance(b, Table) and b.name}
+    for name, (_, frame) in tables.items():
+        write_csv(frame, folder / _table_file(name))
+    write_csv(analysis.respondents, folder / MASTERY)
+    mastery = {"mastery": ("Each respondent's result.", analysis.respondents)}
+    write_workbook(tables | mastery, folder / WORKBOOK)
+
+
+def _facts(analysis: Analysis) -> list[str]:
+    fit = analysis.fit
+    q, groups = fit.model.q, fit.model.groups
+    missing = (fit.responses.scores[fit.sample.counted] < 0).mean()
+    return [
+        counted(fit.n, "respondent"),
+        counted(len(q.items), "item"),
+        counted(len(q.attributes), "attribute"),
+        *[counted(len(groups), "group")] * bool(groups),
+        *["weighted"] * (fit.responses.weights is not None),
+        *[f"{missing:.1%} of responses missing"] * bool(missing),
+    ]

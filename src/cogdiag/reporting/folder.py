@@ -1,0 +1,75 @@
+"""Replace a set of files in a folder together, and leave everything else there alone."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cogdiag.data import refuse_overwrite
+from cogdiag.errors import CogdiagError, InputError
+
+
+def check_targets(folder: Path, names: Iterable[str | Path], inputs: Collection[Path]) -> None:
+    """Refuse to write these files if one is an input, or if something else is in the way."""
+    targets = [folder / name for name in names]
+    refuse_overwrite(targets, inputs)
+    for target in targets:
+        if target.exists() and not target.is_file():
+            raise InputError(f"Cannot write {target}: it is a folder or a device.")
+        for parent in target.parents:
+            if parent.exists() and not parent.is_dir():
+                raise InputError(f"Cannot write into {parent}: it is a file. Name a folder.")
+
+
+@contextmanager
+def replacing_files(
+    folder: Path, *, outdated: Iterable[str] = (), inputs: Collection[Path] = ()
+) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, its files take their places in `folder`.
+
+    The `outdated` files go at the same time, unless they are among the `inputs`.
+    """
+    try:
+        with ExitStack() as undo:
+            _make_folder(folder, undo)
+            with TemporaryDirectory(prefix=".cogdiag-", dir=folder) as name:
+                new, old = Path(name, "new"), Path(name, "old")
+                new.mkdir()
+                yield new
+                names = sorted(path.relative_to(new) for path in new.rglob("*") if path.is_file())
+                check_targets(folder, names, inputs)
+                gone = [Path(each) for each in outdated if not _is_among(folder / each, inputs)]
+                present = [each for each in sorted({*names, *gone}) if (folder / each).is_file()]
+                _move(
+                    [(folder / each, old / each) for each in present]
+                    + [(new / each, folder / each) for each in names]
+                )
+            undo.pop_all()
+    except OSError as error:
+        place = error.filename or folder
+        raise CogdiagError(f"Cannot write {place}: {error.strerror or error}.") from error
+
+
+def _is_among(path: Path, inputs: Collection[Path]) -> bool:
+    return path.exists() and any(each.exists() and path.samefile(each) for each in inputs)
+
+
+def _make_folder(folder: Path, undo: ExitStack) -> None:
+    for missing in [each for each in (*reversed(folder.parents), folder) if not each.exists()]:
+        missing.mkdir(exist_ok=True)
+        undo.callback(_remove_if_empty, missing)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _move(moves: list[tuple[Path, Path]]) -> None:
+    """Make all of these moves, or none: a spreadsheet may have locked one of the files."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            _make_folder(target.parent, undo)
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()

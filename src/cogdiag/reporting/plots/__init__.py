@@ -1,0 +1,1 @@
+"""The plots of an analysis. `cogdiag.plot` lists them."""

@@ -1,0 +1,133 @@
+"""Plots of who has mastered what: profiles, attributes, and one respondent."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from cogdiag.errors import InputError
+from cogdiag.estimation.posterior import reaching
+from cogdiag.estimation.result import Fit
+from cogdiag.reporting import canvas
+from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE, RED, RULE, plain
+from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
+
+
+def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Axes:
+    """Plot the proportion of each profile; with groups, a bar for each.
+
+    Parameters
+    ----------
+    fit : Fit
+    ax : Axes, optional
+    most : int
+        Where there are more profiles, only this many of the largest are shown.
+
+    Returns
+    -------
+    Axes
+    """
+    shares, pooled = pd.DataFrame(fit.calibration.class_proportions), fit.class_proportions
+    if len(shares) > most:
+        shares = shares.loc[pooled.nlargest(most).index]
+    ax = _bars(shares, ax)
+    ax.set_xlabel("Share of respondents")
+    ax.set_ylabel("Profile")
+    return ax
+
+
+def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
+    """Plot the share who have mastered each attribute; with groups, a bar for each.
+
+    Where the test leaves prevalence open, a line spans its range.
+
+    Parameters
+    ----------
+    fit : Fit
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    model = fit.model
+    by_group = fit.class_sizes @ reaching(model, model.classes.profiles) / fit.group_sizes[:, None]
+    shares = pd.DataFrame(by_group.T, skill_names(fit), list(model.groups) or None)
+    ranges = fit.prevalence_range if model.leaves_attributes_open and not model.groups else None
+    ax = _bars(shares, ax, label_at=None if ranges is None else ranges["highest"].to_numpy())
+    if ranges is not None:
+        ax.hlines(range(len(ranges)), ranges["lowest"], ranges["highest"], color=INK, linewidth=1.2)
+    ax.set(xlim=(0, 1.06), xlabel="Share who have mastered it")
+    return ax
+
+
+def profile(
+    fit: Fit, respondent: Hashable, ax: Axes | None = None, *, certainty: float = CERTAINTY
+) -> Axes:
+    """Plot one respondent's probability of mastering each attribute.
+
+    Parameters
+    ----------
+    fit : Fit
+    respondent : str or int
+        An id, as text; or a row's position from 0, which also tells repeated ids apart.
+    ax : Axes, optional
+    certainty : float
+        The probability that "mastered" or "not yet" must have.
+
+    Returns
+    -------
+    Axes
+    """
+    own = fit.calibration.evaluate(fit.responses.take([_row_of(fit, respondent)]))
+    found, chances = verdicts(own, certainty)[0], own.scores.reached[0]
+    colours = {Verdict.MASTERED: BLUE, Verdict.NOT_YET: RED}
+    ax, rows = canvas.axes(ax, 1 + 0.3 * len(found)), np.arange(len(found))
+    ax.axvspan(1 - certainty, certainty, color=PALE, zorder=0)
+    lengths = chances * [verdict.has_evidence for verdict in found]
+    ax.barh(rows, lengths, 0.6, color=[colours.get(verdict, RULE) for verdict in found])
+    for row, verdict in enumerate(found):
+        ax.text(1.02, row, verdict.word, va="center", size=FONT_SIZE, color=INK)
+    ax.set_yticks(rows, [plain(name) for name in skill_names(fit)])
+    ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Probability of mastery")
+    ax.set_title(f"Respondent {plain(own.responses.index[0])}", loc="left", size=FONT_SIZE + 1.5)
+    return ax
+
+
+def _row_of(fit: Fit, respondent: Hashable) -> int:
+    labels = fit.responses.index
+    if isinstance(respondent, int | np.integer):
+        if not 0 <= respondent < len(labels):
+            raise InputError(
+                f"There is no row {respondent}: positions run from 0 to {len(labels) - 1}. "
+                "Give an id as text."
+            )
+        return int(respondent)
+    rows = np.flatnonzero(labels.map(str) == str(respondent)).tolist()
+    if not rows:
+        raise InputError(f"No respondent has the id {respondent!r}.")
+    if len(rows) > 1:
+        raise InputError(f"The id {respondent!r} is in rows {rows[:8]}: give one of those numbers.")
+    return rows[0]
+
+
+def _bars(shares: pd.DataFrame, ax: Axes | None, label_at: np.ndarray | None = None) -> Axes:
+    """Horizontal bars with their values: a cluster per row, a colour per column."""
+    n_rows, n_columns = shares.shape
+    ax = canvas.axes(ax, 0.7 + 0.25 * (n_columns > 1) + n_rows * (0.09 + 0.14 * n_columns))
+    thickness, bars = 0.74 / n_columns, []
+    for at, values in enumerate(shares.to_numpy().T):
+        rows = np.arange(n_rows) + (at - (n_columns - 1) / 2) * thickness
+        bars.append(ax.barh(rows, values, thickness, color=PALETTE[at % len(PALETTE)]))
+        for row, value, end in zip(
+            rows, values, values if label_at is None else label_at, strict=True
+        ):
+            ax.text(end, row, f" {value:.1%}", va="center", size=FONT_SIZE - 1, color=MUTED)
+    ax.set_yticks(range(n_rows), [plain(name) for name in shares.index])
+    ax.set(xlim=(0, 1.1 * shares.to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    if n_columns > 1:
+        canvas.legend(ax, bars, shares.columns)
+    return ax

@@ -1,0 +1,53 @@
+"""The size of each item's differential functioning."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cogdiag.diagnostics.dif import DIF
+from cogdiag.reporting import canvas
+from cogdiag.reporting.canvas import FONT_SIZE, MARKERS, MUTED, PALE, PALETTE, RED, plain
+
+
+def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
+    """Plot how each item's expected score differs from the first group's, at equal mastery.
+
+    A marker is the signed difference, and the grey line spans plus and minus the unsigned one: a
+    marker far from its end means that the direction changes with the profile. Flagged items have
+    filled markers and red names.
+
+    Parameters
+    ----------
+    result : DIF
+        From `cogdiag.dif`.
+    ax : Axes, optional
+    most : int
+        Where there are more items, only this many with the smallest p-values are shown.
+
+    Returns
+    -------
+    Axes
+    """
+    tested = result.table[result.table["item"].isin(result.effects["item"])]
+    shown = tested.sort_values(["p", "item"]).head(most).sort_values(["signed", "item"])
+    rows, flagged, others = np.arange(len(shown)), shown["flagged"].to_numpy(), result.groups[1:]
+    ax = canvas.axes(ax, 1 + len(shown) * (0.12 + 0.03 * len(others)))
+    ax.axvline(0, color=MUTED, linewidth=0.7)
+    ax.grid(axis="y", color=PALE)
+    handles = []
+    for at, group in enumerate(others):
+        effects = (
+            result.effects[result.effects["group"] == group].set_index("item").loc[shown["item"]]
+        )
+        y = rows + 0.7 * ((at + 0.5) / len(others) - 0.5)
+        ax.hlines(y, -effects["unsigned"], effects["unsigned"], color=canvas.RULE, linewidth=2)
+        colour, marker = PALETTE[at % len(PALETTE)], MARKERS[at % len(MARKERS)]
+        fills = np.where(flagged, colour, "white")
+        ax.scatter(effects["signed"], y, 22, fills, marker=marker, edgecolors=colour, zorder=3)
+        handles += ax.plot([], [], marker, color=colour, markersize=5)
+    ax.set_yticks(rows, [plain(item) for item in shown["item"]], size=FONT_SIZE - 1)
+    for label in np.array(ax.get_yticklabels())[flagged]:
+        label.set(color=RED, weight="bold")
+    ax.set_ylim(-0.7, len(shown) - 0.3)
+    ax.set_xlabel(f"Expected score minus that of group {plain(result.groups[0])}")
+    canvas.legend(ax, handles, [f"group {group}" for group in others])
+    return ax

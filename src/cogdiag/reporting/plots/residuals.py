@@ -1,0 +1,64 @@
+"""The heat map of item pairs' residuals."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from cogdiag.diagnostics.residuals import Residuals
+from cogdiag.errors import UnavailableError
+from cogdiag.reporting import canvas
+from cogdiag.reporting.canvas import FONT_SIZE, INK, MUTED, plain
+
+_LEVEL = 0.05
+_DARKEST = 6  # the |z| from which colours stop changing
+_MOST_LABELS = 60
+
+
+def residual_heatmap(
+    residuals: Residuals, ax: Axes | None = None, *, statistic: str = "correlation"
+) -> Axes:
+    """Plot the z of each item pair's residual. A dot marks an adjusted p below 0.05.
+
+    Red pairs go together more than the model expects, and blue ones less. Pairs without a
+    statistic stay white.
+
+    Parameters
+    ----------
+    residuals : Residuals
+        From `cogdiag.residuals`.
+    ax : Axes, optional
+    statistic : {"correlation", "log_odds"}
+
+    Returns
+    -------
+    Axes
+    """
+    z, p = (residuals.matrix(statistic, value).iloc[1:, :-1] for value in ("z", "p_adjusted"))
+    if z.isna().all(axis=None):
+        raise UnavailableError("No pair of items has this statistic.")
+    lower, count = np.tri(len(z), dtype=bool), len(z)
+    longest = min(max(len(str(name)) for name in [*z.index, *z.columns]), 22)
+    side = float(np.clip(0.19 * count + 0.06 * longest + 0.5, 2.4, 6.6))
+    ax = canvas.axes(ax, side, side + 0.9)
+    colours = colormaps["RdBu_r"].with_extremes(bad="white")
+    image = ax.imshow(z.where(lower), colours, vmin=-_DARKEST, vmax=_DARKEST, interpolation="none")
+    rows, columns = np.nonzero((p < _LEVEL).to_numpy() & lower)
+    dot = np.clip(100 / count, 1.5, 4)
+    ax.plot(
+        columns,
+        rows,
+        "o",
+        color=INK,
+        markersize=dot,
+        markeredgecolor="white",
+        markeredgewidth=dot / 7,
+    )
+    shown = np.arange(0, count, -(-count // _MOST_LABELS))
+    ax.set_xticks(shown, [plain(name, longest) for name in z.columns[shown]], rotation=90)
+    ax.set_yticks(shown, [plain(name, longest) for name in z.index[shown]])
+    ax.tick_params(labelsize=FONT_SIZE - (1 if count <= 35 else 2.5))
+    bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, aspect=22, extend="both")
+    bar.set_label(f"z of the {statistic.replace('_', ' ')} residual", color=MUTED, size=FONT_SIZE)
+    bar.ax.tick_params(labelsize=FONT_SIZE - 1, length=0)
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    return ax

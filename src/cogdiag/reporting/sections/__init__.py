@@ -1,0 +1,33 @@
+"""The report's sections, in order. Each is a function from an analysis to blocks.
+
+To add a statistic, yield a `Table` for it in one of them. It then appears on the page, in
+tables/, in the workbook and in results.json.
+"""
+
+from collections.abc import Callable, Iterator
+
+from cogdiag.reporting.blocks import Block
+from cogdiag.reporting.sections import (
+    accuracy,
+    comparison,
+    dependence,
+    groups,
+    item_models,
+    items,
+    mastery,
+    methods,
+    q_matrix,
+)
+from cogdiag.workflows.analysis import Analysis
+
+SECTIONS: dict[str, Callable[[Analysis], Iterator[Block]]] = {
+    "Model comparison": comparison.blocks,
+    "Q-matrix": q_matrix.blocks,
+    "Item dependence": dependence.blocks,
+    "Item models": item_models.blocks,
+    "Mastery": mastery.blocks,
+    "Accuracy": accuracy.blocks,
+    "Groups": groups.blocks,
+    "Items": items.blocks,
+    "Methods": methods.blocks,
+}

@@ -1,0 +1,107 @@
+"""Residuals of items and of pairs, and the fit before and after dropping items."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from cogdiag.diagnostics.residuals import Residuals
+from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
+from cogdiag.reporting.plots.residuals import residual_heatmap
+from cogdiag.reporting.sections.comparison import INDEX_FORMATS
+from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis.absent import present
+from cogdiag.workflows.analysis.result import BeforeDropping, fit_indices
+from cogdiag.workflows.analysis.rules import LEVEL
+from cogdiag.workflows.analysis.wording import joined
+
+_MOST_PAIRS = 15
+_STATISTICS = {"proportion": "proportion", "correlation": "correlation", "log_odds": "log odds"}
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    if analysis.before_dropping:
+        yield from _before_and_after(analysis, analysis.before_dropping)
+    yield from missing("Residuals", analysis.residuals)
+    if results := present(analysis.residuals):
+        yield from _summaries(results, analysis.options.adjust)
+    if result := analysis.residuals[analysis.general]:
+        yield from _pairs(result, analysis.general)
+
+
+def _before_and_after(analysis: Analysis, before: BeforeDropping) -> Iterator[Block]:
+    name, count = analysis.general, len(analysis.fit.model.q.items)
+    labels = f"all {count + len(analysis.dropped)}", f"the {count} kept"
+    table = fit_indices(
+        dict(zip(labels, (before.absolute_fit, analysis.absolute_fit[name]), strict=True))
+    )
+    table["significant residuals"] = [
+        each.summary["significant"].sum() if each else float("nan")
+        for each in (before.residuals, analysis.residuals[name])
+    ]
+    caption = f"Absolute fit of {name} before and after dropping {joined(analysis.dropped)}."
+    note = "AIC and BIC are not shown, since they cannot be compared across sets of items."
+    formats = INDEX_FORMATS | {"significant residuals": ",.0f"}
+    yield Table("dropping", caption, table.rename_axis("items"), note, formats)
+    if not before.absolute_fit:
+        yield Missing("Fit on all items", before.absolute_fit.reason)
+
+
+def _summaries(results: dict[str, Residuals], adjust: str) -> Iterator[Table]:
+    long = pd.concat({name: each.summary for name, each in results.items()}, names=["model"])
+    yield Table("residual_summary", "Residuals of each model.", long, shown=False)
+    columns, formats, marked = {}, {}, []
+    for key, title in _STATISTICS.items():
+        part, z, p = long.xs(key, level=1), f"{title} z", f"{title} p"
+        columns |= {z: part["z"], p: part["p_adjusted"]}
+        formats |= {z: ".2f", p: "p"}
+        marked += [(name, p) for name in part.index[part["p_adjusted"] < LEVEL]]
+    note = (
+        "The largest |z| among the items' proportions correct, and among the pairs' transformed "
+        f"correlations and log odds ratios, with {adjust.title()}-adjusted p. A p below {LEVEL} "
+        "(bold) shows misfit."
+    )
+    yield Table(None, "The largest residuals.", pd.DataFrame(columns), note, formats, marked)
+
+
+def _pairs(result: Residuals, name: str) -> Iterator[Block]:
+    pairs = result.pairs.set_index(["item_1", "item_2"])
+    yield Table("residual_items", f"Residuals of items under {name}.", result.items, shown=False)
+    yield Table("residual_pairs", f"Residuals of pairs under {name}.", pairs, shown=False)
+    if pairs["correlation_z"].notna().any():
+        note = (
+            "Red pairs go together more than the model expects, blue ones less. A dot marks an "
+            f"adjusted p below {LEVEL}."
+        )
+        note += " Pairs without a correlation are white." * bool(
+            pairs["correlation_z"].count() < len(result.items) * (len(result.items) - 1) / 2
+        )
+        yield Plot(
+            f"Residuals of item pairs under {name}.", partial(residual_heatmap, result), note
+        )
+    headings = {
+        "correlation_observed": "observed r",
+        "correlation_expected": "expected r",
+        "correlation_z": "z",
+        "correlation_p_adjusted": "adjusted p",
+        "log_odds_z": "log odds z",
+        "log_odds_p_adjusted": "log odds p",
+    }
+    table = pairs[list(headings)].rename(columns=headings).rename_axis(["item", "with"])
+    table = table[table[["adjusted p", "log odds p"]].min(axis=1) < LEVEL]
+    if len(table):
+        worst = table.sort_values("z", key=abs, ascending=False).head(_MOST_PAIRS)
+        caption = f"Dependent pairs under {name}"
+        caption += (
+            f": the {len(worst)} strongest of {len(table):,}." if len(worst) < len(table) else "."
+        )
+        note = "Look for a shared passage or format, or for an attribute that the Q-matrix lacks."
+        formats = {"log odds z": ".2f", "log odds p": "p"}
+        yield Table(
+            None, caption, worst, note, formats, where(worst[["adjusted p", "log odds p"]] < LEVEL)
+        )
+    if result.drop:
+        yield Text(
+            f"Without {joined(result.drop, 40)}, no residual would be significant at these estimates."
+        )
+    yield from (Text(note, "note") for note in result.notes)

@@ -1,0 +1,65 @@
+"""Differences between groups: in mastery, and in how the items work."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from cogdiag.diagnostics.dif import DIF
+from cogdiag.diagnostics.group_prevalence import GroupComparison
+from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, where
+from cogdiag.reporting.plots.dif import dif
+from cogdiag.workflows.analysis import Absent, Analysis
+from cogdiag.workflows.analysis.rules import LEVEL
+
+_MOST_ITEMS = 40
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    if isinstance(analysis.groups, Absent):
+        yield Missing("Comparison of prevalence", analysis.groups.reason)
+    elif analysis.groups:
+        yield from _prevalence(analysis.groups)
+    if isinstance(analysis.dif, Absent):
+        yield Missing("DIF", analysis.dif.reason)
+    elif analysis.dif:
+        yield from _dif(analysis.dif, analysis.general)
+
+
+def _prevalence(result: GroupComparison) -> Iterator[Table]:
+    note = f"With 95% intervals. Standard errors: {result.description}."
+    yield Table(
+        "group_prevalence",
+        "Prevalence by group.",
+        result.prevalence.set_index(["attribute", "group"]),
+        note,
+    )
+    table = result.differences.set_index(["attribute", "group", "versus"])
+    note = f"Wald tests, with Holm's adjustment; an adjusted p up to {LEVEL} is bold."
+    marked = where(table[["adjusted_p"]] <= LEVEL)
+    yield Table("group_differences", "Differences in prevalence.", table, note, marked=marked)
+    tests = result.tests.set_index("attribute")
+    yield Table(
+        "group_tests", "Tests that all groups are equal.", tests, shown=len(table) > len(tests)
+    )
+
+
+def _dif(result: DIF, name: str) -> Iterator[Block]:
+    table = result.table.set_index("item")
+    yield Table("dif", f"DIF tests under {name}.", table, shown=False)
+    yield Table("dif_effects", "DIF effect sizes.", result.effects.set_index("item"), shown=False)
+    yield Text(
+        f"Differential item functioning (DIF) was tested under {name} by Wald tests, with every "
+        f"item free to differ between the groups. {len(result.flagged) or 'None'} of "
+        f"{table['p'].count()} are flagged after Holm's adjustment."
+    )
+    which = f"the {_MOST_ITEMS} items of smallest p" if len(table) > _MOST_ITEMS else "each item"
+    note = (
+        "A marker is the mean difference at equal profiles, and the grey line spans its mean "
+        "absolute value either way. Flagged items are filled and named in red."
+    )
+    yield Plot(f"Size of DIF for {which}.", partial(dif, result, most=_MOST_ITEMS), note)
+    if result.flagged:
+        flagged = table[table["flagged"]].drop(columns="flagged").sort_values("p")
+        note = (
+            f"Signed and unsigned are differences in expected score from group {result.groups[0]}."
+        )
+        yield Table(None, "Items flagged for DIF.", flagged, note)

@@ -1,0 +1,101 @@
+"""Who has mastered what, and how far the models agree on that."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
+from cogdiag.reporting.plots.classes import class_proportions, prevalence
+from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis.absent import present
+from cogdiag.workflows.analysis.findings import name_of
+from cogdiag.workflows.analysis.rules import LEVEL
+
+MOST_PROFILES = 16
+_LEAST_KAPPA = 0.6
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    yield from _prevalence(analysis)
+    yield from _profiles(analysis)
+    yield from _agreement(analysis)
+    yield from _person_fit(analysis)
+
+
+def _prevalence(analysis: Analysis) -> Iterator[Block]:
+    fit, name = analysis.fit, name_of(analysis.chosen)
+    is_open = fit.model.leaves_attributes_open
+    note = "A line spans what the data leave open." * (is_open and not fit.model.groups)
+    yield Plot(f"Prevalence of mastery under {name}.", partial(prevalence, fit), note)
+    table = pd.DataFrame({title: each.prevalence for title, each in analysis.fits.items()})
+    formats = dict.fromkeys(table, ".1%")
+    several = len(analysis.fits) > 1
+    yield Table("prevalence", "Prevalence under each model.", table, "", formats, shown=several)
+    if is_open:
+        caption = f"Prevalence under {name}, and its range over splits of inseparable profiles."
+        yield Table("prevalence_range", caption, fit.prevalence_range, shown=False)
+    if fit.model.structure_name.startswith("higher-order"):
+        effects = fit.calibration.structure_coefficients.set_index("attribute")
+        yield Table(
+            "higher_order", "The attributes on the higher-order trait (logit scale).", effects
+        )
+
+
+def _profiles(analysis: Analysis) -> Iterator[Block]:
+    fit = analysis.fit
+    table = pd.DataFrame({title: each.class_proportions for title, each in analysis.fits.items()})
+    yield Table("class_proportions", "Proportion of each profile.", table, shown=False)
+    if errors := analysis.standard_errors:
+        caption = f"Proportions under {name_of(analysis.chosen)}, with 95% intervals."
+        yield Table("class_errors", caption, errors.classes.set_index("profile"), shown=False)
+    if len(table) <= 2:
+        return
+    which = "the profiles"
+    if len(table) > MOST_PROFILES:
+        which = f"the {MOST_PROFILES} largest of {len(table):,} profiles"
+        table = table.nlargest(MOST_PROFILES, analysis.chosen)
+    note = f"The digits stand for {', '.join(fit.model.q.attributes)}."
+    note += (
+        " Profiles that no item tells apart share their total equally."
+        * fit.model.leaves_attributes_open
+    )
+    draw = partial(class_proportions, fit, most=MOST_PROFILES)
+    yield Plot(f"Proportions of {which} under {name_of(analysis.chosen)}.", draw, note)
+    if len(analysis.fits) > 1:
+        yield Table(None, f"Proportions of {which} under each model.", table)
+
+
+def _agreement(analysis: Analysis) -> Iterator[Block]:
+    yield from missing("Agreement", analysis.agreement)
+    if not (results := present(analysis.agreement)):
+        return
+    kappa = pd.DataFrame({name: each.kappa for name, each in results.items()})
+    whole = {name: [each.rmspd, each.profile] for name, each in results.items()}
+    table = pd.concat(
+        [pd.DataFrame(whole, ["RMSPD", "same profile"]), kappa.rename(index="kappa: {}".format)]
+    )
+    note = (
+        "RMSPD is the root mean square difference of the profiles' proportions. Rule of thumb for "
+        f"Cohen's kappa: above 0.8 almost perfect, above {_LEAST_KAPPA} substantial; lower is bold."
+    )
+    caption = f"Agreement of each model's classification with that of {analysis.general}."
+    yield Table(
+        "agreement",
+        caption,
+        table.rename_axis("measure"),
+        note,
+        marked=where(table[2:] <= _LEAST_KAPPA),
+    )
+
+
+def _person_fit(analysis: Analysis) -> Iterator[Block]:
+    if not (result := analysis.person_fit):
+        yield Missing("Person fit", result.reason)
+        return
+    yield Text(
+        f"Person fit: {result.share_flagged:.1%} of respondents have a response pattern that is "
+        f"unusual for their profile (p < {LEVEL}), where chance gives up to {LEVEL:.0%}. Each "
+        "one's statistic is in tables/person_fit.csv, and their results are in mastery.csv."
+    )
+    yield Table("person_fit", "Person fit.", result.table, shown=False, personal=True)

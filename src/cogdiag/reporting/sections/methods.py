@@ -1,0 +1,104 @@
+"""What was done, with which settings and software, in words fit for a paper."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from cogdiag import __version__
+from cogdiag.estimation import summary
+from cogdiag.reporting.blocks import Block, Text
+from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis.candidates import MIX, RULE
+from cogdiag.workflows.analysis.findings import name_of
+from cogdiag.workflows.analysis.wording import counted, joined
+
+_Q_METHODS = {
+    "pvaf": "the proportion of variance accounted for (PVAF)",
+    "iterative": "iterative PVAF",
+    "wald": "stepwise Wald tests",
+}
+_CLASSIFYING = {"map": "their most probable profile (MAP)", "mle": "their likeliest profile (MLE)"}
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    for paragraph in (_estimation, _evaluation, _software):
+        yield Text(" ".join(paragraph(analysis)))
+    cautions = set(summary.cautions(analysis.fit))
+    yield from (Text(note, "note") for note in analysis.fit.notes if note not in cautions)
+
+
+def versions() -> dict[str, str]:
+    """Of cogdiag, Python and the numerical libraries."""
+    libraries = {name: version(name) for name in ("NumPy", "SciPy", "Numba", "pandas")}
+    return {"cogdiag": __version__, "Python": platform.python_version(), **libraries}
+
+
+def _estimation(analysis: Analysis) -> Iterator[str]:
+    fit = analysis.fits[analysis.general]
+    model, settings, names = fit.model, fit.settings, fit.model.q.attributes
+    titles = [name_of(title) for title in analysis.fits if title != MIX]
+    yield (
+        f"{joined(titles, 20)} {'were' if len(titles) > 1 else 'was'} fitted to {fit.n:,} "
+        f"respondents and {counted(len(model.q.items), 'item')} by "
+        f"{'Bayes-modal estimation' if fit.prior else 'marginal maximum likelihood'} (EM), "
+        f"{'with' if model.monotone else 'without'} monotonicity constraints, and with the "
+        f"{model.structure_name} distribution over {len(model.classes):,} profiles"
+        f"{f' in each of {len(model.groups)} groups' * bool(model.groups)}."
+    )
+    if analysis.fit.prior:
+        yield f"The prior of {name_of(analysis.chosen)}: {analysis.fit.prior.description}."
+    if pairs := [f"{names[first]} before {names[then]}" for first, then in model.classes.hierarchy]:
+        yield f"The hierarchy put {joined(pairs, 100)}."
+    if model.copies:
+        yield f"The groups had their own parameters for {joined(model.copies, 100)}."
+    if analysis.dropped:
+        yield f"Left out: {joined(analysis.dropped, 100)}."
+    if fit.responses.weights is not None:
+        yield "Sampling weights were scaled to sum to the number of respondents."
+    if run := fit.convergence:
+        yield (
+            f"EM stopped when no parameter moved by {settings.tolerance:g}, or after "
+            f"{settings.max_iterations:,} iterations. For {analysis.general}, {run.n_at_best} of "
+            f"{counted(run.n_starts, 'start')} reached the best value."
+        )
+    if share := (fit.responses.scores[fit.sample.counted] < 0).mean():
+        yield (
+            f"Missing responses ({share:.1%}) were left out of the likelihood, which assumes that "
+            "they are missing at random. M2 assumes more: that they are missing completely at "
+            "random, or by a booklet design."
+        )
+
+
+def _evaluation(analysis: Analysis) -> Iterator[str]:
+    options = analysis.options
+    if validation := analysis.q_validation:
+        origin = ", predicted from the data" * (options.q_cutoff == "auto")
+        locks = " and some entries locked" * (options.locked is not None)
+        yield (
+            f"The Q-matrix was validated under {analysis.general} by {_Q_METHODS[validation.method]}, "
+            f"with a cut-off of {validation.cutoff:.3g}{origin}{locks}, and was not changed."
+        )
+    yield f"Residuals use the model's exact moments and {options.adjust.title()}'s adjustment."
+    if len(analysis.fits) > 1:
+        if analysis.fit.model.monotone and any(analysis.lr_tests.values()):
+            yield (
+                "Wald and likelihood-ratio tests use estimates continued without monotonicity, so "
+                "an LR statistic can differ from the gap in -2LL."
+            )
+        yield f"The recommended model is that with {RULE}."
+    if options.bootstrap:
+        yield f"Each bootstrap drew {counted(options.bootstrap, 'sample')}."
+    if analysis.standard_errors:
+        yield f"Standard errors: {analysis.standard_errors.description}."
+    by_attribute = (
+        f"each attribute's posterior probability (EAP), with a cut-off of {options.cutoff:g}"
+    )
+    yield (
+        f"Respondents were classified under {name_of(analysis.chosen)} by "
+        f"{_CLASSIFYING.get(options.method, by_attribute)}."
+    )
+
+
+def _software(analysis: Analysis) -> Iterator[str]:
+    first, *rest = (" ".join(pair) for pair in versions().items())
+    yield f"The analysis used {first} ({', '.join(rest)}) with seed {analysis.fit.settings.seed}."

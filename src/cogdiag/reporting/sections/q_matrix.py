@@ -1,0 +1,85 @@
+"""What the Q-matrix can measure, and what the data suggest for it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from cogdiag.diagnostics.q_validation import QValidation
+from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text
+from cogdiag.reporting.plots.mesa import mesa, panels_of, points_by_item
+from cogdiag.reporting.plots.panels import pages
+from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis.wording import counted
+
+_MOST_MESAS = 30
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    yield Table("q_matrix", "The Q-matrix in use.", analysis.fit.model.q.to_frame(), shown=False)
+    if check := analysis.q_check:
+        yield Text(" ".join(check.findings))
+        table = check.attributes.copy()
+        table.insert(0, "number", range(1, len(table) + 1))
+        if (before := analysis.before_dropping) and before.q_check:
+            table = table.join(before.q_check.attributes.add_suffix(" before dropping"))
+        note = (
+            "Profiles and q-vectors list the attributes in this order. “Alone” counts the items "
+            "that need nothing else. Rule of thumb: at least three items each, one of them alone."
+        )
+        yield Table("attributes", "Items per attribute.", table, note)
+    else:
+        yield Missing("Check of the Q-matrix", check.reason)
+    if validation := analysis.q_validation:
+        yield from _validation(validation)
+    else:
+        yield Missing("Q-matrix validation", validation.reason)
+
+
+def _validation(validation: QValidation) -> Iterator[Block]:
+    changes, count = validation.changes, len(validation.current)
+    if validation.pvaf.shape[1] == 1:
+        yield from map(Text, validation.notes)
+        return
+    yield Text(
+        f"At a cut-off of {validation.cutoff:.2f}, validation suggests another q-vector for "
+        f"{len(changes) or 'none'} of {counted(count, 'row')}. " + " ".join(validation.notes)
+    )
+    yield Table("q_suggested", "The suggested Q-matrix.", validation.suggested, shown=False)
+    yield Table(
+        "q_mesa", "The best q-vector of each size.", validation.mesa.set_index("item"), shown=False
+    )
+    note = (
+        "PVAF is the share of the item's variance over profiles that a vector accounts for. No "
+        "change was applied; to try them, pass tables/q_suggested.csv as the Q-matrix."
+    )
+    if validation.recurrence is not None:
+        caption = "Share of bootstrap samples that change each entry."
+        yield Table("q_recurrence", caption, validation.recurrence, shown=False)
+        note += (
+            f" Recurrence is the share of {validation.n_replicates} bootstrap samples that agree."
+        )
+    if len(changes):
+        yield Table("q_changes", "Suggested changes.", changes, note, {"recurrence": ".0%"})
+    yield from _mesas(validation)
+
+
+def _mesas(validation: QValidation) -> Iterator[Plot]:
+    changes, which = validation.changes, "the items with a suggested change"
+    items = list(changes.index)
+    if len(items) > _MOST_MESAS:
+        kept = changes["pvaf_current"].nsmallest(_MOST_MESAS).index
+        items, which = (
+            [item for item in items if item in kept],
+            f"the {_MOST_MESAS} changed items of lowest PVAF",
+        )
+    elif not items:
+        items = list(validation.current.index[:_MOST_MESAS])
+        which = (
+            "all items"
+            if len(items) == len(validation.current)
+            else f"the first {len(items)} items"
+        )
+    points = points_by_item(validation, items)
+    note = "Choose the vector at the edge of the plateau. The dashed line is the cut-off."
+    for at, part in enumerate(pages(panels_of(points)) if points else ()):
+        caption = f"Mesa plots of {which}{', continued' * bool(at)}."
+        yield Plot(caption, partial(mesa, validation, items=list(points)[part]), note)

@@ -1,0 +1,56 @@
+"""Tables as one Excel workbook."""
+
+from collections.abc import Mapping
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from openpyxl import Workbook
+from openpyxl.cell import Cell, WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.styles import Font
+from openpyxl.utils import get_column_letter
+
+MOST_ROWS = 20_000
+
+
+def write_workbook(tables: Mapping[str, tuple[str, pd.DataFrame]], path: Path) -> None:
+    """Write a sheet for each name, caption and frame, after a sheet that lists them."""
+    book = Workbook(write_only=True)
+    captions = {
+        name: caption + f" Too long for this workbook: see {name}.csv." * (len(frame) > MOST_ROWS)
+        for name, (caption, frame) in tables.items()
+    }
+    _add_sheet(book, "contents", pd.Series(captions, name="table").rename_axis("sheet").to_frame())
+    for name, (_, frame) in tables.items():
+        if len(frame) <= MOST_ROWS:
+            _add_sheet(book, name, frame)
+    book.save(path)
+
+
+def _add_sheet(book: Workbook, name: str, frame: pd.DataFrame) -> None:
+    sheet, flat = book.create_sheet(name), frame.reset_index(allow_duplicates=True)
+    sheet.freeze_panes = "A2"
+    for at, (heading, column) in enumerate(flat.items(), 1):
+        texts = [heading, *(value for value in column[:200] if isinstance(value, str))]
+        width = max(len(str(text)) for text in texts) + 2
+        sheet.column_dimensions[get_column_letter(at)].width = min(max(width, 10), 100)
+    headings = [_text(sheet, heading) for heading in flat.columns]
+    for heading in headings:
+        heading.font = Font(bold=True)
+    sheet.append(headings)
+    for row in flat.itertuples(index=False, name=None):
+        sheet.append([_cell(sheet, value) for value in row])
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    if isinstance(value, str):
+        return _text(sheet, value)
+    return None if pd.isna(value) or not isfinite(value) else value
+
+
+def _text(sheet: Any, value: object) -> Cell:
+    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
+    cell.data_type = "s"  # openpyxl takes "=1+1" for a formula, and "#N/A" for an error
+    return cell

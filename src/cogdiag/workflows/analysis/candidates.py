@@ -1,0 +1,76 @@
+"""Fit the models to compare, and recommend one of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cogdiag import progress
+from cogdiag.data import QMatrix, Responses
+from cogdiag.errors import CogdiagError
+from cogdiag.estimation.fitting import estimate, fit
+from cogdiag.estimation.result import Fit
+from cogdiag.models.items import ItemModel, item_model
+from cogdiag.workflows.analysis.absent import Absent, present
+
+SIX = ("gdina", "dina", "dino", "acdm", "llm", "rrum")
+MIX = "Mixed"
+RULE = "the lowest BIC among the models that converged"
+# Criteria closer than this differ only by where EM stopped.
+_TIE = 0.01
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The item models of an analysis.
+
+    Attributes
+    ----------
+    general : ItemModel
+        What the others are tested against.
+    reduced : tuple of ItemModel
+    redundant : tuple of ItemModel
+        Those that equal the general model, since no item needs several attributes.
+    """
+
+    general: ItemModel
+    reduced: tuple[ItemModel, ...]
+    redundant: tuple[ItemModel, ...]
+
+    @classmethod
+    def of(cls, names: str | Iterable[str], q: QMatrix, max_order: int | None) -> "Candidates":
+        """Look up `names`. G-DINA is added to them, unless LCDM takes its place."""
+        names = [names] if isinstance(names, str) else names
+        models = list(dict.fromkeys(item_model(name, max_order) for name in names))
+        gdina, lcdm = item_model("gdina", max_order), item_model("lcdm", max_order)
+        general = lcdm if lcdm in models and gdina not in models else gdina
+        others = [each for each in models if each is not general]
+        simple = ((q.entries > 0).sum(axis=1) == 1).all()
+        redundant = [each for each in others if simple and not (each.shared or each.sees_levels)]
+        return cls(
+            general, tuple(each for each in others if each not in redundant), tuple(redundant)
+        )
+
+
+def fit_all(
+    data: Responses, q: QMatrix, candidates: Candidates, keywords: Mapping[str, Any]
+) -> dict[str, Fit | Absent]:
+    """Fit by title, the general model first. It starts from the others' solutions too."""
+    general, reduced = candidates.general, dict[str, Fit | Absent]()
+    with progress.task("Fitting the models", 1 + len(candidates.reduced)) as advance:
+        for model in candidates.reduced:
+            try:
+                reduced[model.title] = fit(data, q, model.name, **keywords)
+            except CogdiagError as error:  # a mistake in the input stops the general model too
+                reduced[model.title] = Absent(str(error))
+            advance(1)
+        if not (solved := list(present(reduced).values())):
+            return {general.title: fit(data, q, general.name, **keywords), **reduced}
+        built, known = solved[0].model.with_item_model(general), [f.calibration for f in solved]
+        return {general.title: estimate(built, data, solved[0].settings, known), **reduced}
+
+
+def recommend(fits: Mapping[str, Fit]) -> str:
+    """The name of the fit that `RULE` picks; of equals, the first."""
+    eligible = {name: each for name, each in fits.items() if each.converged} or fits
+    lowest = min(each.bic for each in eligible.values())
+    return next(name for name, each in eligible.items() if each.bic < lowest + _TIE)

@@ -1,0 +1,31 @@
+"""The rules of thumb behind the findings. The report quotes them from here."""
+
+from typing import Literal
+
+from cogdiag.diagnostics.absolute_fit import AbsoluteFit
+from cogdiag.diagnostics.residuals import Residuals
+from cogdiag.workflows.analysis.absent import Absent
+
+LEVEL = 0.05
+MOST_RMSEA2, MOST_SRMSR = 0.06, 0.08
+LEAST_ACCURACY = 0.80
+LEAST_DISCRIMINATION = 0.20
+MOST_RMSD = 0.10
+MOST_SHARE_ON_BOUND = 0.10
+MOST_SHARE_UNUSUAL = 0.075
+
+
+def judge_fit(
+    absolute: AbsoluteFit | Absent, residuals: Residuals | Absent
+) -> Literal["exact", "close", "poor", "untested"]:
+    """Grade a fit. Large indices count only beside a significant test: small samples inflate them."""
+    if not absolute:
+        return "untested"
+    large = (absolute.rmsea2 or 0) > MOST_RMSEA2 or (absolute.srmsr or 0) > MOST_SRMSR
+    if absolute.p is None:
+        return (
+            "poor" if large and residuals and residuals.summary["significant"].any() else "untested"
+        )
+    if absolute.p >= LEVEL:
+        return "exact"
+    return "poor" if large else "close"

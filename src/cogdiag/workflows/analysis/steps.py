@@ -1,0 +1,265 @@
+"""Run the steps of an analysis, each by its public function."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from cogdiag import progress
+from cogdiag.data import QMatrix, Responses, as_qmatrix, as_responses
+from cogdiag.diagnostics.absolute_fit import absolute_fit
+from cogdiag.diagnostics.accuracy import accuracy
+from cogdiag.diagnostics.agreement import agreement
+from cogdiag.diagnostics.comparison import compare
+from cogdiag.diagnostics.dif import dif
+from cogdiag.diagnostics.group_prevalence import compare_groups
+from cogdiag.diagnostics.item_fit import item_fit
+from cogdiag.diagnostics.item_selection import select_item_models
+from cogdiag.diagnostics.likelihood_ratio import LRTest, lr_test
+from cogdiag.diagnostics.person_fit import person_fit
+from cogdiag.diagnostics.q_check import QCheck, check_q
+from cogdiag.diagnostics.q_validation import validate_q
+from cogdiag.diagnostics.residuals import residuals
+from cogdiag.errors import CogdiagError, CogdiagWarning
+from cogdiag.estimation.fitting import fit
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.standard_errors import REPLICATES, standard_errors
+from cogdiag.models.specify import ModelChoice
+from cogdiag.workflows.analysis.absent import Absent, attempt, present
+from cogdiag.workflows.analysis.candidates import MIX, SIX, Candidates, fit_all, recommend
+from cogdiag.workflows.analysis.options import Options
+from cogdiag.workflows.analysis.result import Analysis, BeforeDropping
+
+_READING = ("groups", "weights", "clusters", "id", "missing", "key")
+_OWN_MIX = "Your mix"
+_Result = TypeVar("_Result")
+
+
+def analyze(
+    responses: Any,
+    q: Any,
+    *,
+    drop: str | Iterable[str | int] = (),
+    models: str | Iterable[str] = SIX,
+    model: ModelChoice | None = None,
+    bootstrap: int = 0,
+    errors: Literal["full", "items", "bootstrap"] = "full",
+    q_method: Literal["pvaf", "iterative", "wald"] = "pvaf",
+    q_cutoff: float | Literal["auto"] = 0.95,
+    locked: Any = None,
+    selection_rule: Literal["simpler", "largest_p"] = "simpler",
+    selection_test: Literal["wald", "lr"] = "wald",
+    adjust: Literal["holm", "bonferroni"] = "holm",
+    method: Literal["eap", "map", "mle"] = "eap",
+    cutoff: float = 0.5,
+    **keywords: Any,
+) -> Analysis:
+    """Check the Q-matrix, compare the models, recommend one, and classify with it.
+
+    The model with the lowest BIC is recommended. Suggested changes to the Q-matrix and items
+    proposed for removal are reported, never applied.
+
+    Parameters
+    ----------
+    responses, q : DataFrame, array or path
+        As in `cogdiag.fit`.
+    drop : list of str
+        Items to leave out. Absolute fit is then also given for all items.
+    models : list of str
+        The item models to compare. G-DINA is always one of them, unless LCDM takes its place.
+    model : str, list or mapping, optional
+        Classify with this model, as `cogdiag.fit` takes it, whichever is recommended.
+    bootstrap : int
+        Replicates for the LR tests, the Q-matrix suggestions and the test of a hierarchy.
+    errors : {"full", "items", "bootstrap"}
+        The `method` of `cogdiag.standard_errors`.
+    q_method, q_cutoff, locked
+        The `method`, `cutoff` and `locked` of `cogdiag.validate_q`.
+    selection_rule, selection_test
+        The `rule` and `test` of `cogdiag.select_item_models`.
+    adjust : {"holm", "bonferroni"}
+        As in `cogdiag.residuals`.
+    method, cutoff
+        As in `Fit.classify`.
+    **keywords
+        Any other keyword of `cogdiag.fit`, such as `groups`, `hierarchy`, `prior` or `seed`.
+
+    Returns
+    -------
+    Analysis
+        Print it, or pass it to `cogdiag.write_analysis`.
+
+    Raises
+    ------
+    CogdiagError
+        If the input is not valid, or the general model cannot be fitted.
+    """
+    options = Options(
+        bootstrap, errors, q_method, q_cutoff, locked, selection_rule, selection_test, adjust, method, cutoff
+    )  # fmt: skip
+    # Every model reads the keywords anew, which would find an iterator empty.
+    keywords = {key: [*x] if isinstance(x, Iterator) else x for key, x in keywords.items()}
+    sources = responses, q, keywords.get("key"), keywords.get("fixed")
+    inputs = tuple(Path(x).expanduser().resolve() for x in sources if isinstance(x, str | PathLike))
+    whole_q = as_qmatrix(q, graded=keywords.pop("graded", None))
+    reading = {name: keywords.pop(name) for name in _READING if name in keywords}
+    whole = as_responses(responses, whole_q, **reading)
+    dropped = _item_names(whole_q, drop)
+    kept_q = whole_q.drop(dropped)
+    freed = _item_names(whole_q, keywords.get("free_items", ()))
+    candidates = Candidates.of(models, kept_q, keywords.get("max_order"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CogdiagWarning)  # they are among the advice
+        results = _run(
+            whole.select(kept_q.items) if dropped else whole,
+            kept_q,
+            candidates,
+            model,
+            options,
+            keywords | {"free_items": [item for item in freed if item not in dropped]},
+        )
+        before = _before(whole, whole_q, candidates, options, keywords) if dropped else None
+    return Analysis(
+        **results,
+        dropped=dropped,
+        before_dropping=before,
+        candidates=candidates,
+        options=options,
+        inputs=inputs,
+    )
+
+
+def _item_names(q: QMatrix, items: Any) -> tuple[str, ...]:
+    return tuple(q.items[at] for at in sorted(set(q.find_items(items))))
+
+
+def _run(
+    data: Responses,
+    q: QMatrix,
+    candidates: Candidates,
+    model: ModelChoice | None,
+    options: Options,
+    keywords: dict[str, Any],
+) -> dict[str, Any]:
+    q_check = _check(q, candidates, keywords)
+    own = None if model is None else fit(data, q, model, **keywords)
+    outcomes = fit_all(data, q, candidates, keywords)
+    fits = present(outcomes)
+    general = fits[candidates.general.title]
+    on_general = _on_general_model(general, options, keywords)
+    if (selection := on_general["item_selection"]) and _is_new(selection.fit, fits):
+        fits[MIX] = selection.fit
+    if own:
+        chosen = own.model.title.replace(MIX, _OWN_MIX)
+        fits.setdefault(chosen, own)
+    recommended = recommend(fits)
+    chosen = chosen if own else recommended
+    return {
+        "fits": fits,
+        "not_fitted": {name: each for name, each in outcomes.items() if name not in fits},
+        "recommended": recommended,
+        "chosen": chosen,
+        "q_check": q_check,
+        **on_general,
+        **_on_every_model(fits, general, options),
+        **_on_chosen_model(fits[chosen], options),
+    }
+
+
+def _check(q: QMatrix, candidates: Candidates, keywords: Mapping[str, Any]) -> QCheck | Absent:
+    hierarchy, levels = keywords.get("hierarchy"), keywords.get("levels")
+    return attempt(check_q, q, candidates.general.name, hierarchy, levels=levels)
+
+
+def _is_new(mix: Fit, fits: Mapping[str, Fit]) -> bool:
+    """Whether the mix is none of the fitted models, the items with one attribute aside."""
+
+    def telling(each: Fit) -> list[object]:
+        return [step.design.model for step in each.model.steps if len(step.attributes) > 1]
+
+    return all(telling(mix) != telling(each) for each in fits.values())
+
+
+def _on_general_model(general: Fit, options: Options, keywords: dict[str, Any]) -> dict[str, Any]:
+    seed, count, model = general.settings.seed, options.bootstrap, general.model
+    steps: dict[str, Any] = {
+        "q_validation": partial(
+            validate_q, general, options.q_method, options.q_cutoff, options.locked, count, seed
+        ),
+        "item_selection": partial(
+            select_item_models, general, options.selection_rule, options.selection_test
+        ),
+        "dif": model.groups and partial(dif, general),
+        "hierarchy_test": model.classes.hierarchy
+        and partial(_test_hierarchy, general, count, keywords),
+    }
+    return _attempt_each("Checking the items", steps)
+
+
+def _test_hierarchy(general: Fit, count: int, keywords: dict[str, Any]) -> LRTest | Absent:
+    if not count:
+        return Absent(
+            "The test of a hierarchy takes a bootstrap: ask for one with --bootstrap 199."
+        )
+    names = [each.name for each in general.model.item_models]
+    free = fit(general.responses, general.model.q, names, **keywords | {"hierarchy": None})
+    return lr_test(general, free, count, general.settings.seed)
+
+
+def _on_every_model(fits: dict[str, Fit], general: Fit, options: Options) -> dict[str, Any]:
+    def each(title: str, step: Callable[[Fit], object], but: Fit | None = None) -> dict[str, Any]:
+        return _attempt_each(
+            title, {name: partial(step, f) for name, f in fits.items() if f is not but}
+        )
+
+    seed = general.settings.seed
+    return {
+        "comparison": compare(**fits),
+        "absolute_fit": each("Absolute fit", absolute_fit),
+        "residuals": each("Residuals", lambda f: residuals(f, options.adjust)),
+        "lr_tests": each(
+            "LR tests", lambda f: lr_test(f, general, options.bootstrap, seed), general
+        ),
+        "agreement": each("Agreement", lambda f: agreement(general, f, options.method), general),
+        "accuracy": each("Accuracy", lambda f: accuracy(f, options.method)),
+    }
+
+
+def _on_chosen_model(chosen: Fit, options: Options) -> dict[str, Any]:
+    seed, count = chosen.settings.seed, options.bootstrap or REPLICATES
+    steps: dict[str, Any] = {
+        "standard_errors": partial(
+            standard_errors, chosen, options.errors, replicates=count, seed=seed
+        ),
+        "item_fit": partial(item_fit, chosen),
+        "person_fit": partial(person_fit, chosen, seed),
+        "groups": chosen.model.groups and partial(compare_groups, chosen),
+    }
+    return _attempt_each("Describing the chosen model", steps)
+
+
+def _attempt_each(
+    title: str, steps: Mapping[str, Callable[[], _Result] | None]
+) -> dict[str, _Result | Absent | None]:
+    """Run the steps that apply; the others give None."""
+    results = {}
+    with progress.task(title, len(steps)) as advance:
+        for name, step in steps.items():
+            results[name] = attempt(step) if step else None
+            advance(1)
+    return results
+
+
+def _before(
+    data: Responses, q: QMatrix, candidates: Candidates, options: Options, keywords: dict[str, Any]
+) -> BeforeDropping:
+    q_check = _check(q, candidates, keywords)
+    try:
+        whole = fit(data, q, candidates.general.name, **keywords)
+    except CogdiagError as error:  # which may be why the items were dropped
+        return BeforeDropping(q_check, Absent(str(error)), Absent(str(error)))
+    return BeforeDropping(
+        q_check, attempt(absolute_fit, whole), attempt(residuals, whole, options.adjust)
+    )
