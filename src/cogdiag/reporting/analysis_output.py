@@ -1,4 +1,4 @@
-"""Write an analysis into a folder: the report, the tables, the model and each respondent's result."""
+"""Write an analysis into a folder: its report, tables, model and respondents' results."""
 
 from collections.abc import Collection
 from os import PathLike
@@ -91,7 +91,7 @@ def _write_tables(analysis: Analysis, blocks: list[Block], folder: Path) -> None
 def _facts(analysis: Analysis) -> list[str]:
     fit = analysis.fit
     q, groups = fit.model.q, fit.model.groups
-    missing = (fit.responses.scores[fit.sample.counted] < 0).mean()
+    missing = analysis.share_missing
     return [
         counted(fit.n, "respondent"),
         counted(len(q.items), "item"),

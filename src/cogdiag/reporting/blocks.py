@@ -22,8 +22,8 @@ _HEADINGS = {
     "md": "MD",
     "adjusted_p": "adjusted p",
     "p_adjusted": "adjusted p",
-    "pvaf_current": "PVAF now",
-    "pvaf_suggested": "PVAF then",
+    "pvaf_current": "current PVAF",
+    "pvaf_suggested": "suggested PVAF",
 }
 _FORMATS = {"p": "p", "adjusted p": "p", "df": ",.0f", "statistic": ",.2f", "z": "z.2f"}
 
@@ -83,7 +83,7 @@ class Table:
         frame, note = self.frame.head(_MOST_ROWS_SHOWN), self.note
         if len(frame) < len(self.frame):
             note += f" Only the first {len(frame):,} of {len(self.frame):,} rows are shown."
-        idle = [name for name in ("reason", "note") if name in frame and (frame[name] == "").all()]
+        idle = ["reason"] if "reason" in frame and (frame["reason"] == "").all() else []
         frame = frame.drop(columns=idle).rename(columns=_HEADINGS)
         marked = [(row, _HEADINGS.get(str(column), column)) for row, column in self.marked]
         formats = {**_FORMATS, **self.formats}

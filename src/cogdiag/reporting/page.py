@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Collection, Hashable, Mapping
 from functools import cache
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from cogdiag import __version__
 from cogdiag.data import replacing
@@ -102,6 +103,11 @@ def figure(plot: "Figure | Axes", caption: str = "", *, note: str = "") -> Marku
     return Markup(render("figure.html", image=image, caption=caption, note=note))
 
 
+def _with_options(text: str) -> Markup:
+    """A sentence with its command-line options set as code, which keeps each on one line."""
+    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]+", r"<code>\g<0></code>", escape(text)))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -112,5 +118,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(table=table, figure=figure, version=__version__)
-    environment.filters["cell"] = cell
+    environment.filters.update(cell=cell, with_options=_with_options)
     return environment

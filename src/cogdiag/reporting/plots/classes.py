@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 from cogdiag.errors import InputError
 from cogdiag.estimation.posterior import reaching
@@ -124,10 +124,17 @@ def _bars(shares: pd.DataFrame, ax: Axes | None, label_at: np.ndarray | None = N
         for row, value, end in zip(
             rows, values, values if label_at is None else label_at, strict=True
         ):
-            ax.text(end, row, f" {value:.1%}", va="center", size=FONT_SIZE - 1, color=MUTED)
+            ax.text(
+                end,
+                row,
+                f"\N{NO-BREAK SPACE}{value:.1%}",
+                va="center",
+                size=FONT_SIZE - 1,
+                color=MUTED,
+            )
     ax.set_yticks(range(n_rows), [plain(name) for name in shares.index])
     ax.set(xlim=(0, 1.1 * shares.to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     if n_columns > 1:
-        canvas.legend(ax, bars, shares.columns)
+        canvas.legend(ax, bars, [f"group {name}" for name in shares.columns])
     return ax

@@ -11,9 +11,8 @@ from cogdiag.reporting.canvas import FONT_SIZE, MARKERS, MUTED, PALE, PALETTE, R
 def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
     """Plot how each item's expected score differs from the first group's, at equal mastery.
 
-    A marker is the signed difference, and the grey line spans plus and minus the unsigned one: a
-    marker far from its end means that the direction changes with the profile. Flagged items have
-    filled markers and red names.
+    A marker is the signed difference, and a grey tick the unsigned one: a gap between them means
+    that the direction changes with the profile. Flagged items have filled markers and red names.
 
     Parameters
     ----------
@@ -39,8 +38,11 @@ def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
             result.effects[result.effects["group"] == group].set_index("item").loc[shown["item"]]
         )
         y = rows + 0.7 * ((at + 0.5) / len(others) - 0.5)
-        ax.hlines(y, -effects["unsigned"], effects["unsigned"], color=canvas.RULE, linewidth=2)
         colour, marker = PALETTE[at % len(PALETTE)], MARKERS[at % len(MARKERS)]
+        ax.hlines(y, 0, effects["signed"], color=colour, linewidth=0.8)
+        ticks = ax.plot(
+            np.copysign(effects["unsigned"], effects["signed"]), y, "|", color=MUTED, markersize=8
+        )
         fills = np.where(flagged, colour, "white")
         ax.scatter(effects["signed"], y, 22, fills, marker=marker, edgecolors=colour, zorder=3)
         handles += ax.plot([], [], marker, color=colour, markersize=5)
@@ -49,5 +51,5 @@ def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
         label.set(color=RED, weight="bold")
     ax.set_ylim(-0.7, len(shown) - 0.3)
     ax.set_xlabel(f"Expected score minus that of group {plain(result.groups[0])}")
-    canvas.legend(ax, handles, [f"group {group}" for group in others])
+    canvas.legend(ax, handles + ticks, [*(f"group {name}" for name in others), "unsigned size"])
     return ax

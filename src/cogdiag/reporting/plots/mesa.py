@@ -67,7 +67,7 @@ def mesa(
 
 def panels_of(points: dict[str, pd.DataFrame]) -> list[Panel]:
     """The items' empty panels."""
-    return [Panel(item, "", list(table["vector"])) for item, table in points.items()]
+    return [Panel(item, "", list(table["vector"]), 1.6) for item, table in points.items()]
 
 
 def points_by_item(validation: QValidation, items: Iterable[str]) -> dict[str, pd.DataFrame]:

@@ -5,6 +5,7 @@ Each panel shows values from 0 to 1. Coordinates are inches across, and lines do
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,9 +17,9 @@ from cogdiag.reporting.canvas import INK, MUTED, PALE
 
 SMALL = 6.5  # points
 CHARACTER = 0.056  # inches, at that size
-_LINE, _GAP, _HEIGHT, _TITLE = canvas.WIDTH - 0.6, 0.1, 0.72, 0.34
+_LINE, _GAP, _HEIGHT, _TITLE = canvas.WIDTH - 0.6, 0.14, 0.95, 0.38
 _LONGEST_TITLE = 22
-_PAGE = 7.5
+_PAGE = 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Panel:
     title: str
     subtitle: str
     labels: Sequence[str]
+    least_width: float = 0.5
 
     @property
     def _longest(self) -> int:
@@ -46,9 +48,9 @@ class Panel:
     @property
     def width(self) -> float:
         """In inches."""
-        slot = max(self._longest * CHARACTER + 0.05, 0.17) if self.upright else 0.125
+        slot = max(self._longest * CHARACTER + 0.06, 0.22) if self.upright else 0.125
         heading = max(min(len(self.title), _LONGEST_TITLE) * 1.2, len(self.subtitle)) * CHARACTER
-        return min(max(slot * len(self.labels), heading), _LINE)
+        return min(max(slot * len(self.labels), heading, self.least_width), _LINE)
 
     @property
     def depth(self) -> float:
@@ -75,7 +77,7 @@ def pages(panels: Sequence[Panel]) -> list[slice]:
     lines, _, heights = _flow(panels)
     page_of_line = (heights.cumsum() - 1e-9) // (heights.sum() / np.ceil(heights.sum() / _PAGE))
     edges = [*np.unique(page_of_line[lines], return_index=True)[1].tolist(), len(panels)]
-    return [slice(*pair) for pair in zip(edges, edges[1:], strict=False)]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 class Sheet:
@@ -132,15 +134,14 @@ class Sheet:
         def write(x: float, y: float, text: str, **style: object) -> None:
             self.ax.text(x, y, text, {"size": SMALL, "color": MUTED} | style, in_layout=False)
 
+        raised = 0.12 if any(each.subtitle for each in panels) else 0.04
         for at, panel in enumerate(panels):
             left, floor = self._lefts[at], self._floors[at]
             title = canvas.plain(panel.title, _LONGEST_TITLE)
-            raised = 0.12 * any(each.subtitle for each in panels)
             write(left, floor + _HEIGHT + 0.05 + raised, title, color=INK, size=SMALL + 1)
             if panel.subtitle:
                 write(left, floor + _HEIGHT + 0.05, panel.subtitle)
             turn = {"va": "top", "ha": "center", "rotation": 0 if panel.upright else 90}
-            for x, label in zip(
-                self.x[self.panel == at], panel.labels * panel.labelled, strict=False
-            ):  # type: ignore[operator]
-                write(x, floor - 0.04, label, **turn)
+            if panel.labelled:
+                for x, label in zip(self.x[self.panel == at], panel.labels, strict=True):
+                    write(x, floor - 0.04, label, **turn)

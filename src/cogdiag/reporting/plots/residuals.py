@@ -43,7 +43,7 @@ def residual_heatmap(
     colours = colormaps["RdBu_r"].with_extremes(bad="white")
     image = ax.imshow(z.where(lower), colours, vmin=-_DARKEST, vmax=_DARKEST, interpolation="none")
     rows, columns = np.nonzero((p < _LEVEL).to_numpy() & lower)
-    dot = np.clip(100 / count, 1.5, 4)
+    dot = np.clip(140 / count, 2.2, 4.5)
     ax.plot(
         columns,
         rows,
@@ -56,9 +56,11 @@ def residual_heatmap(
     shown = np.arange(0, count, -(-count // _MOST_LABELS))
     ax.set_xticks(shown, [plain(name, longest) for name in z.columns[shown]], rotation=90)
     ax.set_yticks(shown, [plain(name, longest) for name in z.index[shown]])
+    if len(shown) < count:
+        ax.set_xlabel(f"One item in {shown[1]} is named")
     ax.tick_params(labelsize=FONT_SIZE - (1 if count <= 35 else 2.5))
     bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, aspect=22, extend="both")
     bar.set_label(f"z of the {statistic.replace('_', ' ')} residual", color=MUTED, size=FONT_SIZE)
     bar.ax.tick_params(labelsize=FONT_SIZE - 1, length=0)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     return ax

@@ -29,7 +29,9 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         yield Table("accuracy", "Accuracy and consistency under each model.", long, shown=False)
     if len(results) > 1:
         wide = pd.DataFrame({name: each.table["accuracy"] for name, each in results.items()})
-        note = "Each figure assumes that its own model holds, so a higher one does not show a better model."
+        note = (
+            "Each figure assumes that its model holds: a higher one does not show a better model."
+        )
         marked = where(wide[1:] < LEAST_ACCURACY)
         yield Table(
             None, "Accuracy under each model.", wide.rename_axis("attribute"), note, marked=marked

@@ -8,8 +8,9 @@ from cogdiag.diagnostics.likelihood_ratio import LRTest
 from cogdiag.reporting.blocks import Block, Missing, Table, Text, missing, where
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
-from cogdiag.workflows.analysis.candidates import MIX
+from cogdiag.workflows.analysis.candidates import MIX, TIE
 from cogdiag.workflows.analysis.rules import LEVEL, MOST_RMSEA2, MOST_SRMSR
+from cogdiag.workflows.analysis.wording import joined
 
 _CRITERIA = ["AIC", "AICc", "BIC", "CAIC", "SABIC"]
 INDEX_FORMATS = {"M2": ",.1f"} | dict.fromkeys(["RMSEA2", "lower", "upper", "SRMSR"], ".4f")
@@ -18,7 +19,7 @@ INDEX_FORMATS = {"M2": ",.1f"} | dict.fromkeys(["RMSEA2", "lower", "upper", "SRM
 def blocks(analysis: Analysis) -> Iterator[Block]:
     for name, absent in analysis.not_fitted.items():
         yield Missing(name, absent.reason)
-    yield _criteria(analysis)
+    yield from _criteria(analysis)
     yield from _absolute_fit(analysis)
     yield from missing("LR tests", analysis.lr_tests)
     if tests := present(analysis.lr_tests):
@@ -32,19 +33,28 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         yield _tests("hierarchy_test", caption, {analysis.general: test}, test.note)
 
 
-def _criteria(analysis: Analysis) -> Table:
-    table, formats = analysis.comparison, dict.fromkeys(["-2LL", *_CRITERIA], ",.1f")
-    criteria, several = table[_CRITERIA], len(table) > 1
-    note = (
-        "Lower is better, and the lowest is bold. A gap of 10 in BIC is strong evidence. " * several
-    )
-    note += "The criteria use the nominal number of parameters; “identified” leaves out the "
-    note += "proportions of profiles that no item tells apart."
-    note += " Mixed was chosen item by item on these data, which flatters it." * (
-        MIX in table.index
-    )
-    marked = where(criteria < criteria.min() + 0.01) if several else ()
-    return Table("model_comparison", "Relative fit.", table, note, formats, marked)
+def _criteria(analysis: Analysis) -> Iterator[Table]:
+    table, notes, marked = analysis.comparison, [], []
+    yield Table("model_comparison", "Relative fit.", table, shown=False)
+    shown = table.drop(columns="note")
+    if len(table) > 1:
+        notes.append(
+            "The lowest value is the best, and bold. A gap of 10 in BIC is strong evidence."
+        )
+        marked = where(table[_CRITERIA] < table[_CRITERIA].min() + TIE)
+    if MIX in table.index:
+        notes.append("Mixed was chosen item by item on these data, which flatters it.")
+    if (table["identified"] == table["parameters"]).all():
+        shown = shown.drop(columns="identified")
+    else:
+        notes.append(
+            "The criteria use the nominal number of parameters; “identified” leaves out the "
+            "proportions of profiles that no item tells apart."
+        )
+    for note, rows in table[table["note"] != ""].groupby("note"):
+        notes.append(f"{joined(rows.index) if len(rows) < len(table) else 'Note'}: {note}.")
+    formats = dict.fromkeys(["-2LL", *_CRITERIA], ",.1f")
+    yield Table(None, "Relative fit.", shown, " ".join(notes), formats, marked)
 
 
 def _absolute_fit(analysis: Analysis) -> Iterator[Block]:

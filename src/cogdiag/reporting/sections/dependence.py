@@ -9,7 +9,7 @@ from cogdiag.diagnostics.residuals import Residuals
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.residuals import residual_heatmap
 from cogdiag.reporting.sections.comparison import INDEX_FORMATS
-from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.result import BeforeDropping, fit_indices
 from cogdiag.workflows.analysis.rules import LEVEL
@@ -43,14 +43,14 @@ def _before_and_after(analysis: Analysis, before: BeforeDropping) -> Iterator[Bl
     note = "AIC and BIC are not shown, since they cannot be compared across sets of items."
     formats = INDEX_FORMATS | {"significant residuals": ",.0f"}
     yield Table("dropping", caption, table.rename_axis("items"), note, formats)
-    if not before.absolute_fit:
+    if isinstance(before.absolute_fit, Absent):
         yield Missing("Fit on all items", before.absolute_fit.reason)
 
 
 def _summaries(results: dict[str, Residuals], adjust: str) -> Iterator[Table]:
     long = pd.concat({name: each.summary for name, each in results.items()}, names=["model"])
     yield Table("residual_summary", "Residuals of each model.", long, shown=False)
-    columns, formats, marked = {}, {}, []
+    columns, formats, marked = dict[str, pd.Series](), dict[str, str](), []
     for key, title in _STATISTICS.items():
         part, z, p = long.xs(key, level=1), f"{title} z", f"{title} p"
         columns |= {z: part["z"], p: part["p_adjusted"]}
@@ -102,6 +102,6 @@ def _pairs(result: Residuals, name: str) -> Iterator[Block]:
         )
     if result.drop:
         yield Text(
-            f"Without {joined(result.drop, 40)}, no residual would be significant at these estimates."
+            f"Without {joined(result.drop, 40)}, no residual is significant at these estimates."
         )
     yield from (Text(note, "note") for note in result.notes)

@@ -53,8 +53,8 @@ def _dif(result: DIF, name: str) -> Iterator[Block]:
     )
     which = f"the {_MOST_ITEMS} items of smallest p" if len(table) > _MOST_ITEMS else "each item"
     note = (
-        "A marker is the mean difference at equal profiles, and the grey line spans its mean "
-        "absolute value either way. Flagged items are filled and named in red."
+        "A marker is the mean difference at equal profiles, and a tick its mean absolute value; "
+        "they part where the direction changes with the profile. Flagged items are named in red."
     )
     yield Plot(f"Size of DIF for {which}.", partial(dif, result, most=_MOST_ITEMS), note)
     if result.flagged:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from cogdiag.models.items import item_model
 from cogdiag.reporting.blocks import Block, Missing, Table, where
-from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis import Absent, Analysis
 
 _RULES = {
-    "simpler": "DINA or DINO is chosen if retained; otherwise the retained model with the largest p.",
+    "simpler": "DINA or DINO is chosen if retained; else the retained model with the largest p.",
     "largest_p": "The retained model with the largest p is chosen.",
 }
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
-    if not (selection := analysis.item_selection):
+    if isinstance(selection := analysis.item_selection, Absent):
         yield Missing("Tests of item models", selection.reason)
         return
     if (tests := selection.table).empty:

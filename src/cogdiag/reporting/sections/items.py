@@ -5,10 +5,11 @@ from functools import partial
 
 import pandas as pd
 
+from cogdiag.estimation.standard_errors import Method
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, where
 from cogdiag.reporting.plots.items import draw_steps, panel_of
 from cogdiag.reporting.plots.panels import pages
-from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.rules import LEAST_DISCRIMINATION, MOST_RMSD
 
@@ -17,14 +18,14 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     fit, errors, name = analysis.fit, analysis.standard_errors, name_of(analysis.chosen)
     table = errors.items if errors else fit.item_probabilities
     yield from _plots(analysis, table)
-    if errors:
-        yield from (Text(note, "note") for note in errors.notes)
-    else:
+    if isinstance(errors, Absent):
         yield Missing("Standard errors", errors.reason)
+    else:
+        yield from (Text(note, "note") for note in errors.notes)
     yield from _overview(analysis)
     caption = f"Success probabilities under {name}."
     yield Table("item_probabilities", caption, table.set_index("item"), shown=False)
-    method = "items" if analysis.options.errors == "items" else "full"
+    method: Method = "items" if analysis.options.errors == "items" else "full"
     caption = f"Coefficients under {name}, with standard errors by the method “{method}”."
     yield Table("coefficients", caption, fit.coefficients(se=method).set_index("item"), shown=False)
 
@@ -56,17 +57,17 @@ def _overview(analysis: Analysis) -> Iterator[Block]:
         "Guess is success with none of the item's attributes, and slip failure with all.",
         [],
     )
-    if result:
+    if isinstance(result, Absent):
+        yield Missing("Item fit", result.reason)
+    else:
         table[result.table.columns] = result.table.to_numpy()[rows]
         marked += where(table[["discrimination"]] < LEAST_DISCRIMINATION)
         marked += where(table[["rmsd"]] > MOST_RMSD)
         note += (
             " GDI is the variance of success over profiles; RMSD and MD compare observed with "
             f"expected success. Rules of thumb: discrimination below {LEAST_DISCRIMINATION} is "
-            f"weak, and RMSD above {MOST_RMSD} shows misfit; both are bold. {' '.join(result.notes)}"
-        )
+            f"weak, and RMSD above {MOST_RMSD} shows misfit; both are bold. "
+        ) + " ".join(result.notes)
         if result.by_group is not None:
             yield Table("items_by_group", "Item fit by group.", result.by_group, shown=False)
-    else:
-        yield Missing("Item fit", result.reason)
     yield Table("items", f"The items under {name_of(analysis.chosen)}.", table, note, marked=marked)

@@ -7,13 +7,12 @@ import pandas as pd
 
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.classes import class_proportions, prevalence
-from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.findings import name_of
-from cogdiag.workflows.analysis.rules import LEVEL
+from cogdiag.workflows.analysis.rules import LEAST_KAPPA, LEVEL
 
 MOST_PROFILES = 16
-_LEAST_KAPPA = 0.6
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
@@ -77,7 +76,7 @@ def _agreement(analysis: Analysis) -> Iterator[Block]:
     )
     note = (
         "RMSPD is the root mean square difference of the profiles' proportions. Rule of thumb for "
-        f"Cohen's kappa: above 0.8 almost perfect, above {_LEAST_KAPPA} substantial; lower is bold."
+        f"Cohen's kappa: above 0.8 almost perfect, above {LEAST_KAPPA} substantial; lower is bold."
     )
     caption = f"Agreement of each model's classification with that of {analysis.general}."
     yield Table(
@@ -85,12 +84,12 @@ def _agreement(analysis: Analysis) -> Iterator[Block]:
         caption,
         table.rename_axis("measure"),
         note,
-        marked=where(table[2:] <= _LEAST_KAPPA),
+        marked=where(table[2:] <= LEAST_KAPPA),
     )
 
 
 def _person_fit(analysis: Analysis) -> Iterator[Block]:
-    if not (result := analysis.person_fit):
+    if isinstance(result := analysis.person_fit, Absent):
         yield Missing("Person fit", result.reason)
         return
     yield Text(

@@ -61,7 +61,7 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
             f"{settings.max_iterations:,} iterations. For {analysis.general}, {run.n_at_best} of "
             f"{counted(run.n_starts, 'start')} reached the best value."
         )
-    if share := (fit.responses.scores[fit.sample.counted] < 0).mean():
+    if share := analysis.share_missing:
         yield (
             f"Missing responses ({share:.1%}) were left out of the likelihood, which assumes that "
             "they are missing at random. M2 assumes more: that they are missing completely at "
@@ -75,8 +75,9 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
         origin = ", predicted from the data" * (options.q_cutoff == "auto")
         locks = " and some entries locked" * (options.locked is not None)
         yield (
-            f"The Q-matrix was validated under {analysis.general} by {_Q_METHODS[validation.method]}, "
-            f"with a cut-off of {validation.cutoff:.3g}{origin}{locks}, and was not changed."
+            f"The Q-matrix was validated under {analysis.general} by "
+            f"{_Q_METHODS[validation.method]}, with a cut-off of {validation.cutoff:.3g}{origin}"
+            f"{locks}, and was not changed."
         )
     yield f"Residuals use the model's exact moments and {options.adjust.title()}'s adjustment."
     if len(analysis.fits) > 1:

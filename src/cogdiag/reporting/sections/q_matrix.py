@@ -7,15 +7,17 @@ from cogdiag.diagnostics.q_validation import QValidation
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text
 from cogdiag.reporting.plots.mesa import mesa, panels_of, points_by_item
 from cogdiag.reporting.plots.panels import pages
-from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.wording import counted
 
-_MOST_MESAS = 30
+_MOST_MESAS = 20
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
     yield Table("q_matrix", "The Q-matrix in use.", analysis.fit.model.q.to_frame(), shown=False)
-    if check := analysis.q_check:
+    if isinstance(check := analysis.q_check, Absent):
+        yield Missing("Check of the Q-matrix", check.reason)
+    else:
         yield Text(" ".join(check.findings))
         table = check.attributes.copy()
         table.insert(0, "number", range(1, len(table) + 1))
@@ -26,12 +28,10 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
             "that need nothing else. Rule of thumb: at least three items each, one of them alone."
         )
         yield Table("attributes", "Items per attribute.", table, note)
-    else:
-        yield Missing("Check of the Q-matrix", check.reason)
-    if validation := analysis.q_validation:
-        yield from _validation(validation)
-    else:
+    if isinstance(validation := analysis.q_validation, Absent):
         yield Missing("Q-matrix validation", validation.reason)
+    else:
+        yield from _validation(validation)
 
 
 def _validation(validation: QValidation) -> Iterator[Block]:
@@ -41,7 +41,8 @@ def _validation(validation: QValidation) -> Iterator[Block]:
         return
     yield Text(
         f"At a cut-off of {validation.cutoff:.2f}, validation suggests another q-vector for "
-        f"{len(changes) or 'none'} of {counted(count, 'row')}. " + " ".join(validation.notes)
+        f"{len(changes) or 'none'} of the Q-matrix's {counted(count, 'row')}. "
+        + " ".join(validation.notes)
     )
     yield Table("q_suggested", "The suggested Q-matrix.", validation.suggested, shown=False)
     yield Table(

@@ -35,8 +35,9 @@ def _estimation(analysis: "Analysis") -> Iterator[str]:
         run = analysis.fits[name].convergence
         if run and run.n_at_best == 1 and run.n_starts > 2:
             yield (
-                f"Only one of {run.n_starts} starts reached the best likelihood of {name_of(name)}, "
-                "so a higher one may exist. See if another --seed changes the results."
+                f"Only one of {run.n_starts} starts reached the best likelihood of "
+                f"{name_of(name)}, so a higher one may exist. See if another --seed changes the "
+                "results."
             )
             break
     bound = fit.model.on_bound(fit.calibration.probabilities)
@@ -48,17 +49,27 @@ def _estimation(analysis: "Analysis") -> Iterator[str]:
 
 
 def _q_matrix(analysis: "Analysis") -> Iterator[str]:
-    check, fit = analysis.q_check, analysis.fit
-    if check and check.identifiable in ("no", "not guaranteed"):
-        yield " ".join(check.findings)
-    elif check and len(few := check.attributes.index[check.attributes["items"] < 3]):
-        yield f"Fewer than three items measure {joined(few)}."
+    if check := analysis.q_check:
+        counts, parts = check.attributes, []
+        if len(few := counts.index[counts["items"] < 3]):
+            parts.append(f"Fewer than three items measure {joined(few)}.")
+        if len(entangled := counts.index[counts["alone"] == 0]):
+            parts.append(f"No item measures {joined(entangled, word='or')} alone.")
+        errors = analysis.standard_errors
+        if check.identifiable == "no":
+            parts.append(f"With this Q-matrix, {analysis.general} is not identifiable.")
+        elif errors and errors.rank != errors.n_params:
+            parts.append(
+                f"The responses do not determine every parameter of {name_of(analysis.chosen)}."
+            )
+        yield from [" ".join(parts)] * bool(parts)
+    fit = analysis.fit
     if (undetermined := fit.undetermined[fit.responses.answered]).any(axis=None):
-        names = undetermined.columns[undetermined.any()]
+        names = joined(undetermined.columns[undetermined.any()], word="or")
         yield (
-            f"Under {name_of(analysis.chosen)} the test cannot determine {joined(names, word='or')} for some "
-            f"respondents; {undetermined.any(axis=1).mean():.0%} have at least one such attribute "
-            "and are flagged. Items that need only that attribute would settle it."
+            f"Under {name_of(analysis.chosen)} the test cannot always determine {names}: "
+            f"{undetermined.any(axis=1).mean():.0%} of respondents are flagged for that. An item "
+            "that needs only the attribute would settle it."
         )
 
 
@@ -82,24 +93,27 @@ def _suggestions(analysis: "Analysis") -> Iterator[str]:
 
 
 def _dependence(analysis: "Analysis") -> Iterator[str]:
-    result = analysis.residuals[analysis.general]
+    result, general = analysis.residuals[analysis.general], analysis.general
     if not result or not result.summary["significant"].any():
         return
     pairs = result.pairs
-    p = pairs[["correlation_p_adjusted", "log_odds_p_adjusted"]].min(axis=1)
-    text = f"{analysis.general} misfits the mean score of some items."
-    if len(found := pairs[p < rules.LEVEL]):
+    found = pairs[
+        pairs[["correlation_p_adjusted", "log_odds_p_adjusted"]].min(axis=1) < rules.LEVEL
+    ]
+    text = f"{general} misfits the mean score of some items."
+    if len(found):
         worst = found.loc[found[["correlation_z", "log_odds_z"]].abs().max(axis=1).idxmax()]
-        names = joined(sorted([worst["item_1"], worst["item_2"]]))
+        names = " with ".join(sorted([worst["item_1"], worst["item_2"]]))
+        link = ", above all" if len(found) > 1 else ":"
         text = (
-            f"{analysis.general} does not explain the association within "
-            f"{counted(len(found), 'pair')} of items{', above all' if len(found) > 1 else ':'} {names}."
+            f"{general} leaves dependence in {counted(len(found), 'pair')} of items{link} {names}."
         )
-    if len(result.drop) > _MOST_ITEMS_TO_DROP:
-        text += f" Clearing that would take the removal of {len(result.drop)} items."
-    elif result.drop:
+    if result.drop:
+        text += (
+            f" Leaving out {counted(len(result.drop), 'item')} would clear that at these estimates"
+        )
         option = shlex.quote(",".join([*analysis.dropped, *result.drop]))
-        text += f" Leaving out {counted(len(result.drop), 'item')} would clear that at these estimates: --drop {option}"
+        text += f": --drop {option}" if len(result.drop) <= _MOST_ITEMS_TO_DROP else "."
     yield text
 
 
@@ -107,6 +121,11 @@ def _items(analysis: "Analysis") -> Iterator[str]:
     yield from (note for note in analysis.fit.notes if "reverse-keyed" in note)
     if analysis.item_fit:
         gaps = analysis.item_fit.table["discrimination"].sort_index().sort_values(kind="stable")
+        if len(perfect := gaps.index[gaps > rules.MOST_DISCRIMINATION].sort_values()):
+            yield (
+                f"The fit leaves next to no guessing or slipping on {joined(perfect)}. Such an "
+                "item may have come to define an attribute by itself, which overstates accuracy."
+            )
         if len(weak := gaps.index[gaps < rules.LEAST_DISCRIMINATION]):
             yield (
                 f"Discrimination is weak (below {rules.LEAST_DISCRIMINATION:.2f}) in "
@@ -125,10 +144,17 @@ def _groups(analysis: "Analysis") -> Iterator[str]:
 def _respondents(analysis: "Analysis") -> Iterator[str]:
     if result := analysis.accuracy[analysis.chosen]:
         low = result.attributes[result.attributes < rules.LEAST_ACCURACY]
-        if len(low):
+        if figures := [f"{name} ({value:.1%})" for name, value in low.items()]:
             yield (
-                f"Accuracy is below {rules.LEAST_ACCURACY:.0%} for {joined(low.index)}: too low "
+                f"Accuracy is below {rules.LEAST_ACCURACY:.0%} for {joined(figures)}, which is low "
                 "for decisions about individuals."
+            )
+    if agreement := analysis.agreement.get(analysis.chosen):
+        kappa = agreement.kappa
+        if len(shaky := kappa.index[kappa <= rules.LEAST_KAPPA]):
+            yield (
+                f"Who has mastered {joined(shaky)} depends on the model: kappa between "
+                f"{name_of(analysis.chosen)} and {analysis.general} is at most {rules.LEAST_KAPPA}."
             )
     if analysis.person_fit and analysis.person_fit.share_flagged > rules.MOST_SHARE_UNUSUAL:
         yield (

@@ -16,7 +16,7 @@ SIX = ("gdina", "dina", "dino", "acdm", "llm", "rrum")
 MIX = "Mixed"
 RULE = "the lowest BIC among the models that converged"
 # Criteria closer than this differ only by where EM stopped.
-_TIE = 0.01
+TIE = 0.01
 
 
 @dataclass(frozen=True)
@@ -73,4 +73,4 @@ def recommend(fits: Mapping[str, Fit]) -> str:
     """The name of the fit that `RULE` picks; of equals, the first."""
     eligible = {name: each for name, each in fits.items() if each.converged} or fits
     lowest = min(each.bic for each in eligible.values())
-    return next(name for name, each in eligible.items() if each.bic < lowest + _TIE)
+    return next(name for name, each in eligible.items() if each.bic < lowest + TIE)

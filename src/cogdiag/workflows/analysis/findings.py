@@ -1,18 +1,21 @@
 """The main results of an analysis, in plain sentences."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.workflows.analysis.absent import present
-from cogdiag.workflows.analysis.candidates import MIX
-from cogdiag.workflows.analysis.rules import LEVEL, judge_fit
-from cogdiag.workflows.analysis.wording import counted, joined, p_value, span
+from cogdiag.workflows.analysis.candidates import MIX, TIE
+from cogdiag.workflows.analysis.rules import LEAST_PER_PROPORTION, LEVEL, judge_fit
+from cogdiag.workflows.analysis.wording import counted, joined, p_value, percent, span
 
 if TYPE_CHECKING:
     from cogdiag.workflows.analysis.result import Analysis
 
 _MOST_ATTRIBUTES_LISTED = 6
+_COMMON = 0.1
+_GOOD = ("exact", "close")
 
 
 def sentences(analysis: "Analysis") -> Iterator[str]:
@@ -28,31 +31,41 @@ def name_of(title: str) -> str:
 
 
 def _model(analysis: "Analysis") -> Iterator[str]:
-    best, general, fits = analysis.recommended, analysis.general, analysis.fits
+    best, general = analysis.recommended, analysis.general
     if same := [each.title for each in analysis.candidates.redundant]:
         yield (
             f"Every item measures one attribute, so {joined([general, *same])} are one and the "
             f"same model, shown as {general}."
         )
-    if len(fits) > 1:
-        bic, aic = analysis.comparison["BIC"], analysis.comparison["AIC"]
-        rivals = bic.drop(best)[lambda values: values > bic[best] - 0.01]
-        among = "that converged" if len(rivals) < len(fits) - 1 else "compared"
-        lead = (
-            f", {abs(rivals.min() - bic[best]):,.1f} below {name_of(rivals.idxmin())}"
-            if len(rivals)
+    if len(analysis.fits) > 1:
+        mix = (
+            f", which gives the items with several attributes {_mix(analysis)}"
+            if best == MIX
             else ""
         )
-        yield f"Recommended: {name_of(best)}. It has the lowest BIC of the models {among}{lead}."
-        if aic.min() < aic[best] - 0.01:
-            yield f"AIC prefers {name_of(aic.idxmin())}."
-    if best == MIX:
-        steps = [step for step in fits[MIX].model.steps if len(step.attributes) > 1]
-        titles = list({step.row: step.design.model.title for step in steps}.values())
-        counts = [f"{title} on {titles.count(title)}" for title in sorted(set(titles))]
-        yield f"Of the items that need several attributes, it puts {joined(counts)}."
+        yield f"Recommended: {name_of(best)}{mix}."
+        yield from _criteria(analysis)
     if analysis.chosen != best:
         yield f"Respondents are classified with {name_of(analysis.chosen)}, as you asked."
+
+
+def _mix(analysis: "Analysis") -> str:
+    steps = [step for step in analysis.fits[MIX].model.steps if len(step.attributes) > 1]
+    counts = Counter(sorted({step.row: step.design.model.title for step in steps}.values()))
+    return joined(f"{title} ({count})" for title, count in counts.most_common())
+
+
+def _criteria(analysis: "Analysis") -> Iterator[str]:
+    best, bic, aic = analysis.recommended, analysis.comparison["BIC"], analysis.comparison["AIC"]
+    if bic.min() < bic[best] - TIE:
+        yield "It has the lowest BIC of the models that converged."
+    else:
+        others = bic.drop(best)
+        lead, second = others.min() - bic[best], name_of(others.idxmin())
+        margin = f"{lead:,.1f} below" if lead >= 0.05 else "level with"
+        yield f"It has the lowest BIC, {margin} {second}."
+    if aic.min() < aic[best] - TIE:
+        yield f"AIC prefers {name_of(aic.idxmin())}."
 
 
 def _indices(result: AbsoluteFit) -> str:
@@ -60,46 +73,55 @@ def _indices(result: AbsoluteFit) -> str:
     return ", ".join(f"{name} = {value:.3f}" for name, value in named.items() if value is not None)
 
 
+def _verdict(analysis: "Analysis", name: str) -> str:
+    return judge_fit(analysis.absolute_fit[name], analysis.residuals[name])
+
+
 def _fit(analysis: "Analysis") -> Iterator[str]:
     result, name = analysis.absolute_fit[analysis.chosen], name_of(analysis.chosen)
-    subject = name[0].upper() + name[1:]
     if not result:
         yield f"The fit of {name} could not be tested. {result.reason}"
         return
-    test = (
-        ""
-        if result.p is None
-        else f"M2 = {result.m2:,.1f}, df = {result.df:,}, {p_value(result.p)}"
-    )
-    indices = _indices(result) or "no indices"
-    yield {
-        "exact": f"{subject} shows no significant misfit ({test}; {indices}).",
-        "close": f"{subject} fits closely ({indices}), though not exactly ({test}).",
-        "poor": f"{'Even ' + name if len(analysis.fits) > 1 and analysis.chosen == analysis.recommended else subject} "
-        f"fits badly ({'; '.join(filter(None, [test, indices]))}), so treat its results with caution.",
-        "untested": f"There is no overall test of the fit of {name} ({indices}). {result.reason}",
-    }[judge_fit(result, analysis.residuals[analysis.chosen])]
+    subject, indices, test = name[0].upper() + name[1:], _indices(result), ""
+    if result.p is not None:
+        test = f"M2 = {result.m2:,.1f} on {result.df:,} df, {p_value(result.p)}"
+    figures = "; ".join(filter(None, [test, indices]))
+    verdict = _verdict(analysis, analysis.chosen)
+    if verdict == "exact":
+        yield f"{subject} shows no significant misfit ({figures})."
+    elif verdict == "close":
+        yield f"{subject} fits closely ({indices}), though not exactly ({test})."
+    elif verdict == "poor":
+        better = [name_of(each) for each in analysis.fits if _verdict(analysis, each) in _GOOD]
+        subject = f"Even {name}" if len(analysis.fits) > 1 and not better else subject
+        yield f"{subject} fits badly ({figures}), so treat its results with caution."
+        yield from [f"Absolute fit is acceptable for {joined(better)}."] * bool(better)
+    else:
+        yield f"There is no overall test of fit for {name}{f' ({indices})' * bool(indices)}."
+        yield str(result.reason)
+    if test and analysis.share_missing:
+        yield "M2 assumes that responses are missing completely at random, or by design."
 
 
 def _dropping(analysis: "Analysis") -> Iterator[str]:
     if before := analysis.before_dropping:
         yield f"Left out, as you asked: {joined(analysis.dropped)}."
-        old, new = before.absolute_fit, analysis.absolute_fit[analysis.general]
-        if old and new and _indices(old) and _indices(new):
-            yield f"{analysis.general} had {_indices(old)} on all items, and has {_indices(new)} now."
+        results = before.absolute_fit, analysis.absolute_fit[analysis.general]
+        old, new = (each and _indices(each) for each in results)
+        if old and new:
+            yield f"{analysis.general} had {old} on all items, and has {new} now."
 
 
 def _tests(analysis: "Analysis") -> Iterator[str]:
     tests, general = present(analysis.lr_tests), analysis.general
-    rejected = [name_of(name) for name, test in tests.items() if test.p <= LEVEL]
-    retained = [name_of(name) for name, test in tests.items() if test.p > LEVEL]
-    if rejected:
-        rest = f", but not {joined(retained, word='or')}" * bool(retained)
-        yield f"Against {general}, likelihood-ratio tests reject {joined(rejected)}{rest}."
-    elif retained:
-        yield f"Against {general}, likelihood-ratio tests do not reject {joined(retained, word='or')}."
+    rejected = joined(name_of(name) for name, test in tests.items() if test.p <= LEVEL)
+    retained = joined((name_of(name) for name, test in tests.items() if test.p > LEVEL), word="or")
+    if tests:
+        rest = f", but not {retained}" * bool(retained)
+        verdict = f"reject {rejected}{rest}" if rejected else f"do not reject {retained}"
+        yield f"Against {general}, likelihood-ratio tests {verdict}."
     if shares := [each.profile for each in present(analysis.agreement).values()]:
-        yield f"The other models give the same profile as {general} to {span(shares, '.0%')} of respondents."
+        yield f"The other models give {span(shares)} of respondents the same profile as {general}."
 
 
 def _mastery(analysis: "Analysis") -> Iterator[str]:
@@ -107,15 +129,16 @@ def _mastery(analysis: "Analysis") -> Iterator[str]:
     ranges = fit.prevalence_range.sort_index().sort_values(
         "prevalence", ascending=False, kind="stable"
     )
-    shares = [f"{name} {span([low, high], '.0%')}" for name, _, low, high in ranges.itertuples()]
+    shares = [f"{name} {span([low, high])}" for name, _, low, high in ranges.itertuples()]
     if len(shares) > _MOST_ATTRIBUTES_LISTED:
         yield f"Mastered most often: {joined(shares[:3])}. Least often: {joined(shares[:-4:-1])}."
     else:
         yield f"Share of respondents with mastery: {joined(shares)}."
     if len(fit.model.classes) > 2 and not fit.model.leaves_attributes_open:
-        largest = fit.class_proportions.nlargest(2).items()
-        described = [f"{_describe(analysis, profile)} ({share:.0%})" for profile, share in largest]
-        yield f"The most common profiles are {joined(described)}."
+        largest = fit.class_proportions.nlargest(2)
+        described = (f"{_describe(analysis, key)} ({share:.0%})" for key, share in largest.items())
+        if largest.max() > _COMMON:
+            yield f"The most common profiles are {joined(described)}."
 
 
 def _describe(analysis: "Analysis", profile: str) -> str:
@@ -135,14 +158,16 @@ def _describe(analysis: "Analysis", profile: str) -> str:
 def _accuracy(analysis: "Analysis") -> Iterator[str]:
     if not (result := analysis.accuracy[analysis.chosen]):
         return
-    each = span(result.attributes, ".0%")
+    each = span(result.attributes)
     if len(result.attributes) == 1:
         yield f"If the model holds, {each} of respondents are classified correctly."
     else:
         yield (
             f"If the model holds, {each} of respondents are classified correctly on each "
-            f"attribute, and {result.test:.0%} on their whole profile."
+            f"attribute, and {percent(result.test)} on their whole profile."
         )
+    if analysis.fit.model.structure.n_params * LEAST_PER_PROPORTION > analysis.fit.n:
+        yield "With so few respondents per profile, expect less in a new sample."
 
 
 def _groups(analysis: "Analysis") -> Iterator[str]:
@@ -151,7 +176,7 @@ def _groups(analysis: "Analysis") -> Iterator[str]:
         yield (
             f"The groups differ significantly in their mastery of {joined(differing)}."
             if len(differing)
-            else f"The groups do not differ significantly in mastery ({counted(len(tests), 'test')})."
+            else "No attribute that could be tested shows a significant gap between the groups."
         )
     if analysis.dif and (tested := int(analysis.dif.table["p"].count())):
         flagged = len(analysis.dif.flagged) or "none"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from textwrap import fill
+from textwrap import TextWrapper
 from typing import NamedTuple
 
 import pandas as pd
@@ -26,6 +26,8 @@ from cogdiag.workflows.analysis import advice, findings
 from cogdiag.workflows.analysis.absent import Absent, present
 from cogdiag.workflows.analysis.candidates import Candidates
 from cogdiag.workflows.analysis.options import Options
+
+_BULLET = TextWrapper(100, "- ", "  ", break_long_words=False, break_on_hyphens=False)
 
 
 class BeforeDropping(NamedTuple):
@@ -100,9 +102,7 @@ class Analysis:
         formats = {name: f"{{:.{digits.get(name, 1)}f}}".format for name in shown}
         parts = [shown.to_string(formatters=formats, na_rep="-", index_names=False)]
         for title, sentences in {"Findings": self.findings, "To look into": self.advice}.items():
-            lines = [
-                fill(each, 100, initial_indent="- ", subsequent_indent="  ") for each in sentences
-            ]
+            lines = [_BULLET.fill(each) for each in sentences]
             parts += ["\n".join([title, *lines])] * bool(lines)
         return "\n\n".join(parts)
 
@@ -120,6 +120,11 @@ class Analysis:
     def respondents(self) -> pd.DataFrame:
         """Each respondent's probabilities, profile and flags under the chosen model."""
         return self.fit.respondents(self.options.method, self.options.cutoff)
+
+    @cached_property
+    def share_missing(self) -> float:
+        """The share of responses that are missing, among the rows that count."""
+        return float((self.fit.responses.scores[self.fit.sample.counted] < 0).mean())
 
     @cached_property
     def fit_indices(self) -> pd.DataFrame:

@@ -9,7 +9,9 @@ from cogdiag.workflows.analysis.absent import Absent
 LEVEL = 0.05
 MOST_RMSEA2, MOST_SRMSR = 0.06, 0.08
 LEAST_ACCURACY = 0.80
-LEAST_DISCRIMINATION = 0.20
+LEAST_DISCRIMINATION, MOST_DISCRIMINATION = 0.20, 0.99
+LEAST_KAPPA = 0.6
+LEAST_PER_PROPORTION = 10  # respondents, for each free parameter of the class distribution
 MOST_RMSD = 0.10
 MOST_SHARE_ON_BOUND = 0.10
 MOST_SHARE_UNUSUAL = 0.075
@@ -18,7 +20,7 @@ MOST_SHARE_UNUSUAL = 0.075
 def judge_fit(
     absolute: AbsoluteFit | Absent, residuals: Residuals | Absent
 ) -> Literal["exact", "close", "poor", "untested"]:
-    """Grade a fit. Large indices count only beside a significant test: small samples inflate them."""
+    """Grade a fit. Small samples inflate the indices, so they count only where a test rejects."""
     if not absolute:
         return "untested"
     large = (absolute.rmsea2 or 0) > MOST_RMSEA2 or (absolute.srmsr or 0) > MOST_SRMSR

@@ -16,19 +16,19 @@ from cogdiag.diagnostics.comparison import compare
 from cogdiag.diagnostics.dif import dif
 from cogdiag.diagnostics.group_prevalence import compare_groups
 from cogdiag.diagnostics.item_fit import item_fit
-from cogdiag.diagnostics.item_selection import select_item_models
+from cogdiag.diagnostics.item_selection import ItemSelection, select_item_models
 from cogdiag.diagnostics.likelihood_ratio import LRTest, lr_test
 from cogdiag.diagnostics.person_fit import person_fit
 from cogdiag.diagnostics.q_check import QCheck, check_q
 from cogdiag.diagnostics.q_validation import validate_q
 from cogdiag.diagnostics.residuals import residuals
 from cogdiag.errors import CogdiagError, CogdiagWarning
-from cogdiag.estimation.fitting import fit
+from cogdiag.estimation.fitting import estimate, fit
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.standard_errors import REPLICATES, standard_errors
 from cogdiag.models.specify import ModelChoice
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
-from cogdiag.workflows.analysis.candidates import MIX, SIX, Candidates, fit_all, recommend
+from cogdiag.workflows.analysis.candidates import MIX, SIX, TIE, Candidates, fit_all, recommend
 from cogdiag.workflows.analysis.options import Options
 from cogdiag.workflows.analysis.result import Analysis, BeforeDropping
 
@@ -97,8 +97,17 @@ def analyze(
         If the input is not valid, or the general model cannot be fitted.
     """
     options = Options(
-        bootstrap, errors, q_method, q_cutoff, locked, selection_rule, selection_test, adjust, method, cutoff
-    )  # fmt: skip
+        bootstrap,
+        errors,
+        q_method,
+        q_cutoff,
+        locked,
+        selection_rule,
+        selection_test,
+        adjust,
+        method,
+        cutoff,
+    )
     # Every model reads the keywords anew, which would find an iterator empty.
     keywords = {key: [*x] if isinstance(x, Iterator) else x for key, x in keywords.items()}
     sources = responses, q, keywords.get("key"), keywords.get("fixed")
@@ -147,9 +156,9 @@ def _run(
     own = None if model is None else fit(data, q, model, **keywords)
     outcomes = fit_all(data, q, candidates, keywords)
     fits = present(outcomes)
-    general = fits[candidates.general.title]
-    on_general = _on_general_model(general, options, keywords)
-    if (selection := on_general["item_selection"]) and _is_new(selection.fit, fits):
+    general, selection = _select(fits[candidates.general.title], options)
+    fits[candidates.general.title] = general
+    if selection and _is_new(selection.fit, fits):
         fits[MIX] = selection.fit
     if own:
         chosen = own.model.title.replace(MIX, _OWN_MIX)
@@ -162,7 +171,8 @@ def _run(
         "recommended": recommended,
         "chosen": chosen,
         "q_check": q_check,
-        **on_general,
+        "item_selection": selection,
+        **_on_general_model(general, options, keywords),
         **_on_every_model(fits, general, options),
         **_on_chosen_model(fits[chosen], options),
     }
@@ -171,6 +181,19 @@ def _run(
 def _check(q: QMatrix, candidates: Candidates, keywords: Mapping[str, Any]) -> QCheck | Absent:
     hierarchy, levels = keywords.get("hierarchy"), keywords.get("levels")
     return attempt(check_q, q, candidates.general.name, hierarchy, levels=levels)
+
+
+def _select(general: Fit, options: Options) -> tuple[Fit, ItemSelection | Absent]:
+    """Choose item models. A mix above the general model shows that one a higher maximum."""
+    while True:
+        found = attempt(select_item_models, general, options.selection_rule, options.selection_test)
+        if not found or found.fit.loglik < general.loglik + TIE:
+            return general, found
+        known = [general.calibration, found.fit.calibration]
+        higher = estimate(general.model, general.responses, general.settings, known)
+        if higher.loglik < general.loglik + TIE:
+            return general, found
+        general = higher
 
 
 def _is_new(mix: Fit, fits: Mapping[str, Fit]) -> bool:
@@ -188,9 +211,6 @@ def _on_general_model(general: Fit, options: Options, keywords: dict[str, Any]) 
         "q_validation": partial(
             validate_q, general, options.q_method, options.q_cutoff, options.locked, count, seed
         ),
-        "item_selection": partial(
-            select_item_models, general, options.selection_rule, options.selection_test
-        ),
         "dif": model.groups and partial(dif, general),
         "hierarchy_test": model.classes.hierarchy
         and partial(_test_hierarchy, general, count, keywords),
@@ -204,7 +224,8 @@ def _test_hierarchy(general: Fit, count: int, keywords: dict[str, Any]) -> LRTes
             "The test of a hierarchy takes a bootstrap: ask for one with --bootstrap 199."
         )
     names = [each.name for each in general.model.item_models]
-    free = fit(general.responses, general.model.q, names, **keywords | {"hierarchy": None})
+    others = {key: value for key, value in keywords.items() if key != "hierarchy"}
+    free = fit(general.responses, general.model.q, names, **others)
     return lr_test(general, free, count, general.settings.seed)
 
 

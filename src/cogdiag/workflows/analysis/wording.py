@@ -21,7 +21,12 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def span(values: Iterable[float], spec: str) -> str:
-    """``0.81 to 0.93``, or one figure if both ends read the same."""
-    ordered = sorted(values)
-    return " to ".join(dict.fromkeys(format(end, spec) for end in (ordered[0], ordered[-1])))
+def percent(share: float) -> str:
+    """``42%``; an estimate that merely rounds to all is ``over 99%``."""
+    return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def span(shares: Iterable[float]) -> str:
+    """``81% to 93%``, or one figure if both ends read the same."""
+    ordered = sorted(shares)
+    return " to ".join(dict.fromkeys(map(percent, (ordered[0], ordered[-1]))))
