@@ -1,19 +1,23 @@
 """Clocks, memory gauges and tables for the benchmarks."""
 
+import os
 import re
+import subprocess
+import sys
 from contextlib import suppress
 from math import nan
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numpy as np
 import pandas as pd
+import psutil
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
 def timed(call, prepare=tuple):
-    """Seconds and result of ``call(*prepare())``: the best of up to five runs, if they are short."""
+    """Seconds and result of ``call(*prepare())``: the best of five runs, if they are short."""
     times = []
     while len(times) < 5 and sum(times) < 1:
         arguments = prepare()
@@ -31,11 +35,28 @@ def reset_peak(process="self"):
 
 def peak_megabytes(process="self"):
     """A process's most resident memory since `reset_peak`; NaN where Linux's gauge is absent."""
-    with suppress(OSError):
-        return (
-            int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
-        )
+    with suppress(OSError, TypeError):
+        status = Path(f"/proc/{process}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
     return nan
+
+
+def command(*words, **environment):
+    """Seconds that a cogdiag command takes, and the summed peak memory of its processes."""
+    peaks, began = {}, perf_counter()
+    process = psutil.Popen(
+        [sys.executable, "-m", "cogdiag", *map(str, words)],
+        stdout=subprocess.DEVNULL,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for each in (process, *process.children()):
+                peaks[each.pid] = np.fmax(peaks.get(each.pid, nan), peak_megabytes(each.pid))
+        sleep(min(0.01 + (perf_counter() - began) / 100, 0.5))
+    if process.returncode:
+        raise RuntimeError(f"cogdiag {words} ended with status {process.returncode}")
+    return perf_counter() - began, float(np.nansum(list(peaks.values())))
 
 
 def geometric_mean(values):

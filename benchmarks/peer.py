@@ -21,8 +21,9 @@ while (length(request <- readLines(requests, 1))) {
     suppressMessages(suppressWarnings(value <- eval(parse(text = request), globalenv())))
   )), silent = TRUE)
   seconds <- as.numeric(Sys.time() - began, units = "secs")
+  number <- if (exists("value") && is.numeric(value) && length(value) == 1) value else NaN
   if (inherits(outcome, "try-error")) cat("failed", gsub("\\n", " ", outcome), "\\n")
-  else cat(seconds, if (is.numeric(value) && length(value) == 1) sprintf("%.8f", value) else "nan", "\\n")
+  else cat(seconds, sprintf("%.8f", number), "\\n")
   flush(stdout())
 }
 """
@@ -73,10 +74,10 @@ class Peer:
         """The number that `code` gives."""
         return self._ask(code)[1]
 
-    def seconds(self, code):
+    def seconds(self, code, repeat=True):
         """The time that `code` takes: the better of two runs, if it is short."""
         first = self._ask(code)[0]
-        return min(first, self._ask(code)[0]) if first < 1 else first
+        return min(first, self._ask(code)[0]) if repeat and first < 1 else first
 
     def seconds_and_megabytes(self, code):
         """The time that `code` takes, and the process's peak memory meanwhile (Linux)."""

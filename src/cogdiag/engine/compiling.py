@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, types
+from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -29,3 +30,16 @@ def routine(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """Compile a function into each of its callers."""
     return cast(_Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+@intrinsic
+def loops_are_short(typing: Any) -> Any:
+    """Keep LLVM from unrolling and vectorising the calling function's loops.
+
+    On the handful of cells that most items have, that set-up costs more than the loop does.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.none(), emit

@@ -8,7 +8,7 @@ a deficit (a minimum cut). Sets that cannot be split are the solution's level se
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.compiling import routine
+from cogdiag.engine.compiling import inlined, loops_are_short, routine
 
 FLOAT_ROWS, INT_ROWS = 6, 3
 _UNREACHED, _SOURCE = -2, -1
@@ -18,6 +18,7 @@ _ROUNDING = 1e-13
 @routine
 def isotonic(values: Floats, weights: Floats, edges: Ints, work: Floats, marks: Ints) -> None:
     """Replace `values` by the nearest ones with ``values[low] <= values[high]`` on each edge."""
+    loops_are_short()
     n = len(values)
     floor, ceiling, surplus, mass, mean, flow = work[0], work[1], work[2], work[3], work[4], work[5]
     part, via, renamed = marks[0], marks[1], marks[2]
@@ -53,9 +54,10 @@ def isotonic(values: Floats, weights: Floats, edges: Ints, work: Floats, marks: 
         values[cell] = surplus[cell]
 
 
-@routine
+@inlined
 def _push_surplus_up(surplus: Floats, edges: Ints, part: Ints, flow: Floats, via: Ints) -> None:
     """Find a maximum flow within each part; `via` then marks the cells that surplus reaches."""
+    loops_are_short()
     for edge in range(len(edges)):
         flow[edge] = 0.0
     pushed = True

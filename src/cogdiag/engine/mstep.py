@@ -7,7 +7,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import isotonic, newton
-from cogdiag.engine.compiling import kernel
+from cogdiag.engine.compiling import kernel, loops_are_short
 
 CLOSED_FORM = -1
 # No class dies out for good, and no product of proportions turns subnormal.
@@ -54,6 +54,7 @@ def maximize(
     items: Items, n_groups: int, counts: Floats, point: Floats, work: Floats, marks: Ints
 ) -> None:
     """Move the feasible `point` to the maximum, with free class proportions in each group."""
+    loops_are_short()
     for block in items.blocks:
         link, begin, end = block[0], block[1], block[2]
         p, answers = point[begin:end], counts[2 * begin : 2 * end]

@@ -4,7 +4,7 @@ from math import exp, log
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import quadratic
-from cogdiag.engine.compiling import inlined, routine
+from cogdiag.engine.compiling import inlined, loops_are_short, routine
 
 IDENTITY, LOGIT, LOG = range(3)
 _VECTORS = 5
@@ -46,6 +46,7 @@ def newton(
     marks: Ints,
 ) -> None:
     """Move the feasible probabilities `p` to the maximum; the bounds are on the link scale."""
+    loops_are_short()
     eta, slope, curvature, step, trial = work[0], work[1], work[2], work[3], work[4]
     for cell in range(len(p)):
         odds = p[cell] / (1.0 - p[cell]) if link == LOGIT else p[cell]

@@ -3,7 +3,7 @@
 from math import sqrt
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.compiling import inlined, routine
+from cogdiag.engine.compiling import inlined, loops_are_short, routine
 
 _VECTORS = 4
 
@@ -21,9 +21,10 @@ def _dot(left: Floats, right: Floats, n: int) -> float:
     return result
 
 
-@routine
+@inlined
 def _orthonormalise(design: Floats, curvature: Floats, n: int, m: int, basis: Floats) -> None:
     """Span the design's columns by ones in which the Hessian is the identity."""
+    loops_are_short()
     for term in range(m):
         column, size = basis[term], 0.0
         for cell in range(n):
@@ -43,9 +44,10 @@ def _orthonormalise(design: Floats, curvature: Floats, n: int, m: int, basis: Fl
             column[cell] *= scale
 
 
-@routine
+@inlined
 def _project_off(vector: Floats, normals: Floats, count: int, m: int, overlaps: Floats) -> float:
     """Remove the first `count` normals from `vector`; return the squared length that is left."""
+    loops_are_short()
     for each in range(count):
         overlaps[each] = 0.0
     for _ in range(2):  # a second sweep removes the first one's rounding
@@ -57,7 +59,7 @@ def _project_off(vector: Floats, normals: Floats, count: int, m: int, overlaps: 
     return _dot(vector, vector, m)
 
 
-@routine
+@inlined
 def _first_blocking(
     eta: Floats, step: Floats, move: Floats, lower: Floats, upper: Floats, edges: Ints
 ) -> tuple[float, int, int]:
@@ -65,6 +67,7 @@ def _first_blocking(
 
     A bound has -1 for its other side, and no constraint is (-1, -1).
     """
+    loops_are_short()
     reach, low, high, noise = 1.0, -1, -1, 0.0
     for cell in range(len(lower)):
         noise = max(noise, 1e-9 * abs(move[cell]))
@@ -100,6 +103,7 @@ def constrained_step(
 
     ``eta + step`` stays within the bounds and rises along each edge, given that `eta` does.
     """
+    loops_are_short()
     n = len(lower)
     m = len(design) // n
     gradient, direction, multipliers, move = work[0], work[1], work[2], work[3]

@@ -23,7 +23,7 @@ _PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 2, 6
 # No further round begins after this many multiplications: about ten seconds on one core.
 _MOST_WORK = 4e10
 # In log-likelihood: what counts as the same maximum, as a near one, and as progress.
-_SAME, _NEAR, _LEAST_GAIN = 0.05, 3.0, 1e-3
+_SAME, _NEAR, _LEAST_GAIN = 0.05, 3.0, 0.01
 # Threads cost more than they save on less work per EM step than this.
 _LEAST_WORK_FOR_THREADS = 20_000
 
