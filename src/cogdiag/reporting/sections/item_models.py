@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cogdiag.models.items import item_model
 from cogdiag.reporting.blocks import Block, Missing, Table, where
 from cogdiag.workflows.analysis import Absent, Analysis
+from cogdiag.workflows.analysis.rules import MOST_SHARE_ON_BOUND
 
 _RULES = {
     "simpler": "DINA or DINO is chosen if retained; else the retained model with the largest p.",
@@ -29,6 +30,9 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     )
     if reasons := sorted(set(tests["reason"]) - {""}):
         note += f" No test (dash): {'; '.join(reasons)}."
+    general = analysis.fits[analysis.general]
+    if general.model.on_bound(general.calibration.probabilities).mean() > MOST_SHARE_ON_BOUND:
+        note += " Many estimates sit on a bound, where these p-values are only rough."
     test = {"wald": "Wald", "lr": "Likelihood-ratio"}[selection.test]
     yield Table(
         "item_models",

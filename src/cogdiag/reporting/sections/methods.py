@@ -71,7 +71,7 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
 
 def _evaluation(analysis: Analysis) -> Iterator[str]:
     options = analysis.options
-    if validation := analysis.q_validation:
+    if (validation := analysis.q_validation) and len(analysis.fit.model.classes) > 2:
         origin = ", predicted from the data" * (options.q_cutoff == "auto")
         locks = " and some entries locked" * (options.locked is not None)
         yield (

@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from cogdiag.estimation import summary
+from cogdiag.estimation.result import Fit
 from cogdiag.workflows.analysis import rules
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.wording import counted, joined
@@ -12,7 +14,7 @@ from cogdiag.workflows.analysis.wording import counted, joined
 if TYPE_CHECKING:
     from cogdiag.workflows.analysis.result import Analysis
 
-_MOST_CHANGES_SPELLED_OUT = 3
+_MOST_CHANGES_SPELLED_OUT, _MANY_CHANGES = 3, 0.2
 _MOST_ITEMS_TO_DROP = 12
 
 
@@ -27,25 +29,37 @@ def _estimation(analysis: "Analysis") -> Iterator[str]:
         yield f"{name} could not be fitted. {absent.reason}"
     if stopped := [name_of(name) for name, fit in analysis.fits.items() if not fit.converged]:
         yield f"The estimation of {joined(stopped)} did not converge. Raise --max-iterations."
-    fit = analysis.fit
-    if fit.converged:
-        yield from summary.cautions(fit)
-    # The mix is a continuation of the general model, so that one's search stands for both.
-    for name in dict.fromkeys([analysis.general, analysis.chosen]):
-        run = analysis.fits[name].convergence
-        if run and run.n_at_best == 1 and run.n_starts > 2:
-            yield (
-                f"Only one of {run.n_starts} starts reached the best likelihood of "
-                f"{name_of(name)}, so a higher one may exist. See if another --seed changes the "
-                "results."
-            )
-            break
-    bound = fit.model.on_bound(fit.calibration.probabilities)
-    if bound.mean() > rules.MOST_SHARE_ON_BOUND and not fit.prior:
+    if analysis.fit.converged:
+        yield from summary.cautions(analysis.fit)
+    if (model := analysis.fit.model).saturated_structure and len(model.classes) > analysis.fit.n:
         yield (
-            f"{bound.sum():,} of {len(bound):,} item probabilities sit on a bound, a sign of few "
-            'respondents for this model. Consider --prior auto (prior="auto"), which steadies them.'
+            f"There are more profiles ({len(model.classes):,}) than respondents, and each has its "
+            "own proportion. Consider --structure higher-order, or a --hierarchy."
         )
+    # The results rest on these two models. One sentence on each matter is enough.
+    for matter in (_lone_maximum, _on_bounds):
+        texts = (matter(analysis.fits[name], name) for name in (analysis.chosen, analysis.general))
+        yield from islice(filter(None, texts), 1)
+
+
+def _lone_maximum(fit: Fit, name: str) -> str | None:
+    run = fit.convergence
+    if not run or run.n_at_best > 1 or run.n_starts <= 2:
+        return None
+    return (
+        f"Only one of {run.n_starts} starts reached the best likelihood of {name_of(name)}, so a "
+        "higher one may exist. See if another --seed changes the results."
+    )
+
+
+def _on_bounds(fit: Fit, name: str) -> str | None:
+    bound = fit.model.on_bound(fit.calibration.probabilities)
+    if fit.prior or bound.mean() <= rules.MOST_SHARE_ON_BOUND:
+        return None
+    return (
+        f"Under {name_of(name)}, {bound.sum():,} of {len(bound):,} item probabilities sit on a "
+        'bound, a sign of few respondents. Consider --prior auto (prior="auto") to steady them.'
+    )
 
 
 def _q_matrix(analysis: "Analysis") -> Iterator[str]:
@@ -74,7 +88,7 @@ def _q_matrix(analysis: "Analysis") -> Iterator[str]:
 
 
 def _suggestions(analysis: "Analysis") -> Iterator[str]:
-    if not analysis.q_validation or (changes := analysis.q_validation.changes).empty:
+    if not (validation := analysis.q_validation) or (changes := validation.changes).empty:
         return
     described = list(changes.index)
     if len(changes) <= _MOST_CHANGES_SPELLED_OUT:
@@ -83,13 +97,13 @@ def _suggestions(analysis: "Analysis") -> Iterator[str]:
             for _, row in changes.iterrows()
         )
         described = [f"{item} ({edit})" for item, edit in zip(described, edits, strict=True)]
-    yield " ".join(
-        [
-            f"The data suggest other attributes for {counted(len(changes), 'item')}: "
-            f"{joined(described)}. Nothing was changed; judge each by its content.",
-            *analysis.q_validation.notes,
-        ]
+    text = (
+        f"The data suggest other attributes for {counted(len(changes), 'item')}: "
+        f"{joined(described)}. Nothing was changed; judge each by its content."
     )
+    if len(changes) > _MANY_CHANGES * len(validation.current):
+        text += " Many of them may be chance: see which remain with --q-cutoff auto or --bootstrap."
+    yield text
 
 
 def _dependence(analysis: "Analysis") -> Iterator[str]:

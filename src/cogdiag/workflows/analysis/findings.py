@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
+from cogdiag.estimation.information import unequal_weights
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
 from cogdiag.workflows.analysis.rules import LEAST_PER_PROPORTION, LEVEL, judge_fit
@@ -38,11 +39,7 @@ def _model(analysis: "Analysis") -> Iterator[str]:
             f"same model, shown as {general}."
         )
     if len(analysis.fits) > 1:
-        mix = (
-            f", which gives the items with several attributes {_mix(analysis)}"
-            if best == MIX
-            else ""
-        )
+        mix = f", with a model chosen item by item ({_mix(analysis)})" if best == MIX else ""
         yield f"Recommended: {name_of(best)}{mix}."
         yield from _criteria(analysis)
     if analysis.chosen != best:
@@ -52,7 +49,7 @@ def _model(analysis: "Analysis") -> Iterator[str]:
 def _mix(analysis: "Analysis") -> str:
     steps = [step for step in analysis.fits[MIX].model.steps if len(step.attributes) > 1]
     counts = Counter(sorted({step.row: step.design.model.title for step in steps}.values()))
-    return joined(f"{title} ({count})" for title, count in counts.most_common())
+    return joined(f"{title} for {count}" for title, count in counts.most_common())
 
 
 def _criteria(analysis: "Analysis") -> Iterator[str]:
@@ -66,6 +63,10 @@ def _criteria(analysis: "Analysis") -> Iterator[str]:
         yield f"It has the lowest BIC, {margin} {second}."
     if aic.min() < aic[best] - TIE:
         yield f"AIC prefers {name_of(aic.idxmin())}."
+    if analysis.fit.prior:
+        yield "Under a prior the criteria lean to simple models, so weigh absolute fit too."
+    if unequal_weights(analysis.fit) or analysis.fit.responses.clusters is not None:
+        yield "With weights or clusters the criteria are only a rough guide."
 
 
 def _indices(result: AbsoluteFit) -> str:
@@ -166,6 +167,8 @@ def _accuracy(analysis: "Analysis") -> Iterator[str]:
             f"If the model holds, {each} of respondents are classified correctly on each "
             f"attribute, and {percent(result.test)} on their whole profile."
         )
+    if analysis.options.method == "eap" and analysis.options.cutoff != 0.5:
+        yield "Accuracy and agreement are those of a cut-off of 0.5, not of the one you set."
     if analysis.fit.model.structure.n_params * LEAST_PER_PROPORTION > analysis.fit.n:
         yield "With so few respondents per profile, expect less in a new sample."
 

@@ -229,19 +229,27 @@ def _test_hierarchy(general: Fit, count: int, keywords: dict[str, Any]) -> LRTes
     return lr_test(general, free, count, general.settings.seed)
 
 
+def _test_against(general: Fit, small: Fit, count: int) -> LRTest | Absent:
+    if general.n_identified_params >= general.n and not count:
+        return Absent(
+            f"{general.model.title} has at least as many parameters as there are respondents, so "
+            "chi-square does not hold. Ask for a bootstrap with --bootstrap 199."
+        )
+    return lr_test(small, general, count, general.settings.seed)
+
+
 def _on_every_model(fits: dict[str, Fit], general: Fit, options: Options) -> dict[str, Any]:
     def each(title: str, step: Callable[[Fit], object], but: Fit | None = None) -> dict[str, Any]:
         return _attempt_each(
             title, {name: partial(step, f) for name, f in fits.items() if f is not but}
         )
 
-    seed = general.settings.seed
     return {
         "comparison": compare(**fits),
         "absolute_fit": each("Absolute fit", absolute_fit),
         "residuals": each("Residuals", lambda f: residuals(f, options.adjust)),
         "lr_tests": each(
-            "LR tests", lambda f: lr_test(f, general, options.bootstrap, seed), general
+            "LR tests", lambda f: _test_against(general, f, options.bootstrap), general
         ),
         "agreement": each("Agreement", lambda f: agreement(general, f, options.method), general),
         "accuracy": each("Accuracy", lambda f: accuracy(f, options.method)),
