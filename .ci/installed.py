@@ -1,0 +1,26 @@
+"""Use an installed cogdiag from outside the checkout. This script has no main guard on purpose."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import cogdiag as cd
+from cogdiag.workflows.study import load_design
+
+package = Path(cd.__file__).parent
+assert "site-packages" in package.parts
+assert (package / "py.typed").exists()
+assert all(getattr(cd, name) for name in cd.__all__)
+assert len(load_design("sen-cohen").conditions) == 384
+
+command = Path(sys.executable).with_name("cogdiag")
+subprocess.run([command, "demo", "-o", "demo"], check=True, stdout=subprocess.DEVNULL)
+assert "simulated" in Path("demo/report.html").read_text("utf-8").lower()
+
+design = {"fixed": {"items": 12, "attributes": 3, "model": "dina"}, "factors": {"n": [100, 400]}}
+study = cd.run_study(design, "study", reps=30, workers=2)
+cd.write_study_report(study, "study/report.html")
+assert study.summary.probability_rmse.is_monotonic_decreasing
+
+assert cd.plan("demo/q.csv", "dina", rmse=0.05).n > 50
+print("The installed package runs the demo, a study and a plan.")

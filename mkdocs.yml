@@ -1,0 +1,46 @@
+site_name: cogdiag
+theme:
+  name: material
+  font: false
+nav:
+  - Overview: index.md
+  - Tutorials:
+      - tutorial-analyze.md
+      - tutorial-plan.md
+      - tutorial-score.md
+  - coming-from.md
+  - Models:
+      - models.md
+      - estimation.md
+      - small-samples.md
+  - Statistics:
+      - q-matrix.md
+      - fit-statistics.md
+      - inference.md
+  - Studies:
+      - studies.md
+      - cluster.md
+      - sen-cohen.md
+  - Reference:
+      - input.md
+      - outputs.md
+      - api.md
+      - performance.md
+      - architecture.md
+markdown_extensions:
+  - pymdownx.superfences
+  - tables
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+validation:
+  omitted_files: warn
+  anchors: warn
