@@ -49,7 +49,9 @@ def _dif(result: DIF, name: str) -> Iterator[Block]:
     yield Text(
         f"Differential item functioning (DIF) was tested under {name} by Wald tests, with every "
         f"item free to differ between the groups. {len(result.flagged) or 'None'} of "
-        f"{table['p'].count()} are flagged after Holm's adjustment."
+        f"{table['p'].count()} are flagged after Holm's adjustment. Without anchors, a shift "
+        "that most items share may be a difference in mastery: cogdiag dif takes --anchors and "
+        "--purify."
     )
     which = f"the {_MOST_ITEMS} items of smallest p" if len(table) > _MOST_ITEMS else "each item"
     note = (

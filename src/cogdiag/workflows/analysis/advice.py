@@ -133,13 +133,18 @@ def _dependence(analysis: "Analysis") -> Iterator[str]:
 
 def _items(analysis: "Analysis") -> Iterator[str]:
     yield from (note for note in analysis.fit.notes if "reverse-keyed" in note)
+    error_free = [
+        item
+        for item, chances in analysis.fit.calibration.probabilities_by_item().items()
+        if {round(chance, 2) for chance in chances.values()} == {0, 1}
+    ]
+    if error_free:
+        yield (
+            f"The fit leaves no guessing or slipping on {joined(error_free)}. Such an item may "
+            "have come to define an attribute by itself, which overstates accuracy."
+        )
     if analysis.item_fit:
         gaps = analysis.item_fit.table["discrimination"].sort_index().sort_values(kind="stable")
-        if len(perfect := gaps.index[gaps > rules.MOST_DISCRIMINATION].sort_values()):
-            yield (
-                f"The fit leaves next to no guessing or slipping on {joined(perfect)}. Such an "
-                "item may have come to define an attribute by itself, which overstates accuracy."
-            )
         if len(weak := gaps.index[gaps < rules.LEAST_DISCRIMINATION]):
             yield (
                 f"Discrimination is weak (below {rules.LEAST_DISCRIMINATION:.2f}) in "

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
-from cogdiag.estimation.information import unequal_weights
+from cogdiag.estimation.sampling_design import unequal_weights
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
 from cogdiag.workflows.analysis.rules import LEAST_PER_PROPORTION, LEVEL, judge_fit

@@ -104,7 +104,7 @@ class Analysis:
         for title, sentences in {"Findings": self.findings, "To look into": self.advice}.items():
             lines = [_BULLET.fill(each) for each in sentences]
             parts += ["\n".join([title, *lines])] * bool(lines)
-        return "\n\n".join(parts)
+        return "\n\n".join([*parts, *(f"Note: {note}" for note in self.fit.responses.notes)])
 
     @property
     def general(self) -> str:

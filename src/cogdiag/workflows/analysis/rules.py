@@ -9,7 +9,7 @@ from cogdiag.workflows.analysis.absent import Absent
 LEVEL = 0.05
 MOST_RMSEA2, MOST_SRMSR = 0.06, 0.08
 LEAST_ACCURACY = 0.80
-LEAST_DISCRIMINATION, MOST_DISCRIMINATION = 0.20, 0.99
+LEAST_DISCRIMINATION = 0.20
 LEAST_KAPPA = 0.6
 LEAST_PER_PROPORTION = 10  # respondents, for each free parameter of the class distribution
 MOST_RMSD = 0.10

@@ -27,6 +27,7 @@ from cogdiag.estimation.fitting import estimate, fit
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.standard_errors import REPLICATES, standard_errors
 from cogdiag.models.specify import ModelChoice
+from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
 from cogdiag.workflows.analysis.candidates import MIX, SIX, TIE, Candidates, fit_all, recommend
 from cogdiag.workflows.analysis.options import Options
@@ -144,6 +145,7 @@ def _item_names(q: QMatrix, items: Any) -> tuple[str, ...]:
     return tuple(q.items[at] for at in sorted(set(q.find_items(items))))
 
 
+@one_blas_thread()
 def _run(
     data: Responses,
     q: QMatrix,
