@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 import cogdiag as cd
 from cogdiag.cli.app import app
 from cogdiag.reporting import analysis_output
+from cogdiag.reporting import page as pages
 from cogdiag.workflows.analysis import Absent
 from cogdiag.workflows.demo import demo_data
 
@@ -184,3 +185,7 @@ def test_the_demo_and_then_its_suggestion(tmp_path, monkeypatch):
     results = json.loads((tmp_path / "again/results.json").read_text("utf-8"))
     assert (results["chosen"], results["dropped"]) == ("Your mix", ["Best buy"])
     assert [row["items"] for row in results["tables"]["dropping"]] == ["all 24", "the 23 kept"]
+
+
+def test_options_are_set_as_code_and_names_are_not():
+    assert pages._with_options("Try --drop <b>") == "Try <code>--drop</code> &lt;b&gt;"

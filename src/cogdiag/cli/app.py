@@ -2,22 +2,27 @@
 
 import io
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from cogdiag import __version__
+from cogdiag.cli.analyze import analyze
+from cogdiag.cli.classify import classify
+from cogdiag.cli.demo import demo
+from cogdiag.cli.dif import dif
+from cogdiag.cli.fit import fit
 from cogdiag.cli.options import with_option_groups
+from cogdiag.cli.plan import plan
+from cogdiag.cli.score import score
+from cogdiag.cli.simulate import simulate
+from cogdiag.cli.study import study
 from cogdiag.cli.terminal import attended
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-for name in ("demo", "analyze", "fit", "score", "classify", "dif", "simulate", "study", "plan"):
-    if find_spec(f"cogdiag.cli.{name}"):
-        command = getattr(import_module(f"cogdiag.cli.{name}"), name)
-        app.command()(attended(with_option_groups(command)))
+for command in (demo, analyze, fit, score, classify, dif, simulate, study, plan):
+    app.command()(attended(with_option_groups(command)))
 
 
 def _print_version(asked: bool) -> None:

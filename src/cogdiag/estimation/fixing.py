@@ -8,8 +8,9 @@ from typing import Any
 from cogdiag.data.names import find
 from cogdiag.errors import InputError
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.models.model import Model, Step
+from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows, with_bounds
+from cogdiag.models.steps import Step
 
 
 def with_fixed(model: Model, source: Any) -> Model:

@@ -9,7 +9,8 @@ from cogdiag.arrays import Floats
 from cogdiag.models.design import lay_out
 from cogdiag.models.items import ITEM_MODELS, Term
 from cogdiag.models.links import Link
-from cogdiag.models.model import Block, Model
+from cogdiag.models.model import Model
+from cogdiag.models.steps import Block
 
 SHARED = "(all)"
 

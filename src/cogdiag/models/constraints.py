@@ -6,7 +6,8 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.mstep import CLOSED_FORM, Items
 from cogdiag.errors import InputError
 from cogdiag.models.links import LOG, Link
-from cogdiag.models.model import Block, Model
+from cogdiag.models.model import Model
+from cogdiag.models.steps import Block
 
 _NO_EDGES = np.empty((0, 2), np.int64)
 

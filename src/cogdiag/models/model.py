@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,36 +14,13 @@ from cogdiag.engine.tiles import Cells
 from cogdiag.errors import InputError, LimitError
 from cogdiag.models.classes import Classes, profile_labels, profile_order
 from cogdiag.models.design import Design, lay_out
-from cogdiag.models.items import ItemModel, Term
+from cogdiag.models.items import ItemModel
+from cogdiag.models.steps import Block, Step, shared_block
 from cogdiag.models.structures import Structure, build_structure
 
 LEAST_PROBABILITY = 1e-4
 MOST_ATTRIBUTES_PER_ITEM = 12
 MOST_STEPS_BY_CLASSES = 2**31
-
-
-class Step(NamedTuple):
-    """One binary response: an item, one score of a graded item, or a group's copy of either."""
-
-    label: str
-    row: int  # of the Q-matrix
-    item: int  # position in the Q-matrix's items
-    score: int  # passing the step means reaching this score
-    groups: tuple[int, ...]  # whom this copy serves; empty if all groups share the item
-    attributes: tuple[int, ...]  # those that it needs, sorted by name
-    design: Design
-    cells: slice  # its place in the model's vector of probabilities
-
-
-class Block(NamedTuple):
-    """Cells whose probabilities share coefficients: one step, or all NIDA or NIDO steps."""
-
-    steps: tuple[Step, ...]
-    cells: slice
-    terms: tuple[Term, ...]  # here, positions are the Q-matrix's columns if steps share terms
-    matrix: Floats  # cells x terms
-    edges: Ints
-    fixed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +187,7 @@ class Model:
                 blocks.append(
                     Block((step,), cells, design.terms, design.matrix, design.edges, fixed)
                 )
-        return (*blocks, *map(_shared_block, sharing.values()))
+        return (*blocks, *map(shared_block, sharing.values()))
 
     @cached_property
     def n_item_params(self) -> int:
@@ -272,19 +248,3 @@ class Model:
         fixed = {step.row for block in self.blocks if block.fixed for step in block.steps}
         chosen = (old if row in fixed else model for row, old in enumerate(self.item_models))
         return replace(self, item_models=tuple(chosen))
-
-
-def _shared_block(steps: list[Step]) -> Block:
-    """Join steps whose coefficients belong to the attributes."""
-    cells = slice(steps[0].cells.start, steps[-1].cells.stop)
-    if cells.stop - cells.start != sum(step.design.n_cells for step in steps):
-        raise InputError("NIDA and NIDO items share their parameters: fix all of them or none.")
-    columns: dict[Term, Floats] = {}
-    for step in steps:
-        rows = slice(step.cells.start - cells.start, step.cells.stop - cells.start)
-        for term, column in zip(step.design.terms, step.design.matrix.T, strict=True):
-            shared = Term(term.kind, (step.attributes[term.positions[0]],))
-            columns.setdefault(shared, np.zeros(cells.stop - cells.start))[rows] = column
-    edges = np.concatenate([step.design.edges + step.cells.start - cells.start for step in steps])
-    matrix = np.column_stack(list(columns.values()))
-    return Block(tuple(steps), cells, tuple(columns), matrix, edges, fixed=False)

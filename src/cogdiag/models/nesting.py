@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from cogdiag.models.items import ITEM_MODELS
-from cogdiag.models.model import Model, Step
+from cogdiag.models.model import Model
+from cogdiag.models.steps import Step
 
 _REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
 _CHAINS = (

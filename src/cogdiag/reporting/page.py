@@ -105,7 +105,7 @@ def figure(plot: "Figure | Axes", caption: str = "", *, note: str = "") -> Marku
 
 def _with_options(text: str) -> Markup:
     """A sentence with its command-line options set as code, which keeps each on one line."""
-    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]+", r"<code>\g<0></code>", escape(text)))
+    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]+", r"<code>\g<0></code>", str(escape(text))))
 
 
 @cache

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from cogdiag.errors import InputError, LimitError, UnavailableError
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.standard_errors import StandardErrors, standard_errors
-from cogdiag.models.model import Model, Step
+from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows
+from cogdiag.models.steps import Step
 from cogdiag.reporting.canvas import INK
 from cogdiag.reporting.plots.panels import Panel, Sheet
 

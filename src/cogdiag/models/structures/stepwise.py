@@ -1,148 +1,16 @@
-"""Distributions over the classes. Each is a vector of parameters and an M-step for it."""
+"""Structures in which attributes are independent, outright or given a trait."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats
-from cogdiag.engine.mstep import LEAST_PROPORTION
-from cogdiag.errors import InputError, LimitError
 from cogdiag.models.classes import Classes
 from cogdiag.models.links import expit, logit
+from cogdiag.models.structures.base import Structure
 
 _CLASSES_AT_ONCE = 16_384
-_MOST_DESIGN_ENTRIES = 2**27
-
-
-class Structure(ABC):
-    """A family of class distributions, one distribution per group."""
-
-    def __init__(self, classes: Classes, n_groups: int) -> None:
-        self.classes, self.n_groups = classes, n_groups
-
-    @property
-    @abstractmethod
-    def n_params(self) -> int:
-        """The number of free parameters, over all groups."""
-
-    @abstractmethod
-    def bounds(self) -> tuple[Floats, Floats]:
-        """The least and the greatest value of each entry of the parameter vector."""
-
-    @abstractmethod
-    def neutral(self) -> Floats:
-        """Parameters that favour no attribute."""
-
-    @abstractmethod
-    def proportions(self, params: Floats) -> Floats:
-        """Groups x classes."""
-
-    @abstractmethod
-    def update(self, params: Floats, sizes: Floats) -> Floats:
-        """Parameters that fit the expected class `sizes` (groups x classes) better."""
-
-    @abstractmethod
-    def jacobian(self, params: Floats, group: int) -> Floats:
-        """Classes x free parameters: the derivatives of one group's proportions."""
-
-    def approximate(self, proportions: Floats, n_updates: int = 3) -> Floats:
-        """Parameters whose distribution lies near `proportions`."""
-        params = self.neutral()
-        for _ in range(n_updates):
-            params = self.update(params, proportions)
-        return params
-
-    def _in_columns_of(self, group: int, block: Floats) -> Floats:
-        """Widen one group's derivatives with zeros for the other groups' parameters."""
-        width = block.shape[1]
-        return np.pad(block, ((0, 0), (group * width, (self.n_groups - 1 - group) * width)))
-
-    def _refuse_large(self, n_columns: int) -> None:
-        if len(self.classes) * n_columns > _MOST_DESIGN_ENTRIES:
-            raise LimitError(
-                f"{len(self.classes):,} classes x {n_columns:,} structural parameters is past the "
-                f"limit of {_MOST_DESIGN_ENTRIES:,}. A higher-order structure needs far fewer."
-            )
-
-
-class Saturated(Structure):
-    """A free proportion for every class; the parameter vector is the proportions themselves."""
-
-    @property
-    def n_params(self) -> int:
-        return self.n_groups * (len(self.classes) - 1)
-
-    def bounds(self) -> tuple[Floats, Floats]:
-        size = self.n_groups * len(self.classes)
-        return np.full(size, LEAST_PROPORTION), np.ones(size)
-
-    def neutral(self) -> Floats:
-        return np.full(self.n_groups * len(self.classes), 1 / len(self.classes))
-
-    def proportions(self, params: Floats) -> Floats:
-        return params.reshape(self.n_groups, -1)
-
-    def update(self, params: Floats, sizes: Floats) -> Floats:
-        return (sizes / sizes.sum(axis=1, keepdims=True)).ravel()
-
-    def jacobian(self, params: Floats, group: int) -> Floats:
-        self._refuse_large(self.n_params)
-        block = np.eye(len(self.classes), len(self.classes) - 1, -1)
-        block[0] = -1
-        return self._in_columns_of(group, block)
-
-
-class LogLinear(Structure):
-    """Log proportions that are a sum of products of up to `order` attributes."""
-
-    def __init__(self, classes: Classes, n_groups: int, order: int) -> None:
-        super().__init__(classes, n_groups)
-        canonical = classes.canonical_attributes
-        sets = [each for size in range(1, order + 1) for each in combinations(canonical, size)]
-        self._refuse_large(len(sets))
-        products = (classes.profiles[:, each].prod(axis=1) for each in sets)
-        distinct = {column.tobytes(): column for column in products}
-        self.design = np.column_stack(list(distinct.values())).astype(float)
-
-    @property
-    def n_params(self) -> int:
-        return self.n_groups * self.design.shape[1]
-
-    def bounds(self) -> tuple[Floats, Floats]:
-        return np.full(self.n_params, -50.0), np.full(self.n_params, 50.0)
-
-    def neutral(self) -> Floats:
-        return np.zeros(self.n_params)
-
-    def proportions(self, params: Floats) -> Floats:
-        logs = params.reshape(-1, self.design.shape[1]) @ self.design.T
-        masses = np.exp((logs - logs.max(axis=1, keepdims=True)).clip(min=-200))
-        return masses / masses.sum(axis=1, keepdims=True)
-
-    def update(self, params: Floats, sizes: Floats) -> Floats:
-        shares = sizes / sizes.sum(axis=1, keepdims=True)
-        pairs = zip(params.reshape(self.n_groups, -1), shares, strict=True)
-        return np.concatenate([self._newton(*pair) for pair in pairs])
-
-    def _newton(self, effects: Floats, shares: Floats) -> Floats:
-        fitted = self.proportions(effects)[0]
-        centred = self.design - fitted @ self.design
-        information = (centred.T * fitted) @ centred + 1e-9 * np.eye(len(effects))
-        step = np.linalg.solve(information, shares @ centred)
-        step /= max(np.abs(step).max() / 2, 1)
-        for _ in range(20):
-            trial = (effects + step).clip(-50, 50)
-            if shares @ np.log(self.proportions(trial)[0] / fitted) >= 0:
-                return trial
-            step /= 2
-        return effects
-
-    def jacobian(self, params: Floats, group: int) -> Floats:
-        fitted = self.proportions(params)[group]
-        return self._in_columns_of(group, fitted[:, None] * (self.design - fitted @ self.design))
 
 
 class _Stepwise(Structure):
@@ -311,39 +179,3 @@ class HigherOrder(_Stepwise):
             by_weight = self._in_columns_of(group, (chances[1:] - chances[0]).T)
             parts.append([by_intercept, by_slope @ self._ties, by_weight[:, len(self.grid) - 1 :]])
         return np.block(parts)
-
-
-_SPELLINGS = {
-    "saturated": "saturated",
-    "independent": "independent",
-    "loglinear": "loglinear:2",
-    "higherorder": "higher-order:rasch",
-    **{f"loglinear:{order}": f"loglinear:{order}" for order in range(1, 10)},
-    **{
-        prefix + slopes: f"higher-order:{slopes}"
-        for slopes in ("rasch", "1pl", "2pl")
-        for prefix in ("", "higherorder:")
-    },
-}
-
-
-def structure_name(name: str) -> str:
-    """The standard spelling of a structure's name."""
-    key = str(name).lower().translate(str.maketrans("", "", "-_ "))
-    if key not in _SPELLINGS:
-        raise InputError(
-            f"Unknown structure {name!r}. Choose from saturated, independent, loglinear (or "
-            "loglinear:3 for third-order terms), higher-order (Rasch), higher-order:1pl, "
-            "higher-order:2pl."
-        )
-    return _SPELLINGS[key]
-
-
-def build_structure(name: str, classes: Classes, n_groups: int) -> Structure:
-    """Build the structure that a standard name stands for."""
-    family, _, detail = name.partition(":")
-    if family == "loglinear":
-        return LogLinear(classes, n_groups, int(detail))
-    if family == "higher-order":
-        return HigherOrder(classes, n_groups, detail)
-    return (Saturated if family == "saturated" else Independent)(classes, n_groups)

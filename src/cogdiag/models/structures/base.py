@@ -1,0 +1,90 @@
+"""What every structure provides, and the saturated one."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.engine.mstep import LEAST_PROPORTION
+from cogdiag.errors import LimitError
+from cogdiag.models.classes import Classes
+
+_MOST_DESIGN_ENTRIES = 2**27
+
+
+class Structure(ABC):
+    """A family of class distributions, one distribution per group."""
+
+    def __init__(self, classes: Classes, n_groups: int) -> None:
+        self.classes, self.n_groups = classes, n_groups
+
+    @property
+    @abstractmethod
+    def n_params(self) -> int:
+        """The number of free parameters, over all groups."""
+
+    @abstractmethod
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value of each entry of the parameter vector."""
+
+    @abstractmethod
+    def neutral(self) -> Floats:
+        """Parameters that favour no attribute."""
+
+    @abstractmethod
+    def proportions(self, params: Floats) -> Floats:
+        """Groups x classes."""
+
+    @abstractmethod
+    def update(self, params: Floats, sizes: Floats) -> Floats:
+        """Parameters that fit the expected class `sizes` (groups x classes) better."""
+
+    @abstractmethod
+    def jacobian(self, params: Floats, group: int) -> Floats:
+        """Classes x free parameters: the derivatives of one group's proportions."""
+
+    def approximate(self, proportions: Floats, n_updates: int = 3) -> Floats:
+        """Parameters whose distribution lies near `proportions`."""
+        params = self.neutral()
+        for _ in range(n_updates):
+            params = self.update(params, proportions)
+        return params
+
+    def _in_columns_of(self, group: int, block: Floats) -> Floats:
+        """Widen one group's derivatives with zeros for the other groups' parameters."""
+        width = block.shape[1]
+        return np.pad(block, ((0, 0), (group * width, (self.n_groups - 1 - group) * width)))
+
+    def _refuse_large(self, n_columns: int) -> None:
+        if len(self.classes) * n_columns > _MOST_DESIGN_ENTRIES:
+            raise LimitError(
+                f"{len(self.classes):,} classes x {n_columns:,} structural parameters is past the "
+                f"limit of {_MOST_DESIGN_ENTRIES:,}. A higher-order structure needs far fewer."
+            )
+
+
+class Saturated(Structure):
+    """A free proportion for every class; the parameter vector is the proportions themselves."""
+
+    @property
+    def n_params(self) -> int:
+        return self.n_groups * (len(self.classes) - 1)
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        size = self.n_groups * len(self.classes)
+        return np.full(size, LEAST_PROPORTION), np.ones(size)
+
+    def neutral(self) -> Floats:
+        return np.full(self.n_groups * len(self.classes), 1 / len(self.classes))
+
+    def proportions(self, params: Floats) -> Floats:
+        return params.reshape(self.n_groups, -1)
+
+    def update(self, params: Floats, sizes: Floats) -> Floats:
+        return (sizes / sizes.sum(axis=1, keepdims=True)).ravel()
+
+    def jacobian(self, params: Floats, group: int) -> Floats:
+        self._refuse_large(self.n_params)
+        block = np.eye(len(self.classes), len(self.classes) - 1, -1)
+        block[0] = -1
+        return self._in_columns_of(group, block)
