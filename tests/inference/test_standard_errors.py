@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 
 import cogdiag as cd
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation import bootstrap, information, score_products, unseen
+from cogdiag.estimation import bootstrap, information, row_scores, score_products, unseen
 
 
 def brute_force(result):
@@ -64,7 +64,9 @@ def test_item_information_matches_the_reference(shared, name):
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if "prior" not in kind])
 def test_errors_match_numerical_derivatives(kind, monkeypatch):
-    monkeypatch.setattr(score_products, "_SCORES_AT_ONCE", 1)  # so that clusters span runs
+    monkeypatch.setattr(row_scores, "_ROWS_AT_ONCE", 47)  # so that clusters span runs
+    monkeypatch.setattr(score_products, "_LEAST_WORK_PER_PART", 1)
+    monkeypatch.setattr(score_products, "_LEAST_ROWS_PER_PART", 170)
     monkeypatch.setattr(unseen, "_RARE", 0)  # which adds to the observed scores
     result = replace(fit_of_kind(kind, grouped=kind != "higher-order"))
     found = cd.standard_errors(result)

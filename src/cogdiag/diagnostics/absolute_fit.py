@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, chndtrinc
 
 from cogdiag.diagnostics.m2 import M2, m2_statistic
-from cogdiag.diagnostics.moments import has_design, pair_moments
+from cogdiag.diagnostics.moments import pair_moments
 from cogdiag.errors import LimitError, UnavailableError
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampling_design import has_design
+from cogdiag.threads import one_blas_thread
 
 _FEW_RESPONDENTS = 20
 
@@ -56,6 +58,7 @@ class AbsoluteFit:
         return "\n".join([*lines, *self.notes])
 
 
+@one_blas_thread()
 def absolute_fit(fit: Fit) -> AbsoluteFit:
     """Test a model against the items' means and pairwise products.
 

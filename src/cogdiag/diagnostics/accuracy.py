@@ -9,12 +9,12 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data.names import listing
-from cogdiag.diagnostics.class_counts import posteriors_of
 from cogdiag.diagnostics.moments import rows_by_group
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.posterior import level_columns
+from cogdiag.estimation.posterior import level_columns, part_of, posteriors
 from cogdiag.estimation.result import Fit
 from cogdiag.models.classes import Classes
+from cogdiag.threads import one_blas_thread
 
 MOST_CLASSES_IN_MATRIX = 256
 MOST_CLASSES_FOR_RETEST = 2**16
@@ -46,7 +46,7 @@ class _Tally:
         sizes, squared, repeats, unfinished = np.zeros((4, len(self.classes)))
         by_level = np.zeros((len(levels) * self.retest, len(self.classes)))
         new = np.append(True, np.diff(self._profiles[rows], axis=0).any(axis=1))
-        for run, posterior in posteriors_of(self._fit, rows):
+        for run, posterior in posteriors(self._fit.calibration, part_of(self._fit.sample, rows)):
             weights, assigned = self._fit.sample.weights[rows[run]], self._assigned[rows[run]]
             known = np.flatnonzero(assigned >= 0)
             np.add.at(self.assigned_sizes, assigned[known], weights[known])
@@ -161,6 +161,7 @@ def _labels(classes: Classes, name: str) -> pd.Index:
     return pd.Index(classes.labels, name=name)
 
 
+@one_blas_thread()
 def accuracy(fit: Fit, method: str = "map") -> Accuracy:
     """Estimate how accurate and how consistent a fit's classifications are.
 

@@ -11,6 +11,7 @@ from cogdiag.data.names import listing
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.result import Fit
 from cogdiag.models.classes import profile_labels, profile_order
+from cogdiag.threads import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,7 @@ class Agreement:
         return pd.DataFrame(self._proportions[order], index, list(self.names))
 
 
+@one_blas_thread()
 def agreement(a: Fit, b: Fit, method: str = "eap") -> Agreement:
     """Compare the class proportions and the classifications of two fits.
 
@@ -109,7 +111,9 @@ def _matching_attributes(a: Fit, b: Fit) -> list[int]:
 def _require_same_respondents(a: Fit, b: Fit) -> None:
     first, second = a.responses, b.responses
     same = len(first.scores) == len(second.scores)
-    if same and (shared := sorted(set(first.items) & set(second.items))):
+    if same and first.items == second.items:
+        same = np.array_equal(first.scores, second.scores)
+    elif same and (shared := sorted(set(first.items) & set(second.items))):
         same = np.array_equal(first.select(shared).scores, second.select(shared).scores)
     elif same:
         same = first.index.equals(second.index)

@@ -9,8 +9,8 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.data.names import listing
 from cogdiag.engine.rows import collapse
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.information import unequal_weights
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampling_design import has_design
 from cogdiag.estimation.summary import CRITERIA
 
 _TRAITS: tuple[Callable[[Fit], str], ...] = (
@@ -47,15 +47,19 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
         raise InputError("Give one or more fits, each as an argument: compare(dina, gdina).")
     for fit in every:
         require_same_responses(every[0], fit)
-    criteria = {title: [getattr(fit, key) for fit in every] for key, title in CRITERIA.items()}
+
+    def figures(name: str) -> np.ndarray:
+        return np.array([getattr(fit, name) for fit in every])
+
+    criteria = {title: figures(key) for key, title in CRITERIA.items()}
     columns = {
         "-2LL": criteria.pop("-2LL"),
-        "parameters": [fit.n_params for fit in every],
-        "identified": [fit.n_identified_params for fit in every],
+        "parameters": figures("n_params"),
+        "identified": figures("n_identified_params"),
         **criteria,
         "note": [_note(fit) for fit in every],
     }
-    return pd.DataFrame(columns, pd.Index([*labels(fits), *named], name="model"))
+    return pd.DataFrame(columns, pd.Index([*labels(fits), *named], name="model"), copy=False)
 
 
 def labels(fits: Sequence[Fit]) -> list[str]:
@@ -81,7 +85,7 @@ def require_same_responses(first: Fit, second: Fit, *, by_group: bool = False) -
         )
     if not (first.n and second.n):
         raise UnavailableError("No respondent has any response.")
-    if first is second or (first.responses is second.responses and not by_group):
+    if _same_in_order(first, second, by_group):
         return
     (scores, groups, weights), theirs = (_content(fit, by_group) for fit in (first, second))
     if not np.array_equal(scores, theirs[0]):
@@ -94,6 +98,16 @@ def require_same_responses(first: Fit, second: Fit, *, by_group: bool = False) -
         return
     raise UnavailableError(
         f"The fits have different {differing}, so their likelihoods cannot be compared."
+    )
+
+
+def _same_in_order(first: Fit, second: Fit, by_group: bool) -> bool:
+    """The usual case, which needs no sorting."""
+    return (
+        first.responses.items == second.responses.items
+        and np.array_equal(first.responses.scores, second.responses.scores)
+        and np.array_equal(first.sample.weights, second.sample.weights)
+        and (not by_group or np.array_equal(first.sample.groups, second.sample.groups))
     )
 
 
@@ -113,8 +127,7 @@ def _note(fit: Fit) -> str:
         "scored, not estimated": fit.convergence is None,
         "not converged": not fit.converged,
         "under a prior, the penalty overstates the freedom used": bool(fit.prior),
-        "weighted or clustered: a rough guide": unequal_weights(fit)
-        or fit.responses.clusters is not None,
+        "weighted or clustered: a rough guide": has_design(fit),
         "too few respondents for AICc": np.isnan(fit.aicc),
     }
     return "; ".join(note for note, applies in notes.items() if applies)

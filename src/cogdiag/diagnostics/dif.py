@@ -25,11 +25,12 @@ from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation import fitting
 from cogdiag.estimation.information import information
 from cogdiag.estimation.result import Fit
-from cogdiag.estimation.standard_errors import as_text, describe
+from cogdiag.estimation.spread import describe
+from cogdiag.estimation.tables import as_text
 from cogdiag.models.links import IDENTITY
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
-from cogdiag.threads import count_threads, map_in_threads
+from cogdiag.threads import count_threads, map_in_threads, one_blas_thread
 
 MOST_ROUNDS = 10
 ANCHOR = "anchor"
@@ -104,6 +105,7 @@ class _Finding(NamedTuple):
     fit: Fit  # in which the item is freed
 
 
+@one_blas_thread()
 def dif(
     responses: Any,
     q: Any = None,

@@ -14,7 +14,10 @@ from cogdiag.estimation.information import information
 from cogdiag.estimation.posterior import reaching
 from cogdiag.estimation.respondents import level_labels
 from cogdiag.estimation.result import Fit
-from cogdiag.estimation.standard_errors import ON_BOUND, as_text, describe, intervals
+from cogdiag.estimation.spread import describe
+from cogdiag.estimation.standard_errors import ON_BOUND, intervals
+from cogdiag.estimation.tables import as_text
+from cogdiag.threads import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +50,7 @@ class GroupComparison:
         return "\n\n".join(parts)
 
 
+@one_blas_thread()
 def compare_groups(fit: Fit) -> GroupComparison:
     """Compare the prevalence of each attribute between the groups of a fit.
 

@@ -23,9 +23,14 @@ def hidden_levels(model: Model) -> Iterator[tuple[int, Ints]]:
     A DINA item shows an attribute to everyone only if it does so in the lowest profile that has
     the attribute, and a DINO item only if it does so in the highest profile that lacks it.
     """
-    entries, dina, dino = model.q.entries, rows_of(model, "dina"), rows_of(model, "dino")
+    entries = model.q.entries
+    alone = entries[(entries > 0).sum(axis=1) == 1].tolist()
+    shown = {(k, level) for row in alone for k, level in enumerate(row)}
+    if not (doubtful := [pair for pair in level_columns(model) if pair not in shown]):
+        return
+    dina, dino = rows_of(model, "dina"), rows_of(model, "dino")
     sees_levels = np.array([each.sees_levels for each in model.item_models])
-    for k, level in level_columns(model):
+    for k, level in doubtful:
         lowest, highest = _extreme_profiles(model, k, level)
         turns = (entries[:, k] == level) | (sees_levels & (entries[:, k] > 0))
         others_lacking = (entries > lowest).any(axis=1)

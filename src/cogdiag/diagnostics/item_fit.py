@@ -6,11 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats
-from cogdiag.diagnostics.class_counts import ClassCounts, class_counts, outcomes_of
+from cogdiag.arrays import Flags, Floats
+from cogdiag.diagnostics.class_counts import ClassCounts, class_counts
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
+from cogdiag.estimation.posterior import part_of
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sample import Sample
 from cogdiag.models.model import Model
+from cogdiag.threads import one_blas_thread
 
 MOST_STEPS_BY_CLASSES = 2**24
 _COLUMNS = ["discrimination", "gdi", "rmsd", "md"]
@@ -57,6 +60,7 @@ class ItemFit:
         return pd.DataFrame(self._values.swapaxes(0, 1).reshape(len(cells), -1), cells, _COLUMNS)
 
 
+@one_blas_thread()
 def item_fit(fit: Fit) -> ItemFit:
     """Compute each item's discrimination, GDI, RMSD and mean deviation.
 
@@ -68,17 +72,17 @@ def item_fit(fit: Fit) -> ItemFit:
     -------
     ItemFit
     """
-    model, groups, notes = fit.model, rows_by_group(fit), []
+    model, samples, notes = fit.model, _samples_by_group(fit), []
     countable = len(model.q.entries) * len(model.classes) <= MOST_STEPS_BY_CLASSES
     values = np.full((model.n_groups, len(model.q.entries), len(_COLUMNS)), np.nan)
-    for group, rows in groups.items():
-        counts = class_counts(fit, rows) if countable else None
+    for group, sample in samples.items():
+        counts = class_counts(fit, sample) if countable else None
         sizes = counts.sizes if counts else fit.class_sizes[group]
         values[group, :, :2] = _discrimination(fit, group, sizes / sizes.sum())
         if counts:
             values[group, :, 2:] = _deviation(fit, group, counts)
-        taken = counts.answered.T if counts else outcomes_of(fit, rows) >= 0
-        values[group, ~taken.any(axis=0)] = np.nan
+        taken = counts.answered.any(axis=1) if counts else _taken(model, group, sample)
+        values[group, ~taken] = np.nan
     if not countable:
         notes.append(
             f"No RMSD or MD: the limit is {MOST_STEPS_BY_CLASSES:,} for items times classes."
@@ -88,6 +92,17 @@ def item_fit(fit: Fit) -> ItemFit:
     if np.isnan(values[:, :, 0]).any():
         notes.append("An item has no figures where nobody took it; averages leave those cells out.")
     return ItemFit(tuple(notes), model, values, fit.group_sizes)
+
+
+def _samples_by_group(fit: Fit) -> dict[int, Sample]:
+    if fit.n and not fit.model.groups:
+        return {0: fit.sample}  # whose rows are packed already
+    return {group: part_of(fit.sample, rows) for group, rows in rows_by_group(fit).items()}
+
+
+def _taken(model: Model, group: int, sample: Sample) -> Flags:
+    """The rows of the Q-matrix that anyone responded to."""
+    return sample.binary[sample.counted].max(axis=0)[model.steps_of(group)] >= 0
 
 
 def _discrimination(fit: Fit, group: int, shares: Floats) -> Floats:

@@ -25,11 +25,11 @@ from cogdiag.diagnostics.wald import (
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.information import information
 from cogdiag.estimation.result import Fit
-from cogdiag.estimation.standard_errors import as_text
+from cogdiag.estimation.tables import as_text
 from cogdiag.models.design import Design
 from cogdiag.models.items import ITEM_MODELS, ItemModel
 from cogdiag.models.model import Model, Step
-from cogdiag.threads import count_threads, map_in_threads
+from cogdiag.threads import count_threads, map_in_threads, one_blas_thread
 
 REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
 _SIMPLEST = ("dina", "dino")
@@ -90,6 +90,7 @@ class _Candidate(NamedTuple):
     reduced: Design
 
 
+@one_blas_thread()
 def select_item_models(
     fit: Fit,
     rule: Literal["simpler", "largest_p"] = "simpler",

@@ -8,8 +8,8 @@ from cogdiag.diagnostics.wald import chi_square, require_maximum_likelihood
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.bootstrap import replicate, simulated
 from cogdiag.estimation.fitting import estimate
-from cogdiag.estimation.information import unequal_weights
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampling_design import has_design
 from cogdiag.estimation.settings import require_count
 from cogdiag.models.model import Model
 from cogdiag.models.nesting import why_not_nested
@@ -108,7 +108,7 @@ def require_likelihood(fit: Fit) -> None:
     if fit.convergence is None:
         raise UnavailableError("An LR test needs estimates, and this fit only scored responses.")
     require_maximum_likelihood(fit, "An LR test")
-    if unequal_weights(fit) or fit.responses.clusters is not None:
+    if has_design(fit):
         raise UnavailableError(
             "An LR test is not valid with unequal weights or with clusters. Wald tests are."
         )

@@ -8,9 +8,10 @@ from scipy.linalg import block_diag, qr
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.margins import Margins
-from cogdiag.diagnostics.moments import has_design, rows_by_group, runs
+from cogdiag.diagnostics.moments import rows_by_group, runs
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampling_design import has_design
 
 MOST_MOMENTS_PER_GROUP = 8_000
 MOST_MOMENTS = 16_000

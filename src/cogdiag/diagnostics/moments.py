@@ -9,7 +9,6 @@ from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.data import QMatrix
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.information import unequal_weights
 from cogdiag.estimation.result import Fit
 
 _ENTRIES_AT_ONCE = 2**20
@@ -29,11 +28,6 @@ def rows_by_group(fit: Fit) -> dict[int, Ints]:
     rows = np.flatnonzero(sample.counted)
     groups = sample.groups[rows]
     return {int(group): rows[groups == group] for group in np.flatnonzero(np.bincount(groups))}
-
-
-def has_design(fit: Fit) -> bool:
-    """Whether respondents have unequal weights, or come in clusters."""
-    return fit.responses.clusters is not None or unequal_weights(fit)
 
 
 def distinct_patterns(flags: Flags) -> tuple[Flags, Ints]:

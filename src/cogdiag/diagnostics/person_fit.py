@@ -14,6 +14,7 @@ from cogdiag.estimation.posterior import score
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import sample_of
 from cogdiag.estimation.settings import require_count
+from cogdiag.threads import one_blas_thread
 
 MOST_DRAWS_BY_CLASSES = 2**32
 _DRAWS_PER_RESPONDENT, _LEAST_DRAWS, _MOST_DRAWS = 4, 2_000, 20_000
@@ -48,6 +49,7 @@ class PersonFit:
         )
 
 
+@one_blas_thread()
 def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
     """Compute l_z in each respondent's most probable class, with p values by simulation.
 

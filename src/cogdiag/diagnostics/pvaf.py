@@ -84,7 +84,7 @@ def require_feasible(model: Model) -> None:
 
 def candidates_of(fit: Fit) -> Candidates:
     """Compute the PVAF of every candidate from the fit's posteriors."""
-    classes, counts = fit.model.classes, class_counts(fit, np.flatnonzero(fit.sample.counted))
+    classes, counts = fit.model.classes, class_counts(fit, fit.sample)
     # A later step of a graded item says nothing about classes that do not reach it.
     sizes = np.where(fit.model.q.step_of_row[:, None] > 1, counts.answered, counts.sizes)
     shares = sizes / sizes.sum(axis=1, keepdims=True).clip(min=1e-300)

@@ -1,9 +1,11 @@
 """What a Q-matrix can measure, before there are any responses."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,14 +27,18 @@ MOST_PROFILES_LISTED = 2**16
 Verdict = Literal["yes", "generically", "not guaranteed", "no"]
 
 
+class _ItemCounts(NamedTuple):
+    attributes: tuple[str, ...]
+    items: Ints
+    alone: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class QCheck:
     """What a Q-matrix can and cannot measure under a model.
 
     Attributes
     ----------
-    attributes : DataFrame
-        Per attribute: the ``items`` that need it, and those that need it ``alone``.
     complete : bool or None
         Whether the items tell all profiles apart; None if that is not known.
     identifiable : {"yes", "generically", "not guaranteed", "no"}
@@ -45,13 +51,19 @@ class QCheck:
     findings : tuple of str
     """
 
-    attributes: pd.DataFrame
     complete: bool | None
     identifiable: Verdict
     n_profiles: int | None
     n_distinguishable: int | None
     indistinguishable: tuple[tuple[str, ...], ...]
     findings: tuple[str, ...]
+    _counts: _ItemCounts = field(repr=False)
+
+    @cached_property
+    def attributes(self) -> pd.DataFrame:
+        """Per attribute: the ``items`` that need it, and those that need it ``alone``."""
+        names, items, alone = self._counts
+        return pd.DataFrame({"items": items, "alone": alone}, pd.Index(names, name="attribute"))
 
     def __str__(self) -> str:
         return "\n".join([self.attributes.to_string(), *self.findings])
@@ -95,14 +107,14 @@ def check_q(
             -1, f"The Q-matrix is complete for {built.title}: it tells all profiles apart."
         )
     n_sets = n_profiles if complete else n_sets
-    return QCheck(counts, complete, verdict, n_profiles, n_sets, merged, tuple(findings))
+    return QCheck(complete, verdict, n_profiles, n_sets, merged, tuple(findings), counts)
 
 
-def _item_counts(model: Model) -> pd.DataFrame:
+def _item_counts(model: Model) -> _ItemCounts:
     needs, firsts = model.q.entries > 0, np.flatnonzero(model.q.step_of_row == 1)
-    flags = {"items": needs, "alone": needs & (needs.sum(axis=1, keepdims=True) == 1)}
-    counts = {name: np.logical_or.reduceat(x, firsts).sum(axis=0) for name, x in flags.items()}
-    return pd.DataFrame(counts, pd.Index(model.q.attributes, name="attribute"))
+    flags = needs, needs & (needs.sum(axis=1, keepdims=True) == 1)
+    counts = (np.logical_or.reduceat(each, firsts).sum(axis=0) for each in flags)
+    return _ItemCounts(model.q.attributes, *counts)
 
 
 def _profile_sets(
@@ -116,7 +128,8 @@ def _profile_sets(
         pairs = tuple(tuple(profile_labels(pair)) for pair in examples if sure)
         return None if classes.hierarchy else n_profiles, None, pairs
     if not examples:
-        return len(classes), len(classes), ()
+        n_profiles = len(classes) if classes.hierarchy else n_profiles
+        return n_profiles, n_profiles, ()
     sets: dict[int, list[str]] = {}
     set_of_class = model.class_sets[0].tolist()
     for at in classes.display_order.tolist():
@@ -124,15 +137,15 @@ def _profile_sets(
     return len(classes), len(sets), tuple(tuple(each) for each in sets.values() if len(each) > 1)
 
 
-def _coverage(counts: pd.DataFrame) -> Iterator[str]:
-    if len(few := counts.index[counts["items"] < 3]):
+def _coverage(counts: _ItemCounts) -> Iterator[str]:
+    if few := list(compress(counts.attributes, counts.items < 3)):
         yield f"Fewer than three items measure {listing(few)}."
-    if len(entangled := counts.index[counts["alone"] == 0]):
+    if entangled := list(compress(counts.attributes, counts.alone == 0)):
         yield f"No item measures only {listing(entangled)}."
 
 
 def _identifiability(
-    model: Model, counts: pd.DataFrame, complete: bool | None
+    model: Model, counts: _ItemCounts, complete: bool | None
 ) -> tuple[Verdict, str]:
     needs = model.q.entries > 0
     alone, binary = needs.sum(axis=1) == 1, max(model.classes.levels) == 2
@@ -161,13 +174,13 @@ def _identifiability(
     )
 
 
-def _two_group_items(needs: Flags, counts: pd.DataFrame) -> tuple[Verdict, str]:
+def _two_group_items(needs: Flags, counts: _ItemCounts) -> tuple[Verdict, str]:
     """The necessary and sufficient conditions for a complete DINA or DINO Q-matrix."""
-    if (counts["items"] < 3).any():
+    if (counts.items < 3).any():
         return "no", "The model is not identifiable: each attribute needs three items."
     if twins := twin_columns(needs):
         return "no", (
             f"The model is not identifiable: but for one item each, the same items measure "
-            f"{listing(counts.index[list(twins[0])])}."
+            f"{listing(counts.attributes[k] for k in twins[0])}."
         )
     return "yes", "The model is identifiable: it meets the conditions of Gu and Xu (2019)."

@@ -9,20 +9,23 @@ from itertools import groupby
 
 import numpy as np
 
-from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.diagnostics.class_counts import ClassCounts, outcomes_of, posteriors_of
+from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.diagnostics.class_counts import ClassCounts
 from cogdiag.diagnostics.pvaf import Candidates
 from cogdiag.diagnostics.wald import wald_test
+from cogdiag.engine.tiles import Cells
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.covariance import Covariance, invert
-from cogdiag.estimation.information import count_clusters, unequal_weights
 from cogdiag.estimation.result import Fit
-from cogdiag.models.model import LEAST_PROBABILITY
+from cogdiag.estimation.row_scores import RowScores, TrialSteps
+from cogdiag.estimation.sampling_design import count_clusters
+from cogdiag.estimation.score_products import score_products
+from cogdiag.models.model import LEAST_PROBABILITY, Model
 
 MOST_CELLS = 2_048
 _LEVEL = 0.05
 _LEAST_RESPONDENTS = 0.01
-_COLUMNS_AT_ONCE, _ROWS_AT_ONCE = 512, 512
+_COLUMNS_AT_ONCE = 512
 # Keeps the other items' information invertible where some of their parameters are not identified.
 _RIDGE = 1e-10
 
@@ -33,11 +36,14 @@ class _Trial:
     def __init__(self, row: int, vector: Ints, profiles: Ints, counts: ClassCounts) -> None:
         self.row, self.vector, self.attributes = row, vector, np.flatnonzero(vector)
         held = profiles[:, self.attributes] >= vector[self.attributes]
-        self.code_of_class = held @ 2 ** np.arange(len(self.attributes))
-        right, answered = (np.bincount(self.code_of_class, each[row]) for each in counts[:2])
+        code_of_class = held @ 2 ** np.arange(len(self.attributes))
+        right, answered = (np.bincount(code_of_class, each[row]) for each in counts[:2])
         self.codes = np.flatnonzero(answered >= _LEAST_RESPONDENTS)
         chances = right[self.codes] / answered[self.codes]
         self.chances = chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        cell_of_code = np.full(len(answered), len(self.codes))
+        cell_of_code[self.codes] = np.arange(len(self.codes))
+        self.cell_of_class = cell_of_code[code_of_class]
 
     def p_value(self, attribute: int, covariance: Covariance) -> float:
         """That the attribute makes no difference; NaN if no two groups differ in it alone."""
@@ -108,10 +114,11 @@ def _covariances(fit: Fit, trials: list[_Trial]) -> Iterator[Covariance]:
         row_of_cell[block.cells] = block.steps[0].row
     size = max(_COLUMNS_AT_ONCE // max(max(len(trial.codes) for trial in trials), 1), 1)
     for batch in (trials[begin : begin + size] for begin in range(0, len(trials), size)):
-        bread, meat = _products(fit, batch)
-        inverse, end = _ridge_inverse(bread[:n_cells, :n_cells], row_of_cell >= 0), n_cells
-        for trial in batch:
-            own = np.arange(end, end := end + len(trial.codes))
+        steps = _trial_steps(model, batch)
+        bread, meat = score_products(fit, RowScores(fit.calibration, trials=steps))
+        inverse = _ridge_inverse(bread[:n_cells, :n_cells], row_of_cell >= 0)
+        for trial, first in zip(batch, steps.cells.first[:-1], strict=True):
+            own = n_cells + first + np.arange(len(trial.codes))
             replaced = np.flatnonzero(row_of_cell == trial.row)
             # Regress the trial's scores on those of the other items: what is left informs it.
             slopes, tied = inverse @ bread[:n_cells, own], inverse[:, replaced]
@@ -133,42 +140,10 @@ def _ridge_inverse(products: Floats, free: Flags) -> Floats:
     return np.linalg.inv(products * scales + _RIDGE * np.eye(len(scale))) * scales
 
 
-def _products(fit: Fit, trials: Sequence[_Trial]) -> tuple[Floats, Floats | None]:
-    """The weighted outer product of the scores, and that of the sampling units' totals."""
-    width = fit.model.n_cells + sum(len(trial.codes) for trial in trials)
-    bread, meat = np.zeros((2, width, width))
-    clusters, n_clusters = fit.responses.clusters, count_clusters(fit)
-    totals = np.zeros((0 if clusters is None else clusters.max() + 1, width))
-    weighted = unequal_weights(fit)
-    for rows, scores in _scores(fit, trials):
-        roots = np.sqrt(fit.sample.weights[rows, None])
-        if weighted:
-            scores *= roots
-        bread += scores.T @ scores
-        if clusters is not None:
-            np.add.at(totals, clusters[rows], scores * roots)
-        elif weighted:
-            scores *= roots
-            meat += scores.T @ scores
-    if n_clusters:
-        return bread, totals.T @ totals * n_clusters / (n_clusters - 1)
-    return bread, meat if weighted else None
-
-
-def _scores(fit: Fit, trials: Sequence[_Trial]) -> Iterator[tuple[Ints, Floats]]:
-    """Yield rows with their scores for the model's cells, and then for the trials' groups."""
-    model, cells, rows = fit.model, fit.model.cells, np.flatnonzero(fit.sample.counted)
-    own = np.zeros((len(model.classes), model.n_cells))
-    own[np.arange(len(own)), cells.of_class + cells.first[:-1, None]] = 1
-    membership = np.hstack([own, *(each.code_of_class[:, None] == each.codes for each in trials)])
-    chances = np.concatenate([fit.calibration.probabilities, *(each.chances for each in trials)])
-    counts = [*np.diff(cells.first), *(len(each.codes) for each in trials)]
-    for run, posterior in posteriors_of(fit, rows):
-        taken = outcomes_of(fit, rows[run])[:, [each.row for each in trials]]
-        outcomes = np.hstack([fit.sample.binary[rows[run]], taken])
-        for begin in range(0, len(posterior), _ROWS_AT_ONCE):
-            part = slice(begin, begin + _ROWS_AT_ONCE)
-            passed, scores = outcomes[part].repeat(counts, axis=1), posterior[part] @ membership
-            scores /= chances - (passed == 0)
-            scores[passed < 0] = 0
-            yield rows[run][part], scores
+def _trial_steps(model: Model, trials: Sequence[_Trial]) -> TrialSteps:
+    """A step per trial. The groups that nobody is in share a last cell, which goes unused."""
+    first = np.cumsum([0, *(len(each.codes) + 1 for each in trials)])
+    chances = np.concatenate([np.append(each.chances, 0.5) for each in trials])
+    steps = np.column_stack([model.steps_of(group) for group in range(model.n_groups)])
+    cells = Cells(np.array([each.cell_of_class for each in trials], np.uint16), first)
+    return TrialSteps(cells, frozen(chances), steps[[each.row for each in trials]])

@@ -24,6 +24,7 @@ from cogdiag.models.classes import profile_labels, profile_order
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows
+from cogdiag.threads import one_blas_thread
 
 _FEW_PER_CLASS = 20
 
@@ -129,6 +130,7 @@ class QValidation:
         return pd.Index(self._q.row_labels, name="item")
 
 
+@one_blas_thread()
 def validate_q(
     fit: Fit,
     method: str = "pvaf",

@@ -17,6 +17,7 @@ from cogdiag.diagnostics.moments import PairMoments, pair_moments
 from cogdiag.diagnostics.wald import holm
 from cogdiag.errors import InputError
 from cogdiag.estimation.result import Fit
+from cogdiag.threads import one_blas_thread
 
 _LEVEL = 0.05
 _PAIR_STATISTICS = ("correlation", "log_odds")
@@ -132,6 +133,7 @@ class Residuals:
         return square
 
 
+@one_blas_thread()
 def residuals(fit: Fit, adjust: str = "holm") -> Residuals:
     """Compare each item's mean, and each pair's association, with the model's exact values.
 

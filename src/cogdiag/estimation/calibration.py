@@ -16,6 +16,7 @@ from cogdiag.estimation.sample import sample_of
 from cogdiag.estimation.settings import require_count
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice, specify
+from cogdiag.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from cogdiag.estimation.result import Fit
@@ -45,8 +46,8 @@ class Calibration:
         frozen(self.structure_params)
 
     def __repr__(self) -> str:
-        q = self.model.q
-        return f"<Calibration: {self.model.title}, {len(q.items)} items, {len(q.attributes)} attributes>"
+        title, q = self.model.title, self.model.q
+        return f"<Calibration: {title}, {len(q.items)} items, {len(q.attributes)} attributes>"
 
     @classmethod
     def from_probabilities(
@@ -129,6 +130,7 @@ class Calibration:
         """The slope and intercept of each attribute under a higher-order structure."""
         return tables.higher_order_effects(self.model, self.structure_params)
 
+    @one_blas_thread()
     def coefficients(self, link: str | None = None) -> pd.DataFrame:
         """Each item's intercept, main effects and interactions (`e` for DINA and DINO).
 
@@ -142,7 +144,7 @@ class Calibration:
         DataFrame
             Columns item, term, kind, link and estimate.
         """
-        return tables.coefficients(self.model, self.probabilities, link)
+        return tables.coefficients(tables.coefficients_under(self.model, link), self.probabilities)
 
     def evaluate(self, responses: Any, **reading: Any) -> "Fit":
         """Score responses at these values, estimating nothing.
@@ -202,21 +204,18 @@ class Calibration:
     def respond(self, classes: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
         """Draw the item scores of respondents whose classes and groups are known."""
         model = self.model
-        scores = np.zeros((len(classes), len(model.q.items)), np.int8)
-        table = self.step_probabilities() if len(model.classes) <= _ROWS_DRAWN_AT_ONCE else None
+        scores = np.zeros((len(model.q.items), len(classes)), np.int8)
         for begin in range(0, len(classes), _ROWS_DRAWN_AT_ONCE):
             rows = slice(begin, begin + _ROWS_DRAWN_AT_ONCE)
-            chances = (
-                self.step_probabilities(classes[rows]) if table is None else table[:, classes[rows]]
-            )
-            passed = rng.random(chances.shape) < chances
-            for step, passing in zip(model.steps, passed, strict=True):
+            for step, cell_of_class in zip(model.steps, model.cells.of_class, strict=True):
+                chances = self.probabilities[step.cells].take(cell_of_class.take(classes[rows]))
+                passing = rng.random(len(chances)) < chances
                 if step.groups:
                     passing &= np.isin(groups[rows], step.groups)
                 if step.score > 1:
-                    passing &= scores[rows, step.item] == step.score - 1
-                scores[rows, step.item] += passing
-        return scores
+                    passing &= scores[step.item, rows] == step.score - 1
+                scores[step.item, rows] += passing.view(np.int8)
+        return np.ascontiguousarray(scores.T)
 
     def select(self, items: Sequence[str]) -> "Calibration":
         """The calibration of some of the items, such as those to fix in a later fit.

@@ -13,9 +13,14 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.errors import LimitError, UnavailableError
 from cogdiag.estimation.covariance import Covariance, invert
+from cogdiag.estimation.posterior import expected_counts
 from cogdiag.estimation.result import Fit
-from cogdiag.estimation.score_products import Support, score_products
+from cogdiag.estimation.row_scores import RowScores, Support
+from cogdiag.estimation.sampling_design import count_clusters
+from cogdiag.estimation.score_products import score_products
+from cogdiag.estimation.unseen import UnseenResponses
 from cogdiag.models.model import Model
+from cogdiag.threads import one_blas_thread
 
 MOST_COLUMNS = 5_000
 MOST_CLASSES_BY_CELLS = 2**25
@@ -64,6 +69,7 @@ class Information:
 _known: WeakKeyDictionary[Fit, dict[bool, Information]] = WeakKeyDictionary()
 
 
+@one_blas_thread()
 def information(fit: Fit, *, items_only: bool = False) -> Information:
     """The information in a fit, computed once; `items_only` takes class proportions as known."""
     known = _known.setdefault(fit, {})
@@ -72,31 +78,18 @@ def information(fit: Fit, *, items_only: bool = False) -> Information:
     return known[items_only]
 
 
-def unequal_weights(fit: Fit) -> bool:
-    """Whether the respondents who count differ in weight."""
-    return bool(fit.n and np.ptp(fit.sample.weights[fit.sample.counted]) > 1e-12)
-
-
-def count_clusters(fit: Fit) -> int | None:
-    """The number of clusters that have respondents, if the sample is clustered."""
-    if fit.responses.clusters is None:
-        return None
-    count = len(np.unique(fit.responses.clusters[fit.sample.counted]))
-    if count < 2:
-        raise UnavailableError("Standard errors of a clustered sample need two or more clusters.")
-    return count
-
-
 def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
     model = fit.model
     n_structural = supports[-1].columns.stop if supports else 0
     _require_size(fit, n_structural)
-    n_clusters = count_clusters(fit)
-    sandwich = bool(n_clusters) or unequal_weights(fit)
-    bread, meat, sizes = score_products(fit, supports, n_structural, sandwich=sandwich)
-    if meat is not None and n_clusters:
-        meat *= n_clusters / (n_clusters - 1)
-    item_jacobian = _item_jacobian(model, fit.calibration.probabilities)
+    n_clusters, values = count_clusters(fit), fit.calibration
+    answers, _ = expected_counts(
+        model.cells, values.probabilities, values.proportions, fit.sample, fit.settings.n_threads
+    )
+    sizes = answers.sum(axis=1)
+    unseen = UnseenResponses(values, sizes) if supports else None  # the proportions need them
+    bread, meat = score_products(fit, RowScores(values, supports), unseen)
+    item_jacobian = _item_jacobian(model, values.probabilities)
     curvature = _prior_curvature(fit, supports, n_structural) if fit.prior else 0.0
     # An empty cell's scores are all but zero; scaled up, they would pass for information.
     kept = np.append(sizes >= _LEAST_RESPONDENTS, np.ones(n_structural))
@@ -133,11 +126,16 @@ def _require_size(fit: Fit, n_structural: int) -> None:
 def _item_jacobian(model: Model, probabilities: Floats) -> Floats:
     """Cells x free item parameters. Where each cell has its own, that is its probability."""
     jacobian, first = np.zeros((model.n_cells, model.n_item_params)), 0
+    own_cells, own_columns = list[int](), list[int]()
     for block in (block for block in model.blocks if not block.fixed):
         design, columns = block.steps[0].design, slice(first, first := first + len(block.terms))
-        slopes = design.model.link.slope(probabilities[block.cells])[:, None]
-        own = np.eye(design.n_cells) if design.free_cells else slopes * block.matrix
-        jacobian[block.cells, columns] = own
+        if design.free_cells:
+            own_cells += range(block.cells.start, block.cells.stop)
+            own_columns += range(columns.start, columns.stop)
+        else:
+            slopes = design.model.link.slope(probabilities[block.cells])[:, None]
+            jacobian[block.cells, columns] = slopes * block.matrix
+    jacobian[own_cells, own_columns] = 1
     return jacobian
 
 

@@ -1,6 +1,7 @@
 """Posteriors over the classes, a run of rows at a time, and what they say of each respondent."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.engine import estep
 from cogdiag.engine.choose import most_probable
-from cogdiag.engine.rows import pack
-from cogdiag.engine.tiles import allocate_tile
+from cogdiag.engine.rows import Rows, pack
+from cogdiag.engine.tiles import Cells, allocate_tile
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.sample import Sample
 from cogdiag.models.model import Model
-from cogdiag.threads import map_in_threads
+from cogdiag.threads import map_in_threads, one_blas_thread, stop_if_cancelled
 
 _ENTRIES_AT_ONCE = 2**19
 # With very many classes a run is still several rows, since each run fills its own tables.
@@ -27,6 +28,31 @@ def posteriors(
     point = _point(calibration, flat)
     for run in _runs(sample):
         yield run, _posterior(calibration.model, point, sample, run)
+
+
+def part_of(sample: Sample, rows: Ints | slice) -> Sample:
+    """These rows alone, with the weights that they have in the whole."""
+    binary = sample.binary[rows] if isinstance(rows, slice) else sample.binary.take(rows, axis=0)
+    groups, counted, weights = sample.groups[rows], sample.counted[rows], sample.weights[rows]
+    return replace(sample, binary=binary, groups=groups, counted=counted, weights=weights)
+
+
+def expected_counts(
+    cells: Cells, chances: Floats, proportions: Floats, sample: Sample, n_threads: int = 1
+) -> tuple[Floats, Floats]:
+    """Cells x the weighted number of wrong and of right answers, and groups x class sizes."""
+    point = np.append(chances, proportions)
+
+    def count(rows: Rows) -> Floats:
+        counts, tile = np.zeros(len(chances) + len(point)), allocate_tile([rows], cells)
+        for visit in range(2 * -(-sample.n_classes // tile.width)):
+            stop_if_cancelled()
+            estep.expect(rows, cells, point, tile, counts, visit, visit + 1)
+        return counts
+
+    counts = np.sum(map_in_threads(count, sample.chunks, n_threads), axis=0)
+    answers, sizes = counts[: 2 * len(chances)], counts[2 * len(chances) :]
+    return answers.reshape(-1, 2), sizes.reshape(proportions.shape)
 
 
 def _point(calibration: Calibration, flat: bool) -> Floats:
@@ -74,6 +100,7 @@ class Scores(NamedTuple):
     tied: Flags
 
 
+@one_blas_thread()
 def score(
     calibration: Calibration, sample: Sample, n_threads: int = 1, flat: bool = False
 ) -> Scores:
@@ -91,6 +118,7 @@ def score(
     return Scores(frozen(scores.reached), frozen(scores.best), frozen(scores.tied))
 
 
+@one_blas_thread()
 def undetermined(calibration: Calibration, sample: Sample) -> Flags:
     """Rows x attributes: where the result rests on how inseparable classes share their mass.
 

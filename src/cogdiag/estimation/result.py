@@ -18,6 +18,7 @@ from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.sample import Sample
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.model import Model
+from cogdiag.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from cogdiag.estimation.priors import PseudoCounts
@@ -183,7 +184,7 @@ class Fit:
         DataFrame
             Columns item, term, kind, link, estimate and se, and the reason where se is NaN.
         """
-        from cogdiag.estimation.standard_errors import coefficients  # which takes a Fit
+        from cogdiag.estimation.coefficient_errors import coefficients  # which takes a Fit
 
         return coefficients(self, link, se)
 
@@ -213,10 +214,12 @@ class Fit:
     @cached_property
     def class_sizes(self) -> Floats:
         """Groups x classes: the weighted sum of the posteriors."""
-        sizes = np.zeros_like(self.calibration.proportions)
-        codes = np.arange(self.model.n_groups)[:, None]
-        for run, chances in self.posteriors():
-            sizes += ((self.sample.groups[run] == codes) * self.sample.weights[run]) @ chances
+        values, n_threads = self.calibration, self.settings.n_threads
+        if not self.n:
+            return frozen(np.zeros_like(values.proportions))
+        _, sizes = posterior.expected_counts(
+            self.model.cells, values.probabilities, values.proportions, self.sample, n_threads
+        )
         return frozen(sizes)
 
     @cached_property
@@ -241,6 +244,7 @@ class Fit:
         return respondents.mastery(self.model, self.responses, self.scores.reached)
 
     @property
+    @one_blas_thread()
     def prevalence(self) -> pd.Series:
         """The share of these respondents who have mastered each attribute."""
         shares = self.sample.weights @ self.scores.reached / self.n
@@ -304,6 +308,7 @@ class Fit:
         return pd.DataFrame(self._undetermined, self.responses.index, list(self.model.q.attributes))
 
     @property
+    @one_blas_thread()
     def trait(self) -> pd.DataFrame:
         """Each respondent's higher-order trait: its posterior mean and standard deviation."""
         return respondents.trait(self)

@@ -1,139 +1,128 @@
-"""One pass over the rows that adds up the products of their scores.
+"""One pass over the rows that adds up the products of their scores."""
 
-A row's scores are the derivatives of its log-likelihood: by each cell's probability, and then by
-each parameter of the class distribution.
-"""
-
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints
-from cogdiag.estimation.posterior import posteriors
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.estimation.posterior import part_of
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.row_scores import RowScores, Run
 from cogdiag.estimation.sample import Sample
-from cogdiag.estimation.unseen import UnseenResponses
+from cogdiag.estimation.sampling_design import count_clusters, has_design
+from cogdiag.estimation.unseen import Evidence, UnseenResponses
+from cogdiag.threads import LARGE_ORDER, blas_threads_for, map_in_threads
 
-_SCORES_AT_ONCE, _LEAST_ROWS = 2**15, 256
-
-
-class Support(NamedTuple):
-    """The classes of one group whose proportions can move.
-
-    Under a saturated structure each stands for its set of inseparable classes, and empty sets are
-    held at zero.
-    """
-
-    classes: Ints
-    columns: slice  # of the structure's parameters
-    jacobian: Floats  # classes x those parameters
+# Each part of the rows has sums of its own. The cut depends on the problem, never on the threads.
+_MOST_PARTS, _LEAST_ROWS_PER_PART, _LEAST_WORK_PER_PART = 8, 500, 20_000_000
+_MOST_ENTRIES_IN_PARTS = 2 * LARGE_ORDER**2 - 1
 
 
 class Products(NamedTuple):
     """Sums over the rows."""
 
     bread: Floats  # the weighted outer product of the scores
-    meat: Floats | None  # that of each sampling unit's weighted total
-    cell_sizes: Floats  # the expected number of responses from each cell
+    meat: Floats | None  # that of each sampling unit's weighted total, under a sampling design
 
 
-def score_products(
-    fit: Fit, supports: tuple[Support, ...], n_structural: int, *, sandwich: bool
-) -> Products:
-    """Add up the products, never holding more than a run of rows."""
-    distinct, squares, clusters = _distinct_rows(fit)
-    size = fit.model.n_cells + n_structural
-    bread, cell_sizes = np.zeros((size, size)), np.zeros(fit.model.n_cells)
-    meat = np.zeros_like(bread) if sandwich else None
-    carried = np.zeros(size)  # the total so far of a cluster that goes on in the next run
-    unseen = UnseenResponses(fit.calibration)
-    for run, scores, sizes in _scores(fit, distinct, supports, n_structural):
-        weights = distinct.weights[run]
-        cell_sizes += sizes
-        unseen.follow(run, scores, weights)
-        bread += _gram(scores * np.sqrt(weights)[:, None])
-        if meat is None:
-            continue
+class _DistinctRows(NamedTuple):
+    """Equal rows of one cluster, merged."""
+
+    sample: Sample
+    squares: Floats  # each row's sum of squared weights
+    clusters: Ints | None  # in rising order
+
+
+def score_products(fit: Fit, scores: RowScores, unseen: UnseenResponses | None = None) -> Products:
+    """Add up the products, never holding more than a run of rows per thread."""
+    rows, n_clusters, sandwich = _distinct_rows(fit), count_clusters(fit), has_design(fit)
+
+    def add_up(part: slice) -> tuple[Floats, list[Evidence]]:
+        sums, evidence = np.zeros((1 + sandwich, scores.n_params, scores.n_params)), []
+        units = _UnitTotals(rows, part, scores.n_params)
+        for run in scores.runs(part_of(rows.sample, part)):
+            _add_gram(sums[0], run.scores, run.touched)
+            if sandwich:
+                _add_gram(sums[1], *units.finished_in(run))
+            if unseen:
+                first_row = part.start + run.rows.start
+                weights = rows.sample.weights[part][run.rows]
+                evidence.append(unseen.evidence(first_row, run.scores, weights))
+        return sums, evidence
+
+    parts = map_in_threads(add_up, _parts(rows, scores.n_params), fit.settings.n_threads)
+    sums, evidence = parts[0]
+    for more_sums, more_evidence in parts[1:]:
+        sums += more_sums
+        evidence += more_evidence
+    if unseen:
+        slivers = unseen.slivers(evidence, scores, rows.sample, sums[0].diagonal())
+        sums += slivers @ slivers.T
+    if n_clusters:
+        sums[1] *= n_clusters / (n_clusters - 1)
+    return Products(sums[0], sums[1] if sandwich else None)
+
+
+def _add_gram(total: Floats, scores: Floats, touched: Flags) -> None:
+    """A booklet's rows, or a group's, leave most parameters untouched."""
+    at = np.flatnonzero(touched)
+    with blas_threads_for(len(at)):
+        if 4 * len(at) > 3 * len(touched):
+            total += scores @ scores.T
+        else:
+            scores = scores[at]
+            total[at[:, None], at] += scores @ scores.T
+
+
+class _UnitTotals:
+    """The weighted scores of the sampling units in one part of the rows."""
+
+    def __init__(self, rows: _DistinctRows, part: slice, n_params: int) -> None:
+        self._weights, self._squares = rows.sample.weights[part], rows.squares[part]
+        self._clusters = None if rows.clusters is None else np.append(rows.clusters[part], -1)
+        self._carried = np.zeros(n_params)  # of a cluster that goes on in the next run
+
+    def finished_in(self, run: Run) -> tuple[Floats, Flags]:
+        """Parameters x the units that end in this run, and which parameters they touch."""
+        rows, clusters = run.rows, self._clusters
         if clusters is None:
-            meat += _gram(scores * np.sqrt(squares[run])[:, None])
-            continue
-        begins = np.flatnonzero(np.diff(clusters[run], prepend=-1))
-        totals = np.add.reduceat(scores * weights[:, None], begins)
-        totals[0] += carried
-        goes_on = run.stop < len(clusters) and bool(clusters[run.stop] == clusters[run.stop - 1])
-        carried = totals[-1] * goes_on
-        meat += _gram(totals[: len(totals) - goes_on])
-    if supports and len(unseen.cells):  # it is the class proportions that need them
-        runs = _scores(fit, unseen.rows(distinct), supports, n_structural)
-        scores = np.vstack([each for _, each, _ in runs])
-        weights = unseen.weights(scores, bread.diagonal(), cell_sizes)
-        more = _gram(scores * np.sqrt(weights)[:, None])
-        bread, meat = bread + more, None if meat is None else meat + more
-    return Products(bread, meat, cell_sizes)
+            return run.scores * np.sqrt(self._squares[rows] / self._weights[rows]), run.touched
+        begins = np.flatnonzero(np.diff(clusters[rows], prepend=-1))
+        totals = np.add.reduceat(run.scores * np.sqrt(self._weights[rows]), begins, axis=1)
+        totals[:, 0] += self._carried
+        goes_on = bool(clusters[rows.stop] == clusters[rows.stop - 1])
+        self._carried = totals[:, -1] * goes_on
+        return totals[:, : len(begins) - goes_on], np.count_nonzero(totals, axis=1) > 0
 
 
-def _gram(rows: Floats) -> Floats:
-    return rows.T @ rows
+def _parts(rows: _DistinctRows, n_params: int) -> list[slice]:
+    """Cut the rows evenly, but never within a cluster."""
+    n_rows, n_steps = rows.sample.binary.shape
+    work = n_rows * (n_params**2 + 8 * n_steps * rows.sample.n_classes)
+    worthwhile = min(n_rows // _LEAST_ROWS_PER_PART, work // _LEAST_WORK_PER_PART)
+    count = min(worthwhile, _MOST_ENTRIES_IN_PARTS // n_params**2, _MOST_PARTS)
+    count = max(count - count % 2, 1)
+    begins = np.arange(count) * n_rows // count
+    if rows.clusters is not None:
+        begins = np.unique(rows.clusters.searchsorted(rows.clusters[begins]))
+    return [slice(*ends) for ends in pairwise([*begins.tolist(), n_rows])]
 
 
-def _distinct_rows(fit: Fit) -> tuple[Sample, Floats, Ints | None]:
-    """Equal rows of one cluster merged, with their summed squared weights and their clusters."""
-    sample, clusters = fit.sample, fit.responses.clusters
-    rows = sample.canonical_rows
+def _distinct_rows(fit: Fit) -> _DistinctRows:
+    rows, clusters = fit.sample.canonical_rows, fit.responses.clusters
     if clusters is not None:
         rows = rows[clusters[rows].argsort(kind="stable")]
-    binary, groups, weights = sample.binary.take(rows, 0), sample.groups[rows], sample.weights[rows]
-    patterns = binary.view(f"V{binary.shape[1]}")[:, 0]
-    new = (patterns[1:] != patterns[:-1]) | (groups[1:] != groups[:-1])
+    sample = part_of(fit.sample, rows)
+    patterns = sample.binary.view(f"V{sample.binary.shape[1]}")[:, 0]
+    new = (patterns[1:] != patterns[:-1]) | (sample.groups[1:] != sample.groups[:-1])
     if clusters is not None:
         new |= np.diff(clusters[rows]) != 0
     begins = np.flatnonzero(np.append(True, new))
-    distinct = replace(
-        sample,
-        binary=binary.take(begins, 0),
-        groups=groups[begins],
-        counted=np.ones(len(begins), bool),
-        weights=np.add.reduceat(weights, begins),
+    weights, squares = (np.add.reduceat(x, begins) for x in (sample.weights, sample.weights**2))
+    return _DistinctRows(
+        replace(part_of(sample, begins), weights=weights),
+        squares,
+        None if clusters is None else clusters[rows[begins]].astype(np.intp),
     )
-    squares = np.add.reduceat(weights**2, begins)
-    return distinct, squares, None if clusters is None else clusters[rows[begins]].astype(np.intp)
-
-
-def _scores(
-    fit: Fit, sample: Sample, supports: tuple[Support, ...], n_structural: int
-) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Yield runs of rows, their scores, and their weighted number of responses from each cell."""
-    model, values = fit.model, fit.calibration
-    cells, chances, n_cells = model.cells, values.probabilities[:, None], model.n_cells
-    step_of_cell = np.arange(len(model.steps)).repeat(np.diff(cells.first))
-    membership = np.zeros((n_cells, len(model.classes)))
-    membership[cells.of_class + cells.first[:-1, None], np.arange(len(model.classes))] = 1
-    log_jacobians = [
-        support.jacobian / proportions[support.classes, None].clip(min=1e-300)
-        for support, proportions in zip(supports, values.proportions, strict=False)
-    ]
-    for run, posterior in _short_runs(fit, sample, n_cells + n_structural):
-        scores = np.zeros((n_cells + n_structural, len(posterior)))
-        by_cell, structural = scores[:n_cells], scores[n_cells:]
-        passed = np.ascontiguousarray(sample.binary[run].T)
-        np.matmul(membership, posterior.T, out=by_cell)
-        if passed.min() < 0:
-            by_cell *= (passed >= 0).take(step_of_cell, axis=0)
-        sizes = by_cell @ sample.weights[run]
-        by_cell /= chances - (passed == 0).take(step_of_cell, axis=0)
-        for group, (support, logs) in enumerate(zip(supports, log_jacobians, strict=True)):
-            members = np.flatnonzero(sample.groups[run] == group) if model.groups else slice(None)
-            shares = posterior[members].take(support.classes, axis=1)
-            structural[support.columns, members] = logs.T @ shares.T
-        yield run, scores.T, sizes
-
-
-def _short_runs(fit: Fit, sample: Sample, width: int) -> Iterator[tuple[slice, Floats]]:
-    """Posteriors, in runs whose scores stay in the processor's cache."""
-    size = max(_SCORES_AT_ONCE // width, _LEAST_ROWS)
-    for run, posterior in posteriors(fit.calibration, sample):
-        for begin in range(0, len(posterior), size):
-            part = posterior[begin : begin + size]
-            yield slice(run.start + begin, run.start + begin + len(part)), part

@@ -11,6 +11,7 @@ from cogdiag.estimation.problem import Problem, Stopping
 from cogdiag.estimation.search import Search
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.nesting import nested_models
+from cogdiag.threads import one_blas_thread
 
 _STARTS_AT_ONCE = 16
 # A nested model whose first climb ends further below than this, plus the spread of the larger
@@ -18,6 +19,7 @@ _STARTS_AT_ONCE = 16
 _SAFE_LEAD = 3.0
 
 
+@one_blas_thread()
 def solve(problem: Problem, settings: Settings, known: Sequence[Calibration] = ()) -> Search:
     """Search as `settings` say, and from the `known` solutions too."""
     search = Search(problem, Stopping(settings.tolerance, settings.max_iterations))

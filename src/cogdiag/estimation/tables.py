@@ -3,26 +3,33 @@
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Floats, Ints
 from cogdiag.errors import UnavailableError
-from cogdiag.models.coefficients import coefficient_maps
+from cogdiag.models.coefficients import Coefficients, coefficient_maps
 from cogdiag.models.links import find_link
 from cogdiag.models.model import Model
 from cogdiag.models.structures import HigherOrder
 
 
-def cell_index(model: Model) -> pd.DataFrame:
-    """One row per item and pattern, with the position of its cell."""
-    steps = (model.steps[at] for at in model.display_order)
-    rows = [(step.label, *pair) for step in steps for pair in model.patterns(step).items()]
-    return pd.DataFrame(rows, columns=["item", "pattern", "cell"])
+def cell_labels(model: Model) -> tuple[dict[str, list[str]], Ints]:
+    """Columns item and pattern, and the cell of each of their rows."""
+    items, patterns, cells = [], [], []
+    known: dict[object, dict[str, int]] = {}  # most items have the patterns of an earlier one
+    for step in (model.steps[at] for at in model.display_order):
+        first, attributes = step.cells.start, step.attributes
+        kind = step.design, *map(sorted(attributes).index, attributes)
+        if kind not in known:
+            known[kind] = {name: cell - first for name, cell in model.patterns(step).items()}
+        items += [step.label] * len(known[kind])
+        patterns += list(known[kind])
+        cells += [first + cell for cell in known[kind].values()]
+    return {"item": items, "pattern": patterns}, np.array(cells)
 
 
 def item_probabilities(model: Model, probabilities: Floats) -> pd.DataFrame:
     """Columns item, pattern and probability."""
-    table = cell_index(model)
-    table["probability"] = probabilities[table.pop("cell")]
-    return table
+    labels, cells = cell_labels(model)
+    return pd.DataFrame({**labels, "probability": probabilities[cells]}, copy=False)
 
 
 def guess_slip(model: Model, probabilities: Floats) -> pd.DataFrame:
@@ -45,16 +52,21 @@ def class_proportions(model: Model, proportions: Floats) -> pd.Series | pd.DataF
     return pd.DataFrame(proportions.T[order], profiles, list(model.groups))
 
 
-def coefficients(model: Model, probabilities: Floats, link: str | None) -> pd.DataFrame:
-    """Columns item, term, kind, link and estimate."""
-    rows = [
-        (block.item, name, kind, block.link.name, estimate)
-        for block in coefficient_maps(model, None if link is None else find_link(link))
-        for name, kind, estimate in zip(
-            block.names, block.kinds, block.at(probabilities), strict=True
-        )
-    ]
-    return pd.DataFrame(rows, columns=["item", "term", "kind", "link", "estimate"])
+def coefficients_under(model: Model, link: str | None) -> list[Coefficients]:
+    """Each item's coefficients under the named link, or else under its own."""
+    return list(coefficient_maps(model, None if link is None else find_link(link)))
+
+
+def coefficients(maps: list[Coefficients], probabilities: Floats, **more: object) -> pd.DataFrame:
+    """Columns item, term, kind, link and estimate, and then `more`."""
+    columns = {
+        "item": [each.item for each in maps for _ in each.names],
+        "term": [name for each in maps for name in each.names],
+        "kind": [kind for each in maps for kind in each.kinds],
+        "link": [each.link.name for each in maps for _ in each.names],
+        "estimate": np.concatenate([each.at(probabilities) for each in maps]),
+    }
+    return pd.DataFrame(columns | more, copy=False)
 
 
 def higher_order(model: Model) -> HigherOrder:
@@ -74,3 +86,12 @@ def higher_order_effects(model: Model, params: Floats) -> pd.DataFrame:
         {"attribute": names, "level": levels, "slope": slopes, "intercept": intercepts}
     )
     return table.iloc[attributes.argsort(kind="stable")].reset_index(drop=True)
+
+
+def as_text(table: pd.DataFrame, most_rows: int | None = None) -> str:
+    """A table for a terminal, without its index and without a column of reasons that has none."""
+    if "reason" in table and not table["reason"].ne("").any():
+        table = table.drop(columns="reason")
+    return table.to_string(
+        index=False, float_format="{:.4f}".format, na_rep="-", max_rows=most_rows
+    )

@@ -25,7 +25,8 @@ from cogdiag.diagnostics.residuals import residuals
 from cogdiag.errors import CogdiagError, CogdiagWarning
 from cogdiag.estimation.fitting import estimate, fit
 from cogdiag.estimation.result import Fit
-from cogdiag.estimation.standard_errors import REPLICATES, standard_errors
+from cogdiag.estimation.spread import REPLICATES
+from cogdiag.estimation.standard_errors import standard_errors
 from cogdiag.models.specify import ModelChoice
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.analysis.absent import Absent, attempt, present

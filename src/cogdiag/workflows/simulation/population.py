@@ -18,6 +18,7 @@ from cogdiag.estimation.settings import require_count
 from cogdiag.estimation.values import are_monotone
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
+from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.attributes import Given, HigherOrder, Tetrachoric
 from cogdiag.workflows.simulation.items import FromEffects, FromGuessAndSlip
 from cogdiag.workflows.simulation.ranges import Value
@@ -154,6 +155,7 @@ def cycled(model: ModelChoice, q: QMatrix) -> ModelChoice:
     return model
 
 
+@one_blas_thread()
 def simulate(
     q: Any,
     n: int,

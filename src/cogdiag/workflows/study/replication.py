@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from threadpoolctl import ThreadpoolController
 
 from cogdiag.arrays import Ints
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import sample_of
+from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.population import Draw
 from cogdiag.workflows.simulation.recovery import Recovery
 from cogdiag.workflows.study.condition import Condition
@@ -36,7 +35,6 @@ SCHEMA = pa.schema(
         "errors": pa.list_(pa.float32()),
     }
 )
-_blas = cache(ThreadpoolController)
 
 
 class Batch(NamedTuple):
@@ -52,7 +50,7 @@ def run_batch(batch: Batch) -> bytes:
     """A row per replication, as a Parquet file's content."""
     condition = Condition(batch.settings, batch.study_seed)
     recovery = Recovery(condition.population.model)
-    with _blas().limit(limits=1):
+    with one_blas_thread():
         rows = [
             {"condition": batch.condition, **_replicate(condition, replication, recovery)}
             for replication in batch.replications

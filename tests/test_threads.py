@@ -1,0 +1,77 @@
+"""BLAS is held to one thread while we work, and gets its own setting back."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Event
+
+import pytest
+import scipy.linalg  # noqa: F401 (its BLAS must be limited too)
+from inference.samples import dina, fit
+from pandas.testing import assert_frame_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import cogdiag as cd
+from cogdiag.estimation import information, score_products
+from cogdiag.threads import LARGE_ORDER, blas_threads_for, map_in_threads, one_blas_thread
+
+
+def blas_threads(*_):
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+@pytest.fixture(autouse=True)
+def users_own_setting():
+    with threadpool_limits(3, "blas"):
+        if blas_threads() != {3}:
+            pytest.skip("This BLAS has no setting for its threads.")
+        yield
+        assert blas_threads() == {3}
+
+
+def test_the_hold_nests_and_ends_with_an_error():
+    with pytest.raises(ZeroDivisionError), one_blas_thread():
+        with one_blas_thread():
+            assert blas_threads() == {1}
+        assert blas_threads() == {1}
+        raise ZeroDivisionError
+
+
+def test_the_hold_lasts_until_the_last_thread_lets_go():
+    entered, left = Event(), Event()
+
+    @one_blas_thread()
+    def outlast():
+        entered.set()
+        left.wait(10)
+        return blas_threads()
+
+    with ThreadPoolExecutor(1) as pool:
+        with one_blas_thread():
+            later = pool.submit(outlast)
+            entered.wait(10)
+        left.set()
+        assert later.result() == {1}
+
+
+def test_only_a_large_matrix_outside_our_threads_gets_those_of_blas():
+    def threads_for(order):
+        with blas_threads_for(order):
+            return blas_threads()
+
+    with one_blas_thread():
+        assert [threads_for(order) for order in (LARGE_ORDER, 100)] == [{3}, {1}]
+        assert map_in_threads(threads_for, [LARGE_ORDER] * 2, 2) == [{1}, {1}]
+
+
+def test_statistics_hold_blas(monkeypatch):
+    seen, invert = [], information.invert
+    monkeypatch.setattr(information, "invert", lambda *x: seen.append(blas_threads()) or invert(*x))
+    cd.standard_errors(fit(dina()))
+    assert seen == [{1}]
+
+
+def test_errors_do_not_depend_on_the_number_of_threads(monkeypatch):
+    monkeypatch.setattr(score_products, "_LEAST_WORK_PER_PART", 1)
+    result = fit(dina(n=6000))
+    one, many = (replace(result, settings=replace(result.settings, threads=n)) for n in (1, 3))
+    assert_frame_equal(*(cd.standard_errors(f).items for f in (one, many)), check_exact=True)
