@@ -36,14 +36,15 @@ def test_the_hold_nests_and_ends_with_an_error():
         raise ZeroDivisionError
 
 
-def test_the_hold_lasts_until_the_last_thread_lets_go():
+def test_a_thread_that_outlasts_the_first_holder_leaves_no_limit_behind():
     entered, left = Event(), Event()
 
     @one_blas_thread()
     def outlast():
+        inside = blas_threads()
         entered.set()
         left.wait(10)
-        return blas_threads()
+        return inside
 
     with ThreadPoolExecutor(1) as pool:
         with one_blas_thread():

@@ -8,7 +8,7 @@ ourselves.
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Event, Lock, local
 from typing import TypeVar
@@ -26,25 +26,10 @@ _Result = TypeVar("_Result")
 
 class _ThreadState(local):
     cancelled: Event | None = None  # set while the thread works for `map_in_threads`
-    holds_blas = False
+    blas_limit: ExitStack | None = None  # set while it holds BLAS; closing it lets go
 
 
-class _BlasLimit:
-    """The process's limit: the first holder sets it, and the last one takes it away."""
-
-    def __init__(self) -> None:
-        self._lock, self._n_holders, self._undo = Lock(), 0, ExitStack()
-
-    def add_holders(self, count: int) -> None:
-        with self._lock:
-            self._n_holders += count
-            if not self._n_holders:
-                self._undo.close()
-            elif self._n_holders == count:
-                self._undo.enter_context(_blas_libraries().limit(limits=1))
-
-
-_current, _blas_limit = _ThreadState(), _BlasLimit()
+_current, _blas_lock = _ThreadState(), Lock()
 
 
 @cache
@@ -54,25 +39,44 @@ def _blas_libraries() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _limit_blas(limit: ExitStack) -> None:
+    # Only the thread that set a limit can undo it, so a limit that is in force is left alone.
+    with _blas_lock:
+        if any(library.num_threads != 1 for library in _blas_libraries().lib_controllers):
+            limit.enter_context(_blas_libraries().limit(limits=1))
+
+
+def _restore_blas(limit: ExitStack) -> None:
+    with _blas_lock:
+        limit.close()
+
+
 @contextmanager
-def one_blas_thread(hold: bool = True) -> Iterator[None]:
-    """Hold BLAS to one thread within a block, or a decorated function; or let go of it there."""
-    if not (change := hold - _current.holds_blas):
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread within a block or a decorated function."""
+    if _current.blas_limit:
         yield
         return
+    _current.blas_limit = limit = ExitStack()
     try:
-        _current.holds_blas = hold
-        _blas_limit.add_holders(change)
+        _limit_blas(limit)
         yield
     finally:
-        _current.holds_blas = not hold
-        _blas_limit.add_holders(-change)
+        _current.blas_limit = None
+        _restore_blas(limit)
 
 
-def blas_threads_for(order: int) -> AbstractContextManager[None]:
+@contextmanager
+def blas_threads_for(order: int) -> Iterator[None]:
     """Give BLAS its threads back for a large matrix, unless ours are at work."""
-    alone = order >= LARGE_ORDER and not _current.cancelled
-    return one_blas_thread(hold=False) if alone else nullcontext()
+    if order < LARGE_ORDER or _current.cancelled or not (limit := _current.blas_limit):
+        yield
+        return
+    _restore_blas(limit)
+    try:
+        yield
+    finally:
+        _limit_blas(limit)
 
 
 def count_threads(requested: int | None) -> int:
@@ -106,7 +110,7 @@ def map_in_threads(
     results: dict[int, _Result] = {}
     cancelled = Event()
 
-    @one_blas_thread()
+    @one_blas_thread()  # some libraries have a limit per thread
     def work(queue: Iterator[int]) -> None:
         _current.cancelled = cancelled
         try:
@@ -118,12 +122,14 @@ def map_in_threads(
             _current.cancelled = None
 
     queue = iter(range(len(jobs)))
-    others = [_pool(os.getpid()).submit(work, queue) for _ in range(min(n_threads, len(jobs)) - 1)]
-    try:
-        work(queue)
-        for other in others:
-            if not other.cancel():  # one that has yet to wake would find nothing left
-                other.result()
-    finally:
-        cancelled.set()
+    with one_blas_thread():
+        pool = _pool(os.getpid())
+        others = [pool.submit(work, queue) for _ in range(min(n_threads, len(jobs)) - 1)]
+        try:
+            work(queue)
+            for other in others:
+                if not other.cancel():  # one that has yet to wake would find nothing left
+                    other.result()
+        finally:
+            cancelled.set()
     return [results[at] for at in range(len(jobs))]

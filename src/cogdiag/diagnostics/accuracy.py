@@ -28,8 +28,6 @@ class _Tally:
     def __init__(self, fit: Fit, profiles: Ints) -> None:
         self.classes = classes = fit.model.classes
         self._fit, self._profiles = fit, profiles
-        # A profile of attribute-wise decisions may break the hierarchy: it is class -1.
-        self._assigned = classes.find(profiles)
         self.sizes, self.hits, self.repeats, self.assigned_sizes = np.zeros((4, len(classes)))
         self.attribute_repeats = np.zeros(len(classes.levels))
         self.squares = self.self_pairs = 0.0
@@ -45,9 +43,12 @@ class _Tally:
         attributes, levels = np.array(level_columns(self._fit.model)).T
         sizes, squared, repeats, unfinished = np.zeros((4, len(self.classes)))
         by_level = np.zeros((len(levels) * self.retest, len(self.classes)))
-        new = np.append(True, np.diff(self._profiles[rows], axis=0).any(axis=1))
+        profiles = self._profiles.take(rows, axis=0)
+        new = np.append(True, np.logical_or.reduce([each[1:] != each[:-1] for each in profiles.T]))
+        # A profile of attribute-wise decisions may break the hierarchy: it is class -1.
+        classes = self.classes.find(profiles[new])[new.cumsum() - 1]
         for run, posterior in posteriors(self._fit.calibration, part_of(self._fit.sample, rows)):
-            weights, assigned = self._fit.sample.weights[rows[run]], self._assigned[rows[run]]
+            weights, assigned = self._fit.sample.weights[rows[run]], classes[run]
             known = np.flatnonzero(assigned >= 0)
             np.add.at(self.assigned_sizes, assigned[known], weights[known])
             np.add.at(
@@ -61,7 +62,7 @@ class _Tally:
             squared += np.einsum("ic,ic->c", posterior, posterior)
             begins = np.union1d(0, np.flatnonzero(new[run]))
             joint = np.add.reduceat(posterior, begins)
-            by_level += (self._profiles[rows[run]][begins][:, attributes] == levels).T @ joint
+            by_level += (profiles[run][begins][:, attributes] == levels).T @ joint
             if self.matrix is not None:
                 np.add.at(self.matrix, assigned[begins], joint)
             if not new[run][0]:  # the last run's profile goes on

@@ -75,10 +75,12 @@ def item_fit(fit: Fit) -> ItemFit:
     model, samples, notes = fit.model, _samples_by_group(fit), []
     countable = len(model.q.entries) * len(model.classes) <= MOST_STEPS_BY_CLASSES
     values = np.full((model.n_groups, len(model.q.entries), len(_COLUMNS)), np.nan)
+    group_sizes = np.zeros(model.n_groups)
     for group, sample in samples.items():
         counts = class_counts(fit, sample) if countable else None
         sizes = counts.sizes if counts else fit.class_sizes[group]
-        values[group, :, :2] = _discrimination(fit, group, sizes / sizes.sum())
+        group_sizes[group] = sizes.sum()
+        values[group, :, :2] = _discrimination(fit, group, sizes / group_sizes[group])
         if counts:
             values[group, :, 2:] = _deviation(fit, group, counts)
         taken = counts.answered.any(axis=1) if counts else _taken(model, group, sample)
@@ -91,7 +93,7 @@ def item_fit(fit: Fit) -> ItemFit:
         notes.append("Classes average fewer than 20 respondents, so chance alone raises RMSD.")
     if np.isnan(values[:, :, 0]).any():
         notes.append("An item has no figures where nobody took it; averages leave those cells out.")
-    return ItemFit(tuple(notes), model, values, fit.group_sizes)
+    return ItemFit(tuple(notes), model, values, group_sizes)
 
 
 def _samples_by_group(fit: Fit) -> dict[int, Sample]:

@@ -12,6 +12,7 @@ from cogdiag.diagnostics.moments import rows_by_group, runs
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import has_design
+from cogdiag.threads import blas_threads_for
 
 MOST_MOMENTS_PER_GROUP = 8_000
 MOST_MOMENTS = 16_000
@@ -44,7 +45,7 @@ def m2_statistic(fit: Fit) -> M2:
         )
     _refuse_large(fit, groups)
     n_moments = sum(map(len, groups))
-    basis = _column_basis(_whitened_jacobian(fit, groups))
+    basis = _parameter_basis(fit, groups)
     if (df := n_moments - basis.shape[1]) <= 0:
         raise UnavailableError(
             "M2 has no degrees of freedom: the parameters can match every moment."
@@ -73,21 +74,31 @@ def _refuse_large(fit: Fit, groups: list[Margins]) -> None:
         )
 
 
-def _whitened_jacobian(fit: Fit, groups: list[Margins]) -> Floats:
-    items = [group.whiten(group.item_jacobian()) for group in groups]
+def _parameter_basis(fit: Fit, groups: list[Margins]) -> Floats:
+    """Orthonormal columns that span the ways in which the parameters move the whitened margins."""
+    items = _unit_columns(np.vstack([group.whiten(group.item_jacobian()) for group in groups]))
     structure = [group.whiten(group.structure_jacobian()) for group in groups]
-    joined = block_diag(*structure) if fit.model.saturated_structure else np.vstack(structure)
-    return np.hstack([np.vstack(items), joined])
+    if len(groups) == 1 or not fit.model.saturated_structure:
+        return _column_basis(np.hstack([items, _unit_columns(np.vstack(structure))]))
+    # A group's own proportions move only its own margins, so they are taken out group by group.
+    own = [_column_basis(_unit_columns(each)) for each in structure]
+    parts = np.split(items, np.cumsum([len(group) for group in groups[:-1]]))
+    left = [part - basis @ (basis.T @ part) for part, basis in zip(parts, own, strict=True)]
+    return np.hstack([_column_basis(np.vstack(left)), block_diag(*own)])
+
+
+def _unit_columns(matrix: Floats) -> Floats:
+    lengths = np.linalg.norm(matrix, axis=0)
+    return matrix[:, lengths > 0] / lengths[lengths > 0]
 
 
 def _column_basis(matrix: Floats) -> Floats:
-    """Orthonormal columns that span those of `matrix`, whatever their scale."""
-    lengths = np.linalg.norm(matrix, axis=0)
-    matrix = matrix[:, lengths > 0] / lengths[lengths > 0]
-    if matrix.shape[1] > len(matrix):
-        matrix = qr(matrix.T, mode="r")[0][: len(matrix)].T
-    directions, sizes, _ = np.linalg.svd(matrix, full_matrices=False)
-    return directions[:, sizes > _RANK_CUTOFF * sizes.max(initial=0)]
+    """Orthonormal columns that span those of `matrix`, which are no longer than one."""
+    with blas_threads_for(min(matrix.shape)):
+        if matrix.shape[1] > len(matrix):
+            matrix = qr(matrix.T, mode="r")[0][: len(matrix)].T
+        directions, sizes, _ = np.linalg.svd(matrix, full_matrices=False)
+    return directions[:, sizes > _RANK_CUTOFF * sizes.max(initial=1)]
 
 
 def _unit_residuals(fit: Fit, groups: list[Margins], basis: Floats) -> Iterator[Floats]:

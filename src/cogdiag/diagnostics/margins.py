@@ -10,6 +10,10 @@ from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.moments import distinct_patterns, mean_and_square, reaching_scores, runs
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.result import Fit
+from cogdiag.threads import blas_threads_for
+
+# Sparse products pay where a pattern holds less than this share of all pairs of margins.
+_SPARSE = 0.003
 
 
 class Margins:
@@ -88,14 +92,17 @@ class Margins:
 
     def whiten(self, columns: Floats) -> Floats:
         """Transform margins x columns so that the margins' covariance becomes the identity."""
-        return solve_triangular(self._root, columns, lower=True, check_finite=False)
+        root = self._root
+        with blas_threads_for(len(self)):
+            return solve_triangular(root, columns, lower=True, check_finite=False)
 
     @cached_property
     def _root(self) -> Floats:
         covariance = self._covariance_of_one()
         covariance *= self._overlap()
         try:
-            return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+            with blas_threads_for(len(self)):
+                return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         except np.linalg.LinAlgError:
             raise UnavailableError(
                 "The margins' covariance is singular: some items hardly vary under the model."
@@ -119,11 +126,22 @@ class Margins:
         roots = np.sqrt(np.bincount(codes, self.fit.sample.weights[self.rows] ** 2))
         if len(patterns) == 1:
             return (roots / self.counts[0]) ** 2
+        if np.mean(patterns.mean(axis=1) ** 4) < _SPARSE:
+            return self._sparse_overlap(patterns, roots)
         overlap = np.zeros((len(self), len(self)))
         for run in runs(len(patterns), len(self) // 8 + 1):
             shares = self._products(patterns[run]) * roots[run, None] / self.counts
-            overlap += shares.T @ shares
+            with blas_threads_for(len(self)):
+                overlap += shares.T @ shares
         return overlap
+
+    def _sparse_overlap(self, patterns: Flags, roots: Floats) -> Floats:
+        from scipy.sparse import csc_array, diags_array
+
+        seen = csc_array(patterns)
+        both = seen[:, self._first] * seen[:, self._second]
+        shares = diags_array(roots) @ both @ diags_array(1 / self.counts)
+        return (shares.T @ shares).toarray()
 
     def item_jacobian(self) -> Floats:
         """Margins x free item parameters."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.threads import blas_threads_for
 
 # An eigenvalue of the information, scaled to a unit diagonal, below which it counts as zero.
 _LEAST_EIGENVALUE = 1e-10
@@ -63,8 +64,9 @@ def invert(
     """The inverse of an information matrix; with `meat`, the sandwich around that."""
     scale = np.sqrt(information.diagonal().clip(min=0))[:, None]
     scale[scale == 0] = 1
-    root, drift = (part / scale for part in _inverse_root(information / scale / scale.T))
-    matrix = root @ root.T if meat is None else root @ (root.T @ meat @ root) @ root.T
+    with blas_threads_for(len(information)):
+        root, drift = (part / scale for part in _inverse_root(information / scale / scale.T))
+        matrix = root @ root.T if meat is None else root @ (root.T @ meat @ root) @ root.T
     return Covariance(matrix, drift, n_clusters)
 
 

@@ -35,14 +35,16 @@ class Information:
     Attributes
     ----------
     parameters : Covariance
-    item_jacobian : ndarray
-        Cells x item parameters.
+    n_item_params : int
+    item_jacobian : ndarray or None
+        Cells x item parameters; None if the cells' probabilities are the parameters.
     supports : tuple of Support
         One per group; none if the class proportions were taken as known.
     """
 
     parameters: Covariance
-    item_jacobian: Floats
+    n_item_params: int
+    item_jacobian: Floats | None
     supports: tuple[Support, ...]
 
     @property
@@ -58,12 +60,13 @@ class Information:
     @cached_property
     def cells(self) -> Covariance:
         """The covariance of the cells' probabilities."""
-        return self.parameters[: self.item_jacobian.shape[1]].of(self.item_jacobian)
+        items = self.parameters[: self.n_item_params]
+        return items if self.item_jacobian is None else items.of(self.item_jacobian)
 
     @property
     def structure(self) -> Covariance:
         """The covariance of the parameters that the supports refer to."""
-        return self.parameters[self.item_jacobian.shape[1] :]
+        return self.parameters[self.n_item_params :]
 
 
 _known: WeakKeyDictionary[Fit, dict[bool, Information]] = WeakKeyDictionary()
@@ -96,6 +99,8 @@ def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
 
     def for_parameters(products: Floats) -> Floats:
         matrix = products * kept * kept[:, None] + curvature
+        if item_jacobian is None:
+            return matrix
         for _ in ("rows", "columns"):
             by_cell, structural = np.split(matrix, [model.n_cells])
             matrix = np.vstack([item_jacobian.T @ by_cell, structural]).T
@@ -104,7 +109,7 @@ def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
     parameters = invert(
         for_parameters(bread), None if meat is None else for_parameters(meat), n_clusters
     )
-    return Information(parameters, item_jacobian, supports)
+    return Information(parameters, model.n_item_params, item_jacobian, supports)
 
 
 def _require_size(fit: Fit, n_structural: int) -> None:
@@ -123,19 +128,16 @@ def _require_size(fit: Fit, n_structural: int) -> None:
         )
 
 
-def _item_jacobian(model: Model, probabilities: Floats) -> Floats:
+def _item_jacobian(model: Model, probabilities: Floats) -> Floats | None:
     """Cells x free item parameters. Where each cell has its own, that is its probability."""
+    if all(block.steps[0].design.free_cells and not block.fixed for block in model.blocks):
+        return None
     jacobian, first = np.zeros((model.n_cells, model.n_item_params)), 0
-    own_cells, own_columns = list[int](), list[int]()
     for block in (block for block in model.blocks if not block.fixed):
         design, columns = block.steps[0].design, slice(first, first := first + len(block.terms))
-        if design.free_cells:
-            own_cells += range(block.cells.start, block.cells.stop)
-            own_columns += range(columns.start, columns.stop)
-        else:
-            slopes = design.model.link.slope(probabilities[block.cells])[:, None]
-            jacobian[block.cells, columns] = slopes * block.matrix
-    jacobian[own_cells, own_columns] = 1
+        slopes = design.model.link.slope(probabilities[block.cells])[:, None]
+        own = np.eye(design.n_cells) if design.free_cells else slopes * block.matrix
+        jacobian[block.cells, columns] = own
     return jacobian
 
 
