@@ -8,9 +8,13 @@ Advance = Callable[[int], None]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 
+def ignore(done: int) -> None:
+    """Take no note of progress."""
+
+
 def silent(description: str, total: int | None) -> AbstractContextManager[Advance]:
     """The listener that shows nothing."""
-    return nullcontext(lambda done: None)
+    return nullcontext(ignore)
 
 
 _listener: ContextVar[Listener] = ContextVar("progress listener", default=silent)

@@ -60,6 +60,11 @@ def test_a_mistake_gives_one_message_and_status_2(run, line, words):
     assert words in result.stderr
 
 
+def test_csv_text_is_not_passed_off_as_a_workbook(run):
+    result = run("fit x.csv q.csv --mastery m.xlsx")
+    assert (result.exit_code, "m.csv" in result.stderr) == (2, True)
+
+
 def test_classify_writes_profiles(run):
     assert "200 respondents" in run("classify x.csv q.csv -o p.csv --method conjunctive").stdout
     expected = cd.classify_nonparametric("x.csv", "q.csv", "conjunctive").profiles

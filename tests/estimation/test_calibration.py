@@ -35,6 +35,8 @@ def test_scoring_takes_any_subset_of_items_by_name():
     responses = CALIBRATION.simulate(5)[0]
     subset = CALIBRATION.evaluate(responses[["i3", "i1"]])
     assert subset.mastery.equals(CALIBRATION.evaluate(responses.assign(i2=np.nan)).mastery)
+    assert not subset.undetermined.any(axis=None)
+    assert set(CALIBRATION.evaluate(responses[["i1"]]).respondents().flag) == {"undetermined: A2"}
 
 
 @pytest.mark.parametrize(

@@ -164,6 +164,28 @@ def test_fixed_items_keep_their_values_in_any_attribute_order():
     )
 
 
+@pytest.mark.parametrize("model", ["dina", "acdm", "nida"])
+def test_given_values_stay_fixed_under_any_model_and_bound(model, tmp_path):
+    values = {"i10": {"00": 0.15, "10": 0.2, "01": 0.25, "11": 0.9}}
+    fit = cd.fit(RESPONSES, Q, model, fixed=values, bounds={"i10": (0.05, 0.95)})
+    fit.calibration.save(tmp_path / "m.json")
+    assert cd.load(tmp_path / "m.json").probabilities_by_item()["i10"] == values["i10"]
+    assert fit.model.title == model.upper()
+    assert cd.lr_test(fit, cd.fit(RESPONSES, Q, fixed=values)).df > 0
+
+
+def test_items_saved_without_a_hierarchy_can_be_fixed_under_one():
+    saved = cd.fit(RESPONSES, Q, starts=1).calibration.select(["i10"])
+    fit = cd.fit(RESPONSES, Q, fixed=saved, hierarchy=[("A1", "A2")], starts=1)
+    values = saved.probabilities_by_item()["i10"]
+    assert fit.calibration.probabilities_by_item()["i10"] | {"01": values["01"]} == values
+
+
+def test_an_attribute_may_be_named_like_another_column():
+    table = cd.fit(RESPONSES, Q.rename(columns={"A1": "profile"}), "dina").respondents()
+    assert list(table)[:4] == ["profile (attribute)", "A2", "A3", "profile"]
+
+
 def test_an_item_on_seven_attributes_is_fitted_with_a_warning():
     rows = [f"{1 << k:07b}" for k in range(7)] * 3 + ["1111111"]
     responses, q = dina_data(2000, " ".join(rows))
@@ -190,6 +212,7 @@ def test_names_stay_text_in_a_notebook():
     ("options", "words"),
     [
         ({"starts": 0}, "starts must be a whole number"),
+        ({"modle": "dina"}, "Unknown keyword 'modle'"),
         ({"seed": -1}, "seed must be"),
         ({"tolerance": float("nan")}, "tolerance"),
         ({"prior": "strong"}, "A prior is"),
@@ -198,6 +221,12 @@ def test_names_stay_text_in_a_notebook():
         ({"bounds": {"i1": (0.9, 0.1)}}, "lowest, highest"),
         ({"bounds": {"i1": {"0": (0.8, 1), "1": (0, 0.2)}}}, "cannot meet its bounds"),
         ({"fixed": {"i1": {"0": 0.2}}}, "each of 0, 1"),
+        ({"fixed": {"i1": {"0": 0.2, "1": 0.9}}, "bounds": {"i1": (0.3, 1)}}, "bounds on i1, 0"),
+        ({"model": "nida", "groups": [0, 1] * 500, "free_items": ["i1"]}, "cannot be freed"),
+        (
+            {"groups": [0, 1, 2, 2] * 250, "weights": [0, 1, 1, 1] * 250},
+            "0, whose weights are all 0",
+        ),
     ],
 )
 def test_bad_settings_are_named(options, words):

@@ -13,6 +13,7 @@ from cogdiag.cli.options import (
     Reading,
     ResponsesFile,
     counts,
+    csv_name,
     prerequisites,
 )
 from cogdiag.cli.terminal import tell
@@ -23,7 +24,10 @@ def classify(
     q: QFile,
     *,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The CSV file of profiles to write.")
+        Path,
+        typer.Option(
+            "--output", "-o", help="The CSV file of profiles to write.", callback=csv_name
+        ),
     ],
     method: Annotated[str, typer.Option(help="general, conjunctive or disjunctive.")] = "general",
     hierarchy: HierarchyText = None,

@@ -15,6 +15,7 @@ from cogdiag.cli.options import (
     QFile,
     Reading,
     ResponsesFile,
+    csv_name,
     model_choice,
 )
 from cogdiag.errors import InputError
@@ -28,7 +29,7 @@ def fit(
     as_json: AsJson = False,
     save: Annotated[Path | None, typer.Option(help="Save the calibration here, as JSON.")] = None,
     mastery: Annotated[
-        Path | None, typer.Option(help="Write each respondent's result here.")
+        Path | None, typer.Option(help="Write each respondent's result here.", callback=csv_name)
     ] = None,
     reading: Reading,
     modelling: Modelling,

@@ -34,6 +34,13 @@ def split(text: str | None) -> list[str]:
     return [part.strip() for part in (text or "").split(",") if part.strip()]
 
 
+def csv_name(path: Path | None) -> Path | None:
+    """Refuse to write CSV text under the name of another format."""
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".sav", ".dta", ".parquet", ".json"):
+        raise typer.BadParameter(f"this file is written as CSV; name it {path.stem}.csv.")
+    return path
+
+
 def model_choice(text: str, q: Any) -> str | dict[str, str]:
     """Read ``dina`` or ``dina,E3=llm`` for the items of the QMatrix `q`."""
     general = [part for part in split(text) if "=" not in part] or ["gdina"]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import cogdiag as cd
-from cogdiag.cli.options import Classifying, Reading, ResponsesFile
+from cogdiag.cli.options import Classifying, Reading, ResponsesFile, csv_name
 from cogdiag.errors import InputError
 
 
@@ -15,7 +15,10 @@ def score(
     responses: ResponsesFile,
     *,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The CSV file of each respondent's result.")
+        Path,
+        typer.Option(
+            "--output", "-o", help="The CSV file of each respondent's result.", callback=csv_name
+        ),
     ] = Path("mastery.csv"),
     feedback: Annotated[
         Path | None, typer.Option(help="Also write a printable page per respondent, as HTML.")

@@ -33,6 +33,7 @@ def as_responses(
     missing: Any = (),
     key: Any = None,
     subset: bool = False,
+    **unknown: Any,
 ) -> Responses:
     """Read responses and check them against a Q-matrix.
 
@@ -63,6 +64,8 @@ def as_responses(
     InputError
         If the data are not valid; the message names the place and the fix.
     """
+    if unknown:  # public functions pass on the keywords that are not their own
+        raise InputError(f"Unknown keyword {min(unknown)!r}.")
     reading = _Reading.of(
         q, id, missing, key, subset, weights=weights, groups=groups, clusters=clusters
     )

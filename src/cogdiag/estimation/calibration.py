@@ -46,8 +46,8 @@ class Calibration:
         frozen(self.structure_params)
 
     def __repr__(self) -> str:
-        title, q = self.model.title, self.model.q
-        return f"<Calibration: {title}, {len(q.items)} items, {len(q.attributes)} attributes>"
+        model, q = self.model, self.model.q
+        return f"<Calibration: {model.title}, {len(q.items)} items, K = {len(q.attributes)}>"
 
     @classmethod
     def from_probabilities(

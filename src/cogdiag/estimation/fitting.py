@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.data import Responses, as_qmatrix, as_responses
 from cogdiag.data.names import listing
 from cogdiag.errors import CogdiagWarning, InputError
@@ -143,13 +144,21 @@ def with_free_items(model: Model, responses: Responses, items: Iterable[int]) ->
     copies = {}
     for item in items:
         takers = groups_with_responses(responses, responses.scores[:, item] >= 0)
+        if model.item_models[model.q.item_of_row.tolist().index(item)].shared:
+            raise InputError(
+                f"Item {model.q.items[item]} cannot be freed: under NIDA and NIDO its parameters "
+                "belong to the attributes."
+            )
         if len(takers) > 1:
             first = tuple(g for g, name in enumerate(model.groups) if name not in takers[1:])
             copies[model.q.items[item]] = (
                 first,
                 *((model.groups.index(name),) for name in takers[1:]),
             )
-    return replace(model, copies=copies)
+    freed = replace(model, copies=copies)
+    if clashes := {step.label for step in freed.steps if step.groups} & set(model.q.row_labels):
+        raise InputError(f"Rename item {min(clashes)}: a freed item's copy takes that name.")
+    return freed
 
 
 def estimate(
@@ -161,11 +170,12 @@ def estimate(
     """Fit a built model to checked responses. Solutions in `known` are further starts."""
     sample = sample_of(model, responses)
     _require_responses(model, sample)
-    problem, prior = Problem(model, sample, settings.n_threads), None
-    if settings.prior is not None:
-        prior = learn_prior(problem) if settings.prior == "auto" else settings.prior.on(model)
-        problem = problem.with_prior(prior.answers, prior.sizes)
-    search = solve(problem, settings, known)
+    with progress.task(f"Fitting {model.title}") as advance:
+        problem, prior = Problem(model, sample, settings.n_threads, advance), None
+        if settings.prior is not None:
+            prior = learn_prior(problem) if settings.prior == "auto" else settings.prior.on(model)
+            problem = problem.with_prior(prior.answers, prior.sizes)
+        search = solve(problem, settings, known)
     best, others = search.best, search.heights[1:]
     convergence = Convergence(
         "converged" if best.converged else "iteration_limit",
@@ -181,11 +191,9 @@ def _require_responses(model: Model, sample: Sample) -> None:
         raise InputError("No respondent has any response.")
     outcomes = np.concatenate([rows.outcome[rows.n_groups + 1 :] for rows in sample.chunks])
     taken = np.bincount(outcomes // 2, minlength=len(model.steps)) > 0
-    if not taken.all():
-        fixed = {block.steps[0].label for block in model.blocks if block.fixed}
-        idle = [step.label for step, seen in zip(model.steps, taken, strict=True) if not seen]
-        if idle := [label for label in idle if label not in fixed]:
-            raise InputError(
-                f"Nobody responded to {listing(idle)}, so there is nothing to estimate there. "
-                "Remove it from the Q-matrix."
-            )
+    idle = [model.steps[at] for at in np.flatnonzero(~taken)]
+    if labels := [step.label for step in idle if step.row not in model.fixed_rows]:
+        raise InputError(
+            f"Nobody responded to {listing(labels)}, so there is nothing to estimate there. "
+            "Remove it from the Q-matrix."
+        )

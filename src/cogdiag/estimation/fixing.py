@@ -8,6 +8,7 @@ from typing import Any
 from cogdiag.data.names import find
 from cogdiag.errors import InputError
 from cogdiag.estimation.calibration import Calibration
+from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows, with_bounds
 from cogdiag.models.steps import Step
@@ -21,16 +22,23 @@ def with_fixed(model: Model, source: Any) -> Model:
         source = load(source)
     if isinstance(source, Calibration):
         model, source = _take_over(model, source)
-    if not isinstance(source, Mapping) or not all(isinstance(v, Mapping) for v in source.values()):
+    elif isinstance(source, Mapping) and all(isinstance(v, Mapping) for v in source.values()):
+        # Only a saturated item can hold whatever values are given.
+        item_models = list(model.item_models)
+        for item in source:
+            for row in find_rows(model.q, item):
+                item_models[row] = ITEM_MODELS["gdina"]
+        model = replace(model, item_models=tuple(item_models))
+    else:
         raise InputError("`fixed` is a calibration, its file, or {item: {pattern: probability}}.")
     pinned = {item: {key: (p, p) for key, p in values.items()} for item, values in source.items()}
     model = with_bounds(model, pinned)
     rows = {row for item in source for row in find_rows(model.q, item)}
-    for block in model.blocks:
-        if loose := [step for step in block.steps if step.row in rows and not block.fixed]:
-            patterns = ", ".join(model.patterns(loose[0]))
+    for step in model.steps:
+        if step.row in rows - model.fixed_rows:
+            patterns = ", ".join(model.patterns(step))
             raise InputError(
-                f"To fix item {loose[0].label}, give a probability for each of {patterns}."
+                f"To fix item {step.label}, give a probability for each of {patterns}."
             )
     return model
 
@@ -53,7 +61,11 @@ def _take_over(model: Model, source: Calibration) -> tuple[Model, dict[str, dict
         }
     if not values:
         raise InputError("The calibration to fix items at shares no item with the Q-matrix.")
-    return replace(model, item_models=tuple(item_models)), values
+    model = replace(model, item_models=tuple(item_models))
+    for step in model.steps:  # a hierarchy may rule out some of the saved patterns
+        if (label := model.q.row_labels[step.row]) in values:
+            values[label] = {k: p for k, p in values[label].items() if k in model.patterns(step)}
+    return model, values
 
 
 def _pattern_order(saved: Model, step: Step, model: Model, row: int) -> list[int]:

@@ -69,7 +69,7 @@ class NonparametricClassification:
             "distance": np.where(answered, self.distance, np.nan),
             "flag": np.where(answered, ties, "no responses"),
         }
-        return pd.concat([self.profiles, pd.DataFrame(more, self.responses.index)], axis=1)
+        return respondents.side_by_side(self.profiles, pd.DataFrame(more, self.responses.index))
 
     def __repr__(self) -> str:
         answered = self.responses.answered

@@ -119,14 +119,25 @@ def score(
 
 
 @one_blas_thread()
-def undetermined(calibration: Calibration, sample: Sample) -> Flags:
-    """Rows x attributes: where the result rests on how inseparable classes share their mass.
+def unasked(model: Model, sample: Sample) -> Flags:
+    """Rows x attributes: where the row has no response that bears on the attribute."""
+    flags = np.zeros((len(sample.binary), len(model.q.attributes)), bool)
+    if sample.binary.min() < 0 or not model.q.entries.any(axis=0).all():
+        needs = (model.q.entries[[step.row for step in model.steps]] > 0).astype(np.float32)
+        for run in _runs(sample):
+            flags[run] = (sample.binary[run] >= 0) @ needs == 0
+    return flags
 
-    That is so if the attribute varies within the row's most probable set of such classes, or if
-    another split could carry its probability across one half.
+
+def undetermined(calibration: Calibration, sample: Sample) -> Flags:
+    """Rows x attributes: where the result does not rest on responses that could show it.
+
+    That is so if the row was not asked about the attribute; if the attribute varies within the
+    row's most probable set of inseparable classes; or if another split of their mass could carry
+    its probability across one half.
     """
     model = calibration.model
-    flags = np.zeros((len(sample.binary), len(model.q.attributes)), bool)
+    flags = unasked(model, sample)
     if not model.leaves_attributes_open:
         return flags
     set_of_class, _ = model.class_sets
@@ -138,5 +149,5 @@ def undetermined(calibration: Calibration, sample: Sample) -> Flags:
         by_set = np.add.reduceat(posterior.take(order, axis=1), sizes.cumsum() - sizes, axis=1)
         could_cross = (by_set @ surely <= 0.5) & (by_set @ possibly > 0.5)
         varies = (lowest != highest)[best_classes(by_set)[0]]
-        flags[run] = varies | np.logical_or.reduceat(could_cross, first_columns, axis=1)
+        flags[run] |= varies | np.logical_or.reduceat(could_cross, first_columns, axis=1)
     return flags

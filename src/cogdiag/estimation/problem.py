@@ -21,6 +21,7 @@ from cogdiag.engine.tiles import Cells, Tile, allocate_tile
 from cogdiag.estimation.sample import Sample
 from cogdiag.models.constraints import item_constraints
 from cogdiag.models.model import Model
+from cogdiag.progress import Advance, ignore
 from cogdiag.threads import map_in_threads, stop_if_cancelled
 
 # Multiplications between returns to Python, where Ctrl-C is noticed: a fraction of a second.
@@ -40,10 +41,12 @@ class Summit:
 
 
 class Problem:
-    """The engine's inputs for a model and a sample."""
+    """The engine's inputs for a model and a sample; `advance` hears that work goes on."""
 
-    def __init__(self, model: Model, sample: Sample, n_threads: int = 1) -> None:
-        self.model, self.sample, self.n_threads = model, sample, n_threads
+    def __init__(
+        self, model: Model, sample: Sample, n_threads: int = 1, advance: Advance = ignore
+    ) -> None:
+        self.model, self.sample, self.n_threads, self.advance = model, sample, n_threads, advance
         self.n_cells = model.n_cells
         self.set_of_class, firsts = model.class_sets
         self.n_sets = len(firsts)
@@ -100,6 +103,7 @@ class Problem:
         chunks, n_steps = self.sample.chunks, _WORK_PER_CALL // self.work_per_step
         while status == squarem.RUNNING:
             stop_if_cancelled()
+            self.advance(1)
             if n_steps and len(chunks) == 1 and self.model.saturated_structure:
                 inputs = chunks[0], self._cells, self._items, self._pseudo_counts
                 status = take_steps(*inputs, ascent, tile, counts, work, marks, n_steps)

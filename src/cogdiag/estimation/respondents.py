@@ -85,7 +85,14 @@ def table(fit: "Fit", method: str, cutoff: float) -> pd.DataFrame:
     parts = [fit.mastery, pd.DataFrame(more, responses.index)]
     if fit.model.structure_name.startswith("higher-order"):
         parts.insert(1, fit.trait)
-    return pd.concat(parts, axis=1)
+    return side_by_side(*parts)
+
+
+def side_by_side(by_attribute: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
+    """Join tables of respondents; an attribute named like another column gets a suffix."""
+    taken = {name for other in others for name in other.columns} | {by_attribute.index.name}
+    names = [name + " (attribute)" * (name in taken) for name in by_attribute.columns]
+    return pd.concat([by_attribute.set_axis(names, axis=1), *others], axis=1)
 
 
 def _flags(fit: "Fit", method: str) -> np.ndarray:

@@ -304,7 +304,7 @@ class Fit:
 
     @property
     def undetermined(self) -> pd.DataFrame:
-        """Respondents x attributes: true where no item could tell mastery from its absence."""
+        """Respondents x attributes: true where no answered item could show mastery or its lack."""
         return pd.DataFrame(self._undetermined, self.responses.index, list(self.model.q.attributes))
 
     @property

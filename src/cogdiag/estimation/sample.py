@@ -112,5 +112,10 @@ def _group_codes(model: Model, responses: Responses) -> Ints:
     codes = np.array([known.get(name, -1) for name in responses.group_names])[responses.groups]
     if (strangers := np.flatnonzero((codes < 0) & responses.answered)).size:
         name = responses.group_names[responses.groups[strangers[0]]]
-        raise InputError(f"The model knows the groups {', '.join(model.groups)}, but not {name}.")
+        weightless = responses.weights is not None and not responses.weights[strangers].any()
+        raise InputError(
+            f"The model knows the groups {', '.join(model.groups)}, but not {name}"
+            + ", whose weights are all 0. Remove its rows" * weightless
+            + "."
+        )
     return codes.clip(min=0)

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.estimation.problem import Problem, Stopping, Summit
 from cogdiag.estimation.starts import Starts
@@ -56,10 +55,8 @@ class Search:
     def explore(self, seed: int) -> None:
         """Jolt the best solution, round after round, until that stops paying."""
         rng = np.random.default_rng(seed)
-        with progress.task(f"Fitting {self.problem.model.title}") as advance:
-            while len(self.heights) <= _STARTS_PER_ROUND or self._worth_another_round():
-                self.climb_if_promising(self.starts.jolted(self.best.point, rng, _STARTS_PER_ROUND))
-                advance(_STARTS_PER_ROUND)
+        while len(self.heights) <= _STARTS_PER_ROUND or self._worth_another_round():
+            self.climb_if_promising(self.starts.jolted(self.best.point, rng, _STARTS_PER_ROUND))
 
     def finish(self) -> None:
         """Take the best summit to convergence, with no attribute's meaning reversed needlessly."""

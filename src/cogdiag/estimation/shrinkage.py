@@ -18,6 +18,7 @@ from cogdiag.estimation.priors import PseudoCounts
 from cogdiag.estimation.problem import Problem, Stopping
 from cogdiag.estimation.starts import Starts
 from cogdiag.models.structures import HigherOrder
+from cogdiag.threads import one_blas_thread
 
 _GUESS, _TOP, _BETWEEN, _CLASSES = range(4)
 _ROUNDS = 5
@@ -35,6 +36,7 @@ class _Belief(NamedTuple):
     strengths: Floats  # per kind
 
 
+@one_blas_thread()
 def learn_prior(problem: Problem) -> PseudoCounts:
     """Learn the prior for a problem that has none."""
     return _Learner(problem).run()

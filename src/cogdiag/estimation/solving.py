@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cogdiag import progress
 from cogdiag.errors import InputError
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.problem import Problem, Stopping
@@ -44,11 +43,8 @@ def _climb_from_random_starts(search: Search, count: int, seed: int) -> None:
         search.climb_fully([search.starts.neutral])
     if count > 1:
         rng = np.random.default_rng(seed)
-        with progress.task(f"Fitting {search.problem.model.title}", count - 1) as advance:
-            for done in range(1, count, _STARTS_AT_ONCE):
-                batch = min(_STARTS_AT_ONCE, count - done)
-                search.climb_fully(search.starts.random(rng, batch))
-                advance(batch)
+        for done in range(1, count, _STARTS_AT_ONCE):
+            search.climb_fully(search.starts.random(rng, min(_STARTS_AT_ONCE, count - done)))
 
 
 def _search_on(search: Search, settings: Settings, known: Sequence[Calibration] = ()) -> None:
@@ -76,9 +72,10 @@ def _nested_solutions(
         if (model.item_models, model.monotone) in solved:
             continue
         try:
-            nested = Search(Problem(model, problem.sample, problem.n_threads), search.stopping)
+            smaller = Problem(model, problem.sample, problem.n_threads, problem.advance)
         except InputError:  # the user's bounds rule this model out
             continue
+        nested = Search(smaller, search.stopping)
         nested.climb_if_promising([nested.starts.neutral], to_beat)
         if nested.best.objective > to_beat:
             _search_on(nested, settings)

@@ -43,7 +43,7 @@ def notes(fit: "Fit") -> Iterator[str]:
             "some respondents, who are flagged, and prevalence is known only within a range."
         )
     if model.limits:
-        fixed = [block.steps[0].label for block in model.blocks if block.fixed]
+        fixed = [model.q.row_labels[row] for row in sorted(model.fixed_rows)]
         bounded = [label for label in model.limits if label not in fixed]
         yield from [f"Fixed at given values: {listing(fixed)}."] * bool(fixed)
         yield from [f"Bounds were set on {listing(bounded)}."] * bool(bounded)
@@ -51,20 +51,17 @@ def notes(fit: "Fit") -> Iterator[str]:
         yield from cautions(fit)
         yield from _flat_items(fit)
         bound = model.on_bound(fit.calibration.probabilities)
-        if labels := [
-            model.steps[at].label
-            for at in model.display_order
-            if bound[model.steps[at].cells].any()
-        ]:
-            yield f"{bound.sum()} of {len(bound)} probabilities sit on a bound, in {listing(labels)}."
+        steps = (model.steps[at] for at in model.display_order)
+        if labels := listing(step.label for step in steps if bound[step.cells].any()):
+            yield f"{bound.sum()} of {len(bound)} probabilities sit on a bound, in {labels}."
 
 
 def cautions(fit: "Fit") -> Iterator[str]:
     """The notes that are also raised as warnings."""
     if fit.convergence and not fit.converged:
         yield (
-            f"{fit.model.title} did not converge in {fit.convergence.iterations:,} iterations (last "
-            f"change {fit.convergence.last_change:.1e}); these are the last estimates."
+            f"{fit.model.title} did not converge in {fit.convergence.iterations:,} iterations "
+            f"(last change {fit.convergence.last_change:.1e}); these are the last estimates."
         )
     for step in fit.model.steps:
         count = len(step.design.terms)

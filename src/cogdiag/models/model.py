@@ -67,9 +67,16 @@ class Model:
 
     @property
     def title(self) -> str:
-        """The item model's name, or "Mixed"."""
-        titles = {model.title for model in self.item_models}
+        """The name of the estimated items' model, or "Mixed"."""
+        models = [model for row, model in enumerate(self.item_models) if row not in self.fixed_rows]
+        titles = {model.title for model in models or self.item_models}
         return titles.pop() if len(titles) == 1 else "Mixed"
+
+    @cached_property
+    def fixed_rows(self) -> frozenset[int]:
+        """The rows of the Q-matrix that are held at given values."""
+        blocks = self.blocks if self.limits else ()
+        return frozenset(block.steps[0].row for block in blocks if block.fixed)
 
     @cached_property
     def structure(self) -> Structure:
@@ -245,6 +252,6 @@ class Model:
 
     def with_item_model(self, model: ItemModel) -> "Model":
         """The same model with `model` on every item that is not fixed."""
-        fixed = {step.row for block in self.blocks if block.fixed for step in block.steps}
-        chosen = (old if row in fixed else model for row, old in enumerate(self.item_models))
+        rows = enumerate(self.item_models)
+        chosen = (old if row in self.fixed_rows else model for row, old in rows)
         return replace(self, item_models=tuple(chosen))

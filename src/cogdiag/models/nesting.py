@@ -51,7 +51,7 @@ def why_not_nested(small: Model, large: Model) -> str | None:
     steps = {large.q.row_labels[step.row]: step for step in large.steps}
     for step in small.steps:
         other = steps[small.q.row_labels[step.row]]
-        if not _step_within(small, step, large, other):
+        if other.row not in large.fixed_rows and not _step_within(small, step, large, other):
             titles = step.design.model.title, other.design.model.title
             return f"on item {step.label}, {titles[0]} is no special case of {titles[1]}"
     return None

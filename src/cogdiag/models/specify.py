@@ -98,9 +98,11 @@ def with_bounds(model: Model, bounds: Bounds) -> Model:
                         f"Choose from guess, slip, {', '.join(patterns)}."
                     )
                 lowest, highest = _interval(interval, label)
-                flipped = (1 - highest, 1 - lowest)
-                pair = flipped if key == "slip" else (lowest, highest)
-                limits.setdefault(label, {})[aliases.get(key, key)] = _within_range(*pair)
+                if key == "slip":
+                    lowest, highest = 1 - highest, 1 - lowest
+                own, pattern = limits.setdefault(label, {}), aliases.get(key, key)
+                floor, ceiling = own.get(pattern, (0.0, 1.0))  # a fixed item stays fixed
+                own[pattern] = _within_range(max(lowest, floor), min(highest, ceiling))
     return replace(model, limits=limits)
 
 

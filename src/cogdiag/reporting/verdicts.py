@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 
 from cogdiag.errors import InputError
-from cogdiag.estimation.posterior import level_columns
+from cogdiag.estimation.posterior import level_columns, unasked
 from cogdiag.estimation.result import Fit
 
 CERTAINTY = 0.8
@@ -44,12 +44,11 @@ def verdicts(
     """A `Verdict` for each cell of ``fit.mastery``. It never contradicts ``fit.classify``."""
     if not (isinstance(certainty, Real) and 0.5 <= certainty < 1):
         raise InputError(f"The certainty must be at least 0.5 and below 1, not {certainty!r}.")
-    q, chance = fit.model.q, fit.scores.reached
+    chance = fit.scores.reached
     attributes, levels = np.array(level_columns(fit.model)).T
     reached = fit.assigned(method, cutoff)[:, attributes] >= levels
-    taken = fit.responses.scores[:, q.item_of_row] >= q.step_of_row - 1
     cases = {
-        Verdict.NOT_ASKED: ~(taken @ (q.entries[:, attributes] > 0)),
+        Verdict.NOT_ASKED: unasked(fit.model, fit.sample)[:, attributes],
         Verdict.UNDETERMINED: fit.undetermined.to_numpy()[:, attributes],
         Verdict.MASTERED: reached & (chance >= certainty),
         Verdict.NOT_YET: ~reached & (chance <= 1 - certainty),
