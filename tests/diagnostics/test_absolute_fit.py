@@ -4,10 +4,11 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import block_diag
 from small_tests import CHAIN, dina_data, enumerated_joint, with_gaps
 
 import cogdiag as cd
-from cogdiag.diagnostics import m2
+from cogdiag.diagnostics import m2, margins
 from cogdiag.diagnostics.margins import Margins
 
 
@@ -30,7 +31,9 @@ def test_df_under_a_hierarchy_with_fixed_items_and_with_groups():
     assert df(*dina_data(), groups=np.arange(1000) % 2, free_items=["i10"]) == 240 - 46
 
 
-def test_graded_items_with_gaps_match_an_enumeration_of_all_patterns():
+@pytest.mark.parametrize("sparse", [False, True])
+def test_graded_items_with_gaps_match_an_enumeration_of_all_patterns(sparse, monkeypatch):
+    monkeypatch.setattr(margins, "_SPARSE", float(sparse))
     scores, q = dina_data(300, "10 01 10 01 11")
     scores["i5"] *= 1 + scores["i1"].sample(frac=1, random_state=0).to_numpy()
     scores = with_gaps(scores, 0.1)
@@ -128,3 +131,14 @@ def test_srmsr_stands_where_m2_cannot(rows, options, reason):
     assert reason in result.reason
     assert reason in str(result)
     assert 0 <= result.srmsr < 0.1
+
+
+def test_with_groups_m2_is_what_one_basis_of_all_parameters_leaves():
+    fit = cd.fit(*dina_data(), "llm", groups=np.arange(1000) % 3, starts=1)
+    groups = [Margins(fit, group, np.arange(group, 1000, 3)) for group in range(3)]
+    items = np.vstack([each.whiten(each.item_jacobian()) for each in groups])
+    structure = block_diag(*(each.whiten(each.structure_jacobian()) for each in groups))
+    gaps = np.concatenate([each.whiten(each.residuals) for each in groups])
+    _, (left,), rank, _ = np.linalg.lstsq(np.hstack([items, structure]), gaps)
+    result = cd.absolute_fit(fit)
+    assert (result.m2, result.df) == (pytest.approx(left, rel=1e-8), len(gaps) - rank)

@@ -7,7 +7,13 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.diagnostics.moments import distinct_patterns, mean_and_square, reaching_scores, runs
+from cogdiag.diagnostics.moments import (
+    distinct_patterns,
+    mean_and_square,
+    observed_sums,
+    reaching_scores,
+    runs,
+)
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.result import Fit
 from cogdiag.threads import blas_threads_for
@@ -26,12 +32,9 @@ class Margins:
     def __init__(self, fit: Fit, group: int, rows: Ints) -> None:
         self.fit, self.group, self.rows = fit, group, rows
         self._n_items = len(fit.model.q.items)
-        counts, totals = np.zeros((2, self._n_items + 1, self._n_items + 1))
-        for run in runs(len(rows), self._n_items):
-            values, seen = (part.astype(float) for part in self._scores(rows[run]))
-            weights = fit.sample.weights[rows[run], None]
-            counts += (seen * weights).T @ seen
-            totals += (values * weights).T @ values
+        pairs, (sums, _, products) = observed_sums(fit, rows)
+        counts = np.column_stack([pairs, pairs.diagonal()])
+        totals = np.column_stack([products, sums.diagonal()])
         self._pairs = self._first, self._second = np.nonzero(np.triu(counts, 1))
         self.counts = counts[self._pairs]
         self._observed = totals[self._pairs] / self.counts

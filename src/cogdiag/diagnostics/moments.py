@@ -85,7 +85,7 @@ def pair_moments(fit: Fit) -> tuple[Floats, PairMoments, PairMoments]:
     n_items = len(fit.model.q.items)
     counts, (observed, expected) = np.zeros((n_items, n_items)), np.zeros((2, 3, n_items, n_items))
     for group, rows in rows_by_group(fit).items():
-        in_group, sums = _observed_sums(fit, rows)
+        in_group, sums = observed_sums(fit, rows)
         counts += in_group
         observed += sums
         expected += in_group * _implied(fit.calibration, group)
@@ -93,7 +93,8 @@ def pair_moments(fit: Fit) -> tuple[Floats, PairMoments, PairMoments]:
     return counts, PairMoments(*observed / divisor), PairMoments(*expected / divisor)
 
 
-def _observed_sums(fit: Fit, rows: Ints) -> tuple[Floats, Floats]:
+def observed_sums(fit: Fit, rows: Ints) -> tuple[Floats, Floats]:
+    """Among these rows: each pair's weighted count, and the sums behind its `PairMoments`."""
     n_items = len(fit.model.q.items)
     sums = np.zeros((4, n_items, n_items))
     for run in runs(len(rows), n_items):

@@ -50,8 +50,8 @@ class Recovery:
 
     @cached_property
     def _logit_map(self) -> tuple[Any, list[str]]:
-        from scipy.sparse import block_diag
+        from scipy.sparse import block_diag, coo_array
 
         maps = sorted(coefficient_maps(self.model, LOGIT), key=lambda each: each.cells.start)
-        weights = block_diag([each.weights for each in maps], format="csr")
+        weights = block_diag([coo_array(each.weights) for each in maps], format="csr")
         return weights, [kind for each in maps for kind in each.kinds]
