@@ -40,6 +40,8 @@ def test_matches_dense_arithmetic(n_rows, n_steps, n_classes, n_groups, missing,
 
     rows, point = pack(binary, groups, weights, n_groups), np.append(p, proportions)
     tile, counts = allocate_tile([rows], cells), np.zeros(len(p) + len(point))
+    for memory in tile[1:]:
+        memory[:] = np.nan  # what it held before must not matter
     expect(rows, cells, point, tile, counts, 0, 1)
     loglik = expect(rows, cells, point, tile, counts, 1, 2 * n_classes)
     out = np.empty_like(chances)

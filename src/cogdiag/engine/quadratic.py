@@ -119,7 +119,8 @@ def constrained_step(
         while n_factored < n_active:
             low, high, normal = active[0, n_factored], active[1, n_factored], normals[n_factored]
             for term in range(m):
-                normal[term] = basis[term, high] * (high >= 0) - basis[term, low] * (low >= 0)
+                normal[term] = basis[term, high] if high >= 0 else 0.0
+                normal[term] -= basis[term, low] if low >= 0 else 0.0
             size = _dot(normal, normal, m)
             left = _project_off(normal, normals, n_factored, m, triangle[n_factored])
             if not left > 1e-24 * size:
