@@ -67,14 +67,14 @@ class Draw(NamedTuple):
     @property
     def profiles(self) -> Ints:
         """Each respondent's true profile."""
-        return self.truth.model.classes.profiles[self.classes]
+        return self.truth.model.classes.profiles.T.take(self.classes, axis=1).T
 
     def labelled(self) -> Simulation:
         """The same as tables."""
         model, truth = self.truth.model, self.truth
         if not are_monotone(model, truth.probabilities):
             truth = replace(truth, model=replace(model, monotone=False))
-        profiles = pd.DataFrame(self.profiles, columns=list(model.q.attributes))
+        profiles = pd.DataFrame(self.profiles, columns=list(model.q.attributes), copy=False)
         return Simulation(self.responses.to_frame(), profiles, truth)
 
 
