@@ -130,3 +130,34 @@ def test_the_default_search_ends_with_fixed_gdina_items(items):
     assert fit.n_params == 53 - len(saved.item_probabilities)
     kept = fit.item_probabilities.query("item in @items").reset_index(drop=True)
     pd.testing.assert_frame_equal(kept, saved.item_probabilities)
+
+
+def test_a_small_group_does_not_get_fair_items_flagged():
+    p = [
+        cd.dif(*dina_data(550, seed=seed), ["a"] * 500 + ["b"] * 50, "dina").table.p
+        for seed in range(20)
+    ]
+    assert 0.02 < np.mean(np.array(p) < 0.05) < 0.09
+
+
+def test_chi_square_is_not_trusted_with_more_parameters_than_respondents():
+    small, large = (cd.fit(*dina_data(50), model) for model in ("dina", "gdina"))
+    with pytest.raises(cd.CogdiagError, match="Ask for a bootstrap"):
+        cd.lr_test(small, large)
+    assert cd.lr_test(small, large, bootstrap=19).method == "bootstrap"
+
+
+def test_options_name_items_of_the_whole_q_matrix_when_some_are_dropped():
+    analysis = cd.analyze(
+        *dina_data(600),
+        models="dina",
+        drop=["i1"],
+        model={"i1": "llm", "i10": "dina"},
+        bounds={3: {"guess": (0.3, 0.6)}, "i1": (0.1, 0.9)},
+        locked=["i1", ("i2", "A1")],
+        cutoff=0.9,
+    )
+    assert list(analysis.fit.model.limits) == ["i4"]
+    assert analysis.fit.guess_slip.model.i10 == "DINA"
+    strict = cd.accuracy(analysis.fit, "eap", 0.9).test
+    assert analysis.accuracy[analysis.chosen].test == strict < cd.accuracy(analysis.fit, "eap").test

@@ -163,7 +163,7 @@ def _labels(classes: Classes, name: str) -> pd.Index:
 
 
 @one_blas_thread()
-def accuracy(fit: Fit, method: str = "map") -> Accuracy:
+def accuracy(fit: Fit, method: str = "map", cutoff: float = 0.5) -> Accuracy:
     """Estimate how accurate and how consistent a fit's classifications are.
 
     Parameters
@@ -171,6 +171,8 @@ def accuracy(fit: Fit, method: str = "map") -> Accuracy:
     fit : Fit
     method : {"map", "eap", "mle"}
         The rule of classification, as in `Fit.classify`.
+    cutoff : float
+        Under "eap", the probability that mastery must exceed.
 
     Returns
     -------
@@ -178,7 +180,7 @@ def accuracy(fit: Fit, method: str = "map") -> Accuracy:
     """
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
-    profiles = fit.assigned(method)
+    profiles = fit.assigned(method, cutoff)
     tally = _Tally(fit, profiles)
     index = pd.Index(fit.model.q.attributes, name="attribute")
     right, agreeing = np.array(list(_by_attribute(fit, profiles))).T

@@ -58,7 +58,7 @@ class Agreement:
 
 
 @one_blas_thread()
-def agreement(a: Fit, b: Fit, method: str = "eap") -> Agreement:
+def agreement(a: Fit, b: Fit, method: str = "eap", cutoff: float = 0.5) -> Agreement:
     """Compare the class proportions and the classifications of two fits.
 
     Parameters
@@ -67,6 +67,8 @@ def agreement(a: Fit, b: Fit, method: str = "eap") -> Agreement:
         Of the same respondents in the same order, on the same attributes. Items may differ.
     method : {"eap", "map", "mle"}
         The rule of classification, as in `Fit.classify`.
+    cutoff : float
+        Under "eap", the probability that mastery must exceed.
 
     Returns
     -------
@@ -78,7 +80,7 @@ def agreement(a: Fit, b: Fit, method: str = "eap") -> Agreement:
     if not weights.any():
         raise UnavailableError("No respondent has responses in both fits.")
     shares = weights / weights.sum()
-    first, second = a.assigned(method), b.assigned(method)[:, columns]
+    first, second = a.assigned(method, cutoff), b.assigned(method, cutoff)[:, columns]
     same, n_levels = shares @ (first == second), max(a.model.classes.levels)
     chance = sum((shares @ (first == at)) * (shares @ (second == at)) for at in range(n_levels))
     kappa = (same - chance) / np.where(chance < 1 - 1e-12, 1 - chance, np.nan)

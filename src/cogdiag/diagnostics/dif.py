@@ -25,15 +25,17 @@ from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation import fitting
 from cogdiag.estimation.information import information
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampling_design import has_design
 from cogdiag.estimation.spread import describe
 from cogdiag.estimation.tables import as_text
 from cogdiag.models.links import IDENTITY
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
-from cogdiag.threads import count_threads, map_in_threads, one_blas_thread
+from cogdiag.threads import map_in_threads, one_blas_thread
 
 MOST_ROUNDS = 10
 ANCHOR = "anchor"
+_NEAR_BOUND = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +131,8 @@ def dif(
     q, groups, model
         As in `cogdiag.fit`.
     method : {"wald", "lr"}
-        "lr" takes a refit per item, and allows neither clusters nor unequal weights.
+        "lr" takes a refit per item, and allows neither clusters nor unequal weights. Under
+        "wald", an item with an estimate on a bound gets the LR test, or none if that is not valid.
     anchors : list of str or int, optional
         Items known to be free of DIF, by name or 0-based position. They are shared, not tested.
     purify : bool
@@ -183,6 +186,10 @@ def _notes(fit: Fit, *, settled: bool) -> tuple[str, ...]:
     notes = list(fit.responses.notes)
     if empty := sorted(set(fit.responses.group_names) - set(fit.model.groups)):
         notes.append(f"Left out for having no respondents: group {listing(empty)}.")
+    if small := [
+        name for name, n in zip(fit.model.groups, fit.group_sizes, strict=True) if n < 200
+    ]:
+        notes.append(f"With under 200 respondents in {listing(small)}, p-values are rough.")
     if not settled:
         notes.append("Purification did not settle on one set of anchors; this is its last round.")
     return tuple(notes)
@@ -244,14 +251,23 @@ def _test_items(
         def test(item: str) -> _Finding:
             advance(1)
             large = freed.refit(freeing(others | {item})) if item in shared else freed
-            if method == "wald":
+            if method == "wald" and not _has_estimate_on_bound(large, item):
                 return _Finding(_wald(large, item), large)
+            if has_design(large):
+                return _Finding(untestable("an estimate is on a bound"), large)
             small = freed if item in shared else freed.refit(freeing(others - {item}))
             df = large.n_identified_params - small.n_identified_params
             return _Finding(chi_square(deviance_gap(small, large), df), large)
 
-        n_threads = count_threads(fit.settings.threads) if method == "lr" or shared else 1
+        refits = method == "lr" or shared or any(_has_estimate_on_bound(freed, i) for i in others)
+        n_threads = fit.settings.n_threads if refits else 1
         return freed, dict(zip(copies, map_in_threads(test, list(copies), n_threads), strict=True))
+
+
+def _has_estimate_on_bound(fit: Fit, item: str) -> bool:
+    """Such an estimate has next to no variance, so a Wald test would flag a fair item."""
+    on_bound = fit.model.on_bound(fit.calibration.probabilities, within=_NEAR_BOUND)
+    return any(on_bound[s.cells].any() for steps in copies_by_step(fit.model, item) for s in steps)
 
 
 def _wald(fit: Fit, item: str) -> Outcome:

@@ -92,6 +92,11 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
     edge = _edge(small.model, large.model, df)
     if df <= 0 and not edge:
         raise UnavailableError(f"{second} has no more identified parameters than {first}.")
+    if not (bootstrap or edge) and large.n_identified_params >= large.n:
+        raise UnavailableError(
+            f"{second} has at least as many parameters as there are respondents, so chi-square "
+            "does not hold. Ask for a bootstrap (--bootstrap 199)."
+        )
     if df > 0 or not small.model.monotone or large.model.monotone:
         small, large = small.unconstrained, large.unconstrained
     statistic = deviance_gap(small, large, nested=not _trait_against_none(small.model, large.model))
@@ -156,7 +161,7 @@ def _require_nested(small: Model, large: Model, first: str, second: str) -> None
 
 def _edge(small: Model, large: Model, df: int) -> str:
     """Why the smaller model is not an inner point of the larger one; empty if it is."""
-    fixed = {small.q.row_labels[block.steps[0].row] for block in small.blocks if block.fixed}
+    fixed = {small.q.row_labels[row] for row in small.fixed_rows}
     structures = [(model.structure_name, model.groups) for model in (small, large)]
     reasons = {
         "the hierarchy sets class proportions to zero": len(small.classes) < len(large.classes),

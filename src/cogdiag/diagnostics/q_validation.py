@@ -220,12 +220,12 @@ def _locks(model: Model, given: Any) -> Flags:
     q = model.q
     locked = np.zeros(q.entries.shape, bool)
     locked[[label in model.limits for label in q.row_labels]] = True
-    for item, attributes in _locked_entries(q, given):
+    for item, attributes in locked_entries(q, given):
         locked[np.ix_(find_rows(q, item), q.find_attributes(attributes))] = True
     return locked
 
 
-def _locked_entries(q: QMatrix, given: Any) -> Iterator[tuple[Any, Any]]:
+def locked_entries(q: QMatrix, given: Any) -> Iterator[tuple[Any, Any]]:
     """Each item with its locked attribute or attributes."""
     if isinstance(given, np.ndarray) and given.shape == q.entries.shape:
         given = pd.DataFrame(given, list(q.row_labels), list(q.attributes))

@@ -19,6 +19,7 @@ from cogdiag.estimation.sample import Sample, sample_of
 from cogdiag.models.classes import profile_labels
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Hierarchy, specify
+from cogdiag.threads import one_blas_thread
 
 METHODS = ("conjunctive", "disjunctive", "general")
 _MOST_ROUNDS = 100
@@ -81,6 +82,7 @@ class NonparametricClassification:
         )
 
 
+@one_blas_thread()
 def classify_nonparametric(
     responses: Any,
     q: Any,

@@ -1,6 +1,7 @@
 """Item probabilities re-expressed as an intercept and effects, under any link."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -74,5 +75,11 @@ def _named(
         names.append(
             name if term.kind in ("main", "interaction") else f"{term.kind} {name}".strip()
         )
-    weights = np.linalg.pinv(block.matrix)[order]
+    weights = _inverse(block.matrix.tobytes(), len(block.matrix))[order]
     return Coefficients(item, names, [term.kind for term in terms], link, block.cells, weights)
+
+
+@lru_cache(maxsize=32)
+def _inverse(matrix: bytes, n_rows: int) -> Floats:
+    """The pseudo-inverse of a design, which many items share."""
+    return np.linalg.pinv(np.frombuffer(matrix).reshape(n_rows, -1))

@@ -167,8 +167,6 @@ def _accuracy(analysis: "Analysis") -> Iterator[str]:
             f"If the model holds, {each} of respondents are classified correctly on each "
             f"attribute, and {percent(result.test)} on their whole profile."
         )
-    if analysis.options.method == "eap" and analysis.options.cutoff != 0.5:
-        yield "Accuracy and agreement are those of a cut-off of 0.5, not of the one you set."
     if analysis.fit.model.structure.n_params * LEAST_PER_PROPORTION > analysis.fit.n:
         yield "With so few respondents per profile, expect less in a new sample."
 

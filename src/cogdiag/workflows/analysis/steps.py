@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -28,9 +29,9 @@ from cogdiag.estimation.result import Fit
 from cogdiag.estimation.spread import REPLICATES
 from cogdiag.estimation.standard_errors import standard_errors
 from cogdiag.models.specify import ModelChoice
-from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
 from cogdiag.workflows.analysis.candidates import MIX, SIX, TIE, Candidates, fit_all, recommend
+from cogdiag.workflows.analysis.dropping import Dropping
 from cogdiag.workflows.analysis.options import Options
 from cogdiag.workflows.analysis.result import Analysis, BeforeDropping
 
@@ -117,9 +118,8 @@ def analyze(
     whole_q = as_qmatrix(q, graded=keywords.pop("graded", None))
     reading = {name: keywords.pop(name) for name in _READING if name in keywords}
     whole = as_responses(responses, whole_q, **reading)
-    dropped = _item_names(whole_q, drop)
-    kept_q = whole_q.drop(dropped)
-    freed = _item_names(whole_q, keywords.get("free_items", ()))
+    dropping = Dropping.of(whole_q, drop)
+    dropped, kept_q = dropping.items, whole_q.drop(dropping.items)
     candidates = Candidates.of(models, kept_q, keywords.get("max_order"))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CogdiagWarning)  # they are among the advice
@@ -127,9 +127,9 @@ def analyze(
             whole.select(kept_q.items) if dropped else whole,
             kept_q,
             candidates,
-            model,
-            options,
-            keywords | {"free_items": [item for item in freed if item not in dropped]},
+            dropping.by_item(model),
+            replace(options, locked=dropping.locks(locked)),
+            dropping.keywords(keywords),
         )
         before = _before(whole, whole_q, candidates, options, keywords) if dropped else None
     return Analysis(
@@ -142,11 +142,6 @@ def analyze(
     )
 
 
-def _item_names(q: QMatrix, items: Any) -> tuple[str, ...]:
-    return tuple(q.items[at] for at in sorted(set(q.find_items(items))))
-
-
-@one_blas_thread()
 def _run(
     data: Responses,
     q: QMatrix,
@@ -232,30 +227,22 @@ def _test_hierarchy(general: Fit, count: int, keywords: dict[str, Any]) -> LRTes
     return lr_test(general, free, count, general.settings.seed)
 
 
-def _test_against(general: Fit, small: Fit, count: int) -> LRTest | Absent:
-    if general.n_identified_params >= general.n and not count:
-        return Absent(
-            f"{general.model.title} has at least as many parameters as there are respondents, so "
-            "chi-square does not hold. Ask for a bootstrap with --bootstrap 199."
-        )
-    return lr_test(small, general, count, general.settings.seed)
-
-
 def _on_every_model(fits: dict[str, Fit], general: Fit, options: Options) -> dict[str, Any]:
     def each(title: str, step: Callable[[Fit], object], but: Fit | None = None) -> dict[str, Any]:
         return _attempt_each(
             title, {name: partial(step, f) for name, f in fits.items() if f is not but}
         )
 
+    seed, rule = general.settings.seed, (options.method, options.cutoff)
     return {
         "comparison": compare(**fits),
         "absolute_fit": each("Absolute fit", absolute_fit),
         "residuals": each("Residuals", lambda f: residuals(f, options.adjust)),
         "lr_tests": each(
-            "LR tests", lambda f: _test_against(general, f, options.bootstrap), general
+            "LR tests", lambda f: lr_test(f, general, options.bootstrap, seed), general
         ),
-        "agreement": each("Agreement", lambda f: agreement(general, f, options.method), general),
-        "accuracy": each("Accuracy", lambda f: accuracy(f, options.method)),
+        "agreement": each("Agreement", lambda f: agreement(general, f, *rule), general),
+        "accuracy": each("Accuracy", lambda f: accuracy(f, *rule)),
     }
 
 
