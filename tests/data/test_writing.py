@@ -57,3 +57,16 @@ def test_appending_to_an_open_file():
     write_csv(frame.iloc[:1], file)
     write_csv(frame.iloc[1:], file, header=False)
     assert file.getvalue() == ",profile,mixed\n0,010,1\n1,,a\n"
+
+
+def test_a_file_that_another_program_has_locked_stays_and_the_message_says_what_to_do(
+    write, tmp_path, monkeypatch
+):
+    def denied(source, target):
+        raise PermissionError(13, "Access is denied")
+
+    path = write("old")
+    monkeypatch.setattr(type(path), "replace", denied)
+    with pytest.raises(CogdiagError, match="close it"):
+        write_csv(pd.DataFrame({"a": [1]}), path)
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

@@ -5,7 +5,7 @@ from cogdiag.data.q_input import as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input import as_responses, stream_responses
 from cogdiag.data.responses import Responses
-from cogdiag.data.writing import refuse_overwrite, replacing, write_csv
+from cogdiag.data.writing import refuse_overwrite, replacing, replacing_text, write_csv
 
 __all__ = [
     "QMatrix",
@@ -15,6 +15,7 @@ __all__ = [
     "read_table",
     "refuse_overwrite",
     "replacing",
+    "replacing_text",
     "stream_responses",
     "write_csv",
 ]

@@ -16,7 +16,7 @@ from cogdiag.data.names import (
     numbered,
     suggestion,
 )
-from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
@@ -170,5 +170,5 @@ def _by_position(table: Table, q: QMatrix, columns: list[int]) -> list[int | Non
 def _transposed(q: QMatrix) -> InputError:
     return InputError(
         f"The Q-matrix has {len(q.items)} rows, but its {len(q.attributes)} columns match the "
-        "responses. Is it transposed? It needs a row per item and a column per attribute."
+        f"responses. {TRANSPOSED}"
     )

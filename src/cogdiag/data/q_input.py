@@ -21,7 +21,7 @@ from cogdiag.data.names import (
     plain,
     require_distinct,
 )
-from cogdiag.data.qmatrix import MAX_LEVEL, QMatrix, require_usable
+from cogdiag.data.qmatrix import MAX_LEVEL, TRANSPOSED, QMatrix, require_usable
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
@@ -30,7 +30,6 @@ _STEP_HEADING = re.compile("category|cat|step")
 _REMARK_HEADING = re.compile("(item)?(description|remark|note|comment|text|stem|key|type|format)s?")
 _TOTAL = re.compile("totals?|sum")
 _STEP_LABEL = re.compile(r"(.+):([1-9]\d*)")
-_TRANSPOSED = "Is it transposed? It needs a row per item and a column per attribute."
 
 
 def as_qmatrix(source: Any, *, graded: int | Mapping[str, int] | None = None) -> QMatrix:
@@ -81,7 +80,7 @@ def _interpret(table: Table) -> QMatrix:
         entries = entries[order]
     if len(entries) > 1 and len(columns) >= max(2 * len(entries), 6):
         raise InputError(
-            f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {_TRANSPOSED}"
+            f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {TRANSPOSED}"
         )
     q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), names is not None)
     return require_usable(q, table.origin)

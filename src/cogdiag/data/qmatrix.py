@@ -14,6 +14,7 @@ from cogdiag.data.names import find, listing
 from cogdiag.errors import InputError
 
 MAX_LEVEL = 9  # a profile is written with one digit per attribute
+TRANSPOSED = "Is it transposed? It needs a row per item and a column per attribute."
 
 Selection: TypeAlias = str | int | Iterable[str | int]
 

@@ -22,16 +22,19 @@ _NEEDS_QUOTES = r'[",\r\n]'
 _ROWS_AT_ONCE = 50_000
 
 
-def refuse_overwrite(outputs: PathLike | Iterable[PathLike], inputs: Any) -> None:
-    """Raise an `InputError` if an output is the same file as an input, by any name.
+def refuse_overwrite(outputs: PathLike | Iterable[PathLike | None], inputs: Any) -> None:
+    """Raise an `InputError` if an output is the same file as an input or another output.
 
     Parameters
     ----------
     outputs, inputs
-        Paths. Inputs of any other kind, such as frames or None, are passed over.
+        Paths. Entries of any other kind, such as frames or None, are passed over.
     """
-    sources = _paths(inputs)
+    sources, taken = _paths(inputs), set[Path]()
     for output in _paths(outputs):
+        if output.resolve() in taken:
+            raise InputError(f"Two outputs name the same file, {output}. Give each its own.")
+        taken.add(output.resolve())
         for source in sources:
             with suppress(OSError):  # a file that does not exist cannot be overwritten
                 if output.resolve().samefile(source):
@@ -69,10 +72,23 @@ def replacing(path: PathLike, *, inputs: Any = ()) -> Iterator[Path]:
             shutil.copymode(target, temporary)
         temporary.replace(target)
     except OSError as error:
-        raise CogdiagError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise cannot_write(path, error) from error
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def replacing_text(path: PathLike) -> Iterator[TextIO]:
+    """As `replacing`, with the file open for UTF-8 text whose line ends stay as they are."""
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def cannot_write(path: PathLike, error: OSError) -> CogdiagError:
+    """The error for a failed write. Windows denies access to a file that a spreadsheet has open."""
+    hint = " If another program has it open, close it." * isinstance(error, PermissionError)
+    return CogdiagError(f"Cannot write {path}: {error.strerror or error}.{hint}")
 
 
 def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = True) -> None:
@@ -90,10 +106,7 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = 
         Whether to start with the columns' names.
     """
     if isinstance(target, str | os.PathLike):
-        with (
-            replacing(target) as temporary,
-            temporary.open("w", encoding="utf-8", newline="") as file,
-        ):
+        with replacing_text(target) as file:
             return write_csv(frame, file, header=header)
     if header:
         headings = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]

@@ -1,6 +1,6 @@
 """Write an analysis into a folder: its report, tables, model and respondents' results."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -69,10 +69,10 @@ def write_analysis(
     return folder / REPORT
 
 
-def check_folder(folder: Path, inputs: Collection[Path]) -> None:
+def check_folder(folder: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any long work, a folder that `write_analysis` would refuse."""
     always = [REPORT, RESULTS, MODEL, MASTERY, WORKBOOK, _table_file("q_matrix")]
-    check_targets(folder.expanduser(), always, inputs)
+    check_targets(folder, always, inputs)
 
 
 def _table_file(name: str) -> str:

@@ -1,17 +1,19 @@
 """Replace a set of files in a folder together, and leave everything else there alone."""
 
+import secrets
+import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cogdiag.data import refuse_overwrite
-from cogdiag.errors import CogdiagError, InputError
+from cogdiag.data.writing import cannot_write
+from cogdiag.errors import InputError
 
 
-def check_targets(folder: Path, names: Iterable[str | Path], inputs: Collection[Path]) -> None:
+def check_targets(folder: Path, names: Iterable[str | Path], inputs: Iterable[Path | None]) -> None:
     """Refuse to write these files if one is an input, or if something else is in the way."""
-    targets = [folder / name for name in names]
+    targets = [folder.expanduser() / name for name in names]
     refuse_overwrite(targets, inputs)
     for target in targets:
         if target.exists() and not target.is_file():
@@ -29,11 +31,12 @@ def replacing_files(
 
     The `outdated` files go at the same time, unless they are among the `inputs`.
     """
+    folder = folder.expanduser()
     try:
         with ExitStack() as undo:
             _make_folder(folder, undo)
-            with TemporaryDirectory(prefix=".cogdiag-", dir=folder) as name:
-                new, old = Path(name, "new"), Path(name, "old")
+            with _scratch(folder) as scratch:
+                new, old = scratch / "new", scratch / "old"
                 new.mkdir()
                 yield new
                 names = sorted(path.relative_to(new) for path in new.rglob("*") if path.is_file())
@@ -46,8 +49,18 @@ def replacing_files(
                 )
             undo.pop_all()
     except OSError as error:
-        place = error.filename or folder
-        raise CogdiagError(f"Cannot write {place}: {error.strerror or error}.") from error
+        raise cannot_write(error.filename or folder, error) from error
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    # Not tempfile's: its folders are private, and on Windows files stay so when they move out.
+    scratch = folder / f".cogdiag-{secrets.token_hex(4)}"
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _is_among(path: Path, inputs: Collection[Path]) -> bool:

@@ -16,7 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from cogdiag import __version__
-from cogdiag.data import replacing
+from cogdiag.data import replacing_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ def render(template: str, /, **context: Any) -> str:
 
 def write_page(path: str | PathLike[str], template: str, /, **context: Any) -> None:
     """Fill a template piece by piece into a file, which appears only when it is complete."""
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+    with replacing_text(path) as file:
         file.writelines(_environment().get_template(template).generate(context))
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cogdiag import __version__
-from cogdiag.data import replacing
+from cogdiag.data import replacing, replacing_text
 from cogdiag.errors import CogdiagWarning, InputError
 from cogdiag.workflows.study.design import Design
 from cogdiag.workflows.study.replication import Batch
@@ -49,8 +49,8 @@ class Store:
                 "overwritten. Choose another folder."
             )
         content = {"format": FORMAT, "version": FORMAT_VERSION, "cogdiag": version}
-        with replacing(self.folder / _MANIFEST) as temporary:
-            temporary.write_text(json.dumps(content | {"design": asdict(design)}), "utf-8")
+        with replacing_text(self.folder / _MANIFEST) as file:
+            json.dump(content | {"design": asdict(design)}, file)
 
     def manifest(self) -> tuple[Design, str]:
         """The folder's design, and the release of cogdiag that began it."""
