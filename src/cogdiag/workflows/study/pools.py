@@ -3,10 +3,11 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import ExitStack, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import wait
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -27,25 +28,27 @@ def on_this_machine(
         return
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(n_workers, initializer=_serve, env=_ONE_THREAD)
+    lifeline, our_end = Pipe(duplex=False)
+    pool = ProcessPoolExecutor(n_workers, initializer=_serve, initargs=(lifeline,), env=_ONE_THREAD)
     try:
         yield from _as_finished(pool, function, jobs)
     except BrokenExecutor as error:
         raise CogdiagError(f"A worker was killed, perhaps for lack of memory. {_GO_ON}") from error
     finally:
         pool.shutdown(kill_workers=True)
+        our_end.close()
+        lifeline.close()
 
 
-def _serve() -> None:
-    """Leave Ctrl-C to the parent, and end if the parent is killed."""
+def _serve(lifeline: Any) -> None:
+    """Leave Ctrl-C to the parent, and end if the parent is killed, which closes the pipe."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+    def watch() -> None:
+        wait([lifeline])  # os.getppid() would not do: on Windows it outlasts the parent
         os._exit(1)
 
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def on_cluster(
