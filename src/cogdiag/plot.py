@@ -8,8 +8,9 @@ from cogdiag.reporting.plots.classes import class_proportions, prevalence, profi
 from cogdiag.reporting.plots.dif import dif
 from cogdiag.reporting.plots.items import item_probabilities
 from cogdiag.reporting.plots.mesa import mesa
+from cogdiag.reporting.plots.plan import plan_curve
 from cogdiag.reporting.plots.residuals import residual_heatmap
-from cogdiag.reporting.study_plots import plan_curve, study_curves
+from cogdiag.reporting.plots.study import study_curves
 
 __all__ = [
     "class_proportions",

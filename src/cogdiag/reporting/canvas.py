@@ -1,7 +1,7 @@
 """What all plots share: figures that need no pyplot, the colours, and labels that stay text."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -41,6 +41,17 @@ def axes(ax: Axes | None = None, height: float = 3.2, width: float = WIDTH) -> A
         label.set(color=MUTED, size=FONT_SIZE + 0.5)
     ax.set_axisbelow(True)
     return ax
+
+
+def log_ticks(ax: Axes, values: Sequence[float]) -> None:
+    """A logarithmic axis, labelled at those of `values` that have room."""
+    ticks, room = [min(values)], (max(values) / min(values)) ** (1 / 9)
+    for value in sorted(values):
+        if value >= ticks[-1] * room:
+            ticks.append(value)
+    ax.set_xscale("log")
+    ax.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])
+    ax.minorticks_off()
 
 
 def plain(text: object, longest: int = _LONGEST_LABEL) -> str:

@@ -10,9 +10,10 @@ from markupsafe import Markup
 
 from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.reporting import page
-from cogdiag.reporting.study_plots import Lines, main_factor, measure_title, panels
+from cogdiag.reporting.plots.study import Lines, main_factor, measure_title, panels
+from cogdiag.workflows.simulation.items import LOGIT_KINDS
 from cogdiag.workflows.study import Study
-from cogdiag.workflows.study.summaries import LOGIT_KINDS, PROBABILITY_KINDS
+from cogdiag.workflows.study.summaries import PROBABILITY_KINDS
 
 _MOST_FAILURES_SHOWN, _MOST_CONDITIONS_SHOWN = 50, 1000
 
@@ -81,8 +82,8 @@ def _figures(study: Study) -> Iterator[tuple[str, list[Markup]]]:
     """The figures of each section; each generating model has its own panels."""
     x, summary = main_factor(study), study.summary
     summary = summary.assign(**{f"{k}_bias": summary[f"{k}_bias"].abs() for k in _kinds(summary)})
-    setting = (name for name, levels in study.design.factors.items() if "model" in levels[0][1])
-    facet = next((name for name in setting if name != x), None)
+    facet = study.design.factor_of("model")
+    facet = None if facet == x else facet
     groups = summary.groupby(facet, sort=False) if facet else [("", summary)]
     parts = {str(label): rows for label, rows in groups}
     lines = Lines(study, x, exclude=[facet] if facet else [])

@@ -9,8 +9,6 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.posterior import best_classes, level_columns, reaching
 from cogdiag.estimation.respondents import likeliest_levels
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import sample_of
 from cogdiag.models.model import Model
 from cogdiag.workflows.simulation.population import Draw, Population
 
@@ -30,13 +28,12 @@ class Referee:
     """
 
     def __init__(self, draw: Draw) -> None:
-        self.knowing = Fit(draw.truth, draw.responses, sample_of(draw.truth.model, draw.responses))
+        self.knowing = draw.scored_with_truth()
 
     def best_possible(self, method: str) -> Ints:
         """The profiles that a calibration on endless data would assign."""
-        return replace(self.knowing, calibration=_learnable(self.knowing.calibration)).assigned(
-            method
-        )
+        learnable = _learnable(self.knowing.calibration)
+        return replace(self.knowing, calibration=learnable).assigned(method)
 
     def accuracy(self, *assignments: Ints) -> Floats:
         """For each assignment: the expected accuracy of whole profiles, then of each attribute."""
@@ -102,7 +99,7 @@ def lengthen(population: Population, method: str, goal: float, seed: int) -> Len
     model, rng = population.model, np.random.default_rng([seed, 0, 1])
     count = min(_N_SAMPLES_FOR_ITEMS, max(2**19 // len(model.classes), 1))
     draws = [population.draw(*each) for each in _samples(population, seed, count)]
-    posterior = np.vstack([p for draw in draws for _, p in Referee(draw).knowing.posteriors()])
+    posterior = np.vstack([p for draw in draws for _, p in draw.scored_with_truth().posteriors()])
     classes = np.concatenate([draw.classes for draw in draws])
     cells, first = np.mean([draw.truth.probabilities for draw in draws], axis=0), model.cells.first
     guess, top = float(cells[first[:-1]].mean()), float(cells[first[1:] - 1].mean())

@@ -4,12 +4,11 @@ from numbers import Real
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from cogdiag.errors import InputError
 from cogdiag.estimation.settings import require_count
 from cogdiag.models.specify import Hierarchy, ModelChoice
-from cogdiag.threads import count_threads
+from cogdiag.threads import count_threads, one_blas_thread
 from cogdiag.workflows.planning.assumptions import assumed, from_pilot
 from cogdiag.workflows.planning.ceiling import Lengthening, ceiling, lengthen
 from cogdiag.workflows.planning.curve import LEAST_N, Curve, Targets, Z, search, sketch
@@ -94,7 +93,7 @@ def plan(
         )
     if accuracy is None and rmse is None:
         lines.append(f"Target: an RMSE of {_DEFAULT_RMSE} for the item probabilities (default).")
-    with threadpool_limits(1):
+    with one_blas_thread():
         known = ceiling(population, method, seed)
         curve = Curve(population, chosen, known, seed, count_threads(threads))
         return _conclude(curve, targets, int(max_n), reps, _described(chosen, lines))

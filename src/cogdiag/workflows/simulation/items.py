@@ -11,7 +11,7 @@ from cogdiag.models.links import LOGIT, expit
 from cogdiag.models.model import LEAST_PROBABILITY, Block, Model
 from cogdiag.workflows.simulation.ranges import Ranges, Value, ranges, require_keys
 
-KINDS = ("intercept", "main", "e", "interaction")
+LOGIT_KINDS = ("intercept", "main", "e", "interaction")
 
 
 def _owners(model: Model, block: Block) -> list[str]:
@@ -74,7 +74,7 @@ class FromEffects:
     """Items whose logits are sums of an intercept, main effects and interactions, or `e`."""
 
     def __init__(self, model: Model, effects: Mapping[str, Value]) -> None:
-        require_keys("effects", effects, KINDS)
+        require_keys("effects", effects, LOGIT_KINDS)
         self.model = model
         self._ranges = [self._of_block(block, effects) for block in model.blocks]
         self.vary = any(each.vary for each in self._ranges)

@@ -14,6 +14,8 @@ from cogdiag.data import QMatrix, Responses, as_qmatrix
 from cogdiag.data.responses import MISSING
 from cogdiag.errors import InputError, LimitError
 from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sample import sample_of
 from cogdiag.estimation.settings import require_count
 from cogdiag.estimation.values import are_monotone
 from cogdiag.models.model import Model
@@ -68,6 +70,10 @@ class Draw(NamedTuple):
     def profiles(self) -> Ints:
         """Each respondent's true profile."""
         return self.truth.model.classes.profiles.T.take(self.classes, axis=1).T
+
+    def scored_with_truth(self) -> Fit:
+        """The responses under the true values, without the checks that a user's responses need."""
+        return Fit(self.truth, self.responses, sample_of(self.truth.model, self.responses))
 
     def labelled(self) -> Simulation:
         """The same as tables."""

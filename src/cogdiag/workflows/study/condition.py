@@ -13,6 +13,7 @@ import pandas as pd
 
 from cogdiag.arrays import frozen
 from cogdiag.data import QMatrix, as_qmatrix
+from cogdiag.data.names import numbered
 from cogdiag.data.qmatrix import require_usable
 from cogdiag.errors import InputError, LimitError
 from cogdiag.estimation.settings import require_count
@@ -149,7 +150,5 @@ def _of_length(table: Any, items: int | None) -> QMatrix:
         return require_usable(q.select(range(items)))
     rows = [np.flatnonzero(q.item_of_row == at % len(q.items)) for at in range(items)]
     item_of_row = np.arange(items).repeat([len(each) for each in rows])
-    numbered = tuple(f"item{at + 1}" for at in range(items))
-    return QMatrix(
-        frozen(q.entries[np.concatenate(rows)]), numbered, q.attributes, item_of_row, True
-    )
+    repeated = frozen(q.entries[np.concatenate(rows)])
+    return QMatrix(repeated, numbered("item", items), q.attributes, item_of_row, named=True)

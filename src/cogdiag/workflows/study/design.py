@@ -20,6 +20,7 @@ from cogdiag.estimation.settings import require_count
 from cogdiag.workflows.simulation.population import Simulation
 from cogdiag.workflows.simulation.ranges import require_keys
 from cogdiag.workflows.study.condition import SETTINGS, Condition
+from cogdiag.workflows.study.summaries import is_reserved
 
 MOST_CONDITIONS = 20_000
 _BUILT_IN = Path(__file__).parent / "designs"
@@ -65,6 +66,12 @@ class Design:
         """A row per condition, numbered from 0, with its level of each factor."""
         labels = [[label for label, _ in levels] for levels in self._crossed]
         return pd.DataFrame(labels, columns=list(self.factors)).rename_axis("condition")
+
+    def factor_of(self, setting: str) -> str | None:
+        """The factor that varies a setting, such as "n", if one does."""
+        return next(
+            (name for name, levels in self.factors.items() if setting in levels[0][1]), None
+        )
 
     def condition(self, number: int) -> Condition:
         """The settings of one condition."""
@@ -205,8 +212,6 @@ def _written_out(q: Any, folder: Path) -> dict[str, Any]:
 
 
 def _check(design: Design) -> None:
-    from cogdiag.workflows.study.summaries import is_reserved
-
     setters = dict.fromkeys(design.fixed, "[fixed]")
     for factor, levels in design.factors.items():
         if is_reserved(factor):

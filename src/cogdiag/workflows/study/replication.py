@@ -9,8 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cogdiag.arrays import Ints
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import sample_of
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.population import Draw
 from cogdiag.workflows.simulation.recovery import Recovery
@@ -64,8 +62,7 @@ def run_batch(batch: Batch) -> bytes:
 def _replicate(condition: Condition, replication: int, recovery: Recovery) -> dict[str, Any]:
     draw, estimator = condition.draw(replication), condition.estimator(replication)
     row: dict[str, Any] = {"replication": replication, "seed": condition.seed(replication)}
-    knowing = Fit(draw.truth, draw.responses, sample_of(draw.truth.model, draw.responses))
-    row |= _agreement(draw, knowing.assigned(estimator.method), "ceiling")
+    row |= _agreement(draw, draw.scored_with_truth().assigned(estimator.method), "ceiling")
     try:
         assigned, fit = estimator(draw.responses)
     except Exception as error:  # a result of the study, whatever its cause

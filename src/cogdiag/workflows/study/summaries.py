@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from cogdiag.arrays import Floats
+from cogdiag.workflows.simulation.items import LOGIT_KINDS
 from cogdiag.workflows.study.replication import SCHEMA
 
-LOGIT_KINDS = ("intercept", "main", "e", "interaction")
 PROBABILITY_KINDS = ("guess", "slip", "between")
 ACCURACIES = ("profile_accuracy", "attribute_accuracy", "profile_ceiling", "attribute_ceiling")
 _COUNTS = ("replications", "failed", "not_converged", "fits_at_bound", "estimates_at_bound")

@@ -1,0 +1,60 @@
+"""Plots of a plan: accuracy and error against the sample size."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cogdiag.errors import InputError
+from cogdiag.reporting import canvas
+from cogdiag.reporting.canvas import BLUE, MUTED, RED
+from cogdiag.workflows.planning import Plan
+from cogdiag.workflows.planning.curve import Z
+
+
+def plan_curve(plan: Plan, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
+    """Plot a plan's curve with its 95% Monte Carlo band, the target and the sample size.
+
+    Parameters
+    ----------
+    plan : Plan
+    ax : Axes, optional
+    measure : {"accuracy", "rmse"}, optional
+        By default the one that has a target.
+
+    Returns
+    -------
+    Axes
+    """
+    measure = measure or ("accuracy" if plan.targets.accuracy else "rmse")
+    if measure not in ("accuracy", "rmse") or plan.curve[measure].isna().all():
+        raise InputError(f"This plan has no curve of {measure!r}.")
+    ax, fitted, points = canvas.axes(ax), plan.fitted, plan.curve
+    middle, margin = fitted[measure], Z * fitted[f"{measure}_se"]
+    ax.fill_between(fitted.index, middle - margin, middle + margin, color=BLUE, alpha=0.15, lw=0)
+    ax.plot(fitted.index, middle, color=BLUE, linewidth=1.3)
+    key: dict[str, Any] = {"simulated": ax.plot(points[measure], "o", color=BLUE, ms=3.5)[0]}
+    if target := getattr(plan.targets, measure):
+        key[f"target {target:g}"] = ax.axhline(target, color=RED, linewidth=1)
+    if measure == "accuracy":
+        key[f"ceiling {plan.ceiling:.3f}"] = ax.axhline(plan.ceiling, color=MUTED, lw=1, ls="--")
+    else:
+        ax.set_ylim(bottom=0)
+    if plan.n:
+        key[f"N = {plan.n:,}"] = ax.axvline(plan.n, color=RED, linewidth=1, linestyle=":")
+    canvas.log_ticks(ax, list(points.index))
+    ax.set_xlabel("Respondents")
+    ax.set_ylabel("Profile accuracy" if measure == "accuracy" else "RMSE of item probabilities")
+    canvas.legend(ax, key.values(), key)
+    return ax
+
+
+def plan_figure(plan: Plan) -> Figure:
+    """A plan's curve for each of its targets."""
+    measures = [name for name, target in vars(plan.targets).items() if target]
+    figure = canvas.new_figure(3.4 * len(measures))
+    for ax, measure in zip(
+        figure.subplots(len(measures), squeeze=False).flat, measures, strict=True
+    ):
+        plan_curve(plan, ax, measure=measure)
+    return figure
