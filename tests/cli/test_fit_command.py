@@ -49,6 +49,7 @@ def test_options_reach_the_model(run, options, n_params):
         ("fit x.csv q.csv --model nope", "Unknown model"),
         ("fit gone.csv q.csv", "gone.csv"),
         ("fit x.csv q.csv --save q.csv", "q.csv"),
+        ("fit x.csv q.csv --save m.csv --mastery ./new/../m.csv", "the same file"),
         ("fit x.csv q.csv --hierarchy A1", "in quotes"),
         ("fit x.csv q.csv --method best", "Unknown method"),
         ("classify x.csv q.csv -o x.csv", "x.csv"),

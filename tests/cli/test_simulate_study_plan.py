@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import cogdiag as cd
 from cogdiag.cli.app import app
-from cogdiag.reporting.study_plots import study_curves
+from cogdiag.reporting.plots.study import study_curves
 
 DESIGN = """
 name = "<b>$x$"
@@ -42,9 +42,17 @@ def test_simulate_writes_what_fit_reads(cogdiag, tmp_path):
     assert (tmp_path / "q.csv").read_bytes() == before
 
 
+def test_a_tilde_that_the_shell_left_is_the_home_folder(cogdiag, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    assert cogdiag("simulate q.csv --output=~/out").exit_code == 0
+    assert len(pd.read_csv(tmp_path / "home/out/responses.csv")) == 1000
+    assert not (tmp_path / "~").exists()
+
+
 def test_study_writes_tables_and_a_report_in_which_text_stays_text(cogdiag, tmp_path):
     (tmp_path / "design.toml").write_text(DESIGN, "utf-8")
-    assert cogdiag("study design.toml -o out --workers 1 --reps 3").exit_code == 0
+    assert cogdiag("study design.toml --output out --workers 1 --reps 3").exit_code == 0
     assert len(pd.read_csv("out/results.csv")) == 12
     assert set(pd.read_csv("out/anova.csv")["effect"]) == {"n", "quality"}
     assert pd.read_csv("out/summary.csv")["quality"][0] == "'=1+1"

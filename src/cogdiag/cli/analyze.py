@@ -9,20 +9,18 @@ import typer
 import cogdiag as cd
 from cogdiag.cli.options import (
     Classifying,
+    Folder,
     Modelling,
     QFile,
     Reading,
     ResponsesFile,
     model_choice,
+    panel,
     split,
 )
 from cogdiag.errors import InputError
 
-Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")]
-
-
-def _step(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="The steps")
+_step = panel("The steps")
 
 
 @dataclass(frozen=True)
@@ -31,14 +29,21 @@ class Steps:
 
     drop: Annotated[str | None, _step("Items to leave out, as in E9,E27.")] = None
     models: Annotated[str, _step("The models to compare.")] = "gdina,dina,dino,acdm,llm,rrum"
-    bootstrap: Annotated[int, _step("Replicates for LR tests, Q suggestions and a hierarchy.")] = 0
+    bootstrap: Annotated[
+        int, _step("Bootstrap replicates for LR tests, Q suggestions and a hierarchy; 0 for none.")
+    ] = 0
     errors: Annotated[str, _step("Standard errors: full, items or bootstrap.")] = "full"
     q_method: Annotated[str, _step("Q-matrix validation: pvaf, iterative or wald.")] = "pvaf"
-    q_cutoff: Annotated[str, _step("Its cut-off: a proportion, or auto.")] = "0.95"
-    lock: Annotated[str | None, _step("Q entries that must stay: E1,E2=lexical.")] = None
-    selection_rule: Annotated[str, _step("Item models: simpler or largest_p.")] = "simpler"
-    selection_test: Annotated[str, _step("Their test: wald or lr.")] = "wald"
-    adjust: Annotated[str, _step("Residuals' p-values: holm or bonferroni.")] = "holm"
+    q_cutoff: Annotated[str, _step("The PVAF to reach: a proportion, or auto.")] = "0.95"
+    lock: Annotated[
+        str | None,
+        _step("Items or single entries that Q-matrix validation must leave, as in E1,E2=lexical."),
+    ] = None
+    selection_rule: Annotated[
+        str, _step("How to choose each item's model: simpler or largest_p.")
+    ] = "simpler"
+    selection_test: Annotated[str, _step("The test of each item's model: wald or lr.")] = "wald"
+    adjust: Annotated[str, _step("Adjust residuals' p-values by holm or bonferroni.")] = "holm"
 
     def keywords(self) -> dict[str, Any]:
         """The keywords of `cogdiag.analyze`."""
@@ -61,7 +66,7 @@ def analyze(
     *,
     output: Folder = Path("cogdiag-results"),
     model: Annotated[
-        str | None, typer.Option(help="Classify with this model, whichever is recommended.")
+        str | None, typer.Option(help="Classify with this model, not the recommended one.")
     ] = None,
     title: Annotated[str, typer.Option(help="The report's title.")] = "Cognitive diagnosis report",
     steps: Steps,
@@ -73,7 +78,7 @@ def analyze(
     from cogdiag.data import as_qmatrix
     from cogdiag.reporting.analysis_output import check_folder
 
-    check_folder(output, [path for path in (responses, q, reading.key, modelling.fixed) if path])
+    check_folder(output, [responses, q, reading.key, modelling.fixed])
     keywords = steps.keywords() | reading.keywords() | modelling.keywords() | vars(classifying)
     if model:
         kept = as_qmatrix(q, graded=keywords["graded"]).drop(keywords["drop"])

@@ -14,6 +14,7 @@ from cogdiag.cli.options import (
     ResponsesFile,
     counts,
     csv_name,
+    output_option,
     prerequisites,
 )
 from cogdiag.cli.terminal import tell
@@ -23,13 +24,13 @@ def classify(
     responses: ResponsesFile,
     q: QFile,
     *,
-    output: Annotated[
-        Path,
+    output: Annotated[Path, output_option("The CSV file of profiles to write.", csv_name)],
+    method: Annotated[
+        str,
         typer.Option(
-            "--output", "-o", help="The CSV file of profiles to write.", callback=csv_name
+            help="How attributes combine: general, conjunctive (all) or disjunctive (any)."
         ),
-    ],
-    method: Annotated[str, typer.Option(help="general, conjunctive or disjunctive.")] = "general",
+    ] = "general",
     hierarchy: HierarchyText = None,
     graded: Graded = None,
     reading: Reading,

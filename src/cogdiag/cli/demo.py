@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import cogdiag as cd
-from cogdiag.cli.analyze import Folder
+from cogdiag.cli.options import Folder
 
 
 def demo(*, output: Folder = Path("cogdiag-demo")) -> None:

@@ -1,6 +1,5 @@
 """`cogdiag dif`"""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,8 +14,10 @@ from cogdiag.cli.options import (
     Reading,
     ResponsesFile,
     model_choice,
+    output_option,
     split,
 )
+from cogdiag.cli.terminal import show
 
 if TYPE_CHECKING:
     from cogdiag.diagnostics.dif import DIF
@@ -38,9 +39,7 @@ def dif(
     ] = False,
     alpha: Annotated[float, typer.Option(help="The significance level.")] = 0.05,
     as_json: AsJson = False,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A folder for the tables and the plot.")
-    ] = None,
+    output: Annotated[Path | None, output_option("A folder for the tables and the plot.")] = None,
     reading: Reading,
     modelling: Modelling,
 ) -> None:
@@ -49,15 +48,14 @@ def dif(
     from cogdiag.reporting.folder import check_targets
 
     if output:
-        inputs = [path for path in (responses, q, reading.key, modelling.fixed) if path]
-        check_targets(output, _FILES, inputs)
+        check_targets(output, _FILES, [responses, q, reading.key, modelling.fixed])
     keywords: dict[str, Any] = modelling.keywords() | reading.keywords()
     qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
     keywords |= {"method": method.lower(), "anchors": split(anchors), "purify": purify}
     result = cd.dif(responses, qmatrix, model=model_choice(model, qmatrix), alpha=alpha, **keywords)
     if output:
         _write(result, output)
-    print(json.dumps(result.to_dict(), indent=1) if as_json else result)
+    show(result, as_json)
 
 
 def _write(result: "DIF", folder: Path) -> None:

@@ -1,6 +1,5 @@
 """`cogdiag fit`"""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +17,7 @@ from cogdiag.cli.options import (
     csv_name,
     model_choice,
 )
-from cogdiag.errors import InputError
+from cogdiag.cli.terminal import show
 
 
 def fit(
@@ -29,7 +28,8 @@ def fit(
     as_json: AsJson = False,
     save: Annotated[Path | None, typer.Option(help="Save the calibration here, as JSON.")] = None,
     mastery: Annotated[
-        Path | None, typer.Option(help="Write each respondent's result here.", callback=csv_name)
+        Path | None,
+        typer.Option(help="Write each respondent's result here, as CSV.", callback=csv_name),
     ] = None,
     reading: Reading,
     modelling: Modelling,
@@ -38,10 +38,7 @@ def fit(
     """Fit one model and print its estimates."""
     from cogdiag.data import as_qmatrix, refuse_overwrite, write_csv
 
-    inputs = [path for path in (responses, q, reading.key, modelling.fixed) if path]
-    refuse_overwrite([path for path in (save, mastery) if path], inputs)
-    if save and mastery and save.resolve() == mastery.resolve():
-        raise InputError("--save and --mastery name the same file.")
+    refuse_overwrite([save, mastery], [responses, q, reading.key, modelling.fixed])
     keywords = modelling.keywords()
     qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
     result = cd.fit(
@@ -51,4 +48,4 @@ def fit(
         write_csv(result.respondents(classifying.method, classifying.cutoff), mastery)
     if save:
         result.calibration.save(save)
-    print(json.dumps(result.to_dict(), indent=1) if as_json else result)
+    show(result, as_json)

@@ -29,6 +29,14 @@ ModelName = Annotated[
 ]
 
 
+def output_option(text: str, callback: Callable[..., Any] | None = None) -> Any:
+    """Where a command writes, under the same two names in all of them."""
+    return typer.Option("--output", "-o", help=text, callback=callback)
+
+
+Folder = Annotated[Path, output_option("The folder for the results.")]
+
+
 def split(text: str | None) -> list[str]:
     """The parts of a comma-separated option."""
     return [part.strip() for part in (text or "").split(",") if part.strip()]
@@ -82,14 +90,17 @@ def _bounds(texts: list[str]) -> dict[str, dict[str, tuple[float, float]]]:
     return bounds
 
 
-def _in(panel: str) -> Callable[..., Any]:
-    return lambda text, *names: typer.Option(*names, help=text, rich_help_panel=panel)
+def panel(title: str) -> Callable[[str], Any]:
+    """A maker of options that --help lists under this title."""
+    return lambda text: typer.Option(help=text, rich_help_panel=title)
 
 
-_data, _sampling, _model = _in("Reading the responses"), _in("Sampling"), _in("The model")
-_estimation, _classes = _in("Estimation"), _in("Classification")
-HierarchyText = Annotated[str | None, _model('Prerequisites, as in "A1>A2>A3,A1>A4".')]
-Graded = Annotated[str | None, _model("The top score of all items, or i1=3,i2=2.")]
+_data, _sampling, _model = panel("Reading the responses"), panel("Sampling"), panel("The model")
+_estimation, _classes = panel("Estimation"), panel("Classification")
+HIERARCHY_HELP = 'Prerequisites among the attributes, as in "A1>A2>A3,A1>A4".'
+THREADS_HELP = "The number of threads; by default one per core."
+HierarchyText = Annotated[str | None, _model(HIERARCHY_HELP)]
+Graded = Annotated[str | None, _model("Partial credit: the top score of all items, or E1=3,E2=2.")]
 
 
 @dataclass(frozen=True)
@@ -114,15 +125,22 @@ class Modelling:
 
     monotone: Annotated[bool, _model("Mastering more never lowers a success probability.")] = True
     structure: Annotated[
-        str, _model("saturated, independent, loglinear, higher-order, or 1pl or 2pl for its kin.")
+        str,
+        _model(
+            "The distribution of the profiles: saturated, independent, loglinear, "
+            "higher-order (Rasch), higher-order:1pl or higher-order:2pl."
+        ),
     ] = "saturated"
     hierarchy: HierarchyText = None
-    max_order: Annotated[int | None, _model("The highest order of interaction.")] = None
+    max_order: Annotated[int | None, _model("The most attributes in one interaction term.")] = None
     graded: Graded = None
-    levels: Annotated[str | None, _model("The levels of all attributes, or A1=3.")] = None
-    free_items: Annotated[str | None, _model("Items that may differ between groups.")] = None
+    levels: Annotated[str | None, _model("The number of levels of all attributes, or A1=3.")] = None
+    free_items: Annotated[str | None, _model("Items that may differ between groups: E1,E2.")] = None
     fixed: Annotated[Path | None, _model("A saved calibration whose items stay fixed.")] = None
-    bound: Annotated[list[str] | None, _model("A bound, as in E1,guess,0,0.25. Repeatable.")] = None
+    bound: Annotated[
+        list[str] | None,
+        _model("Keep a probability in a range, as in E1,guess,0,0.25. Repeatable."),
+    ] = None
     prior: Annotated[str | None, _estimation("auto: shrink the estimates, for small samples.")] = (
         None
     )
@@ -131,7 +149,7 @@ class Modelling:
     )
     seed: Annotated[int, _estimation("The seed of everything random.")] = 0
     max_iterations: Annotated[int, _estimation("The most EM steps in one run.")] = 10_000
-    threads: Annotated[int | None, _estimation("By default, one per core.")] = None
+    threads: Annotated[int | None, _estimation(THREADS_HELP)] = None
 
     def keywords(self) -> dict[str, Any]:
         """The keywords of `cogdiag.fit`."""
@@ -150,8 +168,10 @@ class Modelling:
 class Classifying:
     """How to turn probabilities into profiles."""
 
-    method: Annotated[str, _classes("eap (each attribute alone), map or mle.")] = "eap"
-    cutoff: Annotated[float, _classes("Under eap, the probability that mastery exceeds.")] = 0.5
+    method: Annotated[
+        str, _classes("eap (each attribute alone), map (most probable profile) or mle (likeliest).")
+    ] = "eap"
+    cutoff: Annotated[float, _classes("Under eap, a probability above this is mastery.")] = 0.5
 
     def __post_init__(self) -> None:
         # Checked here too, so that the mistake shows before a long fit and not after it.

@@ -1,13 +1,13 @@
 """`cogdiag plan`"""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import cogdiag as cd
-from cogdiag.cli.options import AsJson, Seed, model_choice
+from cogdiag.cli.options import THREADS_HELP, AsJson, Seed, model_choice
+from cogdiag.cli.terminal import show
 from cogdiag.cli.true_values import TrueValues
 from cogdiag.errors import InputError
 
@@ -18,19 +18,39 @@ def plan(
     q: Annotated[Path | None, typer.Argument(help="The Q-matrix; by default the pilot's.")] = None,
     *,
     model: Annotated[
-        str | None, typer.Option(help="As in fit; by default the pilot's, or else gdina.")
+        str | None,
+        typer.Option(
+            help="The item model, as in `cogdiag fit`; by default the pilot's, or else gdina."
+        ),
     ] = None,
-    accuracy: Annotated[float | None, typer.Option(help="Target share of right profiles.")] = None,
-    rmse: Annotated[float | None, typer.Option(help="Target RMSE of item probabilities.")] = None,
+    accuracy: Annotated[
+        float | None,
+        typer.Option(
+            help="Target: the share of respondents whose whole profile is right, such as 0.8."
+        ),
+    ] = None,
+    rmse: Annotated[
+        float | None,
+        typer.Option(
+            help="Target: the RMSE of the item probabilities; 0.05 if no target is given."
+        ),
+    ] = None,
     pilot: Annotated[Path | None, typer.Option(help="A saved calibration to take as true.")] = None,
     estimator: Annotated[
-        str, typer.Option(help="monotone, unconstrained, auto, conjunctive, disjunctive, general.")
+        str,
+        typer.Option(
+            help="monotone or unconstrained maximum likelihood; auto for --prior auto; "
+            "or the nonparametric conjunctive, disjunctive or general."
+        ),
     ] = "monotone",
     method: Annotated[str, typer.Option(help="Classify by eap or map.")] = "eap",
     max_n: Annotated[int, typer.Option(help="The largest sample to try.")] = 25_600,
-    reps: Annotated[int | None, typer.Option(help="Replications near the answer.")] = None,
+    reps: Annotated[
+        int | None,
+        typer.Option(help="Replications on each side of the answer; by default 8 to 120."),
+    ] = None,
     seed: Seed = 0,
-    threads: Annotated[int | None, typer.Option(help="By default, one per core.")] = None,
+    threads: Annotated[int | None, typer.Option(help=THREADS_HELP)] = None,
     plot: Annotated[Path | None, typer.Option(help="Save the curve as PNG, SVG or PDF.")] = None,
     as_json: AsJson = False,
     true_values: TrueValues,
@@ -40,7 +60,7 @@ def plan(
 
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot takes a file that ends in {', '.join(_PICTURES)}; not {plot}.")
-    refuse_overwrite([plot] if plot else [], [q, pilot])
+    refuse_overwrite([plot], [q, pilot])
     qmatrix = as_qmatrix(q) if q else cd.load(pilot).model.q if pilot else None
     result = cd.plan(
         qmatrix,
@@ -56,9 +76,9 @@ def plan(
         threads=threads,
         **true_values.keywords(),
     )
-    print(json.dumps(result.to_dict(), indent=1) if as_json else result)
+    show(result, as_json)
     if plot:
-        from cogdiag.reporting.study_plots import plan_figure
+        from cogdiag.reporting.plots.plan import plan_figure
 
         with replacing(plot) as temporary:
             plan_figure(result).savefig(temporary, dpi=150)

@@ -6,25 +6,21 @@ from typing import Annotated
 import typer
 
 import cogdiag as cd
-from cogdiag.cli.options import Classifying, Reading, ResponsesFile, csv_name
-from cogdiag.errors import InputError
+from cogdiag.cli.options import Classifying, Reading, ResponsesFile, csv_name, output_option
 
 
 def score(
     model: Annotated[Path, typer.Argument(help="A saved calibration, such as model.json.")],
     responses: ResponsesFile,
     *,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", help="The CSV file of each respondent's result.", callback=csv_name
-        ),
-    ] = Path("mastery.csv"),
+    output: Annotated[Path, output_option("The CSV file of results to write.", csv_name)] = Path(
+        "mastery.csv"
+    ),
     feedback: Annotated[
         Path | None, typer.Option(help="Also write a printable page per respondent, as HTML.")
     ] = None,
     certainty: Annotated[
-        float, typer.Option(help='In feedback, the probability of "mastered" or "not yet".')
+        float, typer.Option(help='How sure feedback must be to say "mastered" or "not yet".')
     ] = 0.8,
     reading: Reading,
     classifying: Classifying,
@@ -33,9 +29,7 @@ def score(
     from cogdiag.data import refuse_overwrite
     from cogdiag.reporting.scoring import write_scores
 
-    refuse_overwrite([path for path in (output, feedback) if path], [model, responses, reading.key])
-    if feedback and feedback.expanduser().resolve() == output.expanduser().resolve():
-        raise InputError("--output and --feedback name the same file.")
+    refuse_overwrite([output, feedback], [model, responses, reading.key])
     options = vars(classifying) | reading.keywords()
     tally = write_scores(
         cd.load(model), responses, output, feedback, certainty=certainty, **options

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import cogdiag as cd
-from cogdiag.cli.options import ModelName, Seed, model_choice
+from cogdiag.cli.options import ModelName, Seed, model_choice, output_option
 from cogdiag.cli.true_values import TrueValues
 from cogdiag.errors import InputError
 
@@ -14,7 +14,7 @@ from cogdiag.errors import InputError
 def simulate(
     q: Annotated[Path | None, typer.Argument(help="The Q-matrix; by default a random one.")] = None,
     *,
-    out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")],
+    output: Annotated[Path, output_option("The folder to write into.")],
     n: Annotated[int, typer.Option("--n", "-n", help="The number of respondents.")] = 1000,
     model: ModelName = "gdina",
     items: Annotated[int | None, typer.Option(help="Items of a random Q-matrix.")] = None,
@@ -35,10 +35,10 @@ def simulate(
         raise InputError("Give a Q-matrix, or else --items and --attributes for a random one.")
     choice = model_choice(model, qmatrix)
     data = cd.simulate(qmatrix, n, choice, missing=missing, seed=seed, **true_values.keywords())
-    with replacing_files(out, inputs=[q] if q else []) as folder:
+    with replacing_files(output, inputs=[q] if q else []) as folder:
         for name, table in (("responses", data.responses), ("true-profiles", data.profiles)):
             write_csv(table.set_axis(table.index + 1).rename_axis("id"), folder / f"{name}.csv")
         data.calibration.save(folder / "true-model.json")
-        if not (q and q.resolve() == (out / "q.csv").resolve()):
+        if not (q and q.expanduser().resolve() == (output / "q.csv").expanduser().resolve()):
             write_csv(data.q, folder / "q.csv")
-    print(f"Simulated {n:,} respondents on {len(qmatrix.items)} items into {out}")
+    print(f"Simulated {n:,} respondents on {len(qmatrix.items)} items into {output}")

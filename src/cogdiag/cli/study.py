@@ -6,19 +6,26 @@ from typing import Annotated
 import typer
 
 import cogdiag as cd
+from cogdiag.cli.options import output_option
 
 
 def study(
     design: Annotated[str, typer.Argument(help="A TOML file, or the built-in sen-cohen.")],
     *,
-    out: Annotated[
-        Path, typer.Option("--out", "-o", help="The folder for the results. A run there goes on.")
+    output: Annotated[
+        Path, output_option("The folder for the results. An unfinished study there resumes.")
     ],
-    reps: Annotated[int | None, typer.Option(help="Replications, instead of the design's.")] = None,
-    workers: Annotated[int | None, typer.Option(help="By default, one per core.")] = None,
-    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    reps: Annotated[
+        int | None, typer.Option(help="Replications per condition; by default the design's.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Local processes; by default one per core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Run on the Dask scheduler at this address.")
+    ] = None,
 ) -> None:
     """Run a simulation study, and write its tables and report."""
-    result = cd.run_study(design, out, reps=reps, workers=workers, scheduler=scheduler)
-    cd.write_study_report(result, out / "report.html")
-    print(f"{result}\n\nReport: {out / 'report.html'}")
+    result = cd.run_study(design, output, reps=reps, workers=workers, scheduler=scheduler)
+    cd.write_study_report(result, output / "report.html")
+    print(f"{result}\n\nReport: {output / 'report.html'}")

@@ -1,5 +1,6 @@
-"""What a command shows on standard error: progress, warnings and mistakes."""
+"""What a command shows: its result, and on standard error progress, warnings and mistakes."""
 
+import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _QUIET_SECONDS = 0.4
+
+
+def show(result: Any, as_json: bool) -> None:
+    """Print a result, for people or for programs."""
+    print(json.dumps(result.to_dict(), indent=1) if as_json else result)
 
 
 def tell(message: str) -> None:
