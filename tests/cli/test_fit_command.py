@@ -61,6 +61,13 @@ def test_a_mistake_gives_one_message_and_status_2(run, line, words):
     assert words in result.stderr
 
 
+@pytest.mark.parametrize("save", [".", "q.csv/m.json"])
+def test_an_output_that_cannot_be_written_stops_the_others_too(run, tmp_path, save):
+    result = run(f"fit x.csv q.csv --mastery m.csv --save {save}")
+    assert (result.exit_code, "Cannot write" in result.stderr) == (2, True)
+    assert not (tmp_path / "m.csv").exists()
+
+
 def test_csv_text_is_not_passed_off_as_a_workbook(run):
     result = run("fit x.csv q.csv --mastery m.xlsx")
     assert (result.exit_code, "m.csv" in result.stderr) == (2, True)

@@ -44,11 +44,11 @@ def dif(
     modelling: Modelling,
 ) -> None:
     """Test each item for differential functioning between --groups."""
-    from cogdiag.data import as_qmatrix
-    from cogdiag.reporting.folder import check_targets
+    from cogdiag.data import as_qmatrix, refuse_overwrite
 
     if output:
-        check_targets(output, _FILES, [responses, q, reading.key, modelling.fixed])
+        inputs = [responses, q, reading.key, modelling.fixed]
+        refuse_overwrite([output / name for name in _FILES], inputs)
     keywords: dict[str, Any] = modelling.keywords() | reading.keywords()
     qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
     keywords |= {"method": method.lower(), "anchors": split(anchors), "purify": purify}

@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 50_000
 
 
 def refuse_overwrite(outputs: PathLike | Iterable[PathLike | None], inputs: Any) -> None:
-    """Raise an `InputError` if an output is the same file as an input or another output.
+    """Raise an `InputError` if an input, another output or a folder is in an output's way.
 
     Parameters
     ----------
@@ -32,12 +32,13 @@ def refuse_overwrite(outputs: PathLike | Iterable[PathLike | None], inputs: Any)
     """
     sources, taken = _paths(inputs), set[Path]()
     for output in _paths(outputs):
-        if output.resolve() in taken:
+        _require_room(output)
+        if (target := output.resolve()) in taken:
             raise InputError(f"Two outputs name the same file, {output}. Give each its own.")
-        taken.add(output.resolve())
+        taken.add(target)
         for source in sources:
             with suppress(OSError):  # a file that does not exist cannot be overwritten
-                if output.resolve().samefile(source):
+                if target.samefile(source):
                     raise InputError(
                         f"Writing {output} would overwrite the input {source}. "
                         "Choose another output."
@@ -64,8 +65,6 @@ def replacing(path: PathLike, *, inputs: Any = ()) -> Iterator[Path]:
     target = Path(path).expanduser().resolve()
     temporary = target.parent / f".{secrets.token_hex(8)}{target.suffix}"
     try:
-        if target.exists() and not target.is_file():
-            raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
         target.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         if target.exists():
@@ -114,6 +113,17 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = 
         csv.writer(target, lineterminator="\n").writerow(names)
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         target.write(_lines(frame.iloc[start : start + _ROWS_AT_ONCE]))
+
+
+def _require_room(output: Path) -> None:
+    try:
+        if output.resolve().exists() and not output.resolve().is_file():
+            raise InputError(f"Cannot write {output}: it is a folder or a device. Name a file.")
+        for parent in output.parents:
+            if parent.exists() and not parent.is_dir():
+                raise InputError(f"Cannot write into {parent}: it is a file. Name a folder.")
+    except OSError as error:
+        raise cannot_write(output, error) from error
 
 
 def _paths(given: Any) -> list[Path]:

@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 from cogdiag import progress
-from cogdiag.data import write_csv
+from cogdiag.data import refuse_overwrite, write_csv
 from cogdiag.reporting.analysis_json import table_names, write_json
 from cogdiag.reporting.blocks import Block, Table
-from cogdiag.reporting.folder import check_targets, replacing_files
+from cogdiag.reporting.folder import replacing_files
 from cogdiag.reporting.page import write_page
 from cogdiag.reporting.sections import SECTIONS
 from cogdiag.reporting.workbook import write_workbook
@@ -72,7 +72,7 @@ def write_analysis(
 def check_folder(folder: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any long work, a folder that `write_analysis` would refuse."""
     always = [REPORT, RESULTS, MODEL, MASTERY, WORKBOOK, _table_file("q_matrix")]
-    check_targets(folder, always, inputs)
+    refuse_overwrite([folder / name for name in always], inputs)
 
 
 def _table_file(name: str) -> str:

@@ -8,19 +8,6 @@ from pathlib import Path
 
 from cogdiag.data import refuse_overwrite
 from cogdiag.data.writing import cannot_write
-from cogdiag.errors import InputError
-
-
-def check_targets(folder: Path, names: Iterable[str | Path], inputs: Iterable[Path | None]) -> None:
-    """Refuse to write these files if one is an input, or if something else is in the way."""
-    targets = [folder.expanduser() / name for name in names]
-    refuse_overwrite(targets, inputs)
-    for target in targets:
-        if target.exists() and not target.is_file():
-            raise InputError(f"Cannot write {target}: it is a folder or a device.")
-        for parent in target.parents:
-            if parent.exists() and not parent.is_dir():
-                raise InputError(f"Cannot write into {parent}: it is a file. Name a folder.")
 
 
 @contextmanager
@@ -40,7 +27,7 @@ def replacing_files(
                 new.mkdir()
                 yield new
                 names = sorted(path.relative_to(new) for path in new.rglob("*") if path.is_file())
-                check_targets(folder, names, inputs)
+                refuse_overwrite([folder / each for each in names], inputs)
                 gone = [Path(each) for each in outdated if not _is_among(folder / each, inputs)]
                 present = [each for each in sorted({*names, *gone}) if (folder / each).is_file()]
                 _move(
