@@ -18,7 +18,8 @@ PEER_FITS = (
 )
 PEER_MIX = "GDINA(x, q, s$selected.model$models, verbose = 0)"
 PEER_STUDY = (
-    f"all <- lapply(c{tuple(map(str.upper, SIX_MODELS))}, function(m) GDINA(x, q, m, verbose = 0)); "
+    f"all <- lapply(c{tuple(map(str.upper, SIX_MODELS))}, "
+    "function(m) GDINA(x, q, m, verbose = 0)); "
     f"Qval(all[[1]]); s <- modelcomp(all[[1]]); all[[7]] <- {PEER_MIX}; "
     "for (m in all) { modelfit(m); itemfit(m); CA(m); personparm(m) }; "
     'extract(all[[7]], "catprob.se")'

@@ -27,7 +27,10 @@ def cases():
     columns = {"g": timss[["female"]] + 1, "w": timss[["TOTWGT"]] / timss.TOTWGT.mean()}
     data = public_data("timss11", "q3.csv")
     yield "two groups", data, {"groups": timss.female}, gdina("group = g[, 1]"), columns
-    call = "f <- CDM::gdina(x, q, weights = w[, 1], reduced.skillspace = FALSE, calc.se = FALSE, progress = FALSE)"
+    call = (
+        "f <- CDM::gdina(x, q, weights = w[, 1], reduced.skillspace = FALSE, calc.se = FALSE, "
+        "progress = FALSE)"
+    )
     yield "weights (CDM)", data, {"weights": timss.TOTWGT}, call, columns
     responses, q = public_data("graded")
     numbered = q.reset_index().assign(item=pd.factorize(q.index)[0] + 1)
@@ -37,8 +40,8 @@ def cases():
     yield "attributes with levels", (responses, q), {}, gdina('"GDINA"'), {}
     for name, data, top in (("binary", ecpe, 1), ("three levels", (responses, np.sign(q)), 2)):
         call = (
-            f"f <- CDM::gdm(x, theta.k = rep(list(0:{top}), ncol(q)), Qmatrix = q, irtmodel = '2PL', "
-            "skillspace = 'full', centered.latent = FALSE, progress = FALSE)"
+            f"f <- CDM::gdm(x, theta.k = rep(list(0:{top}), ncol(q)), Qmatrix = q, "
+            "irtmodel = '2PL', skillspace = 'full', centered.latent = FALSE, progress = FALSE)"
         )
         yield f"GDM, {name} (CDM)", data, {"model": "gdm", "levels": top + 1}, call, {}
 

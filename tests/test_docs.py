@@ -13,7 +13,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
+    ids=lambda p: p.name,
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -23,5 +25,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_reference_lists_every_public_name():
-    listed = set(re.findall(r"^::: cogdiag\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M))
+    listed = set(
+        re.findall(r"^::: cogdiag\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    )
     assert set(cd.__all__) <= listed

@@ -94,3 +94,10 @@ def test_a_damaged_file_is_refused(tmp_path, change, words):
     )
     with pytest.raises(cd.CogdiagError, match=words):
         cd.load(tmp_path / "m")
+
+
+def test_a_file_in_the_home_folder_opens(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    CALIBRATION.save("~/m.json")
+    assert cd.load("~/m.json").probabilities_by_item() == ITEMS

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cogdiag.checks import CLASSIFICATIONS, require_choice, require_fraction
 from cogdiag.errors import InputError
 
 ResponsesFile = Annotated[
@@ -175,10 +176,8 @@ class Classifying:
 
     def __post_init__(self) -> None:
         # Checked here too, so that the mistake shows before a long fit and not after it.
-        if self.method.lower() not in ("eap", "map", "mle"):
-            raise InputError(f"Unknown method {self.method!r}. Choose from eap, map, mle.")
-        if not 0 < self.cutoff < 1:
-            raise InputError(f"The cut-off must lie between 0 and 1, not {self.cutoff}.")
+        require_choice("method", self.method.lower(), CLASSIFICATIONS)
+        require_fraction("The cut-off", self.cutoff)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag import progress
+from cogdiag.checks import require_choice, require_fraction
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.dif_effects import copies_by_step, describe_items
 from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
@@ -16,7 +17,6 @@ from cogdiag.diagnostics.wald import (
     chi_square,
     holm,
     refit_for,
-    require_level,
     require_maximum_likelihood,
     untestable,
     wald_test,
@@ -150,9 +150,8 @@ def dif(
     UnavailableError
         If the tests are not valid for this model or sample.
     """
-    if method not in ("wald", "lr"):
-        raise InputError(f"Unknown method {method!r}. Choose from wald, lr.")
-    require_level(alpha)
+    require_choice("method", method, ("wald", "lr"))
+    require_fraction("alpha", alpha)
     fit = _grouped_fit(responses, q, groups, model, options)
     require_maximum_likelihood(fit, "A DIF test")
     items = fit.model.q.items

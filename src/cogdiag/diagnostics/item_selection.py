@@ -10,6 +10,7 @@ import pandas as pd
 
 from cogdiag import progress
 from cogdiag.arrays import Floats
+from cogdiag.checks import require_choice, require_fraction
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.likelihood_ratio import LRTest, deviance_gap, lr_test, require_likelihood
 from cogdiag.diagnostics.wald import (
@@ -17,7 +18,6 @@ from cogdiag.diagnostics.wald import (
     chi_square,
     holm,
     refit_for,
-    require_level,
     require_maximum_likelihood,
     untestable,
     wald_test,
@@ -140,11 +140,9 @@ def select_item_models(
 
 
 def _checked(rule: str, test: str, models: str | tuple[str, ...], alpha: float) -> list[ItemModel]:
-    if rule not in ("simpler", "largest_p"):
-        raise InputError(f"Unknown rule {rule!r}. Choose from simpler, largest_p.")
-    if test not in ("wald", "lr"):
-        raise InputError(f"Unknown test {test!r}. Choose from wald, lr.")
-    require_level(alpha)
+    require_choice("rule", rule, ("simpler", "largest_p"))
+    require_choice("test", test, ("wald", "lr"))
+    require_fraction("alpha", alpha)
     names = {str(name).lower() for name in ([models] if isinstance(models, str) else models)}
     if not names or not names <= set(REDUCED):
         raise InputError(f"Choose reduced models from {', '.join(REDUCED)}; not {models!r}.")

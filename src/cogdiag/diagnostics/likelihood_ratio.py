@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from cogdiag.checks import require_count
 from cogdiag.data import Responses
 from cogdiag.diagnostics.comparison import labels, require_same_responses
 from cogdiag.diagnostics.wald import chi_square, require_maximum_likelihood
@@ -10,7 +11,6 @@ from cogdiag.estimation.bootstrap import replicate, simulated
 from cogdiag.estimation.fitting import estimate
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import has_design
-from cogdiag.estimation.settings import require_count
 from cogdiag.models.model import Model
 from cogdiag.models.nesting import why_not_nested
 

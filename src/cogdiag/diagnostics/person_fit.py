@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.checks import require_count
 from cogdiag.diagnostics.moments import distinct_patterns, reaching_scores, runs
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.posterior import score
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import sample_of
-from cogdiag.estimation.settings import require_count
 from cogdiag.threads import one_blas_thread
 
 MOST_DRAWS_BY_CLASSES = 2**32

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Ints
+from cogdiag.checks import require_choice, require_count
 from cogdiag.data import QMatrix, Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.pvaf import Candidates, candidates_of, require_feasible
@@ -19,7 +20,6 @@ from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.bootstrap import replicate, resampled
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import sample_of
-from cogdiag.estimation.settings import require_count
 from cogdiag.models.classes import profile_labels, profile_order
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
@@ -200,8 +200,7 @@ def validate_q(
 
 
 def _check_options(method: str, cutoff: object, bootstrap: int, seed: int) -> None:
-    if method not in METHODS:
-        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    require_choice("method", method, METHODS)
     if not (0 < float(cutoff) < 1 if isinstance(cutoff, Real) else str(cutoff) == "auto"):
         raise InputError(f'The cut-off is "auto" or lies between 0 and 1, not {cutoff!r}.')
     require_count("bootstrap", bootstrap, 0)

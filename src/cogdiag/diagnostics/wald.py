@@ -1,7 +1,6 @@
 """Wald tests, and what all significance tests share."""
 
 from math import nan
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -68,12 +67,6 @@ def holm(p: Floats) -> Floats:
     order, adjusted = p.argsort()[:count], np.full(len(p), nan)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(count, 0, -1)).clip(max=1)
     return adjusted
-
-
-def require_level(alpha: float) -> None:
-    """Refuse a significance level that is not one."""
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
 
 
 def refit_for(what: str, fit: Fit, model: Model) -> Fit:

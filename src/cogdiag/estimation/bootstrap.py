@@ -8,11 +8,11 @@ import numpy as np
 
 from cogdiag import progress
 from cogdiag.arrays import Ints, frozen
+from cogdiag.checks import require_count
 from cogdiag.data import Responses
 from cogdiag.data.responses import MISSING
 from cogdiag.errors import CogdiagError, UnavailableError
 from cogdiag.estimation.result import Fit
-from cogdiag.estimation.settings import require_count
 from cogdiag.threads import count_threads, map_in_threads
 
 Draw = Callable[[Fit, np.random.Generator], Responses]

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.checks import require_count
 from cogdiag.data import Responses, as_qmatrix, as_responses
 from cogdiag.estimation import tables, values
 from cogdiag.estimation.sample import sample_of
-from cogdiag.estimation.settings import require_count
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice, specify
 from cogdiag.threads import one_blas_thread

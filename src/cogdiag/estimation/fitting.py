@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cogdiag import progress
+from cogdiag.checks import require_count
 from cogdiag.data import Responses, as_qmatrix, as_responses
 from cogdiag.data.names import listing
 from cogdiag.errors import CogdiagWarning, InputError
@@ -18,7 +19,7 @@ from cogdiag.estimation.priors import Prior
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.result import Convergence, Fit
 from cogdiag.estimation.sample import Sample, sample_of
-from cogdiag.estimation.settings import Settings, require_count
+from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.shrinkage import learn_prior
 from cogdiag.estimation.solving import calibration_of, solve
 from cogdiag.models.model import Model

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.checks import require_choice
 from cogdiag.data import Responses, as_qmatrix, as_responses
-from cogdiag.errors import InputError
 from cogdiag.estimation import respondents
 from cogdiag.estimation.sample import Sample, sample_of
 from cogdiag.models.classes import profile_labels
@@ -106,8 +106,7 @@ def classify_nonparametric(
     -------
     NonparametricClassification
     """
-    if (method := str(method).lower()) not in METHODS:
-        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    require_choice("method", method := str(method).lower(), METHODS)
     qmatrix = as_qmatrix(q, graded=graded)
     data = as_responses(responses, qmatrix, **reading)
     model = specify(qmatrix, "gdina", hierarchy=hierarchy)

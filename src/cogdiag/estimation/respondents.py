@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Floats, Ints
+from cogdiag.checks import require_fraction
 from cogdiag.data import Responses
-from cogdiag.errors import InputError
 from cogdiag.estimation.posterior import level_columns
 from cogdiag.estimation.tables import higher_order
 from cogdiag.models.classes import profile_labels
@@ -37,8 +37,7 @@ def mastery(model: Model, responses: Responses, reached: Floats) -> pd.DataFrame
 
 def likeliest_levels(model: Model, reached: Floats, cutoff: float) -> Ints:
     """The highest level reached with more than `cutoff`; at one half, the most probable level."""
-    if not isinstance(cutoff, float | np.floating) or not 0 < cutoff < 1:
-        raise InputError(f"The cut-off must lie between 0 and 1, not {cutoff!r}.")
+    require_fraction("The cut-off", cutoff)
     if max(model.classes.levels) == 2:
         return (reached > cutoff + _ROUNDING).view(np.int8)
     levels = []

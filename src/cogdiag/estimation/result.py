@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
-from cogdiag.errors import InputError
 from cogdiag.estimation import posterior, respondents, summary, tables
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.problem import Problem
@@ -267,9 +267,8 @@ class Fit:
         return self.model.classes.profiles[self._scores_for(method).best]
 
     def _scores_for(self, method: str) -> posterior.Scores:
-        if str(method).lower() not in ("map", "mle"):
-            raise InputError(f"Unknown method {method!r}. Choose from eap, map, mle.")
-        return self.scores if method.lower() == "map" else self._likelihood_scores
+        require_choice("method", str(method).lower(), CLASSIFICATIONS)
+        return self._likelihood_scores if method.lower() == "mle" else self.scores
 
     def classify(self, method: str = "eap", cutoff: float = 0.5) -> pd.DataFrame:
         """Classify every respondent on every attribute.

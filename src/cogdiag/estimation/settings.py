@@ -1,9 +1,9 @@
 """How to estimate, apart from what."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Literal
 
+from cogdiag.checks import require_count, require_fraction
 from cogdiag.errors import InputError
 from cogdiag.estimation.priors import Prior
 from cogdiag.threads import count_threads
@@ -29,16 +29,9 @@ class Settings:
         require_count("max_iterations", self.max_iterations, 1)
         if self.threads is not None:
             require_count("threads", self.threads, 1)
-        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
-            raise InputError(f"tolerance must lie between 0 and 1, not {self.tolerance!r}.")
+        require_fraction("tolerance", self.tolerance)
 
     @property
     def n_threads(self) -> int:
         """The number of threads to use."""
         return count_threads(self.threads)
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    """Refuse anything but a whole number from `least` up."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats
+from cogdiag.checks import require_choice, require_count
 from cogdiag.data import Responses
-from cogdiag.errors import InputError, UnavailableError
+from cogdiag.errors import UnavailableError
 from cogdiag.estimation import bootstrap
 from cogdiag.estimation.covariance import Covariance
 from cogdiag.estimation.information import MOST_COLUMNS, Information, information
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import count_clusters, unequal_weights
-from cogdiag.estimation.settings import require_count
 
 Method = Literal["full", "items", "bootstrap"]
 REPLICATES = 200
@@ -39,8 +39,7 @@ def describe(fit: Fit, *, items_only: bool = False) -> str:
 
 def spread_of(fit: Fit, method: Method, replicates: int = REPLICATES, seed: int = 0) -> Spread:
     """The covariance of the item probabilities, and the errors of the class proportions."""
-    if method not in ("full", "items", "bootstrap"):
-        raise InputError(f"Unknown method {method!r}. Choose from full, items, bootstrap.")
+    require_choice("method", method, ("full", "items", "bootstrap"))
     if method == "bootstrap":
         return _bootstrap(fit, replicates, seed)
     known = information(fit, items_only=method == "items")

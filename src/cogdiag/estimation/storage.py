@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cogdiag.arrays import frozen
-from cogdiag.data import QMatrix, replacing
+from cogdiag.data import QMatrix, replacing_text
 from cogdiag.errors import InputError
 from cogdiag.estimation import values
 from cogdiag.estimation.calibration import Calibration
@@ -87,8 +87,8 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
         }
     else:
         content["structure_parameters"] = calibration.structure_params.tolist()
-    with replacing(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=1, ensure_ascii=False), "utf-8")
+    with replacing_text(path) as file:
+        file.write(json.dumps(content, indent=1, ensure_ascii=False))
 
 
 def load(path: str | PathLike[str]) -> Calibration:
@@ -108,7 +108,7 @@ def load(path: str | PathLike[str]) -> Calibration:
         If the file is no valid calibration, or comes from a newer release.
     """
     try:
-        text = Path(path).read_text("utf-8-sig")
+        text = Path(path).expanduser().read_text("utf-8-sig")
         if (version := _Header.model_validate_json(text).version) != FORMAT_VERSION:
             raise InputError(f"it has format version {version}; upgrade cogdiag to read it.")
         return _calibration(_File.model_validate_json(text))

@@ -1,11 +1,9 @@
 """The choices that steer an analysis, checked before any long work begins."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
-from cogdiag.errors import InputError
-from cogdiag.estimation.settings import require_count
+from cogdiag.checks import CLASSIFICATIONS, require_choice, require_count, require_fraction
 
 _CHOICES = {
     "errors": ("full", "items", "bootstrap"),
@@ -13,7 +11,7 @@ _CHOICES = {
     "selection_rule": ("simpler", "largest_p"),
     "selection_test": ("wald", "lr"),
     "adjust": ("holm", "bonferroni"),
-    "method": ("eap", "map", "mle"),
+    "method": CLASSIFICATIONS,
 }
 
 
@@ -37,14 +35,8 @@ class Options:
         if self.errors == "bootstrap" and self.bootstrap:
             require_count("For standard errors, bootstrap", self.bootstrap, 3)
         for name, choices in _CHOICES.items():
-            if (given := str(getattr(self, name)).lower()) not in choices:
-                raise InputError(f"Unknown {name} {given!r}. Choose from {', '.join(choices)}.")
+            require_choice(name, given := str(getattr(self, name)).lower(), choices)
             object.__setattr__(self, name, given)
-        if not _is_fraction(self.cutoff):
-            raise InputError(f"The cut-off must lie between 0 and 1, not {self.cutoff!r}.")
-        if not (_is_fraction(self.q_cutoff) or self.q_cutoff == "auto"):
-            raise InputError(f'q_cutoff is "auto" or lies between 0 and 1, not {self.q_cutoff!r}.')
-
-
-def _is_fraction(value: object) -> bool:
-    return isinstance(value, Real) and 0 < float(value) < 1
+        require_fraction("The cut-off", self.cutoff)
+        if self.q_cutoff != "auto":
+            require_fraction('q_cutoff, if not "auto",', self.q_cutoff)

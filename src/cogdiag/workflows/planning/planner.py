@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from cogdiag.checks import require_count
 from cogdiag.errors import InputError
-from cogdiag.estimation.settings import require_count
 from cogdiag.models.specify import Hierarchy, ModelChoice
 from cogdiag.threads import count_threads, one_blas_thread
 from cogdiag.workflows.planning.assumptions import assumed, from_pilot

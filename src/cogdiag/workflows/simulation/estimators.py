@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from cogdiag.arrays import Ints
+from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
-from cogdiag.errors import InputError
 from cogdiag.estimation.fitting import estimate
 from cogdiag.estimation.nonparametric import classify_nonparametric
 from cogdiag.estimation.result import Fit
@@ -41,12 +41,8 @@ class Estimator:
     starts: int | Literal["auto"] = "auto"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or self.name not in ESTIMATORS:
-            raise InputError(
-                f"Unknown estimator {self.name!r}. Choose from {', '.join(ESTIMATORS)}."
-            )
-        if self.method not in ("eap", "map", "mle"):
-            raise InputError(f"Unknown method {self.method!r}. Choose from eap, map, mle.")
+        require_choice("estimator", self.name, ESTIMATORS)
+        require_choice("method", self.method, CLASSIFICATIONS)
 
     @property
     def parametric(self) -> bool:

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Ints, frozen
+from cogdiag.checks import require_count
 from cogdiag.data import QMatrix, Responses, as_qmatrix
 from cogdiag.data.responses import MISSING
 from cogdiag.errors import InputError, LimitError
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import sample_of
-from cogdiag.estimation.settings import require_count
 from cogdiag.estimation.values import are_monotone
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from cogdiag.checks import require_count
 from cogdiag.data import QMatrix, as_qmatrix
 from cogdiag.errors import InputError, LimitError
-from cogdiag.estimation.settings import require_count
 
 MOST_ITEMS = 10_000
 

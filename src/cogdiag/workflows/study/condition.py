@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import frozen
+from cogdiag.checks import require_count
 from cogdiag.data import QMatrix, as_qmatrix
 from cogdiag.data.names import numbered
 from cogdiag.data.qmatrix import require_usable
 from cogdiag.errors import InputError, LimitError
-from cogdiag.estimation.settings import require_count
 from cogdiag.models.model import Model
 from cogdiag.models.specify import specify
 from cogdiag.workflows.simulation.estimators import Estimator

@@ -14,9 +14,9 @@ from typing import Any
 
 import pandas as pd
 
+from cogdiag.checks import require_count
 from cogdiag.data import as_qmatrix
 from cogdiag.errors import CogdiagError, InputError, LimitError
-from cogdiag.estimation.settings import require_count
 from cogdiag.workflows.simulation.population import Simulation
 from cogdiag.workflows.simulation.ranges import require_keys
 from cogdiag.workflows.study.condition import SETTINGS, Condition

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from cogdiag import progress
+from cogdiag.checks import require_count
 from cogdiag.errors import InputError, LimitError
-from cogdiag.estimation.settings import require_count
 from cogdiag.threads import count_threads
 from cogdiag.workflows.study import pools
 from cogdiag.workflows.study.design import Design, load_design
