@@ -75,3 +75,12 @@ def test_more_iterations_never_lower_the_likelihood(name):
     with pytest.warns(cd.CogdiagWarning, match="did not converge"):
         fits = [cd.fit(responses, q, starts=1, max_iterations=n, **options) for n in range(2, 20)]
     assert (np.diff([fit.loglik for fit in fits]) > -1e-9).all()
+
+
+def test_many_weakly_measured_attributes_take_few_steps():
+    # SQUAREM's own leaps need several times as many here.
+    q = cd.random_q(items=30, attributes=10, seed=1)
+    responses = cd.simulate(q, 1000, "dina", guess=0.25, slip=0.25, seed=1).responses
+    fit = cd.fit(responses, q, "dina", structure="2pl", starts=1)
+    assert fit.converged
+    assert fit.convergence.iterations < 100

@@ -13,7 +13,7 @@ from cogdiag.arrays import Floats
 from cogdiag.engine.compiling import kernel, routine
 
 RUNNING, CONVERGED, ITERATION_LIMIT, CUT_SHORT = range(4)
-_START, _FIRST, _SECOND, _LEAP, _LANDED = range(5)
+START, FIRST, SECOND, LEAP, LANDED = range(5)
 # A leap covers at most this share of the way to a bound, from which EM would be slow to return.
 _TOWARDS_BOUND = 0.9
 # A run that would need this many more cycles like its last one to catch up is given up.
@@ -62,7 +62,7 @@ class Stopping(NamedTuple):
 
 def begin(start: Floats, feasible: Floats, bounds: tuple[Floats, Floats], stop: Stopping) -> Ascent:
     """Set up a run from `start`, which need not obey the model as `feasible` does."""
-    progress = np.array([(*stop, 4.0, -np.inf, -np.inf, np.inf, 0, _START)], _PROGRESS)
+    progress = np.array([(*stop, 4.0, -np.inf, -np.inf, np.inf, 0, START)], _PROGRESS)
     best, spare = np.empty_like(start), np.empty_like(start)
     return Ascent(start.copy(), feasible.copy(), best, spare, *bounds, progress)
 
@@ -71,6 +71,15 @@ def begin(start: Floats, feasible: Floats, bounds: tuple[Floats, Floats], stop: 
 def _copy(source: Floats, target: Floats) -> None:
     for at in range(len(source)):
         target[at] = source[at]
+
+
+@kernel
+def aim(ascent: Ascent, target: Floats) -> None:
+    """Leap from the last EM step's result towards `target`, stopping short of the bounds."""
+    for at, here in enumerate(ascent.updated):
+        lowest = here - _TOWARDS_BOUND * (here - ascent.lower[at])
+        highest = here + _TOWARDS_BOUND * (ascent.upper[at] - here)
+        ascent.point[at] = min(max(target[at], lowest), highest)
 
 
 @routine
@@ -84,10 +93,9 @@ def _leap(ascent: Ascent, longest: float) -> float:
     length = min(max(sqrt(speed / (bend + 1e-300)), 1.0), longest)
     for at in range(len(first)):
         r, v = second[at] - first[at], third[at] - 2.0 * second[at] + first[at]
-        lowest = third[at] - _TOWARDS_BOUND * (third[at] - ascent.lower[at])
-        highest = third[at] + _TOWARDS_BOUND * (ascent.upper[at] - third[at])
-        ascent.point[at] = min(max(first[at] + length * (2.0 * r + length * v), lowest), highest)
+        ascent.point[at] = first[at] + length * (2.0 * r + length * v)
         ascent.spare[at] = third[at]
+    aim(ascent, ascent.point)
     return length
 
 
@@ -96,11 +104,11 @@ def advance(ascent: Ascent, objective: float) -> int:
     """Take in the EM step from `point` to `updated`, choose the next point, and give the status."""
     now = ascent.progress[0]
     now["steps"] += 1
-    if now["phase"] == _START or now["phase"] == _LEAP:
-        now["phase"] = _FIRST if now["phase"] == _START else _LANDED
-    elif now["phase"] == _LANDED and not objective >= now["objective"]:
+    if now["phase"] == START or now["phase"] == LEAP:
+        now["phase"] = FIRST if now["phase"] == START else LANDED
+    elif now["phase"] == LANDED and not objective >= now["objective"]:
         _copy(ascent.spare, ascent.updated)
-        now["phase"], now["longest_leap"] = _FIRST, max(now["longest_leap"] / 16.0, 2.0)
+        now["phase"], now["longest_leap"] = FIRST, max(now["longest_leap"] / 16.0, 2.0)
     else:
         _copy(ascent.point, ascent.best)
         now["objective"], now["change"] = objective, 0.0
@@ -110,15 +118,15 @@ def advance(ascent: Ascent, objective: float) -> int:
             return CONVERGED
         if now["steps"] >= now["most_steps"]:
             return ITERATION_LIMIT
-        if now["phase"] == _SECOND:
+        if now["phase"] == SECOND:
             if _leap(ascent, now["longest_leap"]) == now["longest_leap"]:
                 now["longest_leap"] *= 4.0
-            now["phase"] = _LEAP
+            now["phase"] = LEAP
             return RUNNING
         worthwhile = max(now["least_gain"], (now["to_beat"] - objective) / _HOPELESS_CYCLES)
-        if now["phase"] == _LANDED and objective - now["cycle_objective"] < worthwhile:
+        if now["phase"] == LANDED and objective - now["cycle_objective"] < worthwhile:
             return CUT_SHORT
         _copy(ascent.point, ascent.spare)
-        now["phase"], now["cycle_objective"] = _SECOND, objective
+        now["phase"], now["cycle_objective"] = SECOND, objective
     _copy(ascent.updated, ascent.point)
     return RUNNING

@@ -12,6 +12,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import squarem
+from cogdiag.engine.anderson import Anderson
 from cogdiag.engine.em import take_steps
 from cogdiag.engine.estep import expect
 from cogdiag.engine.mstep import LEAST_PROPORTION, add_prior, allocate_work, maximize
@@ -101,6 +102,7 @@ class Problem:
         status, counts = squarem.RUNNING, np.empty(self._n_counts)
         tile, work, marks = self._thread_memory()
         chunks, n_steps = self.sample.chunks, _WORK_PER_CALL // self.work_per_step
+        accelerate = squarem.advance if self.model.saturated_structure else Anderson().advance
         while status == squarem.RUNNING:
             stop_if_cancelled()
             self.advance(1)
@@ -108,7 +110,7 @@ class Problem:
                 inputs = chunks[0], self._cells, self._items, self._pseudo_counts
                 status = take_steps(*inputs, ascent, tile, counts, work, marks, n_steps)
             else:
-                status = squarem.advance(ascent, self._step(ascent.point, ascent.updated))
+                status = accelerate(ascent, self._step(ascent.point, ascent.updated))
         objective, steps, change = ascent.progress[["objective", "steps", "change"]].item()
         return Summit(ascent.best, objective, status == squarem.CONVERGED, steps, change)
 
