@@ -1,8 +1,11 @@
 """Start-up, a million respondents, and many attributes."""
 
 import tempfile
+import timeit
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import fmean
 
 import pandas as pd
 from fits import AS_THE_PEER
@@ -12,15 +15,19 @@ from simulated import data_set
 import cogdiag as cd
 
 
-def _fit_simulated(size, model, options):
+def _fit_simulated(size, model, n_data_sets, n_runs, options):
     cd.fit(*data_set(100, 9, 3, model, seed=0), model, **options)
-    data = data_set(*size, model, seed=0)
-    return timed(lambda: cd.fit(*data, model, **options))[0], peak_megabytes()
+    seconds = []
+    for seed in range(n_data_sets):
+        call = partial(cd.fit, *data_set(*size, model, seed), model, **options)
+        seconds.append(min(timeit.repeat(call, number=1, repeat=n_runs)))
+    return fmean(seconds), peak_megabytes()
 
 
-def fit_in_a_new_process(size, model, **options):
+def fit_in_a_new_process(size, model, n_data_sets=1, n_runs=1, **options):
+    """The mean over data sets of the best run's seconds, and the peak memory."""
     with get_context("spawn").Pool(1) as pool:
-        return pool.apply(_fit_simulated, (size, model, options))
+        return pool.apply(_fit_simulated, (size, model, n_data_sets, n_runs, options))
 
 
 def start_up(folder):
@@ -39,7 +46,8 @@ def start_up(folder):
 
 def a_million(folder):
     for n in (100_000, 1_000_000):
-        yield f"default G-DINA fit, {n:,} x 36, K=5", *fit_in_a_new_process((n, 36, 5), "gdina")
+        measured = fit_in_a_new_process((n, 36, 5), "gdina", n_data_sets=5, n_runs=3)
+        yield f"default G-DINA fit, {n:,} x 36, K=5", *measured
     responses, q = data_set(1_000_000, 36, 5, "gdina", seed=0)
     responses.to_csv(table := folder / "million.csv", index=False)
     q.to_csv(folder / "q.csv")
