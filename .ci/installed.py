@@ -22,5 +22,5 @@ study = cd.run_study(design, "study", reps=30, workers=2)
 cd.write_study_report(study, "study/report.html")
 assert study.summary.probability_rmse.is_monotonic_decreasing
 
-assert cd.plan("demo/q.csv", "dina", rmse=0.05).n > 50
+assert cd.plan("demo/simulated-q.csv", "dina", rmse=0.05).n > 50
 print("The installed package runs the demo, a study and a plan.")
