@@ -7,7 +7,8 @@ import pandas as pd
 
 from cogdiag.arrays import Floats
 from cogdiag.estimation.result import Fit
-from cogdiag.models.model import Model, Step
+from cogdiag.models.model import Model
+from cogdiag.models.steps import Step
 
 
 def copies_by_step(model: Model, item: str) -> list[list[Step]]:

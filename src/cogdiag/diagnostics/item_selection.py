@@ -28,8 +28,9 @@ from cogdiag.estimation.result import Fit
 from cogdiag.estimation.tables import as_text
 from cogdiag.models.design import Design
 from cogdiag.models.items import ITEM_MODELS, ItemModel
-from cogdiag.models.model import Model, Step
-from cogdiag.threads import count_threads, map_in_threads, one_blas_thread
+from cogdiag.models.model import Model
+from cogdiag.models.steps import Step
+from cogdiag.threads import map_in_threads, one_blas_thread
 
 REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
 _SIMPLEST = ("dina", "dino")
@@ -222,7 +223,7 @@ def _lr_tests(fit: Fit, candidates: list[_Candidate]) -> list[Outcome]:
             df = fit.n_identified_params - small.n_identified_params
             return chi_square(deviance_gap(small, fit), df)
 
-        return map_in_threads(test, candidates, count_threads(fit.settings.threads))
+        return map_in_threads(test, candidates, fit.settings.n_threads)
 
 
 def _choose(

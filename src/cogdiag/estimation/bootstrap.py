@@ -13,7 +13,7 @@ from cogdiag.data import Responses
 from cogdiag.data.responses import MISSING
 from cogdiag.errors import CogdiagError, UnavailableError
 from cogdiag.estimation.result import Fit
-from cogdiag.threads import count_threads, map_in_threads
+from cogdiag.threads import map_in_threads
 
 Draw = Callable[[Fit, np.random.Generator], Responses]
 _Result = TypeVar("_Result")
@@ -68,7 +68,7 @@ def replicate(
             finally:
                 advance(1)
 
-        outcomes = map_in_threads(run, range(count), count_threads(fit.settings.threads))
+        outcomes = map_in_threads(run, range(count), fit.settings.n_threads)
     failures = [each for each in outcomes if isinstance(each, CogdiagError)]
     if 2 * len(failures) > count:
         raise UnavailableError(

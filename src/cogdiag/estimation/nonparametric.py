@@ -111,7 +111,7 @@ def classify_nonparametric(
     data = as_responses(responses, qmatrix, **reading)
     model = specify(qmatrix, "gdina", hierarchy=hierarchy)
     sample = sample_of(model, data)
-    share = np.concatenate([step.design.mastered_share for step in model.steps])
+    share = model.mastered_share
     ideals = {"conjunctive": np.floor(share), "disjunctive": np.ceil(share)}
     if method == "general":
         between = ideals["conjunctive"] != ideals["disjunctive"]

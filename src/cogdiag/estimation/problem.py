@@ -79,6 +79,12 @@ class Problem:
             return by_class
         return np.array([np.bincount(self.set_of_class, row) for row in by_class])
 
+    def unmerge(self, by_set: Floats, proportions: Floats) -> Floats:
+        """Share out groups x sets among each set's classes, as their proportions are."""
+        if not self._merged:
+            return by_set
+        return proportions * (by_set / self.merge(proportions))[:, self.set_of_class]
+
     def point_at(self, probabilities: Floats, proportions: Floats) -> Floats:
         """The point nearest to these cell probabilities and class proportions."""
         if self.model.saturated_structure:
@@ -94,6 +100,10 @@ class Problem:
             return params
         shares = params.reshape(-1, self.n_sets) / np.bincount(self.set_of_class)
         return shares[:, self.set_of_class].ravel()
+
+    def proportions_at(self, point: Floats) -> Floats:
+        """Groups x classes: the class proportions that a point stands for."""
+        return self.model.structure.proportions(self.structure_params(point))
 
     def climb(self, start: Floats, stopping: Stopping, *, feasible: bool = False) -> Summit:
         """Run EM from `start`; say if that is known to meet the model's constraints."""
@@ -148,16 +158,14 @@ class Problem:
         model, n_cells = self.model, self.n_cells
         probabilities, maximum = point, updated
         if not model.saturated_structure:
-            proportions = model.structure.proportions(point[n_cells:])
-            merged = self.merge(proportions)
-            probabilities, maximum = np.append(point[:n_cells], merged), updated[:n_cells]
+            proportions = self.proportions_at(point)
+            probabilities = np.append(point[:n_cells], self.merge(proportions))
+            maximum = updated[:n_cells]
         objective, counts = self.expected_counts(probabilities)
         objective += add_prior(self._pseudo_counts, probabilities, counts)
         maximize(self._items, model.n_groups, counts, maximum, *self._thread_memory()[1:])
         if not model.saturated_structure:
-            sizes = counts[2 * n_cells :].reshape(model.n_groups, -1)
-            if self._merged:
-                sizes = proportions * (sizes / merged)[:, self.set_of_class]
+            sizes = self.unmerge(counts[2 * n_cells :].reshape(model.n_groups, -1), proportions)
             updated[n_cells:] = model.structure.update(point[n_cells:], sizes)
         return objective
 

@@ -11,7 +11,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cogdiag.arrays import Floats
-from cogdiag.estimation.problem import Problem, Stopping, Summit
+from cogdiag.engine.squarem import Stopping
+from cogdiag.estimation.problem import Problem, Summit
 from cogdiag.estimation.starts import Starts
 from cogdiag.threads import map_in_threads
 

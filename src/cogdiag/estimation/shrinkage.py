@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats
+from cogdiag.engine.squarem import Stopping
 from cogdiag.estimation.priors import PseudoCounts
-from cogdiag.estimation.problem import Problem, Stopping
+from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.starts import Starts
 from cogdiag.models.structures import HigherOrder
 from cogdiag.threads import one_blas_thread
@@ -46,7 +47,7 @@ class _Learner:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.model = problem, (model := problem.model)
         self.n_cells, first = model.n_cells, model.cells.first
-        self.share = np.concatenate([step.design.mastered_share for step in model.steps])
+        self.share = model.mastered_share
         self.lowest, self.highest = (
             ends.repeat(np.diff(first)) for ends in (first[:-1], first[1:] - 1)
         )
@@ -87,8 +88,7 @@ class _Learner:
         return np.bincount(self.kinds, values * self.free, 4).astype(float)
 
     def _estimates(self, point: Floats) -> Floats:
-        params = self.problem.structure_params(point)
-        return np.append(point[: self.n_cells], self.model.structure.proportions(params))
+        return np.append(point[: self.n_cells], self.problem.proportions_at(point))
 
     def _climb(self, belief: _Belief, point: Floats) -> Floats:
         prior = self._pseudo_counts(belief)
@@ -106,10 +106,7 @@ class _Learner:
         common = np.bincount(kinds, weights * right) + 0.005
         common /= np.bincount(kinds, weights * (wrong + right)) + 0.01
         cells = np.where(kinds == _BETWEEN, self._without_interactions(chances), common[kinds])
-        sizes = (
-            proportions
-            * (counts[2 * n_cells :].reshape(merged.shape) / merged)[:, problem.set_of_class]
-        )
+        sizes = problem.unmerge(counts[2 * n_cells :].reshape(merged.shape), proportions)
         for _ in range(4):
             pairs = zip(self.smooth_params, sizes + _STEADYING * self.even, strict=True)
             self.smooth_params = [self.smooth.update(params, row[None]) for params, row in pairs]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cogdiag.engine.squarem import Stopping
 from cogdiag.errors import InputError
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.problem import Problem, Stopping
+from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.search import Search
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.nesting import nested_models

@@ -158,6 +158,11 @@ class Model:
         first = np.array([0] + [step.cells.stop for step in self.steps])
         return Cells(np.array([self._rows[step.row][2] for step in self.steps]), first)
 
+    @cached_property
+    def mastered_share(self) -> Floats:
+        """How far each cell lies from its step's lowest pattern (0) towards the highest (1)."""
+        return frozen(np.concatenate([step.design.mastered_share for step in self.steps]))
+
     def patterns(self, step: Step) -> dict[str, int]:
         """The cell of each of a step's patterns, which list its attributes in Q-column order."""
         patterns = step.design.patterns[:, np.argsort(step.attributes)]

@@ -8,7 +8,8 @@ from cogdiag.arrays import Floats
 from cogdiag.errors import InputError
 from cogdiag.models.design import Design
 from cogdiag.models.links import LOGIT, expit
-from cogdiag.models.model import LEAST_PROBABILITY, Block, Model
+from cogdiag.models.model import LEAST_PROBABILITY, Model
+from cogdiag.models.steps import Block
 from cogdiag.workflows.simulation.ranges import Ranges, Value, ranges, require_keys
 
 LOGIT_KINDS = ("intercept", "main", "e", "interaction")
