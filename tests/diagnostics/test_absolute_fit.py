@@ -75,7 +75,7 @@ def test_the_item_jacobian_is_the_derivative_of_the_margins(model):
         link, part = block.steps[0].design.model.link, direction[begin:][: len(block.terms)]
         moved[block.cells] = link.inverse(link.of(moved[block.cells]) + block.matrix @ part)
         begin += len(part)
-    other = replace(fit, calibration=replace(fit.calibration, probabilities=moved))
+    other = replace(fit, estimates=replace(fit.estimates, probabilities=moved))
     here, there = (Margins(each, 0, np.arange(200)) for each in (fit, other))
     change = here.residuals - there.residuals
     np.testing.assert_allclose(here.item_jacobian() @ direction, change, atol=1e-12)

@@ -12,12 +12,12 @@ from cogdiag.cli.options import (
     Folder,
     Modelling,
     QFile,
-    Reading,
     ResponsesFile,
     model_choice,
     panel,
     split,
 )
+from cogdiag.cli.reading import Reading
 from cogdiag.errors import InputError
 
 _step = panel("The steps")

@@ -10,13 +10,13 @@ from cogdiag.cli.options import (
     Graded,
     HierarchyText,
     QFile,
-    Reading,
     ResponsesFile,
     counts,
     csv_name,
     output_option,
     prerequisites,
 )
+from cogdiag.cli.reading import Reading
 from cogdiag.cli.terminal import tell
 
 

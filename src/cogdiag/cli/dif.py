@@ -11,12 +11,12 @@ from cogdiag.cli.options import (
     Modelling,
     ModelName,
     QFile,
-    Reading,
     ResponsesFile,
     model_choice,
     output_option,
     split,
 )
+from cogdiag.cli.reading import Reading
 from cogdiag.cli.terminal import show
 
 if TYPE_CHECKING:

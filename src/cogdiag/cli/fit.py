@@ -12,11 +12,11 @@ from cogdiag.cli.options import (
     Modelling,
     ModelName,
     QFile,
-    Reading,
     ResponsesFile,
     csv_name,
     model_choice,
 )
+from cogdiag.cli.reading import Reading
 from cogdiag.cli.terminal import show
 
 

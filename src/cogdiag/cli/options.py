@@ -96,28 +96,12 @@ def panel(title: str) -> Callable[[str], Any]:
     return lambda text: typer.Option(help=text, rich_help_panel=title)
 
 
-_data, _sampling, _model = panel("Reading the responses"), panel("Sampling"), panel("The model")
+_model = panel("The model")
 _estimation, _classes = panel("Estimation"), panel("Classification")
 HIERARCHY_HELP = 'Prerequisites among the attributes, as in "A1>A2>A3,A1>A4".'
 THREADS_HELP = "The number of threads; by default one per core."
 HierarchyText = Annotated[str | None, _model(HIERARCHY_HELP)]
 Graded = Annotated[str | None, _model("Partial credit: the top score of all items, or E1=3,E2=2.")]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read the responses."""
-
-    id: Annotated[str | None, _data("The id column, if it is not recognised.")] = None
-    missing: Annotated[str | None, _data("Codes that mean no response, as in 9,99.")] = None
-    key: Annotated[Path | None, _data("An answer key, if the file holds chosen options.")] = None
-    groups: Annotated[str | None, _sampling("The column that names each row's group.")] = None
-    weights: Annotated[str | None, _sampling("The column of sampling weights.")] = None
-    clusters: Annotated[str | None, _sampling("The column of clusters, such as schools.")] = None
-
-    def keywords(self) -> dict[str, Any]:
-        """The keywords of `cogdiag.fit`."""
-        return vars(self) | {"missing": split(self.missing)}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import cogdiag as cd
-from cogdiag.cli.options import Classifying, Reading, ResponsesFile, csv_name, output_option
+from cogdiag.cli.options import Classifying, ResponsesFile, csv_name, output_option
+from cogdiag.cli.reading import Reading
 
 
 def score(

@@ -3,11 +3,12 @@
 from cogdiag.data.files import read_table
 from cogdiag.data.q_input import as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.response_input import as_responses, stream_responses
+from cogdiag.data.response_input import READING_KEYWORDS, as_responses, stream_responses
 from cogdiag.data.responses import Responses
 from cogdiag.data.writing import refuse_overwrite, replacing, replacing_text, write_csv
 
 __all__ = [
+    "READING_KEYWORDS",
     "QMatrix",
     "Responses",
     "as_qmatrix",

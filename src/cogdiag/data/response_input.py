@@ -21,6 +21,8 @@ from cogdiag.data.scores import Coding, missing_codes, read_scores
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
+READING_KEYWORDS = ("groups", "weights", "clusters", "id", "missing", "key")
+
 
 def as_responses(
     source: Any,

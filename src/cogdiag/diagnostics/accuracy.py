@@ -47,7 +47,7 @@ class _Tally:
         new = np.append(True, np.logical_or.reduce([each[1:] != each[:-1] for each in profiles.T]))
         # A profile of attribute-wise decisions may break the hierarchy: it is class -1.
         classes = self.classes.find(profiles[new])[new.cumsum() - 1]
-        for run, posterior in posteriors(self._fit.calibration, part_of(self._fit.sample, rows)):
+        for run, posterior in posteriors(self._fit.estimates, part_of(self._fit.sample, rows)):
             weights, assigned = self._fit.sample.weights[rows[run]], classes[run]
             known = np.flatnonzero(assigned >= 0)
             np.add.at(self.assigned_sizes, assigned[known], weights[known])

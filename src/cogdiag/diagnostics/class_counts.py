@@ -21,7 +21,7 @@ class ClassCounts(NamedTuple):
 
 def class_counts(fit: Fit, sample: Sample) -> ClassCounts:
     """The counts in the fit's sample, or in a part of it: an E-step with a cell per class."""
-    model, values, n_threads = fit.model, fit.calibration, fit.settings.n_threads
+    model, values, n_threads = fit.model, fit.estimates, fit.settings.n_threads
     chances = values.step_probabilities()
     n_steps, n_classes = chances.shape
     own = np.arange(n_classes, dtype=np.uint16 if n_classes <= 2**16 else np.uint32)

@@ -265,12 +265,12 @@ def _test_items(
 
 def _has_estimate_on_bound(fit: Fit, item: str) -> bool:
     """Such an estimate has next to no variance, so a Wald test would flag a fair item."""
-    on_bound = fit.model.on_bound(fit.calibration.probabilities, within=_NEAR_BOUND)
+    on_bound = fit.model.on_bound(fit.estimates.probabilities, within=_NEAR_BOUND)
     return any(on_bound[s.cells].any() for steps in copies_by_step(fit.model, item) for s in steps)
 
 
 def _wald(fit: Fit, item: str) -> Outcome:
-    chances, rows = fit.calibration.probabilities, copies_by_step(fit.model, item)
+    chances, rows = fit.estimates.probabilities, copies_by_step(fit.model, item)
     cells = slice(rows[0][0].cells.start, rows[-1][-1].cells.stop)
     differences, gradients = [], []
     for steps in rows:

@@ -31,11 +31,11 @@ def describe_items(fit: Fit, freed: Mapping[str, Fit]) -> tuple[pd.DataFrame, pd
         steps = copies_by_step(model, item)
         scores = _expected_scores(own, steps)
         scores[~takers] = np.nan
-        gaps, shares = scores[1:] - scores[0], own.group_sizes @ own.calibration.proportions / own.n
+        gaps, shares = scores[1:] - scores[0], own.group_sizes @ own.estimates.proportions / own.n
         sizes = zip(groups[1:], gaps @ shares, np.abs(gaps) @ shares, strict=True)
         effects += [(item, *each) for each in sizes]
         probabilities += [
-            (model.q.row_labels[copy.row], groups[group], key, own.calibration.probabilities[cell])
+            (model.q.row_labels[copy.row], groups[group], key, own.estimates.probabilities[cell])
             for copies in steps
             for copy in copies
             for key, cell in model.patterns(copy).items()
@@ -55,6 +55,6 @@ def _expected_scores(fit: Fit, steps: list[list[Step]]) -> Floats:
     for chances, copies in zip(passing, steps, strict=True):
         at = next(at for at, step in enumerate(model.steps) if step is copies[0])
         for copy in copies:
-            by_cell = fit.calibration.probabilities[copy.cells]
+            by_cell = fit.estimates.probabilities[copy.cells]
             chances[list(copy.groups)] = by_cell[model.cells.of_class[at]]
     return passing.cumprod(axis=0).sum(axis=0)

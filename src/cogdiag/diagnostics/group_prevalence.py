@@ -118,7 +118,7 @@ def _prevalences(fit: Fit) -> tuple[Floats, Covariance, Flags]:
             sets = model.class_sets[0][classes]
             lowest, highest = (reaching(model, end[sets]) for end in model.set_ranges)
             is_open[:, group] = (lowest != highest).any(axis=0)
-    shares = (fit.calibration.proportions @ reached).T.ravel()
+    shares = (fit.estimates.proportions @ reached).T.ravel()
     return shares, known.structure.of(np.concatenate(gradient)), is_open.ravel()
 
 

@@ -109,7 +109,7 @@ def _taken(model: Model, group: int, sample: Sample) -> Flags:
 
 def _discrimination(fit: Fit, group: int, shares: Floats) -> Floats:
     """Each row's discrimination and GDI."""
-    cells, chances = fit.model.cells, fit.calibration.probabilities
+    cells, chances = fit.model.cells, fit.estimates.probabilities
     begins, ends = cells.first[:-1], cells.first[1:]
     mass = np.concatenate([np.bincount(of_class, shares) for of_class in cells.of_class])
     gaps = chances - np.add.reduceat(mass * chances, begins).repeat(ends - begins)
@@ -119,7 +119,7 @@ def _discrimination(fit: Fit, group: int, shares: Floats) -> Floats:
 
 def _deviation(fit: Fit, group: int, counts: ClassCounts) -> Floats:
     """RMSD and MD, with each class weighted by its share of those who reach the step."""
-    calibration, later = fit.calibration, np.flatnonzero(fit.model.q.step_of_row > 1)
+    calibration, later = fit.estimates, np.flatnonzero(fit.model.q.step_of_row > 1)
     right, answered, _ = counts
     chances = calibration.step_probabilities()[fit.model.steps_of(group)]
     gaps = np.divide(right, answered, out=chances.copy(), where=answered > 1e-200) - chances

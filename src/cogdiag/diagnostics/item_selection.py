@@ -201,7 +201,7 @@ def _wald_tests(fit: Fit, candidates: list[_Candidate]) -> list[Outcome]:
         cells = slice(candidate.steps[0].cells.start, candidate.steps[-1].cells.stop)
         if len(candidate.steps) > 1:
             rows = np.kron(np.eye(len(candidate.steps)), rows)
-        chances = fit.calibration.probabilities[cells]
+        chances = fit.estimates.probabilities[cells]
         covariance = information(fit, items_only=True).cells[cells]
         return wald_test(rows @ link.of(chances), covariance.of(rows / link.slope(chances)))
 
@@ -261,7 +261,7 @@ def _table(
 
 def _cautions(fit: Fit, candidates: list[_Candidate]) -> tuple[str, ...]:
     """Near 0 and 1 the logit and the log are so steep that a Wald test loses its power."""
-    bound, labels = fit.model.on_bound(fit.calibration.probabilities), fit.model.q.row_labels
+    bound, labels = fit.model.on_bound(fit.estimates.probabilities), fit.model.q.row_labels
     rows = {each.row for each in candidates for step in each.steps if bound[step.cells].any()}
     note = (
         f"A probability sits on a bound in {listing(labels[row] for row in sorted(rows))}, where "

@@ -123,9 +123,7 @@ def deviance_gap(small: Fit, large: Fit, *, nested: bool = True) -> float:
     """The LR statistic. If `large` is at a lower maximum, it goes on from the other's solution."""
     if small.loglik > large.loglik:
         settings = replace(large.settings, starts=0)
-        large = estimate(
-            large.model, large.responses, settings, [small.calibration, large.calibration]
-        )
+        large = estimate(large.model, large.responses, settings, [small.estimates, large.estimates])
     gap = small.deviance - large.deviance
     return max(gap, 0.0) if nested else gap
 
@@ -137,7 +135,7 @@ def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
 
     def gap(responses: Responses) -> float:
         null = small.refit(None, responses)
-        known = [null.calibration, large.calibration]
+        known = [null.estimates, large.estimates]
         full = estimate(large.model, responses.select(large.responses.items), settings, known)
         return null.deviance - full.deviance
 

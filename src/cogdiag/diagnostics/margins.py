@@ -53,11 +53,11 @@ class Margins:
     @cached_property
     def _proportions(self) -> Floats:
         set_of_class, _ = self.fit.model.class_sets
-        return np.bincount(set_of_class, self.fit.calibration.proportions[self.group]).astype(float)
+        return np.bincount(set_of_class, self.fit.estimates.proportions[self.group]).astype(float)
 
     @cached_property
     def _reaching(self) -> Floats:
-        return reaching_scores(self.fit.calibration, self.group, self.fit.model.class_sets[1])
+        return reaching_scores(self.fit.estimates, self.group, self.fit.model.class_sets[1])
 
     @cached_property
     def _item_moments(self) -> tuple[Floats, Floats]:
@@ -157,7 +157,7 @@ class Margins:
 
     def _mean_slopes(self) -> Iterator[tuple[int, slice, Floats]]:
         """For each step: its item, its parameters, and classes x the mean score's derivatives."""
-        model, probabilities = self.fit.model, self.fit.calibration.probabilities
+        model, probabilities = self.fit.model, self.fit.estimates.probabilities
         position_of_row, firsts, end = model.steps_of(self.group), model.class_sets[1], 0
         for block in (block for block in model.blocks if not block.fixed):
             columns = slice(end, end := end + len(block.terms))
@@ -177,6 +177,6 @@ class Margins:
         model = self.fit.model
         if model.saturated_structure:
             return self._by_class[:, 1:] - self._by_class[:, :1]
-        by_class = model.structure.jacobian(self.fit.calibration.structure_params, self.group)
+        by_class = model.structure.jacobian(self.fit.estimates.structure_params, self.group)
         by_set = np.array([np.bincount(model.class_sets[0], column) for column in by_class.T])
         return self._by_class @ by_set.T

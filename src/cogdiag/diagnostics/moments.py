@@ -88,7 +88,7 @@ def pair_moments(fit: Fit) -> tuple[Floats, PairMoments, PairMoments]:
         in_group, sums = observed_sums(fit, rows)
         counts += in_group
         observed += sums
-        expected += in_group * _implied(fit.calibration, group)
+        expected += in_group * _implied(fit.estimates, group)
     divisor = np.where(counts > 0, counts, np.nan)
     return counts, PairMoments(*observed / divisor), PairMoments(*expected / divisor)
 

@@ -77,8 +77,8 @@ def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
         )
     rng, (lz, p) = np.random.default_rng(seed), np.full((2, len(scores)), np.nan)
     for group, rows, seen in strata:
-        lz[rows] = _lz(fit.calibration, group, scores[rows], fit.scores.best[rows])
-        null = _simulated_lz(fit.calibration, group, seen, _count_draws(fit, rows), rng)
+        lz[rows] = _lz(fit.estimates, group, scores[rows], fit.scores.best[rows])
+        null = _simulated_lz(fit.estimates, group, seen, _count_draws(fit, rows), rng)
         p[rows] = (1 + null.searchsorted(lz[rows] + 1e-9)) / (1 + len(null))
     columns = {"responses": (scores >= 0).sum(axis=1), "lz": lz, "p": p}
     flagged = float(fit.sample.weights @ (p < _LEVEL) / fit.n)

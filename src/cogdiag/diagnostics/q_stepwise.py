@@ -115,7 +115,7 @@ def _covariances(fit: Fit, trials: list[_Trial]) -> Iterator[Covariance]:
     size = max(_COLUMNS_AT_ONCE // max(max(len(trial.codes) for trial in trials), 1), 1)
     for batch in (trials[begin : begin + size] for begin in range(0, len(trials), size)):
         steps = _trial_steps(model, batch)
-        bread, meat = score_products(fit, RowScores(fit.calibration, trials=steps))
+        bread, meat = score_products(fit, RowScores(fit.estimates, trials=steps))
         inverse = _ridge_inverse(bread[:n_cells, :n_cells], row_of_cell >= 0)
         for trial, first in zip(batch, steps.cells.first[:-1], strict=True):
             own = n_cells + first + np.arange(len(trial.codes))

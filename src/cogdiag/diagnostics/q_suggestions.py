@@ -35,7 +35,7 @@ class Rules:
         """The given cut-off, or the one that Najera, Sorrel and Abad (2019) predict to be best."""
         if self.cutoff != "auto":
             return self.cutoff
-        chances, first = fit.calibration.probabilities, fit.model.cells.first
+        chances, first = fit.estimates.probabilities, fit.model.cells.first
         quality, n_rows = np.mean(chances[first[1:] - 1] - chances[first[:-1]]), len(self.locked)
         slopes = np.array([-0.40451408, 0.00048404851, 2.86675701, -0.003315556])
         # The regression goes to one as N grows, where no vector but the full one could pass.

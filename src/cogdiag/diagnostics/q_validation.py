@@ -182,7 +182,7 @@ def validate_q(
         again = (
             fit.refit(responses=responses)
             if fit.convergence
-            else Fit(fit.calibration, responses, sample_of(fit.model, responses))
+            else Fit(fit.estimates, responses, sample_of(fit.model, responses))
         )
         return METHODS[method](again, candidates_of(again), rules).entries
 

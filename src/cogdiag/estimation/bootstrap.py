@@ -23,7 +23,7 @@ def simulated(fit: Fit, rng: np.random.Generator) -> Responses:
     """New scores from the fitted model, with the same gaps, groups, weights and clusters."""
     rows = _ordered_rows(fit)
     original = fit.responses.take(rows)
-    drawn, _ = fit.calibration.draw(fit.sample.groups[rows], rng)
+    drawn, _ = fit.estimates.draw(fit.sample.groups[rows], rng)
     scores = np.where(original.scores == MISSING, original.scores, drawn.scores)
     return replace(original, scores=frozen(scores))
 

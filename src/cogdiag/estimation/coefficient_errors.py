@@ -17,7 +17,7 @@ from cogdiag.threads import one_blas_thread
 @one_blas_thread()
 def coefficients(fit: Fit, link: str | None, method: Method | None) -> pd.DataFrame:
     """The table of `Fit.coefficients`."""
-    maps, chances = tables.coefficients_under(fit.model, link), fit.calibration.probabilities
+    maps, chances = tables.coefficients_under(fit.model, link), fit.estimates.probabilities
     if method is None:
         return tables.coefficients(maps, chances)
     try:
@@ -35,7 +35,7 @@ def _errors(fit: Fit, maps: list[Coefficients], cells: Covariance) -> tuple[Floa
     present = [reason for reason, flagged in flags.items() if flagged.any()]
     for each in maps:
         rows = slice(end, end := end + len(each.names))
-        gradient[rows, each.cells] = each.jacobian(fit.calibration.probabilities)
+        gradient[rows, each.cells] = each.jacobian(fit.estimates.probabilities)
         for reason in present:
             causes[reason][rows] = _rests_on(each, flags[reason][each.cells])
     errors = cells.errors(gradient)

@@ -85,7 +85,7 @@ def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
     model = fit.model
     n_structural = supports[-1].columns.stop if supports else 0
     _require_size(fit, n_structural)
-    n_clusters, values = count_clusters(fit), fit.calibration
+    n_clusters, values = count_clusters(fit), fit.estimates
     answers, _ = expected_counts(
         model.cells, values.probabilities, values.proportions, fit.sample, fit.settings.n_threads
     )
@@ -142,7 +142,7 @@ def _item_jacobian(model: Model, probabilities: Floats) -> Floats | None:
 
 
 def _supports(fit: Fit) -> tuple[Support, ...]:
-    model, values = fit.model, fit.calibration
+    model, values = fit.model, fit.estimates
     _require_size(fit, 0)
     if not model.saturated_structure:
         every, columns = np.arange(len(model.classes)), slice(0, model.structure.n_params)
@@ -176,13 +176,13 @@ def _occupied_sets(model: Model, proportions: Floats, size: float) -> Ints:
 def _prior_curvature(fit: Fit, supports: tuple[Support, ...], n_structural: int) -> Floats:
     """Minus the second derivatives of the log prior, laid out as the scores are."""
     assert fit.prior
-    model, chances = fit.model, fit.calibration.probabilities
+    model, chances = fit.model, fit.estimates.probabilities
     wrong, right = fit.prior.answers.T
     by_cell = wrong / (1 - chances) ** 2 + right / chances**2
     curvature = np.diag(np.append(by_cell, np.zeros(n_structural)))
     structural = curvature[model.n_cells :, model.n_cells :]
     for group, (classes, columns, jacobian) in enumerate(supports):
-        sizes, shares = fit.prior.sizes[group], fit.calibration.proportions[group]
+        sizes, shares = fit.prior.sizes[group], fit.estimates.proportions[group]
         if model.saturated_structure:
             sets = model.class_sets[0]
             sizes, shares = (np.bincount(sets, each)[sets] for each in (sizes, shares))

@@ -26,7 +26,7 @@ def posteriors(
 ) -> Iterator[tuple[slice, Floats]]:
     """Yield runs of rows with their posteriors; `flat` gives scaled likelihoods instead."""
     point = _point(calibration, flat)
-    for run in _runs(sample):
+    for run in runs(sample):
         yield run, _posterior(calibration.model, point, sample, run)
 
 
@@ -60,7 +60,7 @@ def _point(calibration: Calibration, flat: bool) -> Floats:
     return np.append(calibration.probabilities, np.ones_like(proportions) if flat else proportions)
 
 
-def _runs(sample: Sample) -> list[slice]:
+def runs(sample: Sample) -> list[slice]:
     n_rows, n_steps = sample.binary.shape
     size = max(_ENTRIES_AT_ONCE // max(sample.n_classes, n_steps), _LEAST_ROWS)
     size = min(size, _MOST_ENTRIES // sample.n_classes)
@@ -114,40 +114,5 @@ def score(
         np.minimum(posterior @ reaches, 1, out=scores.reached[run])
         most_probable(posterior, scores.best[run], scores.tied[run])
 
-    map_in_threads(score_run, _runs(sample), n_threads)
+    map_in_threads(score_run, runs(sample), n_threads)
     return Scores(frozen(scores.reached), frozen(scores.best), frozen(scores.tied))
-
-
-@one_blas_thread()
-def unasked(model: Model, sample: Sample) -> Flags:
-    """Rows x attributes: where the row has no response that bears on the attribute."""
-    flags = np.zeros((len(sample.binary), len(model.q.attributes)), bool)
-    if sample.binary.min() < 0 or not model.q.entries.any(axis=0).all():
-        needs = (model.q.entries[[step.row for step in model.steps]] > 0).astype(np.float32)
-        for run in _runs(sample):
-            flags[run] = (sample.binary[run] >= 0) @ needs == 0
-    return flags
-
-
-def undetermined(calibration: Calibration, sample: Sample) -> Flags:
-    """Rows x attributes: where the result does not rest on responses that could show it.
-
-    That is so if the row was not asked about the attribute; if the attribute varies within the
-    row's most probable set of inseparable classes; or if another split of their mass could carry
-    its probability across one half.
-    """
-    model = calibration.model
-    flags = unasked(model, sample)
-    if not model.leaves_attributes_open:
-        return flags
-    set_of_class, _ = model.class_sets
-    order, sizes = set_of_class.argsort(kind="stable"), np.bincount(set_of_class)
-    lowest, highest = model.set_ranges
-    surely, possibly = reaching(model, lowest), reaching(model, highest)
-    first_columns = [at for at, (_, level) in enumerate(level_columns(model)) if level == 1]
-    for run, posterior in posteriors(calibration, sample):
-        by_set = np.add.reduceat(posterior.take(order, axis=1), sizes.cumsum() - sizes, axis=1)
-        could_cross = (by_set @ surely <= 0.5) & (by_set @ possibly > 0.5)
-        varies = (lowest != highest)[best_classes(by_set)[0]]
-        flags[run] |= varies | np.logical_or.reduceat(could_cross, first_columns, axis=1)
-    return flags

@@ -60,7 +60,7 @@ def by_attribute(model: Model, responses: Responses, profiles: Ints) -> pd.DataF
 
 def trait(fit: "Fit") -> pd.DataFrame:
     """The posterior mean and standard deviation of the higher-order trait."""
-    structure, values = higher_order(fit.model), fit.calibration
+    structure, values = higher_order(fit.model), fit.estimates
     by_class = [structure.moments(values.structure_params, k) / values.proportions for k in (1, 2)]
     moments = np.empty((2, len(fit.sample.groups)))
     for run, posterior in fit.posteriors():

@@ -12,7 +12,7 @@ import pandas as pd
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
-from cogdiag.estimation import posterior, respondents, summary, tables
+from cogdiag.estimation import posterior, respondents, summary, tables, undetermined
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.sample import Sample
@@ -62,8 +62,8 @@ class Fit:
 
     Attributes
     ----------
-    calibration : Calibration
-        The model and its values, without data.
+    estimates : Calibration
+        The model and its point estimates, at which likelihoods and tests are computed.
     responses : Responses
     sample : Sample
         The responses as the model's binary steps.
@@ -74,7 +74,7 @@ class Fit:
     settings : Settings
     """
 
-    calibration: Calibration
+    estimates: Calibration
     responses: Responses
     sample: Sample
     convergence: Convergence | None = None
@@ -93,7 +93,12 @@ class Fit:
     @property
     def model(self) -> Model:
         """The model, without its values."""
-        return self.calibration.model
+        return self.estimates.model
+
+    @property
+    def calibration(self) -> Calibration:
+        """All that scoring new respondents needs, without data."""
+        return self.estimates
 
     @property
     def n(self) -> int:
@@ -122,7 +127,7 @@ class Fit:
             return self.convergence.by_start[0]
         if not self.n:
             return 0.0
-        problem, values = Problem(self.model, self.sample), self.calibration
+        problem, values = Problem(self.model, self.sample), self.estimates
         point = np.append(values.probabilities, problem.merge(values.proportions))
         return problem.expected_counts(point)[0]
 
@@ -160,12 +165,12 @@ class Fit:
     @property
     def item_probabilities(self) -> pd.DataFrame:
         """The success probability of each item and pattern of its attributes."""
-        return self.calibration.item_probabilities
+        return self.estimates.item_probabilities
 
     @property
     def guess_slip(self) -> pd.DataFrame:
         """Per item: success with none of its attributes, and failure with all of them."""
-        return self.calibration.guess_slip
+        return self.estimates.guess_slip
 
     def coefficients(
         self, link: str | None = None, se: Literal["full", "items", "bootstrap"] | None = "full"
@@ -198,7 +203,7 @@ class Fit:
     @property
     def class_proportions(self) -> pd.Series:
         """The model's proportion of each profile, over all groups together."""
-        pooled = self.group_sizes @ self.calibration.proportions / self.n
+        pooled = self.group_sizes @ self.estimates.proportions / self.n
         return tables.class_proportions(self.model, pooled[None])
 
     def posteriors(self, *, flat: bool = False) -> Iterator[tuple[slice, Floats]]:
@@ -209,12 +214,12 @@ class Fit:
         flat : bool
             Take all classes as equally likely beforehand, which gives scaled likelihoods.
         """
-        return posterior.posteriors(self.calibration, self.sample, flat=flat)
+        return posterior.posteriors(self.estimates, self.sample, flat=flat)
 
     @cached_property
     def class_sizes(self) -> Floats:
         """Groups x classes: the weighted sum of the posteriors."""
-        values, n_threads = self.calibration, self.settings.n_threads
+        values, n_threads = self.estimates, self.settings.n_threads
         if not self.n:
             return frozen(np.zeros_like(values.proportions))
         _, sizes = posterior.expected_counts(
@@ -225,15 +230,15 @@ class Fit:
     @cached_property
     def scores(self) -> posterior.Scores:
         """Every row's marginal probabilities and most probable class, as arrays."""
-        return posterior.score(self.calibration, self.sample, self.settings.n_threads)
+        return posterior.score(self.estimates, self.sample, self.settings.n_threads)
 
     @cached_property
     def _likelihood_scores(self) -> posterior.Scores:
-        return posterior.score(self.calibration, self.sample, self.settings.n_threads, flat=True)
+        return posterior.score(self.estimates, self.sample, self.settings.n_threads, flat=True)
 
     @cached_property
     def _undetermined(self) -> Flags:
-        return posterior.undetermined(self.calibration, self.sample)
+        return undetermined.undetermined(self.estimates, self.sample)
 
     @property
     def mastery(self) -> pd.DataFrame:
@@ -255,9 +260,8 @@ class Fit:
         """Prevalence, and its lowest and highest value over splits of inseparable classes."""
         table = pd.DataFrame(dict.fromkeys(["prevalence", "lowest", "highest"], self.prevalence))
         if self.model.leaves_attributes_open:
-            shares = np.bincount(self.model.class_sets[0], self.class_sizes.sum(axis=0)) / self.n
-            ends = (shares @ posterior.reaching(self.model, end) for end in self.model.set_ranges)
-            table["lowest"], table["highest"] = ends
+            limits = undetermined.prevalence_limits(self.model, self.class_sizes)
+            table["lowest"], table["highest"] = limits
         return table
 
     def assigned(self, method: str = "eap", cutoff: float = 0.5) -> Ints:
@@ -351,7 +355,7 @@ class Fit:
 
         settings = replace(self.settings, starts=0)
         return estimate(
-            model or self.model, responses or self.responses, settings, [self.calibration]
+            model or self.model, responses or self.responses, settings, [self.estimates]
         )
 
     @cached_property

@@ -57,7 +57,7 @@ class RowScores:
         supports: tuple[Support, ...] = (),
         trials: TrialSteps | None = None,
     ) -> None:
-        self.calibration, self.supports, self._trials = calibration, supports, trials
+        self.estimates, self.supports, self._trials = calibration, supports, trials
         self._n_cells = calibration.model.n_cells
         self._first_trial = self._n_cells + (supports[-1].columns.stop if supports else 0)
         self.n_params = self._first_trial + (len(trials.chances) if trials else 0)
@@ -68,14 +68,14 @@ class RowScores:
 
     def runs(self, sample: Sample) -> Iterator[Run]:
         """Yield the scores of `sample`, in runs that stay in the processor's cache."""
-        for long_run, posterior in posteriors(self.calibration, sample):
+        for long_run, posterior in posteriors(self.estimates, sample):
             for begin in range(0, len(posterior), _ROWS_AT_ONCE):
                 stop_if_cancelled()
                 part, first = posterior[begin : begin + _ROWS_AT_ONCE], long_run.start + begin
                 yield self._run(sample, slice(first, first + len(part)), part)
 
     def _run(self, sample: Sample, rows: slice, posterior: Floats) -> Run:
-        values, groups = self.calibration, sample.groups[rows]
+        values, groups = self.estimates, sample.groups[rows]
         shares = np.multiply(posterior.T, np.sqrt(sample.weights[rows]), order="C")
         responses = np.ascontiguousarray(sample.binary[rows].T)
         scores, touched = np.empty((self.n_params, len(groups))), np.ones(self.n_params, bool)
@@ -92,7 +92,7 @@ class RowScores:
 
     @property
     def _cells_per_step(self) -> Ints:
-        first = self.calibration.model.cells.first
+        first = self.estimates.model.cells.first
         return first[1:] - first[:-1]
 
     def _structure_scores(

@@ -49,7 +49,7 @@ def spread_of(fit: Fit, method: Method, replicates: int = REPLICATES, seed: int 
 
 def _class_errors(fit: Fit, known: Information) -> Floats:
     """Zero for a class that is held at zero."""
-    errors = np.zeros_like(fit.calibration.proportions)
+    errors = np.zeros_like(fit.estimates.proportions)
     for group, (classes, columns, jacobian) in enumerate(known.supports):
         errors[group, classes] = known.structure[columns].errors(jacobian)
     errors[fit.group_sizes == 0] = np.nan
@@ -72,7 +72,7 @@ def _bootstrap(fit: Fit, replicates: int, seed: int) -> Spread:
         drift, unknown = known.cells.drift, np.isnan(_class_errors(fit, known))
 
     def estimates(responses: Responses) -> tuple[Floats, Floats]:
-        values = fit.refit(None, responses).calibration
+        values = fit.refit(None, responses).estimates
         return values.probabilities, values.structure_params
 
     draws = bootstrap.replicate(fit, bootstrap.resampled, estimates, replicates, seed)

@@ -127,7 +127,7 @@ def first_causes(errors: Floats, causes: dict[str, Flags]) -> tuple[Floats, np.n
 
 def cell_causes(fit: Fit, cells: Covariance) -> dict[str, Flags]:
     """The reasons for a probability to have no standard error, and the cells that they hold for."""
-    (lower, upper), on_bound = fit.model.bounds, fit.model.on_bound(fit.calibration.probabilities)
+    (lower, upper), on_bound = fit.model.bounds, fit.model.on_bound(fit.estimates.probabilities)
     return {FIXED: lower == upper, ON_BOUND: on_bound} | _too_large(cells.errors())
 
 
@@ -136,7 +136,7 @@ def _too_large(errors: Floats) -> dict[str, Flags]:
 
 
 def _item_table(fit: Fit, cells: Covariance) -> pd.DataFrame:
-    chances, causes = fit.calibration.probabilities, cell_causes(fit, cells)
+    chances, causes = fit.estimates.probabilities, cell_causes(fit, cells)
     columns = {"probability": chances}
     columns |= intervals(chances, cells.errors(), cells.critical_value, causes)
     columns |= {end: columns[end].clip(*fit.model.bounds) for end in ("lower", "upper")}
@@ -146,7 +146,7 @@ def _item_table(fit: Fit, cells: Covariance) -> pd.DataFrame:
 
 def _class_table(fit: Fit, spread: Spread, method: str) -> pd.DataFrame:
     model, order = fit.model, fit.model.classes.display_order
-    shares = fit.calibration.proportions[:, order].ravel()
+    shares = fit.estimates.proportions[:, order].ravel()
     sets = model.class_sets[0]
     inseparable = (np.bincount(sets)[sets] > 1) & model.saturated_structure
     errors = spread.class_errors[:, order].ravel()

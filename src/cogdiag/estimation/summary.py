@@ -50,7 +50,7 @@ def notes(fit: "Fit") -> Iterator[str]:
     if fit.convergence:
         yield from cautions(fit)
         yield from _flat_items(fit)
-        bound = model.on_bound(fit.calibration.probabilities)
+        bound = model.on_bound(fit.estimates.probabilities)
         steps = (model.steps[at] for at in model.display_order)
         if labels := listing(step.label for step in steps if bound[step.cells].any()):
             yield f"{bound.sum()} of {len(bound)} probabilities sit on a bound, in {labels}."
@@ -75,7 +75,7 @@ def cautions(fit: "Fit") -> Iterator[str]:
 def _flat_items(fit: "Fit") -> Iterator[str]:
     for at in fit.model.display_order:
         step = fit.model.steps[at]
-        chances = fit.calibration.probabilities[step.cells]
+        chances = fit.estimates.probabilities[step.cells]
         if chances[-1] - chances[0] < _FLAT:
             question = " (reverse-keyed?)" * _opposes_the_rest(fit, at)
             yield f"Item {step.label} is no easier for masters than for others{question}."
@@ -173,7 +173,7 @@ def as_dict(fit: "Fit") -> dict[str, Any]:
             for key in ("reason", "iterations", "last_change", "n_starts", "n_at_best")
         },
         "item_models": {step.label: step.design.model.name for step in steps},
-        "item_probabilities": fit.calibration.probabilities_by_item(),
+        "item_probabilities": fit.estimates.probabilities_by_item(),
         "class_proportions": (
             classes.nlargest(_MOST_CLASSES_LISTED)
             if len(classes) > _MOST_CLASSES_LISTED

@@ -6,8 +6,9 @@ from numbers import Real
 import numpy as np
 
 from cogdiag.errors import InputError
-from cogdiag.estimation.posterior import level_columns, unasked
+from cogdiag.estimation.posterior import level_columns
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.undetermined import unasked
 
 CERTAINTY = 0.8
 

@@ -29,7 +29,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
     -------
     Axes
     """
-    shares, pooled = pd.DataFrame(fit.calibration.class_proportions), fit.class_proportions
+    shares, pooled = pd.DataFrame(fit.estimates.class_proportions), fit.class_proportions
     if len(shares) > most:
         shares = shares.loc[pooled.nlargest(most).index]
     ax = _bars(shares, ax)
@@ -81,7 +81,7 @@ def profile(
     -------
     Axes
     """
-    own = fit.calibration.evaluate(fit.responses.take([_row_of(fit, respondent)]))
+    own = fit.estimates.evaluate(fit.responses.take([_row_of(fit, respondent)]))
     found, chances = verdicts(own, certainty)[0], own.scores.reached[0]
     colours = {Verdict.MASTERED: BLUE, Verdict.NOT_YET: RED}
     ax, rows = canvas.axes(ax, 1 + 0.3 * len(found)), np.arange(len(found))

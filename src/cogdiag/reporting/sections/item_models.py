@@ -31,7 +31,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     if reasons := sorted(set(tests["reason"]) - {""}):
         note += f" No test (dash): {'; '.join(reasons)}."
     general = analysis.fits[analysis.general]
-    if general.model.on_bound(general.calibration.probabilities).mean() > MOST_SHARE_ON_BOUND:
+    if general.model.on_bound(general.estimates.probabilities).mean() > MOST_SHARE_ON_BOUND:
         note += " Many estimates sit on a bound, where these p-values are only rough."
     test = {"wald": "Wald", "lr": "Likelihood-ratio"}[selection.test]
     yield Table(

@@ -35,7 +35,7 @@ def _prevalence(analysis: Analysis) -> Iterator[Block]:
         caption = f"Prevalence under {name}, and its range over splits of inseparable profiles."
         yield Table("prevalence_range", caption, fit.prevalence_range, shown=False)
     if fit.model.structure_name.startswith("higher-order"):
-        effects = fit.calibration.structure_coefficients.set_index("attribute")
+        effects = fit.estimates.structure_coefficients.set_index("attribute")
         yield Table(
             "higher_order", "The attributes on the higher-order trait (logit scale).", effects
         )

@@ -53,7 +53,7 @@ def _lone_maximum(fit: Fit, name: str) -> str | None:
 
 
 def _on_bounds(fit: Fit, name: str) -> str | None:
-    bound = fit.model.on_bound(fit.calibration.probabilities)
+    bound = fit.model.on_bound(fit.estimates.probabilities)
     if fit.prior or bound.mean() <= rules.MOST_SHARE_ON_BOUND:
         return None
     return (
@@ -135,7 +135,7 @@ def _items(analysis: "Analysis") -> Iterator[str]:
     yield from (note for note in analysis.fit.notes if "reverse-keyed" in note)
     error_free = [
         item
-        for item, chances in analysis.fit.calibration.probabilities_by_item().items()
+        for item, chances in analysis.fit.estimates.probabilities_by_item().items()
         if {round(chance, 2) for chance in chances.values()} == {0, 1}
     ]
     if error_free:

@@ -65,7 +65,7 @@ def fit_all(
             advance(1)
         if not (solved := list(present(reduced).values())):
             return {general.title: fit(data, q, general.name, **keywords), **reduced}
-        built, known = solved[0].model.with_item_model(general), [f.calibration for f in solved]
+        built, known = solved[0].model.with_item_model(general), [f.estimates for f in solved]
         return {general.title: estimate(built, data, solved[0].settings, known), **reduced}
 
 

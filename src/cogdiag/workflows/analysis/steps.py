@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from cogdiag import progress
-from cogdiag.data import QMatrix, Responses, as_qmatrix, as_responses
+from cogdiag.data import READING_KEYWORDS, QMatrix, Responses, as_qmatrix, as_responses
 from cogdiag.diagnostics.absolute_fit import absolute_fit
 from cogdiag.diagnostics.accuracy import accuracy
 from cogdiag.diagnostics.agreement import agreement
@@ -35,7 +35,6 @@ from cogdiag.workflows.analysis.dropping import Dropping
 from cogdiag.workflows.analysis.options import Options
 from cogdiag.workflows.analysis.result import Analysis, BeforeDropping
 
-_READING = ("groups", "weights", "clusters", "id", "missing", "key")
 _OWN_MIX = "Your mix"
 _Result = TypeVar("_Result")
 
@@ -116,7 +115,7 @@ def analyze(
     sources = responses, q, keywords.get("key"), keywords.get("fixed")
     inputs = tuple(Path(x).expanduser().resolve() for x in sources if isinstance(x, str | PathLike))
     whole_q = as_qmatrix(q, graded=keywords.pop("graded", None))
-    reading = {name: keywords.pop(name) for name in _READING if name in keywords}
+    reading = {name: keywords.pop(name) for name in READING_KEYWORDS if name in keywords}
     whole = as_responses(responses, whole_q, **reading)
     dropping = Dropping.of(whole_q, drop)
     dropped, kept_q = dropping.items, whole_q.drop(dropping.items)
@@ -187,7 +186,7 @@ def _select(general: Fit, options: Options) -> tuple[Fit, ItemSelection | Absent
         found = attempt(select_item_models, general, options.selection_rule, options.selection_test)
         if not found or found.fit.loglik < general.loglik + TIE:
             return general, found
-        known = [general.calibration, found.fit.calibration]
+        known = [general.estimates, found.fit.estimates]
         higher = estimate(general.model, general.responses, general.settings, known)
         if higher.loglik < general.loglik + TIE:
             return general, found

@@ -72,7 +72,7 @@ def _in_words(name: str, value: Any, by_default: bool) -> str:
 
 def from_pilot(pilot: Any, q: Any, model: ModelChoice | None) -> tuple[Population, list[str]]:
     """The population that a pilot's estimates give, for its own test or for another."""
-    known = pilot.calibration if isinstance(pilot, Fit) else pilot
+    known = pilot.estimates if isinstance(pilot, Fit) else pilot
     known = load(known) if isinstance(known, str | PathLike) else known
     if not isinstance(known, Calibration):
         raise InputError("A pilot is a Fit, a Calibration, or the path of a saved calibration.")

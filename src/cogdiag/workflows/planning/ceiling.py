@@ -32,8 +32,8 @@ class Referee:
 
     def best_possible(self, method: str) -> Ints:
         """The profiles that a calibration on endless data would assign."""
-        learnable = _learnable(self.knowing.calibration)
-        return replace(self.knowing, calibration=learnable).assigned(method)
+        learnable = _learnable(self.knowing.estimates)
+        return replace(self.knowing, estimates=learnable).assigned(method)
 
     def accuracy(self, *assignments: Ints) -> Floats:
         """For each assignment: the expected accuracy of whole profiles, then of each attribute."""

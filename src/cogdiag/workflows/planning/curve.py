@@ -54,7 +54,7 @@ class Curve:
         draw = self.population.draw(n, seed_of(self.seed, n, replication))
         referee, (assigned, fit) = Referee(draw), self.estimator(draw.responses)
         best, reached = referee.accuracy(referee.best_possible(self.estimator.method), assigned)
-        square = np.nan if fit is None else recovery.mean_square(draw.truth, fit.calibration)
+        square = np.nan if fit is None else recovery.mean_square(draw.truth, fit.estimates)
         return best[0] - reached[0], square
 
     def _means(self) -> tuple[Ints, Ints, Floats, Floats]:

@@ -70,7 +70,7 @@ def _replicate(condition: Condition, replication: int, recovery: Recovery) -> di
     row |= _agreement(draw, assigned, "accuracy")
     if fit is None:
         return row
-    truth, fitted = draw.truth, fit.calibration
+    truth, fitted = draw.truth, fit.estimates
     return row | {
         "converged": fit.converged,
         "probability_rmse": recovery.mean_square(truth, fitted) ** 0.5,
