@@ -8,7 +8,10 @@ from .diagnostics.group_prevalence import compare_groups as compare_groups
 from .diagnostics.item_fit import item_fit as item_fit
 from .diagnostics.item_selection import select_item_models as select_item_models
 from .diagnostics.likelihood_ratio import lr_test as lr_test
+from .diagnostics.loo import loo as loo
 from .diagnostics.person_fit import person_fit as person_fit
+from .diagnostics.posterior_summary import posterior_summary as posterior_summary
+from .diagnostics.predictive_checks import predictive_checks as predictive_checks
 from .diagnostics.q_check import check_q as check_q
 from .diagnostics.q_validation import validate_q as validate_q
 from .diagnostics.residuals import residuals as residuals

@@ -44,8 +44,8 @@ def test_matches_dense_arithmetic(n_rows, n_steps, n_classes, n_groups, missing,
         memory[:] = np.nan  # what it held before must not matter
     expect(rows, cells, point, tile, counts, 0, 1)
     loglik = expect(rows, cells, point, tile, counts, 1, 2 * n_classes)
-    out = np.empty_like(chances)
-    posterior(rows, cells, point, tile, out)
+    out = np.zeros_like(chances)
+    posterior(rows, cells, point[None], tile, out)
     assert loglik == pytest.approx(weights @ totals, rel=1e-12)
     assert_allclose(counts, np.append(np.column_stack(answers), sizes), rtol=1e-9, atol=1e-12)
     assert_allclose(out, chances, rtol=1e-9, atol=1e-12)

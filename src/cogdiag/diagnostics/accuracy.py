@@ -1,16 +1,18 @@
 """How often classifications are right, and how often a retest would repeat them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats, Ints
+from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.data import Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.moments import rows_by_group
-from cogdiag.errors import UnavailableError
+from cogdiag.errors import InputError, UnavailableError
+from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.posterior import level_columns, part_of, posteriors
 from cogdiag.estimation.result import Fit
 from cogdiag.models.classes import Classes
@@ -20,6 +22,7 @@ MOST_CLASSES_IN_MATRIX = 256
 MOST_CLASSES_FOR_RETEST = 2**16
 # The retest estimate pairs respondents within a class; pairs of one person always agree.
 _MOST_SELF_PAIRS = 0.1
+_SIMULATED = 20_000
 
 
 class _Tally:
@@ -27,7 +30,7 @@ class _Tally:
 
     def __init__(self, fit: Fit, profiles: Ints) -> None:
         self.classes = classes = fit.model.classes
-        self._fit, self._profiles = fit, profiles
+        self.fit, self._profiles = fit, profiles
         self.sizes, self.hits, self.repeats, self.assigned_sizes = np.zeros((4, len(classes)))
         self.attribute_repeats = np.zeros(len(classes.levels))
         self.squares = self.self_pairs = 0.0
@@ -40,15 +43,15 @@ class _Tally:
 
     def _add_group(self, rows: Ints) -> None:
         """Add rows that stand sorted by their assigned profile."""
-        attributes, levels = np.array(level_columns(self._fit.model)).T
+        attributes, levels = np.array(level_columns(self.fit.model)).T
         sizes, squared, repeats, unfinished = np.zeros((4, len(self.classes)))
         by_level = np.zeros((len(levels) * self.retest, len(self.classes)))
         profiles = self._profiles.take(rows, axis=0)
         new = np.append(True, np.logical_or.reduce([each[1:] != each[:-1] for each in profiles.T]))
         # A profile of attribute-wise decisions may break the hierarchy: it is class -1.
         classes = self.classes.find(profiles[new])[new.cumsum() - 1]
-        for run, posterior in posteriors(self._fit.estimates, part_of(self._fit.sample, rows)):
-            weights, assigned = self._fit.sample.weights[rows[run]], classes[run]
+        for run, posterior in posteriors(self.fit.calibration, part_of(self.fit.sample, rows)):
+            weights, assigned = self.fit.sample.weights[rows[run]], classes[run]
             known = np.flatnonzero(assigned >= 0)
             np.add.at(self.assigned_sizes, assigned[known], weights[known])
             np.add.at(
@@ -114,6 +117,17 @@ class Accuracy:
         return "\n".join([f"Classification by {self.method.upper()}", table, *self.notes])
 
     @cached_property
+    def entropy(self) -> float:
+        """Mplus's relative entropy: 1 if every profile is certain, and 0 if none is likelier."""
+        from scipy.special import entr
+
+        fit = self._tally.fit
+        total = sum(
+            fit.sample.weights[run] @ entr(each).sum(axis=1) for run, each in fit.posteriors()
+        )
+        return float(1 - total / (fit.n * np.log(len(fit.model.classes))))
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """Accuracy, consistency and retest, for the whole profile and then each attribute."""
         columns = {
@@ -162,13 +176,14 @@ def _labels(classes: Classes, name: str) -> pd.Index:
     return pd.Index(classes.labels, name=name)
 
 
-@one_blas_thread()
-def accuracy(fit: Fit, method: str = "map", cutoff: float = 0.5) -> Accuracy:
-    """Estimate how accurate and how consistent a fit's classifications are.
+def accuracy(fit: Fit | Calibration, method: str = "map", cutoff: float = 0.5) -> Accuracy:
+    """Estimate how accurate and how consistent classifications are.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Calibration
+        For a calibration, the figures are those of 20,000 simulated respondents from its
+        population, in groups of equal size.
     method : {"map", "eap", "mle"}
         The rule of classification, as in `Fit.classify`.
     cutoff : float
@@ -178,9 +193,31 @@ def accuracy(fit: Fit, method: str = "map", cutoff: float = 0.5) -> Accuracy:
     -------
     Accuracy
     """
+    if isinstance(fit, Calibration):
+        fit = fit.evaluate(_new_respondents(fit))
+    if not isinstance(fit, Fit):
+        raise InputError("Accuracy is that of a Fit or a Calibration.")
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
-    profiles = fit.assigned(method, cutoff)
+    return accuracy_of(fit.assigned(method, cutoff), fit, method)
+
+
+def _new_respondents(calibration: Calibration) -> Responses:
+    """Responses from each of the draws in equal shares, or else from the estimates."""
+    draws, rng, sources = calibration.draws, np.random.default_rng(0), [calibration]
+    if draws is not None:
+        values = zip(draws.probabilities, draws.structure_params, strict=True)
+        sources = [Calibration(draws.model, *each) for each in values]
+    n_groups = calibration.model.n_groups
+    groups = np.arange(n_groups).repeat(-(-_SIMULATED // (n_groups * len(sources))))
+    parts = [source.draw(groups, rng)[0] for source in sources]
+    whole = parts[0].take(np.tile(np.arange(len(groups)), len(parts)))
+    return replace(whole, scores=frozen(np.vstack([part.scores for part in parts])))
+
+
+@one_blas_thread()
+def accuracy_of(profiles: Ints, fit: Fit, method: str) -> Accuracy:
+    """How accurate any assignment of profiles to a fit's rows is, by that fit's posteriors."""
     tally = _Tally(fit, profiles)
     index = pd.Index(fit.model.q.attributes, name="attribute")
     right, agreeing = np.array(list(_by_attribute(fit, profiles))).T

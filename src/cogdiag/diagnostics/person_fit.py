@@ -77,7 +77,7 @@ def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
         )
     rng, (lz, p) = np.random.default_rng(seed), np.full((2, len(scores)), np.nan)
     for group, rows, seen in strata:
-        lz[rows] = _lz(fit.estimates, group, scores[rows], fit.scores.best[rows])
+        lz[rows] = _lz(fit.estimates, group, scores[rows], fit.plug_in.scores.best[rows])
         null = _simulated_lz(fit.estimates, group, seen, _count_draws(fit, rows), rng)
         p[rows] = (1 + null.searchsorted(lz[rows] + 1e-9)) / (1 + len(null))
     columns = {"responses": (scores >= 0).sum(axis=1), "lz": lz, "p": p}

@@ -45,7 +45,7 @@ def _add_to_leaves(rows: Rows, row: int, tile: Tile, weight: Any, stride: int) -
 
 
 @inlined
-def _fill_joint(rows: Rows, row: int, tile: Tile) -> tuple[float, float]:
+def fill_joint(rows: Rows, row: int, tile: Tile) -> tuple[float, float]:
     """Put a row's proportion x likelihood in ``tile.joint``; return their sum and its shift."""
     if tile.width < WIDE:
         value = _multiply_leaves(rows, row, tile, narrow(1.0), NARROW)
@@ -84,7 +84,7 @@ def _unboost(shifts: float) -> float:
 def _add_to_row_sums(rows: Rows, tile: Tile, first_tile: bool) -> None:
     values, shifts = tile.row_values, tile.row_shifts
     for row in range(len(rows.weights)):
-        value, shift = _fill_joint(rows, row, tile)
+        value, shift = fill_joint(rows, row, tile)
         if not first_tile:
             least = min(shift, shifts[row])
             before = values[row] * _unboost(shifts[row] - least)
@@ -95,7 +95,7 @@ def _add_to_row_sums(rows: Rows, tile: Tile, first_tile: bool) -> None:
 @inlined
 def _posterior_scale(rows: Rows, row: int, tile: Tile, only_tile: bool) -> tuple[float, float]:
     """Fill ``tile.joint``; return its sum, and the factor that makes it the row's posterior."""
-    value, shift = _fill_joint(rows, row, tile)
+    value, shift = fill_joint(rows, row, tile)
     if only_tile:
         tile.row_values[row], tile.row_shifts[row] = value, shift
         return value, 1.0 / value
@@ -147,17 +147,27 @@ def expect(
 
 
 @kernel
-def posterior(rows: Rows, cells: Cells, point: Floats, tile: Tile, out: Floats) -> None:
-    """Write each row's posterior over the classes."""
+def posterior(rows: Rows, cells: Cells, points: Floats, tile: Tile, out: Floats) -> None:
+    """Add each row's posterior over the classes, at each of `points`, to `out`."""
     n_classes = cells.of_class.shape[1]
     only_tile = n_classes <= tile.width
-    for first_class in range(0, 0 if only_tile else n_classes, tile.width):
-        fill_tile(rows, cells, point, tile, first_class)
-        _add_to_row_sums(rows, tile, first_class == 0)
-    for first_class in range(0, n_classes, tile.width):
-        fill_tile(rows, cells, point, tile, first_class)
-        for row in range(len(rows.weights)):
-            _, scale = _posterior_scale(rows, row, tile, only_tile)
-            target = out[row, first_class:]
-            for lane in range(min(tile.width, n_classes - first_class)):
-                target[lane] = tile.joint[lane] * scale
+    for point in points:
+        for first_class in range(0, 0 if only_tile else n_classes, tile.width):
+            fill_tile(rows, cells, point, tile, first_class)
+            _add_to_row_sums(rows, tile, first_class == 0)
+        for first_class in range(0, n_classes, tile.width):
+            fill_tile(rows, cells, point, tile, first_class)
+            used = min(tile.width, n_classes - first_class)
+            for row in range(len(rows.weights)):
+                _, scale = _posterior_scale(rows, row, tile, only_tile)
+                first, scales = row * n_classes + first_class, narrow(scale)
+                for lane in range(0, used - used % NARROW, NARROW):
+                    mass = multiply(load(tile.joint, lane, scales), scales)
+                    store(out, first + lane, add(load(out, first + lane, mass), mass))
+                for lane in range(used - used % NARROW, used):
+                    out[row, first_class + lane] += tile.joint[lane] * scale
+
+
+def row_log_likelihoods(tile: Tile) -> Floats:
+    """Each row's log-likelihood, from the last pass that used `tile`."""
+    return np.log(tile.row_values) - tile.row_shifts * log(_BOOST)

@@ -33,13 +33,13 @@ class Tile(NamedTuple):
     row_shifts: Floats
 
 
-def allocate_tile(chunks: list[Rows], cells: Cells) -> Tile:
-    """Allocate working memory that serves any of `chunks`."""
+def allocate_tile(chunks: list[Rows], cells: Cells, *, whole: bool = False) -> Tile:
+    """Allocate working memory that serves any of `chunks`; if `whole`, all classes at once."""
     n_steps, n_classes = cells.of_class.shape
     n_nodes = max(len(rows.parent) for rows in chunks)
     stride = NARROW if n_classes <= WIDE - NARROW else WIDE
     width = -(-n_classes // stride) * stride
-    if width * n_nodes > _MOST_ENTRIES_IN_ONE_TILE:
+    if width * n_nodes > _MOST_ENTRIES_IN_ONE_TILE and not whole:
         width = min(width, _TILE_WIDTH)
     memory = aligned((2 * n_steps + 2 * n_nodes + 1) * width)
     outcomes, joint = memory[: 2 * n_steps * width], memory[-width:]

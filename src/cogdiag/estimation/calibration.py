@@ -13,6 +13,7 @@ from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.checks import require_count
 from cogdiag.data import Responses, as_qmatrix, as_responses
 from cogdiag.estimation import tables, values
+from cogdiag.estimation.draws import Draws
 from cogdiag.estimation.sample import sample_of
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice, specify
@@ -35,11 +36,15 @@ class Calibration:
         The success probability of each of the model's cells.
     structure_params : ndarray
         The parameters of the class distribution.
+    draws : Draws or None
+        What the values may be, given the data behind them. Scoring averages over these. Without
+        them, it takes the values as true.
     """
 
     model: Model
     probabilities: Floats
     structure_params: Floats
+    draws: Draws | None = None
 
     def __post_init__(self) -> None:
         frozen(self.probabilities)
@@ -92,6 +97,11 @@ class Calibration:
             built = replace(built, monotone=values.are_monotone(built, probabilities))
         return cls(built, probabilities, values.structure_params(built, shares))
 
+    @property
+    def plug_in(self) -> "Calibration":
+        """The same values, taken as true."""
+        return self if self.draws is None else replace(self, draws=None)
+
     @cached_property
     def proportions(self) -> Floats:
         """Groups x classes, in the model's own order."""
@@ -109,11 +119,7 @@ class Calibration:
 
     def probabilities_by_item(self) -> dict[str, dict[str, float]]:
         """The same as ``{item: {pattern: probability}}``, which `from_probabilities` takes."""
-        model, chances = self.model, self.probabilities.tolist()
-        return {
-            step.label: {pattern: chances[cell] for pattern, cell in model.patterns(step).items()}
-            for step in (model.steps[at] for at in model.display_order)
-        }
+        return tables.by_item(self.model, self.probabilities)
 
     @property
     def guess_slip(self) -> pd.DataFrame:
@@ -127,8 +133,8 @@ class Calibration:
 
     @property
     def structure_coefficients(self) -> pd.DataFrame:
-        """The slope and intercept of each attribute under a higher-order structure."""
-        return tables.higher_order_effects(self.model, self.structure_params)
+        """A higher-order structure's slopes and intercepts, or a log-linear one's effects."""
+        return tables.structure_coefficients(self.model, self.structure_params)
 
     @one_blas_thread()
     def coefficients(self, link: str | None = None) -> pd.DataFrame:
@@ -163,7 +169,7 @@ class Calibration:
         from cogdiag.estimation.result import Fit  # which holds a Calibration
 
         data = as_responses(responses, self.model.q, subset=True, **reading)
-        return Fit(self, data, sample_of(self.model, data))
+        return Fit(self.plug_in, data, sample_of(self.model, data), uncertainty=self.draws)
 
     def simulate(self, n: int, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Draw respondents from the model.
@@ -228,13 +234,12 @@ class Calibration:
         -------
         Calibration
         """
-        model = self.model
-        q = model.q.select(items)
-        models = dict(zip(model.q.row_labels, model.item_models, strict=True))
-        part = replace(model, q=q, item_models=tuple(models[label] for label in q.row_labels))
-        known = {step.label: self.probabilities[step.cells] for step in model.steps}
-        kept = np.concatenate([known[step.label] for step in part.steps])
-        return Calibration(part, kept, self.structure_params)
+        part, cells = self.model.select(items)
+        draws = self.draws
+        if draws is not None:
+            drawn, drawn_cells = draws.model.select(items)
+            draws = Draws(drawn, draws.probabilities[:, drawn_cells], draws.structure_params)
+        return Calibration(part, self.probabilities[cells], self.structure_params, draws)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the calibration as versioned JSON, which `cogdiag.load` reads.

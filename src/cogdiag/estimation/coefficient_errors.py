@@ -18,6 +18,10 @@ from cogdiag.threads import one_blas_thread
 def coefficients(fit: Fit, link: str | None, method: Method | None) -> pd.DataFrame:
     """The table of `Fit.coefficients`."""
     maps, chances = tables.coefficients_under(fit.model, link), fit.estimates.probabilities
+    if fit.mixing:
+        draws = np.hstack([each.at(fit.chains.draws.probabilities) for each in maps])
+        table = tables.coefficients(maps, chances).assign(estimate=draws.mean(axis=0))
+        return table if method is None else table.assign(se=draws.std(axis=0, ddof=1), reason="")
     if method is None:
         return tables.coefficients(maps, chances)
     try:

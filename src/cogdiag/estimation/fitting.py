@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -14,16 +15,18 @@ from cogdiag.data.names import listing
 from cogdiag.errors import CogdiagWarning, InputError
 from cogdiag.estimation import summary
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.fixing import with_fixed
+from cogdiag.estimation.convergence import mixing_of
+from cogdiag.estimation.fixing import loaded, posterior_means, with_fixed
 from cogdiag.estimation.priors import Prior
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.result import Convergence, Fit
 from cogdiag.estimation.sample import Sample, sample_of
+from cogdiag.estimation.sampler import FOR_EVERYTHING, run_chains
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.shrinkage import learn_prior
 from cogdiag.estimation.solving import calibration_of, solve
 from cogdiag.models.model import Model
-from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, specify, with_bounds
+from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, find_rows, specify, with_bounds
 
 
 def fit(
@@ -41,6 +44,8 @@ def fit(
     fixed: Any = None,
     bounds: Bounds | None = None,
     prior: Prior | Literal["auto"] | None = None,
+    estimator: Literal["ml", "bayes"] = "ml",
+    plug_in: bool = False,
     starts: int | Literal["auto"] = "auto",
     seed: int = 0,
     tolerance: float = 1e-6,
@@ -80,6 +85,11 @@ def fit(
         such a pair. None leaves a side open.
     prior : "auto" or Prior, optional
         Bayes-modal estimation, for small samples.
+    estimator : {"ml", "bayes"}
+        Whether the estimates maximise the likelihood, or are posterior means.
+    plug_in : bool
+        Take the estimates as true in what is said about respondents, as GDINA and Mplus do. By
+        default, that allows for what the data leave unknown about the parameters.
     starts : "auto" or int
         The number of starts; "auto" searches for longer where the starts disagree.
     seed : int
@@ -103,7 +113,7 @@ def fit(
     """
     if starts != "auto":
         require_count("starts", starts, 1)
-    settings = Settings(prior, starts, seed, tolerance, max_iterations, threads)
+    settings = Settings(prior, starts, seed, tolerance, max_iterations, threads, estimator, plug_in)
     qmatrix = as_qmatrix(q, graded=graded)
     data = as_responses(responses, qmatrix, **reading)
     built = specify(
@@ -118,14 +128,25 @@ def fit(
     )
     if free := [free_items] if isinstance(free_items, str) else list(free_items):
         built = with_free_items(built, data, qmatrix.find_items(free))
+    fixed, sampled_model = loaded(fixed), None
+    if means := posterior_means(fixed):
+        sampled_model = with_bounds(with_fixed(built, means), _on_free_items(bounds, built, means))
     if fixed is not None:
         built = with_fixed(built, fixed)
     if bounds:
         built = with_bounds(built, bounds)
     result = estimate(built, data, settings)
+    if sampled_model and estimator == "ml":
+        result = replace(result, sampled_model=sampled_model)
     for caution in summary.cautions(result):
         warnings.warn(caution, CogdiagWarning, stacklevel=2)
     return result
+
+
+def _on_free_items(bounds: Bounds | None, model: Model, fixed: Calibration) -> Bounds:
+    held = with_fixed(model, fixed).fixed_rows
+    given = (bounds or {}).items()
+    return {item: each for item, each in given if held.isdisjoint(find_rows(model.q, item))}
 
 
 def groups_with_responses(responses: Responses, rows: Any = None) -> list[str]:
@@ -184,7 +205,33 @@ def estimate(
         best.last_change,
         (best.objective, *sorted(others, reverse=True)),
     )
-    return Fit(calibration_of(search), responses, sample, convergence, prior, settings)
+    found = Fit(calibration_of(search), responses, sample, convergence, prior, settings)
+    return _at_posterior_means(found) if settings.estimator == "bayes" else found
+
+
+def _at_posterior_means(found: Fit) -> Fit:
+    """Sample from a maximum, and take the means of the draws as the estimates."""
+    model, settings, judge = found.model, found.settings, cache(mixing_of)
+    start = found.plug_in.scores.best
+    chains = run_chains(
+        model,
+        found.responses,
+        start,
+        settings,
+        FOR_EVERYTHING,
+        lambda so_far: judge(so_far).converged,
+    )
+    own = settings.prior if isinstance(settings.prior, Prior) else Prior()
+    prior, description = own.on(model), "learnt from the items and attributes together"
+    if own is settings.prior:
+        description += f", with {prior.description}"
+    return replace(
+        found,
+        estimates=Calibration(model, *chains.draws.means()),
+        prior=replace(prior, description=description),
+        uncertainty=chains,
+        mixing=judge(chains),
+    )
 
 
 def _require_responses(model: Model, sample: Sample) -> None:

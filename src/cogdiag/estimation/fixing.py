@@ -14,12 +14,24 @@ from cogdiag.models.specify import find_rows, with_bounds
 from cogdiag.models.steps import Step
 
 
-def with_fixed(model: Model, source: Any) -> Model:
-    """Fix the items of a calibration or its file, or ``{item: {pattern: probability}}``."""
+def loaded(source: Any) -> Any:
+    """The calibration that a path leads to; anything else as it is."""
     if isinstance(source, str | PathLike):
         from cogdiag.estimation.storage import load  # pydantic is slow to import
 
-        source = load(source)
+        return load(source)
+    return source
+
+
+def posterior_means(source: Any) -> Calibration | None:
+    """The values that predict new respondents best, if `source` is a calibration with draws."""
+    if not isinstance(source, Calibration) or source.draws is None:
+        return None
+    return Calibration(source.draws.model, *source.draws.means())
+
+
+def with_fixed(model: Model, source: Any) -> Model:
+    """Fix the items of a calibration, or ``{item: {pattern: probability}}``."""
     if isinstance(source, Calibration):
         model, source = _take_over(model, source)
     elif isinstance(source, Mapping) and all(isinstance(v, Mapping) for v in source.values()):

@@ -1,6 +1,6 @@
 """Posteriors over the classes, a run of rows at a time, and what they say of each respondent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,14 +9,16 @@ import numpy as np
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.engine import estep
 from cogdiag.engine.choose import most_probable
+from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.engine.rows import Rows, pack
-from cogdiag.engine.tiles import Cells, allocate_tile
+from cogdiag.engine.tiles import Cells, Tile, allocate_tile
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.sample import Sample
 from cogdiag.models.model import Model
 from cogdiag.threads import map_in_threads, one_blas_thread, stop_if_cancelled
 
 _ENTRIES_AT_ONCE = 2**19
+_ENTRIES_PER_CALL = 2**26  # between returns to Python, where Ctrl-C is noticed
 # With very many classes a run is still several rows, since each run fills its own tables.
 _LEAST_ROWS, _MOST_ENTRIES = 256, 2**25
 
@@ -24,10 +26,13 @@ _LEAST_ROWS, _MOST_ENTRIES = 256, 2**25
 def posteriors(
     calibration: Calibration, sample: Sample, *, flat: bool = False
 ) -> Iterator[tuple[slice, Floats]]:
-    """Yield runs of rows with their posteriors; `flat` gives scaled likelihoods instead."""
-    point = _point(calibration, flat)
+    """Yield runs of rows with their posteriors; `flat` gives scaled likelihoods instead.
+
+    If the calibration has draws, each posterior is the mean over them.
+    """
+    cells, points = _points(calibration, flat)
     for run in runs(sample):
-        yield run, _posterior(calibration.model, point, sample, run)
+        yield run, _posterior(cells, points, part_of(sample, run))
 
 
 def part_of(sample: Sample, rows: Ints | slice) -> Sample:
@@ -55,9 +60,15 @@ def expected_counts(
     return answers.reshape(-1, 2), sizes.reshape(proportions.shape)
 
 
-def _point(calibration: Calibration, flat: bool) -> Floats:
-    proportions = calibration.proportions
-    return np.append(calibration.probabilities, np.ones_like(proportions) if flat else proportions)
+def _points(calibration: Calibration, flat: bool) -> tuple[Cells, Floats]:
+    """The cells, and a point for each draw, or else for the estimates."""
+    if (draws := calibration.draws) is None:
+        cells, chances = calibration.model.cells, calibration.probabilities[None]
+        proportions = calibration.proportions.reshape(1, -1)
+    else:
+        cells, chances = draws.cells_for(calibration.model), draws.probabilities
+        proportions = draws.proportions.reshape(len(draws), -1)
+    return cells, np.hstack([chances, np.ones_like(proportions) if flat else proportions])
 
 
 def runs(sample: Sample) -> list[slice]:
@@ -67,11 +78,48 @@ def runs(sample: Sample) -> list[slice]:
     return [slice(begin, min(begin + size, n_rows)) for begin in range(0, n_rows, size)]
 
 
-def _posterior(model: Model, point: Floats, sample: Sample, run: slice) -> Floats:
-    rows = pack(sample.binary[run], sample.groups[run], sample.weights[run], model.n_groups)
-    out = np.empty((len(rows.weights), sample.n_classes))
-    estep.posterior(rows, model.cells, point, allocate_tile([rows], model.cells), out)
+def _posterior(cells: Cells, points: Floats, sample: Sample) -> Floats:
+    rows = pack(sample.binary, sample.groups, sample.weights, sample.n_groups)
+    out, tile = np.zeros((len(rows.weights), sample.n_classes)), allocate_tile([rows], cells)
+    at_once = _ENTRIES_PER_CALL // out.size + 1
+    for begin in range(0, len(points), at_once):
+        stop_if_cancelled()
+        estep.posterior(rows, cells, points[begin : begin + at_once], tile, out)
+    if len(points) > 1:
+        out /= len(points)
     return out
+
+
+def points_of(probabilities: Floats, proportions: Floats) -> Iterator[Floats]:
+    """A point for each draw of the cells' probabilities and of the class proportions."""
+    for items, classes in zip(probabilities, proportions, strict=True):
+        yield np.append(items, classes.clip(min=LEAST_PROPORTION))
+
+
+def _at_each(
+    model: Model, points: Iterable[Floats], sample: Sample
+) -> Iterator[tuple[Floats, Tile]]:
+    """The posteriors of a few rows at each point, and the tile that holds their likelihoods."""
+    rows = pack(sample.binary, sample.groups, sample.weights, sample.n_groups)
+    tile = allocate_tile([rows], model.cells)
+    for point in points:
+        stop_if_cancelled()
+        out = np.zeros((len(rows.weights), sample.n_classes))
+        estep.posterior(rows, model.cells, point[None], tile, out)
+        yield out, tile
+
+
+def mastery_at_each(model: Model, points: Iterable[Floats], sample: Sample) -> Floats:
+    """Points x the marginal probabilities of a few rows, one row after the other."""
+    reaches = reaching(model, model.classes.profiles)
+    return np.array([(out @ reaches).ravel() for out, _ in _at_each(model, points, sample)])
+
+
+def log_likelihoods_at_each(model: Model, points: Iterable[Floats], sample: Sample) -> Floats:
+    """Points x rows."""
+    points = list(points)
+    by_run = (_at_each(model, points, part_of(sample, run)) for run in runs(sample))
+    return np.hstack([[estep.row_log_likelihoods(tile) for _, tile in each] for each in by_run])
 
 
 def best_classes(posterior: Floats) -> tuple[Ints, Flags]:
@@ -105,12 +153,13 @@ def score(
     calibration: Calibration, sample: Sample, n_threads: int = 1, flat: bool = False
 ) -> Scores:
     """Marginal probabilities and the most probable class of every row."""
-    model, point, n = calibration.model, _point(calibration, flat), len(sample.binary)
+    model, n = calibration.model, len(sample.binary)
+    cells, points = _points(calibration, flat)
     reaches = reaching(model, model.classes.profiles)
     scores = Scores(np.empty((n, reaches.shape[1])), np.empty(n, np.intp), np.empty(n, bool))
 
     def score_run(run: slice) -> None:
-        posterior = _posterior(model, point, sample, run)
+        posterior = _posterior(cells, points, part_of(sample, run))
         np.minimum(posterior @ reaches, 1, out=scores.reached[run])
         most_probable(posterior, scores.best[run], scores.tied[run])
 

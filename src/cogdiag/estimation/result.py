@@ -1,5 +1,6 @@
 """The result of fitting a model, or of scoring responses with a calibration."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,11 +13,24 @@ import pandas as pd
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
-from cogdiag.estimation import posterior, respondents, summary, tables, undetermined
+from cogdiag.errors import CogdiagWarning, UnavailableError
+from cogdiag.estimation import (
+    export,
+    posterior,
+    prevalence,
+    respondents,
+    summary,
+    tables,
+    undetermined,
+)
 from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.convergence import Mixing
+from cogdiag.estimation.draws import Draws
 from cogdiag.estimation.problem import Problem
-from cogdiag.estimation.sample import Sample
+from cogdiag.estimation.sample import Sample, sample_of
+from cogdiag.estimation.sampler import FOR_MASTERY, Chains, run_chains
 from cogdiag.estimation.settings import Settings
+from cogdiag.estimation.thinning import representative
 from cogdiag.models.model import Model
 from cogdiag.threads import one_blas_thread
 
@@ -72,6 +86,12 @@ class Fit:
     prior : PseudoCounts or None
         The prior that was in force.
     settings : Settings
+    sampled_model : Model or None
+        The model that what is said about respondents rests on, if it is not that of the estimates.
+    uncertainty : Chains, Draws or None
+        Draws that are at hand already. Without any, they are made on first use.
+    mixing : Mixing or None
+        How well the chains agree, if the estimates are posterior means.
     """
 
     estimates: Calibration
@@ -80,6 +100,9 @@ class Fit:
     convergence: Convergence | None = None
     prior: "PseudoCounts | None" = None
     settings: Settings = Settings()  # noqa: RUF009 (immutable)
+    sampled_model: Model | None = None
+    uncertainty: Chains | Draws | None = None
+    mixing: Mixing | None = None
 
     def __str__(self) -> str:
         return summary.as_text(self)
@@ -95,10 +118,48 @@ class Fit:
         """The model, without its values."""
         return self.estimates.model
 
-    @property
+    @cached_property
     def calibration(self) -> Calibration:
-        """All that scoring new respondents needs, without data."""
-        return self.estimates
+        """All that scoring new respondents needs: the estimates, and what is unknown about them."""
+        if isinstance(self.uncertainty, Draws) and not self.settings.plug_in:
+            return replace(self.estimates, draws=self.uncertainty)
+        if not self.is_sampled:
+            return self.estimates
+        return replace(self.estimates, draws=representative(self.chains))
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether what it says about respondents rests on chains run on these responses."""
+        return self.convergence is not None and not self.settings.plug_in
+
+    @cached_property
+    def chains(self) -> Chains:
+        """The sampler's draws from the posterior of the parameters, and how precise they are."""
+        if isinstance(self.uncertainty, Chains):
+            return self.uncertainty
+        if self.convergence is None:
+            raise UnavailableError("This fit only scored responses: nothing was estimated.")
+        model, start = self.sampled_model or self.model, self.plug_in.scores.best
+        chains = run_chains(model, self.responses, start, self.settings, FOR_MASTERY)
+        for caution in summary.imprecision(chains):
+            warnings.warn(caution, CogdiagWarning, stacklevel=2)
+        return chains
+
+    @cached_property
+    def plug_in(self) -> "Fit":
+        """The same fit, with its estimates taken as true in what it says about respondents."""
+        return replace(self, settings=replace(self.settings, plug_in=True))
+
+    def to_arviz(self) -> Any:
+        """The chains, with each respondent's log-likelihood under each draw, for ArviZ.
+
+        Returns
+        -------
+        xarray.DataTree
+            With the groups posterior and log_likelihood.
+        """
+        sample = sample_of(self.chains.draws.model, self.responses)
+        return export.to_arviz(self.chains, sample, self.responses.index)
 
     @property
     def n(self) -> int:
@@ -117,7 +178,9 @@ class Fit:
 
     @property
     def converged(self) -> bool:
-        """Whether EM met its tolerance; true if nothing was estimated."""
+        """Whether EM met its tolerance, or the chains theirs; true if nothing was estimated."""
+        if self.mixing:
+            return self.mixing.converged
         return self.convergence is None or self.convergence.reason == "converged"
 
     @cached_property
@@ -214,7 +277,7 @@ class Fit:
         flat : bool
             Take all classes as equally likely beforehand, which gives scaled likelihoods.
         """
-        return posterior.posteriors(self.estimates, self.sample, flat=flat)
+        return posterior.posteriors(self.calibration, self.sample, flat=flat)
 
     @cached_property
     def class_sizes(self) -> Floats:
@@ -230,11 +293,11 @@ class Fit:
     @cached_property
     def scores(self) -> posterior.Scores:
         """Every row's marginal probabilities and most probable class, as arrays."""
-        return posterior.score(self.estimates, self.sample, self.settings.n_threads)
+        return posterior.score(self.calibration, self.sample, self.settings.n_threads)
 
     @cached_property
     def _likelihood_scores(self) -> posterior.Scores:
-        return posterior.score(self.estimates, self.sample, self.settings.n_threads, flat=True)
+        return posterior.score(self.calibration, self.sample, self.settings.n_threads, flat=True)
 
     @cached_property
     def _undetermined(self) -> Flags:
@@ -254,6 +317,23 @@ class Fit:
         """The share of these respondents who have mastered each attribute."""
         shares = self.sample.weights @ self.scores.reached / self.n
         return pd.Series(shares, respondents.level_labels(self.model), name="prevalence")
+
+    @property
+    @one_blas_thread()
+    def prevalence_interval(self) -> pd.DataFrame:
+        """Prevalence, with the lower and upper end of a 95% interval for that of the population."""
+        if not (self.is_sampled or self.mixing):
+            raise UnavailableError(
+                "An interval for prevalence needs a model estimated on these respondents, "
+                "without plug_in."
+            )
+        draws = prevalence.pooled_draws(self.chains, self.group_sizes)
+        if (clusters := self.responses.clusters) is not None:
+            draws = prevalence.widened_for_clusters(
+                draws, self.scores.reached, self.sample, clusters
+            )
+        lower, upper = prevalence.interval(draws)
+        return self.prevalence.to_frame().assign(lower=lower, upper=upper)
 
     @property
     def prevalence_range(self) -> pd.DataFrame:

@@ -59,6 +59,13 @@ class Sample:
         """The rows that count, in an order set by their content: resample from these."""
         return self._collapsed[0]
 
+    def distinct_rows(self) -> tuple[Ints, Ints]:
+        """One of each set of equal rows, and which of those each canonical row equals."""
+        order, beginnings = self._collapsed
+        return order[beginnings], np.arange(len(beginnings)).repeat(
+            np.diff(beginnings, append=len(order))
+        )
+
     @cached_property
     def chunks(self) -> list[Rows]:
         """The distinct rows, packed. The cut depends on the problem, never on the threads."""

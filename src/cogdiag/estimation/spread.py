@@ -40,11 +40,25 @@ def describe(fit: Fit, *, items_only: bool = False) -> str:
 def spread_of(fit: Fit, method: Method, replicates: int = REPLICATES, seed: int = 0) -> Spread:
     """The covariance of the item probabilities, and the errors of the class proportions."""
     require_choice("method", method, ("full", "items", "bootstrap"))
+    if fit.mixing:
+        return _of_draws(fit)
     if method == "bootstrap":
         return _bootstrap(fit, replicates, seed)
     known = information(fit, items_only=method == "items")
     description = describe(fit, items_only=method == "items")
     return Spread(known.cells, _class_errors(fit, known), known, description)
+
+
+def _of_draws(fit: Fit) -> Spread:
+    chains = fit.chains
+    if fit.model.n_cells > MOST_COLUMNS:
+        raise UnavailableError(f"Past {MOST_COLUMNS:,} item probabilities, use posterior_summary.")
+    matrix = np.cov(chains.draws.probabilities, rowvar=False)
+    cells = Covariance(matrix, np.empty((len(matrix), 0)))
+    errors = chains.proportions.std(axis=0, ddof=1).astype(float)
+    return Spread(
+        cells, errors, None, f"posterior standard deviations of {len(chains.draws):,} draws"
+    )
 
 
 def _class_errors(fit: Fit, known: Information) -> Floats:

@@ -10,6 +10,7 @@ import pandas as pd
 from cogdiag.arrays import Flags, Floats
 from cogdiag.estimation import tables
 from cogdiag.estimation.covariance import Covariance
+from cogdiag.estimation.prevalence import interval
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.spread import REPLICATES, Method, Spread, spread_of
 from cogdiag.threads import one_blas_thread
@@ -72,7 +73,8 @@ def standard_errors(
     """Standard errors and 95% intervals of the item probabilities and class proportions.
 
     With unequal weights or with clusters they are sandwich estimates. Under a prior they are
-    approximate posterior standard deviations.
+    approximate posterior standard deviations, and with the estimator "bayes" those of the draws,
+    whatever the method.
 
     Parameters
     ----------
@@ -140,6 +142,8 @@ def _item_table(fit: Fit, cells: Covariance) -> pd.DataFrame:
     columns = {"probability": chances}
     columns |= intervals(chances, cells.errors(), cells.critical_value, causes)
     columns |= {end: columns[end].clip(*fit.model.bounds) for end in ("lower", "upper")}
+    if fit.mixing:
+        columns |= _of_draws(fit.chains.draws.probabilities, columns["reason"])
     labels, at = tables.cell_labels(fit.model)
     return pd.DataFrame(labels | {name: each[at] for name, each in columns.items()}, copy=False)
 
@@ -158,7 +162,17 @@ def _class_table(fit: Fit, spread: Spread, method: str) -> pd.DataFrame:
     columns: dict[str, Any] = {"group": np.repeat(model.groups, len(order))} if model.groups else {}
     columns["profile"] = np.tile(np.array(model.classes.labels, object)[order], model.n_groups)
     columns["proportion"] = shares
-    return pd.DataFrame(columns | intervals(shares, errors, spread.cells.critical_value, causes))
+    columns |= intervals(shares, errors, spread.cells.critical_value, causes)
+    if fit.mixing:
+        draws = fit.chains.proportions[:, :, order].reshape(-1, len(shares))
+        columns |= _of_draws(draws, columns["reason"])
+    return pd.DataFrame(columns)
+
+
+def _of_draws(draws: Floats, reasons: np.ndarray) -> dict[str, Floats]:
+    """Columns lower and upper, from the quantiles of the posterior."""
+    lower, upper = np.where(reasons == "", interval(draws), np.nan)
+    return {"lower": lower, "upper": upper}
 
 
 def _notes(fit: Fit, spread: Spread, method: str) -> tuple[str, ...]:

@@ -1,94 +1,84 @@
-"""Calibrations as versioned JSON. A file holds no respondent's data."""
+"""Save and load calibrations as versioned JSON. A file holds no respondent's responses."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
-from cogdiag.arrays import frozen
+from cogdiag.arrays import Floats, frozen
 from cogdiag.data import QMatrix, replacing_text
+from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.errors import InputError
-from cogdiag.estimation import values
+from cogdiag.estimation import file_format, tables, values
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.models.model import Model
+from cogdiag.estimation.draws import Draws
+from cogdiag.estimation.file_format import FORMAT, VERSION, File, Header, Label
+from cogdiag.estimation.file_format_1 import migrate
+from cogdiag.models.model import LEAST_PROBABILITY, Model
 from cogdiag.models.specify import specify
-
-FORMAT_VERSION = 1
-_Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class _Header(BaseModel):
-    format: Literal["cogdiag calibration"]
-    version: int
-
-
-class _Step(_Strict):
-    needs: Annotated[dict[str, Annotated[int, Field(ge=1, le=9)]], Field(min_length=1)]
-    model: str
-
-
-class _Item(_Strict):
-    steps: Annotated[list[_Step], Field(min_length=1)]
-    copies: list[list[str]] = []
-
-
-class _File(_Strict, _Header):
-    attributes: Annotated[dict[str, int], Field(min_length=1)]  # the number of levels of each
-    hierarchy: list[tuple[str, str]]
-    groups: list[str]
-    monotone: bool
-    named_items: bool
-    items: Annotated[dict[str, _Item], Field(min_length=1)]
-    item_probabilities: dict[str, dict[str, _Probability]]
-    limits: dict[str, dict[str, tuple[_Probability, _Probability]]]
-    structure: str
-    class_proportions: dict[str, list[_Probability]] = {}  # if saturated: a value per group
-    structure_parameters: list[float] = []  # otherwise
 
 
 def save(calibration: Calibration, path: str | PathLike[str]) -> None:
     """Write `calibration` whole, or not at all."""
     model, q = calibration.model, calibration.model.q
-    items: dict[str, dict] = {name: {"steps": []} for name in q.items}
-    for item, entries, item_model in zip(
-        q.item_of_row, q.entries.tolist(), model.item_models, strict=True
-    ):
-        needs = {name: level for name, level in zip(q.attributes, entries, strict=True) if level}
-        items[q.items[item]]["steps"].append({"needs": needs, "model": item_model.name})
-    for name, copies in model.copies.items():
-        if name in items:
-            items[name]["copies"] = [[model.groups[group] for group in copy] for copy in copies]
+    levels = zip(q.attributes, model.classes.levels, strict=True)
     content = {
-        "format": "cogdiag calibration",
-        "version": FORMAT_VERSION,
-        "attributes": dict(zip(q.attributes, model.classes.levels, strict=True)),
+        "format": FORMAT,
+        "version": VERSION,
+        "attributes": [{"name": name, "levels": count} for name, count in levels],
         "hierarchy": [(q.attributes[a], q.attributes[b]) for a, b in model.classes.hierarchy],
         "groups": model.groups,
         "monotone": model.monotone,
         "named_items": q.named,
-        "items": items,
-        "item_probabilities": calibration.probabilities_by_item(),
+        "items": _items(model),
         "limits": model.limits,
+        **_values(model, calibration.probabilities, calibration.structure_params, "value"),
+    }
+    text = json.dumps(content, indent=1, ensure_ascii=False)
+    if (draws := calibration.draws) is not None:
+        drawn = {
+            "count": len(draws),
+            "item_models": [each.name for each in draws.model.item_models],
+            **_values(draws.model, draws.probabilities.T, draws.structure_params.T, "values"),
+        }
+        # On one line: nobody reads them, and indenting takes many times as long.
+        compact = json.dumps(drawn, separators=(",", ":"), ensure_ascii=False)
+        text = text.removesuffix("\n}") + f',\n "draws": {compact}\n}}'
+    with replacing_text(path) as file:
+        file.write(text)
+
+
+def _items(model: Model) -> list[dict[str, Any]]:
+    q = model.q
+    items: list[dict[str, Any]] = [{"name": name, "steps": []} for name in q.items]
+    rows = zip(q.item_of_row, q.entries.tolist(), model.item_models, strict=True)
+    for item, entries, item_model in rows:
+        needs = {name: level for name, level in zip(q.attributes, entries, strict=True) if level}
+        items[item]["steps"].append({"needs": needs, "model": item_model.name})
+    for each in items:
+        if copies := model.copies.get(each["name"]):
+            each["copies"] = [[model.groups[group] for group in copy] for copy in copies]
+    return items
+
+
+def _values(model: Model, probabilities: Floats, params: Floats, key: str) -> dict[str, Any]:
+    """The file's entries for one value of each parameter, or for a row of draws of each."""
+    content = {
+        "item_probabilities": tables.by_item(model, probabilities),
         "structure": model.structure_name,
     }
     if model.saturated_structure:
         order, labels = model.classes.display_order, model.classes.labels
-        rows = calibration.proportions.T[order].tolist()
-        content["class_proportions"] = {
-            labels[at]: row for at, row in zip(order, rows, strict=True)
-        }
-    else:
-        content["structure_parameters"] = calibration.structure_params.tolist()
-    with replacing_text(path) as file:
-        file.write(json.dumps(content, indent=1, ensure_ascii=False))
+        by_class = params.reshape(model.n_groups, len(labels), *params.shape[1:]).swapaxes(0, 1)
+        rows = zip(order, by_class[order].tolist(), strict=True)
+        return content | {"class_proportions": {labels[at]: row for at, row in rows}}
+    pairs = zip(tables.structure_labels(model), params.tolist(), strict=True)
+    return content | {"structure_parameters": [label | {key: value} for label, value in pairs]}
 
 
 def load(path: str | PathLike[str]) -> Calibration:
@@ -109,9 +99,12 @@ def load(path: str | PathLike[str]) -> Calibration:
     """
     try:
         text = Path(path).expanduser().read_text("utf-8-sig")
-        if (version := _Header.model_validate_json(text).version) != FORMAT_VERSION:
+        version = Header.model_validate_json(text).version
+        if version == 1:
+            return _calibration(*migrate(text))
+        if version != VERSION:
             raise InputError(f"it has format version {version}; upgrade cogdiag to read it.")
-        return _calibration(_File.model_validate_json(text))
+        return _calibration(File.model_validate_json(text))
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc'])) or 'content'}: {first['msg']}."
@@ -120,51 +113,100 @@ def load(path: str | PathLike[str]) -> Calibration:
     raise InputError(f"Cannot read {path} as a calibration: {problem}")
 
 
-def _calibration(file: _File) -> Calibration:
-    model = _model(file)
+def _calibration(file: File, unlabelled: list[float] | None = None) -> Calibration:
+    names = [step.model for item in file.items for step in item.steps]
+    model = _model(file, names, file.structure)
     probabilities = values.cell_probabilities(model, file.item_probabilities)
     if model.saturated_structure:
-        rows = file.class_proportions
-        if set(rows) != set(model.classes.labels) or {len(row) for row in rows.values()} != {
-            model.n_groups
-        }:
-            raise InputError("class_proportions needs a value per group for every profile.")
-        proportions = np.array([rows[label] for label in model.classes.labels]).T
-        if np.abs(proportions.sum(axis=1) - 1).max() > 1e-6:
-            raise InputError("class_proportions do not sum to 1.")
-        return Calibration(model, probabilities, proportions.ravel())
-    params, (lower, upper) = np.array(file.structure_parameters), model.structure.bounds()
-    if params.shape != lower.shape or (params < lower).any() or (params > upper).any():
-        raise InputError(f"structure_parameters do not suit a {model.structure_name} structure.")
-    return Calibration(model, probabilities, params)
+        params = _proportions(model, file.class_proportions, ())
+    else:
+        given = unlabelled or [each.value for each in _in_order(model, file.structure_parameters)]
+        params, (lower, upper) = np.array(given), model.structure.bounds()
+        if params.shape != lower.shape or (params < lower).any() or (params > upper).any():
+            raise _unsuitable(model)
+    draws = _draws(file, file.draws) if file.draws else None
+    return Calibration(model, probabilities, params, draws)
 
 
-def _model(file: _File) -> Model:
-    steps = [step for item in file.items.values() for step in item.steps]
-    if strangers := {name for step in steps for name in step.needs} - set(file.attributes):
+def _draws(file: File, drawn: file_format.Draws) -> Draws:
+    model, shape = _model(file, drawn.item_models, drawn.structure), (drawn.count,)
+    rows: list[list[float] | None] = [None] * model.n_cells
+    for step in model.steps:
+        for pattern, cell in model.patterns(step).items():
+            rows[cell] = drawn.item_probabilities.get(step.label, {}).get(pattern)
+    probabilities = _array(rows, (model.n_cells, *shape), "draws.item_probabilities")
+    if model.saturated_structure:
+        params = _proportions(model, drawn.class_proportions, shape).clip(min=LEAST_PROPORTION)
+    else:
+        given = [each.values for each in _in_order(model, drawn.structure_parameters)]
+        params = _array(given, (len(given), *shape), "draws.structure_parameters")
+    probabilities = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    draws = Draws(model, frozen(probabilities.T.copy()), frozen(params.T.copy()))
+    with np.errstate(all="ignore"):
+        if not (draws.proportions >= 0).all():
+            raise _unsuitable(model)
+    return draws
+
+
+def _array(rows: Any, shape: tuple[int, ...], name: str) -> Floats:
+    if np.array(rows, object).shape != shape:
+        raise InputError(f"{name} lacks some values, or has too many.")
+    return np.array(rows, float)
+
+
+def _proportions(model: Model, given: Mapping[str, Any], shape: tuple[int, ...]) -> Floats:
+    """The saturated structure's parameters; `shape` is that of each one's values."""
+    labels = model.classes.labels
+    if set(given) != set(labels):
+        raise InputError("class_proportions needs a value per group for every profile.")
+    rows = [given[label] for label in labels]
+    proportions = _array(rows, (len(labels), model.n_groups, *shape), "class_proportions")
+    if np.abs(proportions.sum(axis=0) - 1).max() > 1e-4:
+        raise InputError("class_proportions do not sum to 1.")
+    return proportions.swapaxes(0, 1).reshape(-1, *shape)
+
+
+def _in_order(model: Model, parameters: Sequence[Label]) -> list[Any]:
+    """The structure's parameters, found by their labels."""
+
+    def key(label: Label) -> tuple[object, ...]:
+        return label.term, label.group, frozenset(label.attributes), label.level, label.trait
+
+    given = {key(each): each for each in parameters}
+    wanted = [key(Label(**label)) for label in tables.structure_labels(model)]
+    if len(parameters) != len(wanted) or set(given) != set(wanted):
+        raise _unsuitable(model)
+    return [given[each] for each in wanted]
+
+
+def _unsuitable(model: Model) -> InputError:
+    return InputError(f"structure_parameters do not suit a {model.structure_name} structure.")
+
+
+def _model(file: File, item_models: list[str], structure: str) -> Model:
+    levels = {each.name: each.levels for each in file.attributes}
+    items = {each.name: each for each in file.items}
+    if len(levels) < len(file.attributes) or len(items) < len(file.items):
+        raise InputError("two attributes or two items have the same name.")
+    steps = [step for item in file.items for step in item.steps]
+    if strangers := {name for step in steps for name in step.needs} - set(levels):
         raise InputError(f"an item needs the unknown attribute {min(strangers)}.")
-    entries = np.array(
-        [[step.needs.get(name, 0) for name in file.attributes] for step in steps], np.int8
-    )
-    item_of_row = np.arange(len(file.items)).repeat(
-        [len(item.steps) for item in file.items.values()]
-    )
-    q = QMatrix(
-        frozen(entries), tuple(file.items), tuple(file.attributes), item_of_row, file.named_items
-    )
+    entries = np.array([[step.needs.get(name, 0) for name in levels] for step in steps], np.int8)
+    item_of_row = np.arange(len(items)).repeat([len(item.steps) for item in file.items])
+    q = QMatrix(frozen(entries), tuple(items), tuple(levels), item_of_row, file.named_items)
     copies = {}
-    for name, item in file.items.items():
+    for name, item in items.items():
         if item.copies:
             if sorted(group for copy in item.copies for group in copy) != sorted(file.groups):
                 raise InputError(f"the copies of item {name} do not cover each group once.")
             copies[name] = tuple(tuple(map(file.groups.index, copy)) for copy in item.copies)
     model = specify(
         q,
-        [step.model for step in steps],
+        item_models,
         monotone=file.monotone,
-        structure=file.structure,
+        structure=structure,
         hierarchy=file.hierarchy,
-        levels=file.attributes,
+        levels=levels,
         groups=file.groups,
     )
     return replace(model, copies=copies, limits=file.limits)

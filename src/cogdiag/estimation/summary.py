@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.names import listing
+from cogdiag.estimation.sampler import Chains
 
 if TYPE_CHECKING:
     from cogdiag.estimation.result import Fit
 
 _FLAT = 0.005
+_MOST_MASTERY_ERROR = 0.04
 _MOST_CLASSES_SHOWN = 16
 _MOST_CLASSES_LISTED = 4096
 CRITERIA = {
@@ -58,7 +60,13 @@ def notes(fit: "Fit") -> Iterator[str]:
 
 def cautions(fit: "Fit") -> Iterator[str]:
     """The notes that are also raised as warnings."""
-    if fit.convergence and not fit.converged:
+    if fit.mixing and not fit.converged:
+        yield (
+            f"The chains of {fit.model.title} still disagree after {fit.chains.n_sweeps:,} sweeps "
+            f"each (R-hat up to {fit.mixing.r_hat:.2f}, effective draws down to "
+            f"{fit.mixing.ess:,.0f}), so its means and intervals are rough."
+        )
+    elif fit.convergence and not fit.converged:
         yield (
             f"{fit.model.title} did not converge in {fit.convergence.iterations:,} iterations "
             f"(last change {fit.convergence.last_change:.1e}); these are the last estimates."
@@ -70,6 +78,16 @@ def cautions(fit: "Fit") -> Iterator[str]:
                 f"Item {step.label} has {count} parameters, thinly supported by {fit.n:,} "
                 "respondents. A reduced model, max_order or a prior would steady it."
             )
+
+
+def imprecision(chains: Chains) -> Iterator[str]:
+    """A sentence, if the sampler stopped at its limit well short of its aim."""
+    if chains.mastery_error > _MOST_MASTERY_ERROR:
+        yield (
+            f"After {chains.n_sweeps:,} sweeps of the sampler, the mastery probabilities still "
+            f"have a Monte Carlo error of about {chains.mastery_error:.2f}: another seed would "
+            'move them that much. The estimator "bayes" samples for longer.'
+        )
 
 
 def _flat_items(fit: "Fit") -> Iterator[str]:
@@ -107,6 +125,14 @@ def headline(fit: "Fit") -> list[str]:
     ]
     if not (run := fit.convergence):
         return [*lines, "Scored at given values; nothing was estimated"]
+    if fit.mixing and fit.prior:
+        chains = fit.chains
+        return [
+            *lines,
+            f"Posterior means; prior {fit.prior.description}",
+            f"{chains.n_chains} chains of {chains.n_sweeps:,} sweeps: R-hat at most "
+            f"{fit.mixing.r_hat:.3f}, at least {fit.mixing.ess:,.0f} effective draws",
+        ]
     return [
         *lines,
         f"Prior: {fit.prior.description}" if fit.prior else "Maximum likelihood, no prior",

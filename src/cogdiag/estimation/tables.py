@@ -1,5 +1,7 @@
 """Parameter values as labelled tables, in the user's order."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from cogdiag.errors import UnavailableError
 from cogdiag.models.coefficients import Coefficients, coefficient_maps
 from cogdiag.models.links import find_link
 from cogdiag.models.model import Model
-from cogdiag.models.structures import HigherOrder
+from cogdiag.models.structures import HigherOrder, LogLinear
 
 
 def cell_labels(model: Model) -> tuple[dict[str, list[str]], Ints]:
@@ -30,6 +32,15 @@ def item_probabilities(model: Model, probabilities: Floats) -> pd.DataFrame:
     """Columns item, pattern and probability."""
     labels, cells = cell_labels(model)
     return pd.DataFrame({**labels, "probability": probabilities[cells]}, copy=False)
+
+
+def by_item(model: Model, values: Floats) -> dict[str, dict[str, Any]]:
+    """``{item: {pattern: value}}``, from a value or a row of values for each cell."""
+    listed = values.tolist()
+    return {
+        step.label: {pattern: listed[cell] for pattern, cell in model.patterns(step).items()}
+        for step in (model.steps[at] for at in model.display_order)
+    }
 
 
 def guess_slip(model: Model, probabilities: Floats) -> pd.DataFrame:
@@ -88,6 +99,51 @@ def higher_order_effects(model: Model, params: Floats) -> pd.DataFrame:
     return table.iloc[attributes.argsort(kind="stable")].reset_index(drop=True)
 
 
+def structure_labels(model: Model) -> list[dict[str, Any]]:
+    """For each of the structure's parameters: its term, and what else tells it from the others."""
+    labels = []
+    for term in model.structure.terms():
+        label = {
+            "term": term.kind,
+            "group": model.groups[term.group] if model.groups and term.group is not None else None,
+            "attributes": [model.q.attributes[k] for k in sorted(term.attributes)] or None,
+            "level": term.level,
+            "trait": term.trait,
+        }
+        labels.append({key: value for key, value in label.items() if value is not None})
+    return labels
+
+
+def structure_names(model: Model) -> list[str]:
+    """The same in a few words, such as ``slope A1`` or ``effect A1:A2 [girls]``."""
+    names = []
+    for label in structure_labels(model):
+        name = f"{label['term']} {':'.join(label.get('attributes', []))}".strip()
+        if "level" in label and max(model.classes.levels) > 2:
+            name += f">={label['level']}"
+        if "trait" in label:
+            name += f" at {label['trait']:g}"
+        names.append(f"{name} [{label['group']}]" if "group" in label else name)
+    return names
+
+
+def structure_coefficients(model: Model, params: Floats) -> pd.DataFrame:
+    """A higher-order structure's slopes and intercepts, or a log-linear one's effects."""
+    if isinstance(model.structure, HigherOrder):
+        return higher_order_effects(model, params)
+    if not isinstance(model.structure, LogLinear):
+        raise UnavailableError(
+            f"A {model.structure_name} structure has no coefficients; a higher-order or a "
+            "loglinear one has. See class_proportions."
+        )
+    labels, terms = structure_labels(model), model.structure.terms()
+    columns = {"group": [label["group"] for label in labels]} if model.groups else {}
+    columns["term"] = [":".join(label["attributes"]) for label in labels]
+    places = [(term.group, len(term.attributes), sorted(term.attributes)) for term in terms]
+    order = sorted(range(len(terms)), key=places.__getitem__)
+    return pd.DataFrame(columns | {"estimate": params}).iloc[order].reset_index(drop=True)
+
+
 def as_text(table: pd.DataFrame, most_rows: int | None = None) -> str:
     """A table for a terminal, without its index and without a column of reasons that has none."""
     if "reason" in table and not table["reason"].ne("").any():
@@ -95,3 +151,8 @@ def as_text(table: pd.DataFrame, most_rows: int | None = None) -> str:
     return table.to_string(
         index=False, float_format="{:.4f}".format, na_rep="-", max_rows=most_rows
     )
+
+
+def as_records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """A table for JSON, with None for what is missing."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")

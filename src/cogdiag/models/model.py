@@ -1,6 +1,6 @@
 """A model: classes, binary steps that sort them into cells, and a family of distributions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -254,6 +254,14 @@ class Model:
         """Which estimated probabilities sit on one of their bounds."""
         lower, upper = self.bounds
         return (np.minimum(probabilities - lower, upper - probabilities) < within) & (lower < upper)
+
+    def select(self, items: Sequence[str]) -> tuple["Model", Ints]:
+        """The model of some of the items, and where its cells are in this one."""
+        q = self.q.select(items)
+        models = dict(zip(self.q.row_labels, self.item_models, strict=True))
+        part = replace(self, q=q, item_models=tuple(models[label] for label in q.row_labels))
+        cells = {step.label: np.arange(self.n_cells)[step.cells] for step in self.steps}
+        return part, np.concatenate([cells[step.label] for step in part.steps])
 
     def with_item_model(self, model: ItemModel) -> "Model":
         """The same model with `model` on every item that is not fixed."""

@@ -2,11 +2,12 @@
 
 from cogdiag.errors import InputError
 from cogdiag.models.classes import Classes
-from cogdiag.models.structures.base import Saturated, Structure
+from cogdiag.models.structures.base import Structure
 from cogdiag.models.structures.loglinear import LogLinear
+from cogdiag.models.structures.saturated import Saturated
 from cogdiag.models.structures.stepwise import HigherOrder, Independent
 
-__all__ = ["HigherOrder", "Structure", "build_structure", "structure_name"]
+__all__ = ["HigherOrder", "LogLinear", "Structure", "build_structure", "structure_name"]
 
 _SPELLINGS = {
     "saturated": "saturated",

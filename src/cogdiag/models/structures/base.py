@@ -1,15 +1,26 @@
-"""What every structure provides, and the saturated one."""
+"""What every structure provides."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from cogdiag.arrays import Floats
-from cogdiag.engine.mstep import LEAST_PROPORTION
+from cogdiag.engine.structure_draws import ClassPrior, Parameters
 from cogdiag.errors import LimitError
 from cogdiag.models.classes import Classes
 
 _MOST_DESIGN_ENTRIES = 2**27
+
+
+class Term(NamedTuple):
+    """What one entry of a structure's parameter vector is."""
+
+    kind: str  # proportion, rate, effect, intercept, slope or weight
+    group: int | None  # None if all groups share it
+    attributes: tuple[int, ...] = ()
+    level: int | None = None
+    trait: float | None = None
 
 
 class Structure(ABC):
@@ -43,6 +54,18 @@ class Structure(ABC):
     def jacobian(self, params: Floats, group: int) -> Floats:
         """Classes x free parameters: the derivatives of one group's proportions."""
 
+    @abstractmethod
+    def terms(self) -> list[Term]:
+        """What each entry of the parameter vector is."""
+
+    @abstractmethod
+    def prior(self) -> tuple[ClassPrior, Parameters]:
+        """The family as the sampler takes it, and where a chain starts."""
+
+    @abstractmethod
+    def from_draws(self, drawn: Parameters, proportions: Floats) -> Floats:
+        """Draws x entries of the parameter vector, from a row of the sampler's own per draw."""
+
     def approximate(self, proportions: Floats, n_updates: int = 3) -> Floats:
         """Parameters whose distribution lies near `proportions`."""
         params = self.neutral()
@@ -61,30 +84,3 @@ class Structure(ABC):
                 f"{len(self.classes):,} classes x {n_columns:,} structural parameters is past the "
                 f"limit of {_MOST_DESIGN_ENTRIES:,}. A higher-order structure needs far fewer."
             )
-
-
-class Saturated(Structure):
-    """A free proportion for every class; the parameter vector is the proportions themselves."""
-
-    @property
-    def n_params(self) -> int:
-        return self.n_groups * (len(self.classes) - 1)
-
-    def bounds(self) -> tuple[Floats, Floats]:
-        size = self.n_groups * len(self.classes)
-        return np.full(size, LEAST_PROPORTION), np.ones(size)
-
-    def neutral(self) -> Floats:
-        return np.full(self.n_groups * len(self.classes), 1 / len(self.classes))
-
-    def proportions(self, params: Floats) -> Floats:
-        return params.reshape(self.n_groups, -1)
-
-    def update(self, params: Floats, sizes: Floats) -> Floats:
-        return (sizes / sizes.sum(axis=1, keepdims=True)).ravel()
-
-    def jacobian(self, params: Floats, group: int) -> Floats:
-        self._refuse_large(self.n_params)
-        block = np.eye(len(self.classes), len(self.classes) - 1, -1)
-        block[0] = -1
-        return self._in_columns_of(group, block)

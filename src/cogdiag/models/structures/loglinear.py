@@ -1,12 +1,18 @@
 """The log-linear structure."""
 
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from cogdiag.arrays import Floats
+from cogdiag.engine.structure_draws import FIXED_SLOPES, ClassPrior, Parameters
 from cogdiag.models.classes import Classes
-from cogdiag.models.structures.base import Structure
+from cogdiag.models.structures.base import Structure, Term
+
+# Prior standard deviations with attributes coded -1 and 1: a log odds of 1.2, and a log odds ratio
+# of 1.4.
+_MAIN_SD, _INTERACTION_SD = 0.6, 0.35
 
 
 class LogLinear(Structure):
@@ -17,9 +23,11 @@ class LogLinear(Structure):
         canonical = classes.canonical_attributes
         sets = [each for size in range(1, order + 1) for each in combinations(canonical, size)]
         self._refuse_large(len(sets))
-        products = (classes.profiles[:, each].prod(axis=1) for each in sets)
-        distinct = {column.tobytes(): column for column in products}
-        self.design = np.column_stack(list(distinct.values())).astype(float)
+        products = ((each, classes.profiles[:, each].prod(axis=1)) for each in sets)
+        # Of terms that a hierarchy makes equal, the one of highest order names the effect.
+        distinct = {column.tobytes(): (each, column) for each, column in products}
+        self._sets, columns = zip(*distinct.values(), strict=True)
+        self.design = np.column_stack(columns).astype(float)
 
     @property
     def n_params(self) -> int:
@@ -57,3 +65,25 @@ class LogLinear(Structure):
     def jacobian(self, params: Floats, group: int) -> Floats:
         fitted = self.proportions(params)[group]
         return self._in_columns_of(group, fitted[:, None] * (self.design - fitted @ self.design))
+
+    def terms(self) -> list[Term]:
+        groups = range(self.n_groups)
+        return [Term("effect", group, each) for group in groups for each in self._sets]
+
+    @cached_property
+    def _from_standard(self) -> Floats:
+        """Effects x standard normal numbers, which act on uncorrelated terms."""
+        centred = (self.design - self.design.mean(axis=0)) / np.sqrt(len(self.design))
+        is_main = np.arange(len(self._sets)) < len(self.classes.levels)
+        triangle = np.linalg.qr(np.vstack([centred, 1e-9 * np.eye(len(is_main))]), mode="r")
+        return np.linalg.pinv(triangle, rtol=1e-6) * np.where(is_main, _MAIN_SD, _INTERACTION_SD)
+
+    def prior(self) -> tuple[ClassPrior, Parameters]:
+        basis = self._from_standard.T @ (self.design - self.design.mean(axis=0)).T
+        none, no_outcomes = np.empty(0), np.empty((0, 0), np.int8)
+        prior = ClassPrior(basis, no_outcomes, none, none, FIXED_SLOPES, -np.inf, np.inf)
+        effects = np.zeros((self.n_groups, len(basis)))
+        return prior, Parameters(effects, none, np.empty((self.n_groups, 0)), np.full(1, np.inf))
+
+    def from_draws(self, drawn: Parameters, proportions: Floats) -> Floats:
+        return (drawn.locations @ self._from_standard.T).reshape(len(proportions), -1)

@@ -6,14 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats
+from cogdiag.engine import structure_draws
+from cogdiag.engine.lanes import WIDE
+from cogdiag.engine.structure_draws import ClassPrior, Parameters
 from cogdiag.models.classes import Classes
 from cogdiag.models.links import expit, logit
-from cogdiag.models.structures.base import Structure
+from cogdiag.models.structures.base import Structure, Term
 
 _CLASSES_AT_ONCE = 16_384
+_LEAST_SLOPE = 0.1
 
 
-class _Stepwise(Structure):
+class Stepwise(Structure):
     """Each level of each attribute is a *rung*, passed or failed once its prerequisites are met.
 
     Without levels or a hierarchy, the rungs are simply the attributes.
@@ -36,6 +40,32 @@ class _Stepwise(Structure):
         ]
         return np.column_stack(passed + failed)
 
+    @cached_property
+    def grid(self) -> Floats:
+        """The values that a trait can have."""
+        return np.linspace(-6, 6, 25) if self.n_groups == 1 else np.linspace(-4, 4, 25)
+
+    @cached_property
+    def _normal(self) -> Floats:
+        density = np.exp(-(self.grid**2) / 2)
+        return density / density.sum()
+
+    def _trait_prior(
+        self, slopes: int, first_slope: float, n_locations: int
+    ) -> tuple[ClassPrior, Parameters]:
+        """The sampler's terms for rungs that depend on a trait."""
+        passed, failed = np.hsplit(self._outcomes, 2)
+        outcomes = np.full(passed.shape, structure_draws.NOT_REACHED, np.int8)
+        outcomes[passed], outcomes[failed] = structure_draws.PASSED, structure_draws.FAILED
+        nodes, weights = np.pad([self.grid, self._normal], ((0, 0), (0, WIDE - len(self.grid))))
+        prior = ClassPrior(np.empty((0, 0)), outcomes, nodes, weights, slopes, -np.inf, np.inf)
+        return prior, Parameters(
+            np.zeros((n_locations, len(self.rungs))),
+            np.full(len(self.rungs), first_slope),
+            np.tile(weights, (self.n_groups, 1)),
+            np.full(1, np.inf),
+        )
+
     def _chances(self, logits: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """For runs of classes: their outcomes, and their probability under each row of logits."""
         logs = -np.logaddexp(0, np.concatenate([-logits, logits], axis=1))
@@ -45,7 +75,7 @@ class _Stepwise(Structure):
             yield run, outcomes, np.exp(logs @ outcomes.T)
 
 
-class Independent(_Stepwise):
+class Independent(Stepwise):
     """Attributes that are independent, but for their prerequisites."""
 
     @property
@@ -75,8 +105,18 @@ class Independent(_Stepwise):
         scores = passed / rates - failed / (1 - rates)
         return self._in_columns_of(group, self.proportions(params)[group, :, None] * scores)
 
+    def terms(self) -> list[Term]:
+        groups = range(self.n_groups)
+        return [Term("rate", group, (k,), level) for group in groups for k, level in self.rungs]
 
-class HigherOrder(_Stepwise):
+    def prior(self) -> tuple[ClassPrior, Parameters]:
+        return self._trait_prior(structure_draws.FIXED_SLOPES, 0.0, n_locations=self.n_groups)
+
+    def from_draws(self, drawn: Parameters, proportions: Floats) -> Floats:
+        return expit(drawn.locations).reshape(len(proportions), -1)
+
+
+class HigherOrder(Stepwise):
     """Attributes that are independent given a trait: ``logit = slope * trait + intercept``.
 
     The trait is standard normal in the first group, and has free weights on the grid in each other
@@ -86,21 +126,18 @@ class HigherOrder(_Stepwise):
     def __init__(self, classes: Classes, n_groups: int, slopes: str) -> None:
         super().__init__(classes, n_groups)
         n_rungs = len(self.rungs)
-        self.grid = np.linspace(-6, 6, 25) if n_groups == 1 else np.linspace(-4, 4, 25)
-        density = np.exp(-(self.grid**2) / 2)
-        self._normal = density / density.sum()
         ties = {
             "rasch": np.ones((n_rungs, 0)),
             "1pl": np.ones((n_rungs, 1)),
             "2pl": np.eye(n_rungs),
         }
-        self._ties = ties[slopes]
+        self._slopes, self._ties = slopes, ties[slopes]
         self._n_effects = n_rungs + self._ties.shape[1]
         # (nodes x rungs) x effects: the logits' derivatives.
         self._design = np.hstack(
             [np.tile(np.eye(n_rungs), (len(self.grid), 1)), np.kron(self.grid[:, None], self._ties)]
         )
-        self._limits = self._fill(-4.0, 0.1, 1e-12), self._fill(4.0, 5.0, 1.0)
+        self._limits = self._fill(-4.0, _LEAST_SLOPE, 1e-12), self._fill(4.0, 5.0, 1.0)
 
     def _fill(self, intercept: float, slope: float, weight: float) -> Floats:
         counts = len(self.rungs), self._ties.shape[1], (self.n_groups - 1) * len(self.grid)
@@ -179,3 +216,29 @@ class HigherOrder(_Stepwise):
             by_weight = self._in_columns_of(group, (chances[1:] - chances[0]).T)
             parts.append([by_intercept, by_slope @ self._ties, by_weight[:, len(self.grid) - 1 :]])
         return np.block(parts)
+
+    def terms(self) -> list[Term]:
+        intercepts = [Term("intercept", None, (k,), level) for k, level in self.rungs]
+        slopes = {
+            "rasch": [],
+            "1pl": [Term("slope", None)],
+            "2pl": [term._replace(kind="slope") for term in intercepts],
+        }
+        nodes, further = self.grid.round(4).tolist(), range(1, self.n_groups)
+        weights = [Term("weight", group, trait=node) for group in further for node in nodes]
+        return intercepts + slopes[self._slopes] + weights
+
+    def prior(self) -> tuple[ClassPrior, Parameters]:
+        slopes = {
+            "rasch": structure_draws.FIXED_SLOPES,
+            "1pl": structure_draws.COMMON_SLOPE,
+            "2pl": structure_draws.OWN_SLOPES,
+        }
+        prior, start = self._trait_prior(slopes[self._slopes], 1.0, n_locations=1)
+        return prior._replace(least_slope=_LEAST_SLOPE), start
+
+    def from_draws(self, drawn: Parameters, proportions: Floats) -> Floats:
+        scales = np.sqrt(1 + structure_draws.ATTENUATION * drawn.slopes**2)
+        slopes = drawn.slopes[:, : self._ties.shape[1]]
+        weights = drawn.node_weights[:, 1:, : len(self.grid)].reshape(len(scales), -1)
+        return np.hstack([drawn.locations[:, 0] * scales, slopes, weights])

@@ -148,8 +148,9 @@ def population(model: Model, given: Mapping[str, Any], missing: float = 0.0) -> 
 
     def truth(seed: int) -> Calibration:
         rng = np.random.default_rng(seed)
-        parts = (part.draw(rng) if part.vary else fixed(part) for part in (items, attributes))
-        return Calibration(model, *parts)
+        parts = items, attributes
+        probabilities, params = (part.draw(rng) if part.vary else fixed(part) for part in parts)
+        return Calibration(model, probabilities, params)
 
     return Population(model, truth, missing)
 

@@ -1,0 +1,101 @@
+"""How well a Bayesian fit predicts a respondent whom it has not seen."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogdiag import progress
+from cogdiag.diagnostics.posterior_summary import require_bayesian
+from cogdiag.estimation.export import log_likelihoods
+from cogdiag.estimation.posterior import part_of
+from cogdiag.estimation.result import Fit
+
+# Past this, Pareto smoothing cannot be trusted (Vehtari, Gelman and Gabry, 2017).
+MOST_PARETO_K = 0.7
+_MOST_DRAWS, _ROWS_AT_ONCE = 2_000, 2_048
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LOO:
+    """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
+
+    Attributes
+    ----------
+    elpd, se : float
+        The expected log predictive density of whole rows, and its standard error. Higher is better.
+    p_loo : float
+        The effective number of parameters.
+    respondents : DataFrame
+        Columns elpd and pareto_k; NaN for a row that does not count. To compare two fits, sum the
+        differences of their elpd.
+    """
+
+    elpd: float
+    se: float
+    p_loo: float
+    respondents: pd.DataFrame
+
+    @property
+    def looic(self) -> float:
+        """Minus twice `elpd`, on the scale of AIC."""
+        return -2 * self.elpd
+
+    @property
+    def n_unreliable(self) -> int:
+        """The number of respondents whose Pareto k exceeds 0.7."""
+        return int((self.respondents["pareto_k"] > MOST_PARETO_K).sum())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, ready for JSON; nothing on single respondents."""
+        return {key: getattr(self, key) for key in ("elpd", "se", "p_loo", "looic", "n_unreliable")}
+
+    def __repr__(self) -> str:
+        text = (
+            f"PSIS-LOO: elpd {self.elpd:,.1f} (SE {self.se:,.1f}), LOOIC {self.looic:,.1f}, "
+            f"{self.p_loo:,.1f} effective parameters"
+        )
+        if self.n_unreliable:
+            text += (
+                f"\nNote: Pareto k exceeds {MOST_PARETO_K} for {self.n_unreliable:,} of the "
+                "respondents, so elpd may be too high."
+            )
+        return text
+
+
+def loo(fit: Fit) -> LOO:
+    """Estimate by PSIS-LOO how well a fit with ``estimator="bayes"`` predicts new respondents.
+
+    Parameters
+    ----------
+    fit : Fit
+
+    Returns
+    -------
+    LOO
+    """
+    require_bayesian(fit, "PSIS-LOO")
+    from arviz_stats.base import array_stats  # slow to import
+
+    sample, chains = fit.sample, fit.chains
+    every = 2 if len(chains.draws) > _MOST_DRAWS else 1
+    rows, of_row = sample.distinct_rows()
+    parts = []
+    with progress.task("PSIS-LOO", len(rows)) as advance:
+        for begin in range(0, len(rows), _ROWS_AT_ONCE):
+            some = part_of(sample, rows[begin : begin + _ROWS_AT_ONCE])
+            by_chain = chains.by_chain(log_likelihoods(chains, some, every))
+            parts.append(array_stats.loo(by_chain, chain_axis=0, draw_axis=1))
+            advance(len(some.weights))
+    found = np.full((3, len(sample.weights)), np.nan)
+    found[:, sample.canonical_rows] = np.hstack(parts)[:, of_row]
+    elpd, pareto_k, penalty = found
+    weights, counted = sample.weights[sample.counted], elpd[sample.counted]
+    deviations = weights * (counted - weights @ counted / fit.n)
+    return LOO(
+        float(weights @ counted),
+        float(np.sqrt(deviations @ deviations)),
+        float(weights @ penalty[sample.counted]),
+        pd.DataFrame({"elpd": elpd, "pareto_k": pareto_k}, fit.responses.index),
+    )

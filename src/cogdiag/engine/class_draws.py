@@ -1,0 +1,198 @@
+"""Draw each respondent's class, given the items and everyone else's class.
+
+The class proportions are integrated out. A respondent then joins a class with a weight of
+``base + pull * size``: what the structure gives it, and how many others are in it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine.compiling import inlined, routine
+from cogdiag.engine.estep import fill_joint
+from cogdiag.engine.lanes import NARROW, add, load, multiply, narrow, store, total
+from cogdiag.engine.rows import Rows
+from cogdiag.engine.tiles import Cells, Tile, fill_tile
+
+
+class Respondents(NamedTuple):
+    """The rows that count, one for each respondent."""
+
+    binary: Ints  # respondents x steps
+    groups: Ints
+    weights: Floats
+
+
+class Seating(NamedTuple):
+    """Who is in which class, and the counts that follow from that."""
+
+    classes: Ints  # per respondent
+    sizes: Floats  # groups x classes, padded to whole vectors
+    counts: Floats  # each cell's wrong and right answers
+
+
+class Neighbours(NamedTuple):
+    """What it takes to change one attribute of a class."""
+
+    profiles: Ints  # classes x attributes
+    levels: Ints  # per attribute
+    multipliers: Ints  # per attribute: a class's key is the sum of these times its levels
+    keys: Ints  # per class
+    by_key: Ints  # the classes, in the order of their keys
+    sorted_keys: Ints
+    first_step: Ints  # per attribute, and one past the end: its place in `steps`
+    steps: Ints  # those that need each attribute
+
+
+class Equivalents(NamedTuple):
+    """The classes that no item tells apart."""
+
+    members: Ints  # the classes, set by set
+    begins: Ints  # per class: where its set begins in `members`
+    ends: Ints
+
+
+@routine
+def count_all(people: Respondents, cells: Cells, seating: Seating) -> None:
+    """Fill the empty sizes and counts from the respondents' classes."""
+    for row, joined in enumerate(seating.classes):
+        seating.sizes[people.groups[row], joined] += people.weights[row]
+        for step, answer in enumerate(people.binary[row]):
+            if answer >= 0:
+                cell = cells.first[step] + cells.of_class[step, joined]
+                seating.counts[2 * cell + answer] += people.weights[row]
+
+
+@inlined
+def _leave(people: Respondents, seating: Seating, row: int) -> None:
+    group, old = people.groups[row], seating.classes[row]
+    seating.sizes[group, old] = max(seating.sizes[group, old] - people.weights[row], 0.0)
+
+
+@inlined
+def _join(people: Respondents, cells: Cells, seating: Seating, row: int, new: int) -> None:
+    old, weight = seating.classes[row], people.weights[row]
+    seating.sizes[people.groups[row], new] += weight
+    if new == old:
+        return
+    seating.classes[row] = new
+    for step in range(people.binary.shape[1]):
+        answer, of_class = people.binary[row, step], cells.of_class[step]
+        first, moved = 2 * cells.first[step] + (answer > 0), weight * (answer >= 0)
+        seating.counts[np.uint32(first + 2 * of_class[np.uint32(old)])] -= moved
+        seating.counts[np.uint32(first + 2 * of_class[np.uint32(new)])] += moved
+
+
+@routine
+def draw_among_all(
+    rng: Generator,
+    people: Respondents,
+    rows: Rows,
+    cells: Cells,
+    point: Floats,
+    tile: Tile,
+    base: Floats,
+    pull: float,
+    seating: Seating,
+) -> None:
+    """Draw from the E-step's likelihoods; `point` has proportions of one, and one tile does."""
+    fill_tile(rows, cells, point, tile, 0)
+    joint, running, pulls = tile.joint, tile.sums, narrow(pull)
+    n_classes, n_vectors = cells.of_class.shape[1], tile.width // NARROW
+    running[0] = 0.0
+    for row in range(len(people.weights)):
+        fill_joint(rows, row, tile)
+        _leave(people, seating, row)
+        first, mass = people.groups[row] * base.shape[1], 0.0
+        for vector in range(n_vectors):
+            lane = vector * NARROW
+            sizes = multiply(load(seating.sizes, first + lane, pulls), pulls)
+            weights = add(load(base, first + lane, pulls), sizes)
+            masses = multiply(load(joint, lane, pulls), weights)
+            store(joint, lane, masses)
+            mass += total(masses)
+            running[vector + 1] = mass
+        # Counting, where a search would stop early, spares the processor its wrong guesses.
+        target, vector = rng.random() * mass, 0
+        for each in range(1, n_vectors):
+            vector += running[each] < target
+        new = lane = vector * NARROW
+        target -= running[vector]
+        for offset in range(NARROW - 1):
+            target -= joint[np.uint32(lane + offset)]
+            new += target > 0.0
+        _join(people, cells, seating, row, min(new, n_classes - 1))
+
+
+@inlined
+def _class_with_key(near: Neighbours, key: int) -> int:
+    """The class, or -1 where the hierarchy rules the profile out."""
+    at, span = 0, len(near.sorted_keys)
+    while span > 1:
+        half = span // 2
+        at += half if near.sorted_keys[at + half] <= key else 0
+        span -= half
+    return near.by_key[at] if near.sorted_keys[at] == key else -1
+
+
+@routine
+def draw_by_attribute(
+    rng: Generator,
+    people: Respondents,
+    near: Neighbours,
+    cells: Cells,
+    point: Floats,
+    base: Floats,
+    pull: float,
+    seating: Seating,
+) -> None:
+    """Try another level of each attribute in turn, at a cost that does not grow with classes."""
+    for row in range(len(people.weights)):
+        _leave(people, seating, row)
+        now, group = seating.classes[row], people.groups[row]
+        for k in range(len(near.levels)):
+            level = near.profiles[now, k]
+            other = (level + 1 + int(rng.random() * (near.levels[k] - 1))) % near.levels[k]
+            new = _class_with_key(near, near.keys[now] + (other - level) * near.multipliers[k])
+            if new < 0:
+                continue
+            odds = base[group, new] + pull * seating.sizes[group, new]
+            odds /= base[group, now] + pull * seating.sizes[group, now]
+            for step in near.steps[near.first_step[k] : near.first_step[k + 1]]:
+                answer, first = people.binary[row, step], cells.first[step]
+                if answer >= 0:
+                    after = point[first + cells.of_class[step, new]] + answer - 1
+                    odds *= after / (point[first + cells.of_class[step, now]] + answer - 1)
+            # Barker's rule: Metropolis's would flip an attribute that nothing bears on every time.
+            if rng.random() * (1.0 + 1.0 / odds) < 1.0:
+                now = new
+        _join(people, cells, seating, row, now)
+
+
+@routine
+def redraw_equivalents(
+    rng: Generator,
+    people: Respondents,
+    equal: Equivalents,
+    base: Floats,
+    pull: float,
+    seating: Seating,
+) -> None:
+    """Split each set of equivalent classes afresh. Row by row, the split would only creep."""
+    for row in range(len(people.weights)):
+        _leave(people, seating, row)
+    for row in range(len(people.weights)):
+        now, group = seating.classes[row], people.groups[row]
+        members, mass = equal.members[equal.begins[now] : equal.ends[now]], 0.0
+        for each in members:
+            mass += base[group, each] + pull * seating.sizes[group, each]
+        mass *= rng.random()
+        for each in members:
+            now = each
+            mass -= base[group, each] + pull * seating.sizes[group, each]
+            if mass <= 0.0:
+                break
+        seating.classes[row] = now
+        seating.sizes[group, now] += people.weights[row]

@@ -1,0 +1,173 @@
+"""One Markov chain on one model and sample."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine import item_draws, sweeps
+from cogdiag.engine.class_draws import Equivalents, Neighbours, Respondents, Seating
+from cogdiag.engine.item_draws import ItemState
+from cogdiag.engine.lanes import WIDE
+from cogdiag.engine.rows import pack
+from cogdiag.engine.structure_draws import Parameters, StructureState
+from cogdiag.engine.sweeps import Schedule, State, Target, Trace
+from cogdiag.engine.tiles import Cells, allocate_tile
+from cogdiag.estimation.sample import Sample
+from cogdiag.models.item_prior import item_prior
+from cogdiag.models.model import Model
+from cogdiag.progress import Advance
+from cogdiag.threads import stop_if_cancelled
+
+# Past this, changing one attribute at a time gives more effective draws a second.
+MOST_CLASSES_AT_ONCE = 512
+# Work is counted in about nanoseconds. This much lies between returns to Python, for Ctrl-C.
+_WORK_PER_CALL = 200_000_000
+# Updates of the parameters alone, which bring them and their steps to suit the first classes.
+_SETTLING = 60
+_FIRST_STEP = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What all chains on a model and a sample share."""
+
+    model: Model
+    target: Target
+    schedule: Schedule
+    work_per_sweep: int
+    first_items: Floats
+    first_structure: Parameters
+
+    @classmethod
+    def of(cls, model: Model, sample: Sample, pseudo_counts: Floats) -> "Setup":
+        """Lay out the posterior; `pseudo_counts` are imagined answers, cells x 2."""
+        order = sample.canonical_rows
+        weights = sample.weights[order]
+        # Unequal weights are worth fewer respondents: Kish's effective sample size.
+        weights = weights * (weights.sum() / (weights**2).sum())
+        people = Respondents(sample.binary.take(order, axis=0), sample.groups[order], weights)
+        at_once = len(model.classes) <= MOST_CLASSES_AT_ONCE
+        packed = slice(len(order) if at_once else 0)
+        rows = pack(people.binary[packed], people.groups[packed] * 0, weights[packed], 1)
+        items, first_items = item_prior(model, pseudo_counts)
+        structure, first_structure = model.structure.prior()
+        near, equal = _neighbours(model, not at_once), _equivalents(model)
+        target = Target(people, rows, near, equal, model.cells, items, structure)
+        return cls(model, target, *_schedule(target, first_structure), first_items, first_structure)
+
+
+def _neighbours(model: Model, needed: bool) -> Neighbours:
+    classes, order = model.classes, model.classes.canonical_attributes
+    profiles = np.ascontiguousarray(classes.profiles[: len(classes) if needed else 0, order])
+    # Equal keys mean equal profiles, but for a chance of 1 in 2**64 per pair.
+    multipliers = np.random.PCG64(0).random_raw(len(order)).view(np.int64)
+    keys = np.einsum("ck,k->c", profiles, multipliers)
+    by_key = keys.argsort()
+    attributes, steps = model.q.entries[[step.row for step in model.steps]][:, order].T.nonzero()
+    first_step = attributes.searchsorted(np.arange(len(order) + 1))
+    levels = np.array(classes.levels)[order]
+    return Neighbours(
+        profiles, levels, multipliers, keys, by_key, keys[by_key], first_step, steps.copy()
+    )
+
+
+def _equivalents(model: Model) -> Equivalents:
+    set_of_class, _ = model.class_sets
+    sizes = np.bincount(set_of_class)
+    ends = sizes.cumsum()[set_of_class]
+    return Equivalents(set_of_class.argsort(kind="stable"), ends - sizes[set_of_class], ends)
+
+
+def _schedule(target: Target, structure: Parameters) -> tuple[Schedule, int]:
+    """Give each part of a sweep about as much time as drawing the classes takes."""
+    (n_rows, n_steps), n_classes = target.people.binary.shape, target.cells.of_class.shape[1]
+    rows, blocks = target.rows, target.items.blocks
+    on_classes = n_rows * (40 + n_steps // 2)
+    if len(rows.weights):
+        on_classes += n_classes * (len(rows.leaves) + 4 * n_rows + 2 * len(rows.parent)) // 12
+    else:
+        on_classes += n_rows * (80 * len(target.near.levels) + 6 * len(target.near.steps))
+    n_cells = blocks[:, item_draws.CELLS_END] - blocks[:, item_draws.CELLS]
+    on_items = 1 + int(n_cells.clip(max=32) @ (70 + 12 * n_cells))
+    n_effects = len(structure.node_weights) * structure.locations.shape[1]
+    on_structure = n_effects * (1500 + n_classes * (8 if len(target.structure.basis) else 2))
+    set_sizes = target.equal.ends - target.equal.begins
+    on_equivalents = n_rows * (20 + 2 * int(set_sizes.max()))
+    item_rounds = min(max(on_classes // (2 * on_items), 1), 4)
+    on_both = on_classes + item_rounds * on_items
+    structure_every = max(on_structure // on_both, 1)
+    equivalents_every = ceil(8 * on_equivalents / on_both) if set_sizes.max() > 1 else 0
+    schedule = Schedule(1, item_rounds, structure_every, equivalents_every)
+    return schedule, on_both + on_structure // structure_every
+
+
+class Chain:
+    """A chain that starts from given classes, one for each of the sample's canonical rows."""
+
+    def __init__(self, setup: Setup, classes: Ints, rng: np.random.Generator) -> None:
+        self._setup, self._rng = setup, rng
+        self._state = _first_state(setup, classes)
+        sweeps.start(setup.target, self._state)
+
+    def warm_up(self, n_sweeps: int, advance: Advance) -> None:
+        """Tune the steps, and forget the start."""
+        schedule, nothing = self._setup.schedule, self._empty_trace(0)
+        settling = schedule._replace(class_rounds=0, item_rounds=4)
+        self._sweep(settling, _SETTLING, nothing, 1, advance)
+        self._sweep(schedule, n_sweeps, nothing, 1, advance)
+
+    def run(self, n_draws: int, thinning: int, advance: Advance) -> Trace:
+        """Keep `n_draws`, one from every `thinning` sweeps."""
+        trace = self._empty_trace(n_draws)
+        self._sweep(self._setup.schedule, n_draws * thinning, trace, thinning, advance)
+        return trace
+
+    def _sweep(
+        self, schedule: Schedule, count: int, trace: Trace, thinning: int, advance: Advance
+    ) -> None:
+        target, tuning = self._setup.target, not len(trace.hyper)
+        per_call = _WORK_PER_CALL // self._setup.work_per_sweep + 1
+        for begin in range(0, count, per_call):
+            stop_if_cancelled()
+            run = begin, min(begin + per_call, count)
+            sweeps.sweep(self._rng, target, self._state, schedule, run, tuning, trace, thinning)
+            advance(1)
+
+    def _empty_trace(self, n_draws: int) -> Trace:
+        model = self._setup.model
+        return Trace(
+            np.empty((n_draws, model.n_cells)),
+            np.empty((n_draws, model.n_groups, len(model.classes)), np.float32),
+            np.empty((n_draws, len(item_draws.HYPER_MEANS))),
+            Parameters(*(np.empty((n_draws, *each.shape)) for each in self._setup.first_structure)),
+        )
+
+
+def _first_state(setup: Setup, classes: Ints) -> State:
+    model, target, n_classes = setup.model, setup.target, len(setup.model.classes)
+    cells = target.cells
+    if not len(target.rows.weights):  # no tile is used, so the least will do
+        cells = Cells(cells.of_class[:, :1], cells.first)
+    tile = allocate_tile([target.rows], cells, whole=True)
+    sizes, base = np.zeros((2, model.n_groups, -(-n_classes // WIDE) * WIDE))
+    base[:, :n_classes] = 1 / n_classes
+    params = Parameters(*(each.copy() for each in setup.first_structure))
+    n_moves = params.locations.size + len(params.slopes) + 2
+    chances, tallies = np.zeros((2, len(params.locations) * len(params.slopes) * 3 * WIDE))
+    work = np.empty(max(2 * WIDE, n_classes))
+    n_steps = len(setup.first_items) + len(target.items.blocks) + len(item_draws.HYPER_MEANS)
+    n_steps += item_draws.N_SHIFTS
+    return State(
+        Seating(classes.astype(np.intp), sizes, np.zeros(2 * model.n_cells)),
+        ItemState(
+            setup.first_items.copy(),
+            item_draws.HYPER_MEANS.copy(),
+            np.full(n_steps, _FIRST_STEP),
+            np.empty(model.n_cells),
+        ),
+        StructureState(params, base, np.full(n_moves, _FIRST_STEP), chances, tallies, work),
+        np.append(model.bounds[0], np.ones(n_classes)),  # fixed items are at their bounds
+        tile,
+    )

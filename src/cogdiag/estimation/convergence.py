@@ -1,0 +1,46 @@
+"""Whether chains agree with each other, by ArviZ's R-hat and effective sample size."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.estimation.sampler import Chains
+
+# Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) advise these.
+MOST_R_HAT, LEAST_ESS = 1.01, 400
+# Of more parameters than this, the chains are judged by an even spread.
+_MOST_WATCHED = 400
+
+
+class Mixing(NamedTuple):
+    """The worst R-hat and effective sample size, of item probabilities and prevalences."""
+
+    r_hat: float
+    ess: float
+
+    @property
+    def converged(self) -> bool:
+        """Whether both meet their thresholds."""
+        return self.r_hat <= MOST_R_HAT and self.ess >= LEAST_ESS
+
+
+def r_hat_and_ess(chains: Chains, values: Floats) -> tuple[Floats, Floats]:
+    """Rank-normalised R-hat and bulk ESS of each column of draws; NaN for a constant one."""
+    from arviz_stats.base import array_stats  # slow to import
+
+    varying = np.ptp(values, axis=0) > 1e-12
+    by_chain, found = chains.by_chain(values[:, varying]), np.full((2, len(varying)), np.nan)
+    if varying.any():
+        found[0, varying] = array_stats.rhat(by_chain, chain_axis=0, draw_axis=1)
+        found[1, varying] = array_stats.ess(by_chain, chain_axis=0, draw_axis=1)
+    return found[0], found[1]
+
+
+def mixing_of(chains: Chains) -> Mixing:
+    """Judge the chains."""
+    items = chains.draws.probabilities
+    prevalences = chains.prevalences.reshape(len(items), -1)
+    watched = [each[:, :: -(-each.shape[1] // _MOST_WATCHED)] for each in (items, prevalences)]
+    r_hat, ess = r_hat_and_ess(chains, np.hstack(watched))
+    return Mixing(float(np.nanmax(r_hat)), float(np.nanmin(ess)))

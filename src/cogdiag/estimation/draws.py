@@ -1,0 +1,66 @@
+"""Draws from the posterior of a model's parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.engine.tiles import Cells
+from cogdiag.models.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Draws:
+    """Values that a model's parameters may have, all equally probable.
+
+    Attributes
+    ----------
+    model : Model
+    probabilities : ndarray
+        Draws x the model's cells.
+    structure_params : ndarray
+        Draws x the parameters of the class distribution.
+    """
+
+    model: Model
+    probabilities: Floats
+    structure_params: Floats
+
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
+    def __repr__(self) -> str:
+        return f"<Draws: {len(self):,} of {self.model.title}>"
+
+    def __getitem__(self, which: Ints | slice) -> "Draws":
+        return Draws(self.model, self.probabilities[which], self.structure_params[which])
+
+    @cached_property
+    def proportions(self) -> Floats:
+        """Draws x groups x classes."""
+        return frozen(np.array([*map(self.model.structure.proportions, self.structure_params)]))
+
+    def means(self) -> tuple[Floats, Floats]:
+        """The mean of the cells' probabilities, and of the structure's parameters.
+
+        An item whose effects add up is averaged on its link's scale, so that they still do.
+        """
+        model, probabilities = self.model, self.probabilities.mean(axis=0)
+        for block in model.blocks:
+            design = block.steps[0].design
+            if not (design.free_cells or block.fixed):
+                link = design.model.link
+                mean = link.of(self.probabilities[:, block.cells]).mean(axis=0)
+                within = block.matrix @ np.linalg.lstsq(block.matrix, mean)[0]
+                probabilities[block.cells] = link.inverse(within)
+        params = self.structure_params.mean(axis=0, dtype=float)
+        return probabilities.clip(*model.bounds), params.clip(*model.structure.bounds())
+
+    def cells_for(self, other: Model) -> Cells:
+        """The cells, with the steps in the order that another model of the same items has."""
+        cells, labels = self.model.cells, [step.label for step in self.model.steps]
+        if labels == [step.label for step in other.steps]:
+            return cells
+        order = [labels.index(step.label) for step in other.steps]
+        return Cells(cells.of_class[order], cells.first[[*order, -1]])

@@ -1,0 +1,94 @@
+"""What a calibration's file holds. Every order that matters is that of a list."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT, VERSION = "cogdiag calibration", 2
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    """A part of the file, in which nothing unknown may stand."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Header(BaseModel):
+    """What the files of every version begin with."""
+
+    format: Literal["cogdiag calibration"]
+    version: int
+
+
+class Attribute(Strict):
+    """An attribute, and its number of levels."""
+
+    name: str
+    levels: int
+
+
+class Step(Strict):
+    """One row of the Q-matrix: the level that it needs of each attribute, and its item model."""
+
+    needs: Annotated[dict[str, Annotated[int, Field(ge=1, le=9)]], Field(min_length=1)]
+    model: str
+
+
+class Item(Strict):
+    """An item, and the sets of groups that each have a copy of it."""
+
+    name: str
+    steps: Annotated[list[Step], Field(min_length=1)]
+    copies: list[list[str]] = []
+
+
+class Label(Strict):
+    """Which of a structure's parameters is meant."""
+
+    term: str
+    group: str | None = None
+    attributes: list[str] = []
+    level: int | None = None
+    trait: float | None = None
+
+
+class Parameter(Label):
+    """The estimate of one of a structure's parameters."""
+
+    value: float
+
+
+class DrawnParameter(Label):
+    """Its draws."""
+
+    values: list[float]
+
+
+class Draws(Strict):
+    """Draws from the posterior, perhaps under a more general model than the estimates'."""
+
+    count: Annotated[int, Field(ge=1)]
+    item_models: list[str]  # one for each step of each item
+    structure: str
+    item_probabilities: dict[str, dict[str, list[Probability]]]
+    class_proportions: dict[str, list[list[Probability]]] = {}  # per profile: groups x draws
+    structure_parameters: list[DrawnParameter] = []
+
+
+class File(Strict, Header):
+    """A whole file. A saturated structure has class proportions, and any other has parameters."""
+
+    attributes: Annotated[list[Attribute], Field(min_length=1)]
+    hierarchy: list[tuple[str, str]]
+    groups: list[str]
+    monotone: bool
+    named_items: bool
+    items: Annotated[list[Item], Field(min_length=1)]
+    item_probabilities: dict[str, dict[str, Probability]]
+    limits: dict[str, dict[str, tuple[Probability, Probability]]]
+    structure: str
+    class_proportions: dict[str, list[Probability]] = {}  # per profile: a value per group
+    structure_parameters: list[Parameter] = []
+    draws: Draws | None = None

@@ -1,0 +1,199 @@
+"""Run chains until their Monte Carlo error is small."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cogdiag import progress
+from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.data import Responses
+from cogdiag.engine.mstep import LEAST_PROPORTION
+from cogdiag.engine.structure_draws import Parameters
+from cogdiag.engine.sweeps import Trace
+from cogdiag.estimation import posterior
+from cogdiag.estimation.chain import Chain, Setup
+from cogdiag.estimation.draws import Draws
+from cogdiag.estimation.priors import Prior
+from cogdiag.estimation.sample import Sample, sample_of
+from cogdiag.estimation.settings import Settings
+from cogdiag.models.model import Model
+from cogdiag.threads import map_in_threads, one_blas_thread
+
+
+class Effort(NamedTuple):
+    """How long to sample. Work is per chain, in about nanoseconds; the time is never measured."""
+
+    n_chains: int
+    draws_per_chain: int
+    first_sweeps: int  # half as many again warm the chain up
+    mastery_error: float  # the root mean square Monte Carlo error to reach
+    effective_draws: int  # of the prevalences
+    most_work: float
+
+
+FOR_MASTERY = Effort(2, 240, 720, 0.02, 50, 2e9)
+# Whether someone is above or below a cut-off hardly depends on the last digits.
+FOR_CLASSIFYING = Effort(1, 100, 400, 0.03, 0, 1e9)
+FOR_EVERYTHING = Effort(4, 1000, 2000, 0.005, 400, 1.5e10)
+
+_LEAST_SWEEPS, _LEAST_DRAWS, _MOST_KEPT_PROPORTIONS = 120, 40, 2**24
+_BATCHES_PER_CHAIN = 4
+_MOST_PROBES, _LEAST_PROBES, _MOST_PROBE_WORK = 128, 16, 2**26
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chains:
+    """The draws that some chains kept, one chain after the other.
+
+    Attributes
+    ----------
+    draws : Draws
+        Under a saturated structure their proportions are means, given the respondents' classes.
+    n_chains, n_sweeps : int
+        The sweeps are those of each chain after its warm-up.
+    probed : ndarray
+        Draws x the mastery probabilities of some of the respondents.
+    """
+
+    draws: Draws
+    n_chains: int
+    n_sweeps: int
+    probed: Floats
+    _trace: Trace
+    _group_sizes: Floats
+    _seed: int
+
+    def by_chain(self, values: Floats) -> Floats:
+        """Chains x draws x whatever each draw has."""
+        return values.reshape(self.n_chains, -1, *values.shape[1:])
+
+    @property
+    def hyperparameters(self) -> Floats:
+        """Draws x the parameters of the items' prior."""
+        return self._trace.hyper
+
+    @cached_property
+    def proportions(self) -> Floats:
+        """Draws x groups x classes, with all of their uncertainty."""
+        means, concentration = self._trace.proportions, self._trace.structure.log_concentration
+        if np.isinf(concentration).all():
+            return means
+        shapes = means * (np.exp(concentration) + self._group_sizes)[..., None].astype(np.float32)
+        masses = np.random.default_rng(self._seed).standard_gamma(shapes, dtype=np.float32)
+        return frozen(masses / masses.sum(axis=2, keepdims=True))
+
+    @cached_property
+    def prevalences(self) -> Floats:
+        """Draws x groups x levels of attributes."""
+        model = self.draws.model
+        reaches = posterior.reaching(model, model.classes.profiles).astype(np.float32)
+        return frozen((self.proportions @ reaches).astype(float))
+
+    @cached_property
+    def mastery_error(self) -> float:
+        """The root mean square Monte Carlo error of the mastery probabilities."""
+        return float(np.sqrt(self._error_variances(self.probed).mean()))
+
+    @property
+    def effective_draws(self) -> float:
+        """What the draws are worth for a typical prevalence."""
+        variances = self.prevalences.var(axis=0).clip(min=1e-18)
+        return float(1 / (self._error_variances(self.prevalences) / variances + 1e-9).mean())
+
+    def _error_variances(self, values: Floats) -> Floats:
+        """Of the mean of the draws, from the means of stretches of the chains."""
+        n_batches = self.n_chains * _BATCHES_PER_CHAIN
+        means = values.reshape(n_batches, -1, *values.shape[1:]).mean(axis=1)
+        return means.var(axis=0, ddof=1) / n_batches
+
+
+@one_blas_thread()
+def run_chains(
+    model: Model,
+    responses: Responses,
+    classes: Ints,
+    settings: Settings,
+    effort: Effort,
+    is_done: Callable[[Chains], bool] | None = None,
+) -> Chains:
+    """Sample a model's posterior from a first class for each row, for as long as it takes.
+
+    `is_done` takes the chains so far, and can ask for more than `effort` does.
+    """
+    sample, n_threads = sample_of(model, responses), settings.n_threads
+    own = settings.prior.on(model).answers if isinstance(settings.prior, Prior) else None
+    setup = Setup.of(model, sample, np.zeros((model.n_cells, 2)) if own is None else own)
+    n_draws, thinning, most_sweeps = _lengths(setup, effort)
+    seeds = np.random.default_rng([settings.seed, 1]).spawn(effort.n_chains)
+    chains = [Chain(setup, classes[sample.canonical_rows], rng) for rng in seeds]
+    sizes = np.bincount(
+        setup.target.people.groups, setup.target.people.weights, model.n_groups
+    ).astype(float)
+    probes = _probes(sample, n_draws * len(chains))
+
+    with progress.task(f"Sampling {model.title}") as advance:
+
+        def extend(job: tuple[Chain, "_Kept | None"]) -> "_Kept":
+            chain, before = job
+            if before is None:
+                chain.warm_up(n_draws * thinning // 2, advance)
+            trace = chain.run(n_draws // 2 if before else n_draws, thinning, advance)
+            new = _Kept(trace, _probe(setup, trace, probes))
+            return _joined([_joined([before], slice(1, None, 2)), new]) if before else new
+
+        kept: list[Any] = [None] * len(chains)
+        while True:
+            kept = map_in_threads(extend, list(zip(chains, kept, strict=True)), n_threads)
+            trace, probed = _joined(kept)
+            draws, n_sweeps = _draws(setup, trace), n_draws * thinning
+            found = Chains(draws, len(chains), n_sweeps, probed, trace, sizes, settings.seed)
+            if 2 * n_sweeps > most_sweeps or (
+                found.mastery_error <= effort.mastery_error
+                and found.effective_draws >= effort.effective_draws
+                and (is_done is None or is_done(found))
+            ):
+                return found
+            thinning *= 2
+
+
+def _lengths(setup: Setup, effort: Effort) -> tuple[int, int, float]:
+    """The draws that each chain keeps, the sweeps between them at first, and the most sweeps."""
+    most_sweeps = effort.most_work / setup.work_per_sweep
+    first = min(effort.first_sweeps, max(most_sweeps / 1.5, _LEAST_SWEEPS))
+    room = _MOST_KEPT_PROPORTIONS // (setup.model.n_groups * len(setup.model.classes))
+    n_draws = int(min(effort.draws_per_chain, first, max(room, _LEAST_DRAWS) / effort.n_chains))
+    n_draws += -n_draws % _BATCHES_PER_CHAIN
+    return n_draws, max(round(first / n_draws), 1), most_sweeps
+
+
+def _probes(sample: Sample, n_draws: int) -> Sample:
+    """Some of the respondents, whose mastery shows how precise the draws are."""
+    rows = sample.canonical_rows
+    count = min(max(_MOST_PROBE_WORK // (n_draws * sample.n_classes), _LEAST_PROBES), _MOST_PROBES)
+    return posterior.part_of(sample, rows[:: -(-len(rows) // count)])
+
+
+def _probe(setup: Setup, trace: Trace, probes: Sample) -> Floats:
+    points = posterior.points_of(trace.probabilities, trace.proportions)
+    return posterior.mastery_at_each(setup.model, points, probes)
+
+
+def _draws(setup: Setup, trace: Trace) -> Draws:
+    proportions = trace.proportions.clip(min=LEAST_PROPORTION)
+    params = setup.model.structure.from_draws(trace.structure, proportions)
+    return Draws(setup.model, frozen(trace.probabilities), frozen(params))
+
+
+class _Kept(NamedTuple):
+    trace: Trace
+    probed: Floats
+
+
+def _joined(parts: list[Any], rows: slice = slice(None)) -> Any:
+    """These rows of each part, end to end; the parts are arrays, or like tuples of arrays."""
+    if isinstance(parts[0], Trace | Parameters | _Kept):
+        return type(parts[0])(*(_joined([*each], rows) for each in zip(*parts, strict=True)))
+    return np.concatenate([part[rows] for part in parts])
