@@ -14,7 +14,7 @@ from cogdiag.estimation import posterior
     [({"chain": True}, {"hierarchy": CHAIN}), ({"rows": "10 20 01 10 20 01 11 21"}, {})],
 )
 def test_estimates_match_the_rates_in_a_simulated_retest(data, options, method):
-    values = cd.fit(*dina_data(noise=0.25, **data), "dina", starts=1, **options).calibration
+    values = cd.fit(*dina_data(noise=0.25, **data), "dina", starts=1, **options).estimates
     rng, groups = np.random.default_rng(0), np.zeros(30_000, int)
     scores, classes = values.draw(groups, rng)
     first, second = values.evaluate(scores), values.evaluate(values.respond(classes, groups, rng))

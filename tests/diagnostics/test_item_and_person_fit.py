@@ -10,7 +10,7 @@ def test_item_fit_matches_its_formulas():
     scores, q = dina_data(rows="10 01 10 01 11 11")
     scores = with_gaps(scores, 0.2).dropna(how="all")
     fit = cd.fit(scores, q, "dino", starts=1)
-    chances = np.vstack([part for _, part in fit.posteriors()])
+    chances = np.vstack([part for _, part in fit.plug_in.posteriors()])
     guess, slip = fit.guess_slip.loc["i5", ["guess", "slip"]]
     expected, shares = np.array([guess, *[1 - slip] * 3]), fit.class_proportions.to_numpy()
     gaps = (scores.i5 == 1) @ chances / (scores.i5.notna() @ chances) - expected

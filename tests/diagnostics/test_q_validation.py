@@ -46,7 +46,7 @@ def test_locked_entries_stay(misspecified, method, locked):
 def test_pvaf_with_levels_matches_pooling_by_hand():
     scores, q = dina_data(rows="10 20 01 10 20 01 11 21")
     fit = cd.fit(scores, q, starts=1)
-    chances = np.vstack([part for _, part in fit.posteriors()])
+    chances = np.vstack([part for _, part in fit.plug_in.posteriors()])
     right, sizes = scores.i7.to_numpy() @ chances, chances.sum(axis=0)
     pvaf, variances = cd.validate_q(fit).pvaf.loc["i7"], []
     for vector in pvaf.index:

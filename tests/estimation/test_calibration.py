@@ -101,3 +101,81 @@ def test_a_file_in_the_home_folder_opens(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     CALIBRATION.save("~/m.json")
     assert cd.load("~/m.json").probabilities_by_item() == ITEMS
+
+
+def test_format_1_scores_as_it_did():
+    calibration = cd.load(FORMAT_1.with_name("calibration-format-1-trait.json"))
+    scored = calibration.evaluate(np.array([[1, 1, 1, 1, 1], [1, 0, 0, 0, 0]])).mastery
+    before = [[0.9982785622844607, 0.9996342599977499], [0.7631326276557621, 0.015857462001464415]]
+    assert list(scored) == ["z", "b"] and np.allclose(scored, before, rtol=0, atol=1e-12)
+
+
+def test_format_1_with_sorted_keys_is_refused(tmp_path):
+    content = json.loads(FORMAT_1.with_name("calibration-format-1-trait.json").read_text("utf-8"))
+    for moved in (
+        json.dumps(content, sort_keys=True),
+        json.dumps(content | {"attributes": {"b": 2, "z": 2}}),
+    ):
+        (tmp_path / "m").write_text(moved, "utf-8")
+        with pytest.raises(cd.CogdiagError, match="keys are not in the order"):
+            cd.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("structure", ["saturated", "independent", "loglinear", "2pl"])
+def test_the_order_of_keys_and_of_parameters_means_nothing(tmp_path, structure):
+    responses, q = dina_data(60)
+    q, groups = q.set_axis(["z", "b", "k"], axis=1), ["x", "y"] * 30
+    fit = cd.fit(responses, q, "dina", structure=structure, groups=groups, starts=1)
+    fit.calibration.save(path := tmp_path / "m")
+    content = json.loads(path.read_text("utf-8"))
+    for part in (content, content["draws"]):
+        part.get("structure_parameters", []).reverse()
+    path.write_text(json.dumps(content, sort_keys=True), "utf-8")
+    scored = cd.load(path).evaluate(responses, groups=groups)
+    assert scored.mastery.equals(fit.mastery) and scored.loglik == pytest.approx(fit.loglik)
+
+
+def test_format_2_keeps_opening():
+    calibration = cd.load(FORMAT_1.with_name("calibration-format-2.json"))
+    scored = calibration.evaluate(np.array([[1, 1, 1, 1, 1], [1, 0, 0, 0, 0]])).mastery
+    assert np.allclose(scored, [[0.998258, 0.998715], [0.604141, 0.026141]], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"count": 3}, "lacks some values"),
+        ({"item_models": ["dina"]}, "1 models were given"),
+        ({"item_probabilities": {}}, "item_probabilities lacks"),
+        ({"structure_parameters": []}, "do not suit"),
+    ],
+)
+def test_damaged_draws_are_refused(tmp_path, change, words):
+    content = json.loads(FORMAT_1.with_name("calibration-format-2.json").read_text("utf-8"))
+    content["draws"] |= change
+    (tmp_path / "m").write_text(json.dumps(content), "utf-8")
+    with pytest.raises(cd.CogdiagError, match=words):
+        cd.load(tmp_path / "m")
+
+
+def test_some_items_keep_their_draws():
+    responses, q = dina_data(40)
+    calibration, items = cd.fit(responses, q).calibration, ["i15", "i2", "i1", "i3"]
+    whole, part = (
+        each.evaluate(responses[items]) for each in (calibration, calibration.select(items))
+    )
+    assert np.allclose(whole.mastery, part.mastery)
+
+
+def test_a_calibration_has_the_accuracy_of_its_population():
+    responses, profiles = CALIBRATION.simulate(20_000, seed=5)
+    right = (CALIBRATION.evaluate(responses).classify("map") == profiles).all(axis=1).mean()
+    assert cd.accuracy(CALIBRATION).test == pytest.approx(right, abs=0.01)
+
+
+def test_log_linear_coefficients_give_the_proportions():
+    fit = cd.fit(*dina_data(300), "dina", structure="loglinear", plug_in=True)
+    effects = fit.calibration.structure_coefficients.set_index("term").estimate
+    logs = np.log(fit.class_proportions / fit.class_proportions["000"])
+    assert list(effects.index) == ["A1", "A2", "A3", "A1:A2", "A1:A3", "A2:A3"]
+    assert logs["101"] == pytest.approx(effects[["A1", "A3", "A1:A3"]].sum())

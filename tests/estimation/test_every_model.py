@@ -39,7 +39,8 @@ def test_agrees_with_enumeration_after_saving(name, tmp_path):
     assert loaded.model.n_params == fit.n_params
 
     few = with_gaps(responses.head(3), 0.3)
-    scored = loaded.evaluate(few)
+    assert loaded.evaluate(responses).mastery.equals(fit.mastery)
+    scored = loaded.plug_in.evaluate(few)
     assert scored.loglik == pytest.approx(enumerated_loglik(loaded, few), rel=1e-12)
     joint = pd.Series(enumerated_joint(loaded, few.iloc[0]))
     assert "".join(map(str, scored.classify("map").iloc[0])) == joint.idxmax()
@@ -50,10 +51,10 @@ def test_agrees_with_enumeration_after_saving(name, tmp_path):
 @pytest.mark.parametrize("name", CASES)
 def test_recovers_its_parameters_as_n_grows(name):
     responses, q, options = case(name)
-    truth = cd.fit(responses, q, starts=1, prior="auto", **options).calibration
+    truth = cd.fit(responses, q, starts=1, prior="auto", **options).estimates
     errors = []
     for n in (500, 50_000):
-        found = cd.fit(truth.simulate(n, seed=n)[0], q, starts=1, **options).calibration
+        found = cd.fit(truth.simulate(n, seed=n)[0], q, starts=1, **options).estimates
         errors.append(np.sqrt(np.mean((found.probabilities - truth.probabilities) ** 2)))
     # A hundred times the respondents should give a tenth of the error.
     assert errors[1] < min(errors[0] / 4, 0.015)

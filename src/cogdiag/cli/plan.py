@@ -40,9 +40,13 @@ def plan(
         str,
         typer.Option(
             help="monotone or unconstrained maximum likelihood; auto for --prior auto; "
-            "or the nonparametric conjunctive, disjunctive or general."
+            "bayes for posterior means; or the nonparametric conjunctive, disjunctive or general."
         ),
     ] = "monotone",
+    plug_in: Annotated[
+        bool,
+        typer.Option("--plug-in", help="Plan for classifications that take the estimates as true."),
+    ] = False,
     method: Annotated[str, typer.Option(help="Classify by eap or map.")] = "eap",
     max_n: Annotated[int, typer.Option(help="The largest sample to try.")] = 25_600,
     reps: Annotated[
@@ -69,6 +73,7 @@ def plan(
         rmse=rmse,
         pilot=pilot,
         estimator=estimator.lower(),
+        plug_in=plug_in,
         method=method.lower(),
         max_n=max_n,
         reps=reps,

@@ -21,7 +21,7 @@ from cogdiag.estimation.priors import Prior
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.result import Convergence, Fit
 from cogdiag.estimation.sample import Sample, sample_of
-from cogdiag.estimation.sampler import FOR_EVERYTHING, run_chains
+from cogdiag.estimation.sampler import FOR_EVERYTHING, Chains
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.shrinkage import learn_prior
 from cogdiag.estimation.solving import calibration_of, solve
@@ -206,31 +206,25 @@ def estimate(
         (best.objective, *sorted(others, reverse=True)),
     )
     found = Fit(calibration_of(search), responses, sample, convergence, prior, settings)
-    return _at_posterior_means(found) if settings.estimator == "bayes" else found
+    if settings.estimator != "bayes":
+        return found
+    judge = cache(mixing_of)
+    chains = found.run_chains(FOR_EVERYTHING, lambda so_far: judge(so_far).converged)
+    return replace(at_posterior_means(found, chains), mixing=judge(chains))
 
 
-def _at_posterior_means(found: Fit) -> Fit:
-    """Sample from a maximum, and take the means of the draws as the estimates."""
-    model, settings, judge = found.model, found.settings, cache(mixing_of)
-    start = found.plug_in.scores.best
-    chains = run_chains(
-        model,
-        found.responses,
-        start,
-        settings,
-        FOR_EVERYTHING,
-        lambda so_far: judge(so_far).converged,
-    )
-    own = settings.prior if isinstance(settings.prior, Prior) else Prior()
+def at_posterior_means(found: Fit, chains: Chains) -> Fit:
+    """The same fit, with the means of the draws as its estimates."""
+    model, given = found.model, found.settings.prior
+    own = given if isinstance(given, Prior) else Prior()
     prior, description = own.on(model), "learnt from the items and attributes together"
-    if own is settings.prior:
+    if own is given:
         description += f", with {prior.description}"
     return replace(
         found,
         estimates=Calibration(model, *chains.draws.means()),
         prior=replace(prior, description=description),
         uncertainty=chains,
-        mixing=judge(chains),
     )
 
 

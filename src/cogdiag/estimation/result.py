@@ -1,7 +1,7 @@
 """The result of fitting a model, or of scoring responses with a calibration."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log, nan
@@ -28,7 +28,7 @@ from cogdiag.estimation.convergence import Mixing
 from cogdiag.estimation.draws import Draws
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.sample import Sample, sample_of
-from cogdiag.estimation.sampler import FOR_MASTERY, Chains, run_chains
+from cogdiag.estimation.sampler import FOR_MASTERY, Chains, Effort, run_chains
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.thinning import representative
 from cogdiag.models.model import Model
@@ -137,13 +137,17 @@ class Fit:
         """The sampler's draws from the posterior of the parameters, and how precise they are."""
         if isinstance(self.uncertainty, Chains):
             return self.uncertainty
-        if self.convergence is None:
-            raise UnavailableError("This fit only scored responses: nothing was estimated.")
-        model, start = self.sampled_model or self.model, self.plug_in.scores.best
-        chains = run_chains(model, self.responses, start, self.settings, FOR_MASTERY)
+        chains = self.run_chains(FOR_MASTERY)
         for caution in summary.imprecision(chains):
             warnings.warn(caution, CogdiagWarning, stacklevel=2)
         return chains
+
+    def run_chains(self, effort: Effort, is_done: Callable[[Chains], bool] | None = None) -> Chains:
+        """Sample anew, from each respondent's most probable class at the estimates."""
+        if self.convergence is None:
+            raise UnavailableError("This fit only scored responses: nothing was estimated.")
+        model, start = self.sampled_model or self.model, self.plug_in.scores.best
+        return run_chains(model, self.responses, start, self.settings, effort, is_done)
 
     @cached_property
     def plug_in(self) -> "Fit":

@@ -36,7 +36,7 @@ class Effort(NamedTuple):
 
 FOR_MASTERY = Effort(2, 240, 720, 0.02, 50, 2e9)
 # Whether someone is above or below a cut-off hardly depends on the last digits.
-FOR_CLASSIFYING = Effort(1, 100, 400, 0.03, 0, 1e9)
+FOR_CLASSIFYING = Effort(1, 100, 300, 0.035, 0, 5e8)
 FOR_EVERYTHING = Effort(4, 1000, 2000, 0.005, 400, 1.5e10)
 
 _LEAST_SWEEPS, _LEAST_DRAWS, _MOST_KEPT_PROPORTIONS = 120, 40, 2**24

@@ -7,13 +7,14 @@ import pandas as pd
 
 from cogdiag.checks import require_count
 from cogdiag.errors import InputError
+from cogdiag.estimation.sampler import FOR_CLASSIFYING
 from cogdiag.models.specify import Hierarchy, ModelChoice
 from cogdiag.threads import count_threads, one_blas_thread
 from cogdiag.workflows.planning.assumptions import assumed, from_pilot
 from cogdiag.workflows.planning.ceiling import Lengthening, ceiling, lengthen
 from cogdiag.workflows.planning.curve import LEAST_N, Curve, Targets, Z, search, sketch
 from cogdiag.workflows.planning.result import Plan
-from cogdiag.workflows.simulation.estimators import ESTIMATORS, Estimator
+from cogdiag.workflows.simulation.estimators import ESTIMATORS, PARAMETRIC, Estimator
 from cogdiag.workflows.simulation.population import TRUE_VALUES
 from cogdiag.workflows.simulation.ranges import require_keys
 
@@ -30,6 +31,7 @@ def plan(
     pilot: Any = None,
     hierarchy: Hierarchy | None = None,
     estimator: str = "monotone",
+    plug_in: bool = False,
     method: str = "eap",
     max_n: int = 25_600,
     reps: int | None = None,
@@ -54,8 +56,11 @@ def plan(
         Estimates to take as the true values.
     hierarchy : list of (prerequisite, attribute), optional
     estimator : str
-        "monotone" or "unconstrained" maximum likelihood; "auto" for ``prior="auto"``; or the
-        nonparametric "conjunctive", "disjunctive" or "general".
+        "monotone" or "unconstrained" maximum likelihood; "auto" for ``prior="auto"``; "bayes" for
+        posterior means; or the nonparametric "conjunctive", "disjunctive" or "general".
+    plug_in : bool
+        Plan for classifications that take the estimates as true, as in `cogdiag.fit`. Without a
+        target for accuracy they always do, which is much quicker.
     method : {"eap", "map"}
         How respondents are classified, as in `Fit.classify`.
     max_n : int
@@ -69,7 +74,8 @@ def plan(
         Without a pilot: `guess`, `slip`, `between` (here "even" by default), `effects`,
         `base_rate`, `correlation`, `higher_order` or `class_proportions`, as in
         `cogdiag.simulate`. Ranges are drawn anew for each simulated sample. Equal items would
-        flatter "auto", so there guess and slip default to (0.1, 0.3), and `between` to "random".
+        flatter a prior that learns from them. So unless the plan is for plug-in maximum
+        likelihood, guess and slip default to (0.1, 0.3), and `between` to "random".
 
     Returns
     -------
@@ -79,14 +85,16 @@ def plan(
     _check_options(method, max_n, reps, seed, threads)
     require_keys("plan()", true_values, TRUE_VALUES)
     stated = [k for k, v in (true_values | {"hierarchy": hierarchy}).items() if v is not None]
+    plug_in = bool(plug_in) or accuracy is None or estimator not in PARAMETRIC
     if pilot is None:
-        population, lines = assumed(q, model, hierarchy, true_values, estimator == "auto")
+        shrinking = estimator in ("auto", "bayes") or not plug_in
+        population, lines = assumed(q, model, hierarchy, true_values, shrinking)
     elif stated:
         raise InputError(f"Give {stated[0]} or a pilot, not both: the pilot has the true values.")
     else:
         population, lines = from_pilot(pilot, q, model)
     population.require_size(max_n)
-    chosen = Estimator(population.model, estimator, method)
+    chosen = Estimator(population.model, estimator, method, "auto", plug_in, FOR_CLASSIFYING)
     if targets.rmse and not chosen.parametric:
         raise InputError(
             "A nonparametric classifier estimates no item probabilities: give accuracy."
@@ -123,7 +131,10 @@ def _check_options(
 
 def _described(estimator: Estimator, lines: list[str]) -> tuple[str, ...]:
     model = estimator.model
-    classified = f", and {estimator.method.upper()} classification" * estimator.parametric
+    classified = ""
+    if estimator.parametric:
+        way = "plug-in" if estimator.plug_in else "posterior"
+        classified = f", and {way} {estimator.method.upper()} classification"
     inseparable = (
         f"The items tell apart only {len(model.class_sets[1])} of the {len(model.classes)} "
         "profiles, which no sample size mends."

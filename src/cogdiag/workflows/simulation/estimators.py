@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 from cogdiag.arrays import Ints
 from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
-from cogdiag.estimation.fitting import estimate
+from cogdiag.errors import InputError
+from cogdiag.estimation.fitting import at_posterior_means, estimate
 from cogdiag.estimation.nonparametric import classify_nonparametric
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampler import FOR_MASTERY, Effort
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.model import Model
 
@@ -17,6 +19,7 @@ PARAMETRIC = {
     "monotone": "monotone maximum likelihood",
     "unconstrained": "unconstrained maximum likelihood",
     "auto": 'Bayes-modal estimation with prior="auto"',
+    "bayes": "posterior means",
 }
 ESTIMATORS = PARAMETRIC | {
     method: f"{method} nonparametric classification"
@@ -33,16 +36,24 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """One way from responses to profiles, on one thread."""
+    """One way from responses to profiles, on one thread.
+
+    Its chains run for the `effort` that `Fit.mastery` takes, also for posterior means: a study
+    needs neither their intervals nor R-hat.
+    """
 
     model: Model
     name: str = "monotone"
     method: str = "eap"
     starts: int | Literal["auto"] = "auto"
+    plug_in: bool = True
+    effort: Effort = FOR_MASTERY
 
     def __post_init__(self) -> None:
         require_choice("estimator", self.name, ESTIMATORS)
         require_choice("method", self.method, CLASSIFICATIONS)
+        if not isinstance(self.plug_in, bool):
+            raise InputError(f"plug_in is true or false, not {self.plug_in!r}.")
 
     @property
     def parametric(self) -> bool:
@@ -51,7 +62,8 @@ class Estimator:
 
     @cached_property
     def _fitted(self) -> tuple[Model, Settings]:
-        settings = Settings("auto" if self.name == "auto" else None, self.starts, threads=1)
+        prior: Literal["auto"] | None = "auto" if self.name == "auto" else None
+        settings = Settings(prior, self.starts, threads=1, plug_in=self.plug_in)
         return replace(self.model, monotone=self.name != "unconstrained"), settings
 
     def __call__(self, responses: Responses) -> Outcome:
@@ -61,4 +73,8 @@ class Estimator:
             return Outcome(result.assigned, None)
         model, settings = self._fitted
         fit = estimate(model, responses, settings)
+        if self.name == "bayes":
+            fit = at_posterior_means(fit, fit.run_chains(self.effort))
+        elif not self.plug_in:
+            fit = replace(fit, uncertainty=fit.run_chains(self.effort))
         return Outcome(fit.assigned(self.method), fit)

@@ -31,8 +31,8 @@ from cogdiag.workflows.simulation.population import (
 from cogdiag.workflows.simulation.qmatrices import MOST_ITEMS, random_q, with_errors
 
 _DATA = ("n", "q", "items", "attributes", "model", *TRUE_VALUES, "hierarchy", "missing")
-_ANALYSIS = ("estimator", "method", "fit_model", "fit_q", "q_errors", "structure", "starts")
-SETTINGS = _DATA + _ANALYSIS
+_FITTED = ("fit_model", "fit_q", "q_errors", "structure")
+SETTINGS = (*_DATA, *_FITTED, "estimator", "plug_in", "method", "starts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,8 @@ class Condition:
     def _estimator(self) -> Estimator:
         get = self.settings.get
         name, method = get("estimator", "monotone"), get("method", "eap")
-        return Estimator(self._fitted_model(), name, method, get("starts", "auto"))
+        plug_in = get("plug_in", name != "bayes")
+        return Estimator(self._fitted_model(), name, method, get("starts", "auto"), plug_in)
 
     def _fitted_model(self) -> Model:
         get, q, true = self.settings.get, self.q, self.population.model

@@ -1,7 +1,8 @@
 """What a worker does: simulate, analyse and measure some replications of one condition."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,9 +87,9 @@ def _agreement(draw: Draw, assigned: Ints, name: str) -> dict[str, float]:
     return {f"profile_{name}": right.all(axis=1).mean(), f"attribute_{name}": right.mean()}
 
 
-def compile_kernels(estimators: set[str]) -> None:
-    """Run tiny replications, so that workers find the engine compiled."""
-    for estimator in sorted(estimators):
-        for structure in ("saturated", "independent"):
-            settings = {"n": 50, "items": 8, "attributes": 2, "structure": structure, "starts": 2}
-            run_batch(Batch(0, range(1), settings | {"estimator": estimator}, 0))
+def compile_kernels(conditions: Iterable[Mapping[str, Any]]) -> None:
+    """Run tiny replications of these conditions' estimators, so that workers find them compiled."""
+    ways = {(each.get("estimator", "monotone"), each.get("plug_in", True)) for each in conditions}
+    for (estimator, plug_in), structure in product(sorted(ways), ("saturated", "independent")):
+        settings = {"n": 50, "items": 8, "attributes": 2, "structure": structure, "starts": 2}
+        run_batch(Batch(0, range(1), settings | {"estimator": estimator, "plug_in": plug_in}, 0))

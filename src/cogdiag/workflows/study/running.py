@@ -81,7 +81,7 @@ def _complete(design: Design, folder: Path, workers: int | None, scheduler: Any)
     # Early replications of all conditions come first, so an unfinished study is already of use.
     batches = sorted(_lacking(design, store), key=lambda batch: batch.replications[0])
     if scheduler is None:
-        compile_kernels({batch.settings.get("estimator", "monotone") for batch in batches})
+        compile_kernels(batch.settings for batch in batches)
         finished = pools.on_this_machine(run_batch, batches, count_threads(workers))
     else:
         finished = pools.on_cluster(run_batch, batches, scheduler)
