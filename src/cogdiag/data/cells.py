@@ -18,6 +18,7 @@ _TRUTHS = {
     **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0.0),
 }
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
+UNSAVED = "=formula in "  # stands for a formula whose workbook does not hold its value
 _TEXT = pd.Index(["text"]).dtype
 
 
@@ -29,6 +30,8 @@ def label(cell: object) -> str:
         return ""
     if isinstance(cell, float | np.floating):
         return "" if math.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace").strip()
     return str(cell)
 
 
@@ -43,6 +46,12 @@ def number(text: str) -> float | None:
     if text in _BLANKS:
         return math.nan
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else _TRUTHS.get(text)
+
+
+def meaning(text: str) -> str | float:
+    """A form of a label in which ``b`` equals ``B`` and ``9`` equals ``9.0``."""
+    value = number(text)
+    return text.casefold() if value is None or math.isnan(value) else value
 
 
 def is_numeric(column: Column) -> bool:
@@ -75,4 +84,9 @@ def texts(column: Column, name: str | None = None) -> pd.Index:
         return pd.Index(pd.array(digits, dtype=_TEXT), name=name, copy=False)
     if isinstance(column.dtype, pd.StringDtype):
         return pd.Index(column, dtype=_TEXT, name=name).fillna("").str.strip()
-    return pd.Index([label(cell) for cell in column.tolist()], dtype=_TEXT, name=name)
+    return pd.Index(labels_of(column), dtype=_TEXT, name=name)
+
+
+def labels_of(column: Column) -> list[str]:
+    """Every cell's label."""
+    return [label(cell) for cell in column.tolist()]

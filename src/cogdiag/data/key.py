@@ -2,25 +2,30 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cogdiag.data.cells import is_blank, label
+from cogdiag.arrays import Ints
+from cogdiag.data.cells import is_blank, label, labels_of, meaning
 from cogdiag.data.files import as_table
-from cogdiag.data.names import ITEM_HEADING, is_heading, listing, matches, require_distinct
+from cogdiag.data.names import is_heading, listing, matches, require_distinct
+from cogdiag.data.options import KeyFileOptions
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.responses import MISSING, Responses
-from cogdiag.data.scores import meaning
+from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
-_KEY_HEADING = re.compile("(answer)?key|(correct|right)?(answer|option|response)|correct")
+_KEY_HEADING = re.compile("(answer)?key|(correct|right)?(answer|option|response)s?|correct")
 
 
-def read_key(source: Any, q: QMatrix) -> dict[int, str | float]:
-    """The right option by item position. Items that the key leaves out are already scored."""
-    pairs = [(label(item), label(option)) for item, option in _pairs(source, q)]
+def read_key(source: Any, q: QMatrix) -> tuple[dict[int, str | float], tuple[str, ...]]:
+    """The right option by item position, and notes. Items that it lacks are already scored."""
+    if source is None:
+        return {}, ()
+    given, notes = _pairs(source, q)
+    pairs = [(label(item), label(option)) for item, option in given if label(item)]
     names = [item for item, _ in pairs]
     require_distinct(names, "item", "Answer key")
     key = {}
@@ -35,50 +40,63 @@ def read_key(source: Any, q: QMatrix) -> dict[int, str | float]:
             f"The answer key has none of the Q-matrix's items ({listing(q.items, 3)}); "
             f"it names {listing(names, 3)}. Give it the columns 'item' and 'key'."
         )
-    return key
+    return key, notes
 
 
-def key_notes(data: Responses, key: Mapping[int, object]) -> list[str]:
-    """What a user should know about a key that was applied."""
-    unkeyed = [name for item, name in enumerate(data.items) if item not in key]
-    best = data.scores.max(axis=0, initial=MISSING)
-    unchosen = [data.items[item] for item in key if best[item] == 0]
+def key_notes(q: QMatrix, key: Mapping[int, object], best: Ints) -> list[str]:
+    """What a user should know about a key that gave these ``best`` scores."""
+    unkeyed = [name for item, name in enumerate(q.items) if key and item not in key]
     notes = {
         "Items that are not in the key were read as scores": unkeyed,
-        "Nobody chose the key's option on": unchosen,
+        "Nobody chose the key's option on": [q.items[item] for item in key if best[item] == 0],
     }
     return [f"{note}: {listing(items)}." for note, items in notes.items() if items]
 
 
-def _pairs(source: Any, q: QMatrix) -> list[tuple[Any, Any]]:
+def _pairs(source: Any, q: QMatrix) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
     if isinstance(source, pd.Series) and isinstance(source.index, pd.RangeIndex):
         source = source.tolist()
     if isinstance(source, Mapping | pd.Series):
-        return list(source.items())
+        return list(source.items()), ()
     if isinstance(source, list | tuple | np.ndarray) and np.ndim(source) == 1:
         if len(source) != len(q.items):
             raise InputError(f"The answer key has {len(source)} options for {len(q.items)} items.")
-        return list(zip(q.items, source, strict=True))
-    table = as_table(source, "Answer key")
+        return list(zip(q.items, source, strict=True)), ()
+    table = as_table(source, "Answer key", KeyFileOptions(prefix="key"), _likely_sheets)
     if len(table.columns) == 1:
         table = table.with_index_as_columns()
+    return _pairs_in(table, q), table.notes
+
+
+def _likely_sheets(sheets: Mapping[str, Table]) -> list[str]:
+    return [
+        name
+        for name, table in sheets.items()
+        if any(is_heading(heading, _KEY_HEADING) for heading in (name, *table.names))
+    ]
+
+
+def _pairs_in(table: Table, q: QMatrix) -> list[tuple[Any, Any]]:
     # Options and item names are all text, so the first row may or may not be a header.
-    rows = [[label(cell) for cell in row] for row in zip(*table.columns, strict=True)]
-    rows = [list(table.header), *rows] if table.header else rows
-    if len(rows) == 2 and _count_items(rows[0], q) > _count_items([row[0] for row in rows], q):
+    rows = list(zip(*map(labels_of, table.columns), strict=True))
+    rows = [table.header, *rows] if table.header else rows
+    columns, count = list(zip(*rows, strict=True)), partial(_count_items, q)
+    # Numbered options may pass for numbered items; the items' names are the ones that differ.
+    items = max(columns, key=count, default=())
+    if len(rows) == 2 and count(rows[0]) > count(items):
         return list(zip(*rows, strict=True))
-    columns = list(zip(*rows, strict=True))
-    if len(columns) > 2:
-        items = [column for column in columns if is_heading(column[0], ITEM_HEADING)]
-        options = [column for column in columns if is_heading(column[0], _KEY_HEADING)]
-        columns = items[:1] + options[:1]
-    if len(columns) != 2:
+    others = [column for column in columns if column is not items and any(column)]
+    if len(others) > 1:
+        others = [column for column in others if is_heading(column[0], _KEY_HEADING)]
+    if len(others) != 1:
         raise InputError(
             f"{table.origin}: an answer key has the columns 'item' and 'key', "
             "or the items' names above one row of options."
         )
-    return list(zip(*columns, strict=True))
+    table.require_values([columns.index(others[0])])
+    return list(zip(items, others[0], strict=True))
 
 
-def _count_items(names: list[str], q: QMatrix) -> int:
-    return sum(map(bool, matches(names, q.items)))
+def _count_items(q: QMatrix, names: tuple[str, ...]) -> tuple[int, bool]:
+    headed = bool(names) and is_heading(names[0], _KEY_HEADING)
+    return sum(map(bool, matches(q.items, names))), not headed

@@ -1,12 +1,12 @@
 """Deciding which columns of a table are the items, and which is the id."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from cogdiag.data.cells import distinct, is_blank, number
+from cogdiag.data.cells import distinct, is_blank, is_numeric, labels_of, number
 from cogdiag.data.names import (
     ID_HEADING,
     ROW_NAME_HEADING,
@@ -16,6 +16,7 @@ from cogdiag.data.names import (
     numbered,
     suggestion,
 )
+from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
@@ -26,61 +27,105 @@ EVIDENCE_ROWS = 100  # few enough that a file read in pieces is judged as the wh
 
 @dataclass(frozen=True)
 class Match:
-    """The column of each item of the Q-matrix (None if it has none), and of the ids."""
+    """The column of each item of the Q-matrix (None if it has none), and of the ids.
+
+    If one column is ``packed`` with all answers, the items are columns of the `unpacked` table.
+    """
 
     items: list[int | None]
-    id: int | None
-    notes: tuple[str, ...]
+    id: int | None = None
+    packed: int | None = None
+    ignored: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def match_columns(
-    table: Table,
-    q: QMatrix,
-    *,
-    id: str | None,
-    taken: Collection[int],
-    subset: bool,
-    ids: bool = True,
+    table: Table, q: QMatrix, reading: Reading, *, subset: bool, ids: bool = True
 ) -> Match:
-    """Match by name, or by position where one side has no names. ``taken`` have other roles."""
-    id_column = None if id is None else table.find(id, "id")
-    free = [c for c in range(len(table.columns)) if c not in taken and c != id_column]
-    items = columns_by_name(table, q)
+    """Match by name, or by position where that is asked for or one side has no names."""
+    roles = {what: table.find(name, what) for what, name in reading.named_columns.items()}
+    free = [c for c in range(len(table.columns) - table.stacked) if c not in roles.values()]
+    picked = None if reading.items is None else table.pick(reading.items, "item")
+    items = _by_name(table, q, picked, reading.by_position)
+    named = not reading.by_position and _has_names_in_common(table, q, items, subset)
+    packed = (
+        None if named and any(c is not None for c in items) else _packed(table, q, picked or free)
+    )
+    by_name = named and packed is None
+    others = [c for c in free if c not in {*(picked or ()), *(items if by_name else ()), packed}]
+    id_column = roles.get("id")
+    if id_column is None and ids:
+        spare = by_name or picked is not None or packed is not None or len(others) > len(q.items)
+        id_column = _recognise_id(table, others, by_content=spare)
+    others = [column for column in others if column != id_column]
     notes = []
-    if _has_names_in_common(table, q, items, subset):
-        notes += require_items(table, q, items, subset)
-        used = set(items)
-        free = [column for column in free if column not in used]
-        if id is None and ids:
-            id_column = _recognise_id(table, free)
+    if by_name:
+        notes += _require_items(table, q, items, subset)
+        others = sorted({*others, *(picked or ())}.difference(items))
+    elif packed is not None:
+        items = [len(table.columns) + item for item in range(len(q.items))]
+        notes.append(f"Each character of {table.column_listing([packed])} was read as one item.")
     else:
-        free = [column for column in free if not (table.header and table.is_padding(column))]
-        if id is None and ids:
-            id_column = _recognise_id(table, free, by_content=len(free) > len(q.items))
-        items, free = _by_position(table, q, [c for c in free if c != id_column]), []
+        items = _by_position(table, q, picked or others, reading)
+        others = others if picked else []
         if q.named or table.header:
             notes.append("Items were matched to the Q-matrix by position.")
-    ignored = [table.names[c] for c in free if c != id_column and table.names[c]]
-    if ignored:
-        notes.append(f"Ignored columns that are not in the Q-matrix: {listing(ignored)}.")
-    return Match(items, id_column, tuple(notes))
-
-
-def columns_by_name(table: Table, q: QMatrix) -> list[int | None]:
-    """The column that bears each item's name."""
-    if table.header is None:
-        return [None] * len(q.items)
-    found = matches(q.items, table.header)
-    if not all(found):
-        spellings = matches(
-            [*map(_as_software_spells, q.items)], [*map(_as_software_spells, table.header)]
+    if ignored := tuple(column for column in others if not table.is_padding(column)):
+        what = "columns or items" if table.cell_lines else "columns"
+        notes.append(
+            f"Ignored {what} that are not in the Q-matrix: {table.column_listing(ignored)}."
         )
-        used = {hit for hits in found for hit in hits}
-        claims = [hit for hits in spellings for hit in hits]
-        found = [
-            hits or [hit for hit in others if hit not in used and claims.count(hit) == 1]
-            for hits, others in zip(found, spellings, strict=True)
-        ]
+    return Match(items, id_column, packed, ignored, tuple(notes))
+
+
+def unpacked(table: Table, match: Match, q: QMatrix) -> Table:
+    """The table with a further column for each character of its packed answers."""
+    if match.packed is None:
+        return table
+    answers = np.array(labels_of(table.columns[match.packed]))
+    lengths = np.char.str_len(answers)
+    for row in np.flatnonzero(lengths != len(q.items)).tolist():
+        if not is_blank(answers[row]):
+            raise InputError(
+                f"{table.place(row, match.packed, match.id)}: '{answers[row]}' has {lengths[row]} "
+                f"characters for {len(q.items)} items. Write a missing answer as '.' or '*', or "
+                f"give the columns' {option('widths')}."
+            )
+        answers[row] = ""
+    points = answers.astype(f"U{len(q.items)}").view(np.uint32).reshape(len(answers), -1)
+    columns = [
+        pd.Categorical(each).rename_categories(lambda point: chr(point or ord("\t")))
+        for each in points.T
+    ]
+    header = (*(table.header or [""] * len(table.columns)), *q.items)
+    return replace(table, columns=[*table.columns, *columns], header=header)
+
+
+def count_named(table: Table, q: QMatrix) -> int:
+    """How many of the items have a column of their name."""
+    return sum(map(bool, _hits(q, table.header or ())))
+
+
+def _hits(q: QMatrix, header: tuple[str, ...]) -> list[list[int]]:
+    found = matches(q.items, header)
+    if all(found):
+        return found
+    spellings = matches([*map(_as_software_spells, q.items)], [*map(_as_software_spells, header)])
+    used = {hit for hits in found for hit in hits}
+    claims = [hit for hits in spellings for hit in hits]
+    return [
+        hits or [hit for hit in others if hit not in used and claims.count(hit) == 1]
+        for hits, others in zip(found, spellings, strict=True)
+    ]
+
+
+def _by_name(table: Table, q: QMatrix, picked: list[int] | None, skip: bool) -> list[int | None]:
+    """The column that bears each item's name."""
+    if table.header is None or skip:
+        return [None] * len(q.items)
+    found = _hits(q, table.header)
+    if picked is not None:
+        found = [[hit for hit in hits if hit in picked] for hits in found]
     for item, hits in zip(q.items, found, strict=True):
         if len(hits) > 1:
             raise InputError(
@@ -90,7 +135,7 @@ def columns_by_name(table: Table, q: QMatrix) -> list[int | None]:
     return [hits[0] if hits else None for hits in found]
 
 
-def require_items(table: Table, q: QMatrix, items: list[int | None], subset: bool) -> list[str]:
+def _require_items(table: Table, q: QMatrix, items: list[int | None], subset: bool) -> list[str]:
     """Refuse items that have no column or, in a subset, return a note on them."""
     absent = [item for item, column in zip(q.items, items, strict=True) if column is None]
     if not absent:
@@ -101,11 +146,30 @@ def require_items(table: Table, q: QMatrix, items: list[int | None], subset: boo
         raise _transposed(q)
     used = set(items)
     others = [name for column, name in enumerate(table.names) if column not in used]
-    hint = f" {suggestion(absent[0], others)}" if others else ""
+    advice = [suggestion(absent[0], others)] if others else []
+    if len(absent) < len(items):
+        advice.append("Use the same item names in both, or remove the item from the Q-matrix.")
+    elif any(matches(q.items, labels_of(table.columns[0][:1000]))) and table.n_rows == len(items):
+        advice = ["Its rows are the items; transpose it, so that each respondent has a row."]
+    elif table.cell_lines:
+        advice.append("Use the same item names in both.")
+    else:
+        advice.append(
+            f"Use the same item names in both, or match them in order with --by-position "
+            f"(by_position=True), picking their columns with {option('items')}."
+        )
+        advice += _file_advice(table)
     raise InputError(
-        f"{table.origin} has no column for the Q-matrix's {listing(absent)}.{hint} "
-        "Use the same item names in both, or remove the item from the Q-matrix."
+        f"{table.origin} has no column for the Q-matrix's {listing(absent)}. {' '.join(advice)}"
     )
+
+
+def _file_advice(table: Table) -> list[str]:
+    if not table.from_text:
+        return []
+    if len(table.columns) == 1:
+        return [f"It was read as one column: give its {option('separator')} or {option('widths')}."]
+    return [f"If its header was misjudged, give that row's number, or none, in {option('header')}."]
 
 
 def _as_software_spells(name: str) -> str:
@@ -130,40 +194,72 @@ def _is_misplaced(items: list[int | None]) -> bool:
     return len({column - item for item, column in enumerate(items) if column is not None}) > 1
 
 
-def _recognise_id(table: Table, free: list[int], by_content: bool = True) -> int | None:
+def _packed(table: Table, q: QMatrix, columns: list[int]) -> int | None:
+    """The one column whose cells have a character per item, from the few that answers use."""
+    found = []
+    for column in columns if len(columns) < len(q.items) else ():
+        if is_numeric(table.columns[column]) or is_heading(table.names[column], ID_HEADING):
+            continue
+        cells = [text for text in labels_of(table.columns[column][:EVIDENCE_ROWS]) if text]
+        fitting = [text for text in cells if len(text) == len(q.items)]
+        used = set("".join(fitting)) - set(" .*-_?9")
+        if 2 * len(fitting) > len(cells) and len(used) <= 7:
+            found.append((len(used), column))
+    return min(found)[1] if found else None
+
+
+def _recognise_id(table: Table, free: list[int], by_content: bool) -> int | None:
     """A column with the name of an id, else a first column whose values all differ."""
     names = table.header or ()
     if headed := [column for column in free if names and is_heading(names[column], ID_HEADING)]:
         return min(headed, key=lambda column: "id" not in names[column].casefold())
-    for column in free if by_content else ():
+    if not by_content:
+        return None
+    first = next(
+        (column for column in range(len(table.columns)) if not table.is_padding(column)), 0
+    )
+    for column in free:
         named = bool(names) and is_heading(names[column], _ANY_ID_HEADING)
-        if (named or column == 0) and _tells_rows_apart(table, column):
+        if (named or column == first) and _tells_rows_apart(table, column):
             return column
     row_names = names and 0 in free and names[0] != "1" and is_heading(names[0], ROW_NAME_HEADING)
-    return 0 if row_names and by_content and not table.is_padding(0) else None
+    return 0 if row_names and first == 0 else None
 
 
 def _tells_rows_apart(table: Table, column: int) -> bool:
+    """Whether a column's values differ, but for the odd namesake or gap among words."""
     codes, labels = distinct(table.columns[column][:EVIDENCE_ROWS])
     values = [number(text) for text in labels if not is_blank(text)]
-    measured = any(value is not None and value != np.floor(value) for value in values)
+    measured = any(value is not None and value % 1 > 0 for value in values)
     scores = all(value in (0, 1) for value in values)
-    return len(labels) == len(codes) and not measured and not scores
+    return len(labels) >= 0.9 * len(codes) and not measured and not scores
 
 
-def _by_position(table: Table, q: QMatrix, columns: list[int]) -> list[int | None]:
-    if len(columns) > len(q.items) and table.is_padding(columns[-1]):
-        return _by_position(table, q, columns[:-1])
-    if len(columns) == len(q.items):
-        return list(columns)
-    if len(columns) == len(q.attributes):
+def _by_position(
+    table: Table, q: QMatrix, columns: list[int], reading: Reading
+) -> list[int | None]:
+    filled = [column for column in columns if not table.is_padding(column)]
+    # Without a header, an empty column may be an item that nobody answered.
+    for each in (filled,) if table.header else (columns, filled, columns[: len(q.items)]):
+        if len(each) == len(q.items) and set(filled) <= set(each):
+            return list(each)
+    if len(filled) == len(q.attributes):
         raise _transposed(q)
-    side = "the Q-matrix does not name its items" if table.header else "the columns have no names"
-    turned = " Are respondents in the columns?" if table.n_rows == len(q.items) else ""
+    advice = []
+    if len(filled) > len(q.items) or reading.items is not None:
+        example = f"{table.names[filled[0]]}:{table.names[filled[-1]]}" if filled else ""
+        advice.append(f"Pick the items' columns among {example} with {option('items')}.")
+    elif table.n_rows == len(q.items):
+        advice.append("Are respondents in the columns?")
+    elif table.from_text and table.header is None and len(filled) > 1:
+        advice.append(f"If a respondent takes several lines, give {option('record_lines')}.")
+    if table.header is None and len(table.columns) < 3 and table.from_text:
+        advice.append(f"If the values are not separated, give the columns' {option('widths')}.")
+    if not q.named and len(filled) == len(q.items) - 1:
+        advice.append(f"If the Q-matrix's first row is its header, give {option('q_header', '1')}.")
     raise InputError(
-        f"{table.origin}: {len(columns)} columns for the Q-matrix's {len(q.items)} items, and "
-        f"{side}, so they cannot be matched.{turned} Name the items in both, or keep only "
-        "the items' columns and name any id column with id= (--id)."
+        f"{table.origin}: {len(filled)} columns for the Q-matrix's {len(q.items)} items cannot be "
+        f"matched by position. {' '.join(advice + _file_advice(table))}".strip()
     )
 
 

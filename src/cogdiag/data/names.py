@@ -14,7 +14,12 @@ _PERSON = (
     "|user|case)"
 )
 ID_HEADING = re.compile(f"[psu]?id|name|(u?id)?{_PERSON}(id|no|nr|number|code|name)?")
-ITEM_HEADING = re.compile("(item|task|question)s?(id|no|nr|num|number|code|name|label)?")
+ITEM_HEADING = re.compile(
+    "(item|task|question)s?(id|no|nr|num|number|code|name|label)?|(exer(cise)?|problem)id"
+)
+SKILL_HEADING = re.compile(
+    r"((skill|attribute|concept|kc|knowledge|competenc[ey])s?(code|id|name|no|tag|point)?s?)\d*"
+)
 # What R, pandas and readr call a column of row names.
 ROW_NAME_HEADING = re.compile("|x|unnamed0|index|rownames?|1")
 
@@ -83,6 +88,32 @@ def find(wanted: str | int | Iterable[str | int], known: Sequence[str], what: st
             raise InputError(f"The {what} '{entry}' occurs {len(hits)} times; rename all but one.")
         positions.append(hits[0])
     return positions
+
+
+def pick(wanted: str | Iterable[object], known: Sequence[str], what: str) -> list[int]:
+    """Positions among ``known`` of names, patterns such as ``after_*`` and ranges ``a:b``."""
+    if isinstance(wanted, str):
+        wanted = [wanted] if matches([wanted], known)[0] else wanted.split(",")
+    positions: list[int] = []
+    for entry in (str(each).strip() for each in wanted):
+        literal = bool(matches([entry], known)[0])
+        if "*" in entry and not literal:
+            pattern = re.compile(".*".join(map(re.escape, plain(entry).split("*"))))
+            hits = [at for at, name in enumerate(known) if pattern.fullmatch(plain(name))]
+            positions += hits or find(entry, known, what)
+        elif entry.count(":") == 1 and not literal:
+            first, last = find(entry.split(":"), known, what)
+            if first > last:
+                raise InputError(f"The range '{entry}' runs backwards.")
+            positions += range(first, last + 1)
+        else:
+            positions += find(entry, known, what)
+    return list(dict.fromkeys(positions))
+
+
+def is_sentence(text: str) -> bool:
+    """Whether a label reads like a footnote rather than a name."""
+    return re.search(r"^[*#] ?\w|^[^\W\d]+: |(\S+\s+){5}|\s\w{3,}\.$", text) is not None
 
 
 def require_distinct(names: Sequence[str], what: str, origin: str) -> None:

@@ -10,29 +10,33 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Ints, frozen
-from cogdiag.data.cells import is_numeric, label, numbers
+from cogdiag.data.cells import label, labels_of, numbers
 from cogdiag.data.files import as_table
 from cogdiag.data.names import (
     ID_HEADING,
     ITEM_HEADING,
     ROW_NAME_HEADING,
+    SKILL_HEADING,
     is_heading,
     numbered,
     plain,
     require_distinct,
 )
-from cogdiag.data.qmatrix import MAX_LEVEL, TRANSPOSED, QMatrix, require_usable
+from cogdiag.data.options import Reading, option
+from cogdiag.data.q_columns import attribute_columns, is_words, read_entries
+from cogdiag.data.q_layouts import PREFIX, item_rows, likely_sheets, list_columns, spread_lists
+from cogdiag.data.qmatrix import TRANSPOSED, QMatrix, require_usable
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
 _MAX_SCORE = 100
 _STEP_HEADING = re.compile("category|cat|step")
-_REMARK_HEADING = re.compile("(item)?(description|remark|note|comment|text|stem|key|type|format)s?")
-_TOTAL = re.compile("totals?|sum")
 _STEP_LABEL = re.compile(r"(.+):([1-9]\d*)")
 
 
-def as_qmatrix(source: Any, *, graded: int | Mapping[str, int] | None = None) -> QMatrix:
+def as_qmatrix(
+    source: Any, *, graded: int | Mapping[str, int] | None = None, **reading: Any
+) -> QMatrix:
     """Read and check a Q-matrix.
 
     Parameters
@@ -43,6 +47,8 @@ def as_qmatrix(source: Any, *, graded: int | Mapping[str, int] | None = None) ->
         ``category``, ``cat`` or ``step`` there is a row per step of each item.
     graded
         The top score of all items, or of the named ones. Each step needs its item's attributes.
+    **reading
+        The options of `Reading`, one by one or as ``reading=``. Those that begin with ``q_`` apply.
 
     Returns
     -------
@@ -53,51 +59,56 @@ def as_qmatrix(source: Any, *, graded: int | Mapping[str, int] | None = None) ->
     InputError
         If the table is not a valid Q-matrix; the message names the place.
     """
-    q = source if isinstance(source, QMatrix) else _interpret(as_table(source, "Q-matrix"))
-    return q if graded is None else _with_steps(q, graded)
+    options = Reading.of(**reading)
+    if not isinstance(source, QMatrix):
+        source = _interpret(as_table(source, "Q-matrix", options.q_file, likely_sheets), options)
+    return source if graded is None else _with_steps(source, graded)
 
 
-def _interpret(table: Table) -> QMatrix:
+def _interpret(table: Table, reading: Reading) -> QMatrix:
     if not table.n_rows or not len(table.columns):
         raise InputError(f"{table.origin} has no items.")
     if isinstance(table.index, pd.MultiIndex):
         table = table.with_index_as_columns()
-    columns = [column for column in range(len(table.columns)) if not table.is_padding(column)]
-    names, columns = _item_names(table, columns)
-    steps, columns = _steps(table, columns, names)
-    columns = [column for column in columns if not _is_remark(table, column)]
-    if not columns:
-        raise InputError(f"{table.origin} has no attribute columns.")
-    attributes = _attribute_names(table, columns)
-    entries = _entries(table, columns)
-    if names and is_heading(names[-1], _TOTAL) and (entries[:-1].sum(axis=0) == entries[-1]).all():
-        raise InputError(f"{table.place(table.n_rows - 1)} holds totals, not an item. Remove it.")
+    picked = None if reading.q_columns is None else table.pick(reading.q_columns, "attribute")
+    table, picked = item_rows(table, picked)
+    others = [c for c in range(len(table.columns)) if c not in (picked or ())]
+    names, others = _item_names(table, [c for c in others if not table.is_padding(c)])
+    steps, others = _steps(table, others, names, picked is None)
+    if lists := list_columns(table, picked or others):
+        columns = lists
+    else:
+        columns = picked or attribute_columns(table, others)
+    if left := [column for column in others if column not in columns]:
+        table = table.noting(
+            f"{table.origin}: left out as no attributes: {table.column_listing(left)}. "
+            f"To choose the attributes' columns, give {option('q_columns')}."
+        )
+    table.require_values(columns)
+    if lists:
+        table, names, steps = spread_lists(table, lists, names, steps)
+        columns = list(range(len(table.columns)))
+    attributes, entries = _attribute_names(table, columns), read_entries(table, columns)
     item_of_row: Ints
     if names is None:
         items, item_of_row = numbered("item", table.n_rows), np.arange(table.n_rows)
     else:
         items, item_of_row, order = _group_steps(names, steps, table.origin)
         entries = entries[order]
-    if len(entries) > 1 and len(columns) >= max(2 * len(entries), 6):
+    if len(entries) > 1 and len(columns) >= max(2 * len(entries), 6) and not lists:
         raise InputError(
             f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {TRANSPOSED}"
         )
-    q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), names is not None)
+    if table.header and (
+        levelled := [c for c, top in zip(columns, entries.max(axis=0), strict=True) if top > 1]
+    ):
+        table = table.noting(
+            f"{table.origin}: read as attributes with more than two levels: "
+            f"{table.column_listing(levelled)}."
+        )
+    named = names is not None
+    q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), named, table.notes)
     return require_usable(q, table.origin)
-
-
-def _labels(table: Table, column: int) -> list[str]:
-    return [label(cell) for cell in table.columns[column].tolist()]
-
-
-def _is_remark(table: Table, column: int) -> bool:
-    """Whether a column describes the items in words. Marks such as x or yes are not remarks."""
-    if table.header is None or is_numeric(table.columns[column]):
-        return False
-    if not np.isnan(numbers(table.columns[column])[0]).all():
-        return False
-    varied = len({text.casefold() for text in _labels(table, column)}) > 3
-    return varied or is_heading(table.header[column], _REMARK_HEADING)
 
 
 def _counts_rows(labels: Sequence[str]) -> bool:
@@ -111,13 +122,14 @@ def _item_names(table: Table, columns: list[int]) -> tuple[list[str] | None, lis
     header = table.header or ()
     row_names = None
     if header and columns and is_heading(header[columns[0]], ROW_NAME_HEADING):
-        labels = _labels(table, columns[0])
+        labels = labels_of(table.columns[columns[0]])
         if not header[columns[0]] or (len(labels) > 2 and _counts_rows(labels)):
             row_names, columns = labels, columns[1:]
     headed = [c for c in columns if header and is_heading(header[c], ITEM_HEADING)]
     for column in headed[:1] or columns[:1]:
         if headed or _holds_names(table, column):
-            names = _labels(table, column)
+            table.require_values([column])
+            names = labels_of(table.columns[column])
             if "" in names:
                 raise InputError(f"{table.place(names.index(''), column)}: the item has no name.")
             return names, [other for other in columns if other != column]
@@ -130,19 +142,27 @@ def _item_names(table: Table, columns: list[int]) -> tuple[list[str] | None, lis
 def _holds_names(table: Table, column: int) -> bool:
     cells = table.columns[column]
     if table.header and is_heading(table.header[column], ID_HEADING):
-        return len(set(_labels(table, column))) > 2 or bool(numbers(cells)[1].any())
-    return not is_numeric(cells) and 2 * numbers(cells)[1].sum() > table.n_rows
+        return len(set(labels_of(table.columns[column]))) > 2 or bool(numbers(cells)[1].any())
+    if table.header and is_heading(table.header[column], SKILL_HEADING):
+        return False
+    return is_words(cells)
 
 
 def _steps(
-    table: Table, columns: list[int], names: list[str] | None
+    table: Table, columns: list[int], names: list[str] | None, unpicked: bool
 ) -> tuple[list[int] | None, list[int]]:
     """The step of each row, if a column gives it, and the columns that are left."""
     for column in columns if table.header else ():
         if is_heading(table.names[column], _STEP_HEADING):
             steps = numbers(table.columns[column])[0]
-            if np.isin(steps, (0, 1)).all() and not steps.all():
-                continue  # an attribute that happens to have this name
+            if (steps == 1).all() and unpicked:
+                raise InputError(
+                    f"{table.origin}: column '{table.names[column]}' is 1 in every row, so it may "
+                    "be an attribute or number the steps of graded items. List the attributes' "
+                    f"columns in {option('q_columns')}, or rename or remove it."
+                )
+            if not (steps > 1).any():
+                continue  # an attribute or a remark that happens to have this name
             if not (valid := np.isin(steps, range(1, _MAX_SCORE + 1))).all():
                 row = int(valid.argmin())
                 raise InputError(
@@ -156,38 +176,18 @@ def _steps(
 
 
 def _attribute_names(table: Table, columns: list[int]) -> tuple[str, ...]:
+    if not columns:
+        raise InputError(
+            f"{table.origin} has no attribute columns. If it was misread, give its "
+            f"{option('q_separator')} or {option('q_header')}."
+        )
     if table.header is None:
         return numbered("A", len(columns))
-    names = tuple(table.header[column] for column in columns)
+    names = tuple(PREFIX.sub("", table.header[column]) for column in columns)
     if "" in names:
         raise InputError(f"{table.origin}: column {columns[names.index('')] + 1} has no name.")
     require_distinct(names, "attribute", table.origin)
     return names
-
-
-def _entries(table: Table, columns: list[int]) -> Ints:
-    cells = [table.columns[column] for column in columns]
-    values = np.array([each if is_numeric(each) else numbers(each)[0] for each in cells], float).T
-    if len(values) > 2 and len(columns) > 1:
-        counting = (values[1:] - values[:-1] == 1).all(axis=0) & (values[-1] > 2)
-        if counting.any():
-            raise InputError(
-                f"{table.origin}: column '{table.names[columns[counting.argmax()]]}' holds item "
-                "numbers, not an attribute. Remove it, or call it 'item'."
-            )
-    valid = (values >= 0) & (values <= MAX_LEVEL) & (values == np.floor(values))
-    if not valid.all() and values.all():  # with no 0 anywhere, an empty cell stands for one
-        empty = np.array([_labels(table, column) for column in columns]).T == ""
-        values[empty], valid = 0, valid | empty
-    if not valid.all():
-        row, at = np.argwhere(~valid)[0]
-        cell = table.cell(row, columns[at])
-        fault = f"'{cell}' is not a Q-matrix entry" if cell else "the entry is empty"
-        raise InputError(
-            f"{table.place(row, columns[at])}: {fault}. Write 0 or 1, or a level up to "
-            f"{MAX_LEVEL}. Remove the column if it is not an attribute."
-        )
-    return values.astype(np.int8, order="C")
 
 
 def _split_labels(labels: list[str]) -> tuple[list[str], list[int]] | None:

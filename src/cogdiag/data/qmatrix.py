@@ -34,6 +34,8 @@ class QMatrix:
         Each row's position in ``items``.
     named
         Whether the user named the items.
+    notes
+        What was assumed or left out in reading it.
     """
 
     entries: Ints
@@ -41,6 +43,7 @@ class QMatrix:
     attributes: tuple[str, ...]
     item_of_row: Ints
     named: bool
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def max_scores(self) -> Ints:

@@ -1,42 +1,34 @@
 """From a user's table to checked responses, whole or in pieces."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cogdiag.data.cells import texts
+from cogdiag.data.advice import require_scores, require_wrong_answers
 from cogdiag.data.files import PathLike, as_table, read_pieces
 from cogdiag.data.key import key_notes, read_key
-from cogdiag.data.long import long_columns, widen
-from cogdiag.data.matching import EVIDENCE_ROWS, Match, match_columns
+from cogdiag.data.long import is_long, widen
+from cogdiag.data.matching import EVIDENCE_ROWS, Match, count_named, match_columns, unpacked
 from cogdiag.data.names import numbered
+from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.responses import MISSING, Responses
-from cogdiag.data.sampling import with_sampling
-from cogdiag.data.scores import Coding, missing_codes, read_scores
+from cogdiag.data.rows import empty_row_notes, id_notes, read_ids, respondents, without_skipped
+from cogdiag.data.sampling import frequency_caution, with_frequencies, with_sampling
+from cogdiag.data.scores import Coding, read_scores
 from cogdiag.data.table import Table
-from cogdiag.errors import InputError
+from cogdiag.errors import CogdiagWarning, InputError
 
-READING_KEYWORDS = ("groups", "weights", "clusters", "id", "missing", "key")
+_READ_BEFORE = Coding(Reading(missing=MISSING))
 
 
-def as_responses(
-    source: Any,
-    q: QMatrix,
-    *,
-    weights: Any = None,
-    groups: Any = None,
-    clusters: Any = None,
-    id: str | None = None,
-    missing: Any = (),
-    key: Any = None,
-    subset: bool = False,
-    **unknown: Any,
-) -> Responses:
+def as_responses(source: Any, q: QMatrix, *, subset: bool = False, **reading: Any) -> Responses:
     """Read responses and check them against a Q-matrix.
 
     Parameters
@@ -46,16 +38,10 @@ def as_responses(
         row per response. Items are matched by name, or by position where names are absent.
     q
         The Q-matrix, which gives the items, their order and their top scores.
-    weights, groups, clusters
-        A column's name, or one value per respondent.
-    id
-        The name of the id column, if it is not recognised.
-    missing
-        Codes that mean no response, besides empty cells, ``NA``, ``.`` and ``*``.
-    key
-        Each item's right option, as a mapping, Series, frame or path.
     subset
         Count items that have no column as not answered, instead of refusing them.
+    **reading
+        The options of `Reading`, one by one or as ``reading=``.
 
     Returns
     -------
@@ -66,37 +52,23 @@ def as_responses(
     InputError
         If the data are not valid; the message names the place and the fix.
     """
-    if unknown:  # public functions pass on the keywords that are not their own
-        raise InputError(f"Unknown keyword {min(unknown)!r}.")
-    reading = _Reading.of(
-        q, id, missing, key, subset, weights=weights, groups=groups, clusters=clusters
-    )
+    options = Reading.of(**reading)
     if isinstance(source, Responses):
-        data = _realigned(source, reading)
-    else:
-        data = _read_whole(as_table(source, "Responses"), reading)
-    if data.weights is not None and not data.weights.any():
-        raise _no_weight()
+        data = _realigned(source, q, options, subset)
+        _require_weight(data.weights is None or data.weights.any())
+        return data
+    table = as_table(source, "Responses", options.file, partial(_likely_sheets, q))
+    (data,) = _read([table], q, options, subset)
     return data
 
 
 def stream_responses(
-    path: PathLike,
-    q: QMatrix,
-    *,
-    rows: int = 100_000,
-    weights: Any = None,
-    groups: Any = None,
-    clusters: Any = None,
-    id: str | None = None,
-    missing: Any = (),
-    key: Any = None,
-    subset: bool = False,
+    path: PathLike, q: QMatrix, *, rows: int = 100_000, subset: bool = False, **reading: Any
 ) -> Iterator[Responses]:
     """Read a file of responses in pieces, with the options of `as_responses`.
 
-    Wide text and Parquet files take bounded memory; other files are read whole. Each piece has
-    its own codes for groups and clusters.
+    Of wide delimited text and Parquet files only the ids stay in memory; other files are read
+    whole. Each piece has its own codes for groups and clusters.
 
     Parameters
     ----------
@@ -110,117 +82,128 @@ def stream_responses(
     Yields
     ------
     Responses
-        Consecutive rows. Without ids, the index counts on from piece to piece.
+        Consecutive rows. Without ids, the index counts on from piece to piece. Notes on the
+        file as a whole come with the last piece.
     """
     if rows < 1:
         raise InputError(f"rows must be at least 1, not {rows}.")
-    reading = _Reading.of(
-        q, id, missing, key, subset, weights=weights, groups=groups, clusters=clusters
-    )
-    weighted = weights is None
-    for data in _read_pieces(path, max(rows, 2 * EVIDENCE_ROWS), reading):
-        weighted = weighted or bool(np.any(data.weights))
+    options = Reading.of(**reading)
+    pieces = partial(read_pieces, path, options.file, partial(_likely_sheets, q))
+    tables = pieces(max(rows, 2 * EVIDENCE_ROWS))
+    first = next(tables)
+    if is_long(first, q) or not options.sampling.keys() <= options.named_columns.keys():
+        tables = pieces(None)
+        first = next(tables)
+    for data in _read(chain([first], tables), q, options, subset):
         for start in range(0, len(data.scores), rows):
             yield data if len(data.scores) <= rows else data.take(slice(start, start + rows))
-    if not weighted:
-        raise _no_weight()
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """The options of one call."""
-
-    q: QMatrix
-    sampling: dict[str, Any]
-    id: str | None
-    coding: Coding
-    subset: bool
-
-    @classmethod
-    def of(
-        cls, q: QMatrix, id: str | None, missing: Any, key: Any, subset: bool, **given: Any
-    ) -> "_Reading":
-        sampling = {what: value for what, value in given.items() if value is not None}
-        coding = Coding(missing_codes(missing), {} if key is None else read_key(key, q))
-        return cls(q, sampling, id, coding, subset)
-
-    def taken(self, table: Table) -> list[int]:
-        """The columns that options name as weights, groups or clusters."""
-        named = [(what, name) for what, name in self.sampling.items() if isinstance(name, str)]
-        return [table.find(name, what) for what, name in named]
-
-    def match(self, table: Table) -> Match:
-        return match_columns(table, self.q, id=self.id, taken=self.taken(table), subset=self.subset)
-
-    def convert(self, table: Table, match: Match) -> Responses:
-        scores = read_scores(table, match, self.q, self.coding)
-        ids = None
-        if match.id is not None:
-            name = table.header[match.id] if table.header else ""
-            ids = texts(table.columns[match.id], name.removeprefix("Unnamed: 0") or "id")
-        data = Responses(scores, self.q.items, ids, notes=match.notes, row_index=table.index)
-        return with_sampling(data, table, match.id, self.sampling)
+def _likely_sheets(q: QMatrix, sheets: Mapping[str, Table]) -> list[str]:
+    """The sheets that name the items or, if none does, that are wide enough for them."""
+    named = [name for name, t in sheets.items() if count_named(t, q) or is_long(t, q, with_id=True)]
+    wide = [name for name, table in sheets.items() if len(table.columns) >= len(q.items)]
+    return [
+        name for name in sheets if name in named or (name in wide and not sheets[name].header)
+    ] or wide
 
 
-def _read_whole(table: Table, reading: _Reading) -> Responses:
-    if not table.n_rows:
-        raise InputError(f"{table.origin} has no respondents.")
-    table = table.with_index_if_named([reading.id, *reading.sampling.values()])
-    if long := long_columns(table, reading.q, reading.id, keyed=bool(reading.coding.key)):
-        table, reading = (
-            widen(table, long, reading.taken(table)),
-            replace(reading, id=table.names[long.id]),
-        )
-    data = reading.convert(table, reading.match(table))
-    if reading.coding.key:
-        data = replace(data, notes=(*data.notes, *key_notes(data, reading.coding.key)))
-    return data
-
-
-def _read_pieces(path: PathLike, rows: int, reading: _Reading) -> Iterator[Responses]:
-    tables = (table for table in read_pieces(path, rows) if table.n_rows)
-    first = next(tables, None)
-    if (
-        first is None
-        or not all(isinstance(given, str) for given in reading.sampling.values())
-        or long_columns(first, reading.q, reading.id, keyed=bool(reading.coding.key))
-    ):
-        yield _read_whole(as_table(path, "Responses"), reading)
-        return
-    options = [reading.id, *reading.sampling.values()]
-    match, start = reading.match(first.with_index_if_named(options)), 0
-    for table in chain([first], tables):
-        data = reading.convert(table.with_index_if_named(options), match)
-        if data.row_index is None:
-            data = replace(data, row_index=pd.RangeIndex(start, start + table.n_rows))
+def _read(
+    tables: Iterable[Table], q: QMatrix, reading: Reading, subset: bool
+) -> Iterator[Responses]:
+    """The pieces of one table. The first settles the columns, and the last gets the final notes."""
+    key, notes = read_key(reading.key, q)
+    coding, match, data = Coding(reading, key), None, None
+    notes = notes if subset else (*q.notes, *notes)
+    ids, best, weighted, start = [], np.full(len(q.items), MISSING), False, 0
+    for table in tables:
+        table = without_skipped(table.with_index_if_named(reading.named_columns.values()), reading)
+        if not table.n_rows:
+            continue
+        if match is None:
+            if is_long(table, q):
+                table, reading = widen(table, q, reading)
+            match = match_columns(table, q, reading, subset=subset)
+        table, coding = respondents(unpacked(table, match, q), match, q, coding)
+        notes = tuple(dict.fromkeys([*notes, *table.notes, *match.notes]))
+        notes += tuple(empty_row_notes(table, match, reading))
+        if not table.n_rows:
+            continue
+        piece = _convert(table, match, q, coding)
+        if data is not None:
+            yield data
+        else:
+            require_wrong_answers(piece.scores, table, match, reading)
+            cautions = [frequency_caution(piece, table, match, reading)]
+        if piece.ids is not None or _labels_respondents(piece.row_index):
+            ids.append(piece.index)
+        elif piece.row_index is None and start:
+            piece = replace(piece, row_index=pd.RangeIndex(start, start + table.n_rows))
         start += table.n_rows
-        yield data
+        weighted = weighted or piece.weights is None or bool(piece.weights.any())
+        best = np.maximum(best, piece.scores.max(axis=0)) if coding.key else best
+        data = with_frequencies(piece, table, match.id, reading)
+        data = replace(data, notes=(*notes, *data.notes))
+    if data is None:
+        raise InputError(f"{table.origin} has no respondents.")
+    _require_weight(weighted)
+    if ids:
+        gaps, repeats = id_notes(ids[0].append(ids[1:]) if len(ids) > 1 else ids[0])
+        data = data.noting(*gaps)
+        cautions.append(repeats)
+    for caution in filter(None, cautions):
+        data = data.noting(caution)
+        if not subset and reading.clusters is None:  # scoring takes each row by itself
+            warnings.warn(caution, CogdiagWarning, stacklevel=4)
+    yield data.noting(*key_notes(q, coding.key, best))
 
 
-def _realigned(data: Responses, reading: _Reading) -> Responses:
+def _labels_respondents(index: pd.Index | None) -> bool:
+    """Whether a frame's index holds ids, and not just the row numbers that pandas made."""
+    if index is None or isinstance(index, pd.RangeIndex | pd.MultiIndex):
+        return False
+    return index.name is not None or index.dtype.kind not in "iu"
+
+
+def _convert(table: Table, match: Match, q: QMatrix, coding: Coding) -> Responses:
+    named = [
+        table.find(name, what)
+        for what, name in coding.reading.named_columns.items()
+        if table.unsaved
+    ]
+    table.require_values([*match.items, match.id, *named])
+    scores = read_scores(table, match.items, q, coding)
+    require_scores(scores, table, match, q, coding)
+    ids = None
+    if match.id is not None:
+        name = table.header[match.id] if table.header else ""
+        ids = read_ids(table, match.id, name.removeprefix("Unnamed: 0") or "id")
+    data = Responses(scores, q.items, ids, row_index=table.index)
+    return with_sampling(data, table, match.id, coding.reading)
+
+
+def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> Responses:
     """Responses that were checked before, perhaps against another Q-matrix."""
-    q = reading.q
     if not len(data.scores):
         raise InputError("There are no respondents.")
-    if reading.coding.key or any(isinstance(given, str) for given in reading.sampling.values()):
+    recoding = reading.key is not None or reading.recoded or reading.blanks == "wrong"
+    if recoding or reading.named_columns.keys() - {"id"} or reading.items or reading.skipped:
         raise InputError(
-            "These responses are already read, so they have no other columns and take no key. "
-            "Give weights, groups and clusters as one value per row."
+            "These responses are already read, so they have no other columns and take no key or "
+            "recoding. Give weights, groups and clusters as one value per row."
         )
     table = Table(data.scores.T, data.items, len(data.scores), "Responses", data.row_index)
-    if data.items != q.items:
-        unnamed = data.items == numbered("item", len(data.items)) and {*q.items}.isdisjoint(
-            data.items
-        )
-        table = replace(table, header=None) if unnamed else table
-        match = match_columns(table, q, id=None, taken=(), subset=reading.subset, ids=False)
-        scores = read_scores(table, match, q, Coding(frozenset({float(MISSING)}), {}))
-        data = replace(data, scores=scores, items=q.items, notes=(*data.notes, *match.notes))
-    elif data.scores.max() > 1 and (data.scores > q.max_scores).any():
-        match = Match([*range(len(q.items))], None, ())
-        read_scores(table, match, q, Coding(frozenset({float(MISSING)}), {}))  # names the cell
-    return with_sampling(data, table, None, reading.sampling)
+    if data.items != q.items or (data.scores.max() > 1 and (data.scores > q.max_scores).any()):
+        if data.items == numbered("item", len(data.items)) and {*q.items}.isdisjoint(data.items):
+            table = replace(table, header=None)
+        how = Reading(by_position=reading.by_position)
+        match = match_columns(table, q, how, subset=subset, ids=False)
+        scores = read_scores(table, match.items, q, _READ_BEFORE)
+        require_scores(scores, table, match, q, _READ_BEFORE)
+        data = replace(data, scores=scores, items=q.items).noting(*match.notes)
+    return with_frequencies(with_sampling(data, table, None, reading), table, None, reading)
 
 
-def _no_weight() -> InputError:
-    return InputError("All weights are 0; at least one must be above 0.")
+def _require_weight(weighted: bool | np.bool_) -> None:
+    if not weighted:
+        raise InputError("All weights are 0; at least one must be above 0.")

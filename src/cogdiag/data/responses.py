@@ -32,7 +32,7 @@ class Responses:
     clusters
         A code for each row's cluster.
     notes
-        What was assumed in reading the data.
+        What was assumed or left out in reading the data.
     row_index
         What labels the rows where there are no ids, such as a frame's own index.
     """
@@ -74,6 +74,10 @@ class Responses:
             clusters=None if self.clusters is None else frozen(self.clusters[chosen]),
             row_index=self.index[chosen] if self.ids is None else None,
         )
+
+    def noting(self, *notes: str) -> "Responses":
+        """The same responses with more notes."""
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def select(self, items: Selection) -> "Responses":
         """Only these items, by name or 0-based position, in the order given."""

@@ -1,4 +1,4 @@
-"""Weights, groups and clusters: one checked value per respondent."""
+"""Weights, frequencies, groups and clusters: one checked value per row."""
 
 import re
 from collections.abc import Callable
@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Floats, Ints, frozen
-from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, numbers
-from cogdiag.data.names import plain
+from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, meaning, numbers
+from cogdiag.data.matching import Match
+from cogdiag.data.names import is_heading, plain
+from cogdiag.data.options import Reading, option
 from cogdiag.data.responses import Responses
 from cogdiag.data.table import Table
-from cogdiag.errors import InputError
+from cogdiag.errors import InputError, LimitError
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_COUNT_HEADING = re.compile("counts?|f|freq(uency|uencies|s)?|n|nobs|anzahl|h[aä]ufigkeit")
+_MOST_RESPONSES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -26,17 +30,76 @@ class _Values:
 
 
 def with_sampling(
-    data: Responses, table: Table, id_column: int | None, options: dict[str, Any]
+    data: Responses, table: Table, id_column: int | None, reading: Reading
 ) -> Responses:
     """Add ``weights``, ``groups`` and ``clusters``, each a column's name or a value per row."""
-    values = {what: _values(table, id_column, what, given) for what, given in options.items()}
-    if "weights" in values:
-        data = replace(data, weights=_weights(values["weights"], table.decimal_comma))
-    if "groups" in values:
-        data = _with_groups(data, *_codes(values["groups"], "group"))
-    if "clusters" in values:
-        data = replace(data, clusters=_codes(values["clusters"], "cluster")[0])
+    codes = reading.missing_codes
+    if reading.weights is not None:
+        values = _values(table, id_column, "weights", reading.weights)
+        data = replace(data, weights=_weights(values, table.decimal_comma))
+    if reading.groups is not None:
+        values = _values(table, id_column, "groups", reading.groups)
+        data = _with_groups(data, *_codes(values, "group", codes))
+    if reading.clusters is not None:
+        values = _values(table, id_column, "clusters", reading.clusters)
+        # Clusters are numbered on and on, so there is bound to be a 9 and a 99.
+        codes = frozenset(code for code in codes if isinstance(code, str) or code < 0)
+        data = replace(data, clusters=_codes(values, "cluster", codes)[0])
     return data
+
+
+def with_frequencies(
+    data: Responses, table: Table, id_column: int | None, reading: Reading
+) -> Responses:
+    """Repeat each row as often as its frequency says, so that all that follows counts people."""
+    if reading.frequencies is None:
+        return data
+    values = _values(table, id_column, "frequencies", reading.frequencies)
+    counts = numbers(values.cells)[0]
+    valid = np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))
+    if not is_numeric(values.cells):  # 1,000 and 1.000 would pass for 1
+        codes, labels = distinct(values.cells)
+        valid &= np.array([not _THOUSANDS.fullmatch(x.replace(".", ",")) for x in labels])[codes]
+    if not valid.all():
+        row = int(valid.argmin())
+        raise InputError(
+            f"{values.place(row)}: '{label(values.cells[row])}' is not a frequency. Write whole "
+            f"numbers without separators; sampling weights go in {option('weights')}."
+        )
+    if counts.sum() * len(data.items) > _MOST_RESPONSES:
+        raise LimitError(
+            f"The frequencies add up to {counts.sum():,.0f} respondents; the limit is "
+            f"{_MOST_RESPONSES:,} responses. Sampling weights go in {option('weights')}."
+        )
+    notes = ["Each row was repeated as often as its frequency says."]
+    if len(none := table.row_numbers[counts == 0]):
+        notes.append(f"Left out for a frequency of 0: row {', '.join(map(str, none))}.")
+    return data.take(np.arange(len(counts)).repeat(counts.astype(int))).noting(*notes)
+
+
+def frequency_caution(data: Responses, table: Table, match: Match, reading: Reading) -> str | None:
+    """What to say of a column that seems to count respondents, but is not used for that."""
+    if reading.frequencies is not None:
+        return None
+    if data.weights is None:
+        counting = [c for c in match.ignored if is_heading(table.names[c], _COUNT_HEADING)]
+        if not counting or match.id is not None:
+            return None
+        name = table.names[counting[0]]
+        return (
+            f"Each row counts as one respondent. If '{name}' says how many gave its responses, "
+            f"give {option('frequencies', name)}."
+        )
+    if data.weights.max() < 2 or (data.weights % 1).any() or "weights" not in reading.named_columns:
+        return None
+    advice = (
+        f"The weights in '{reading.weights}' look like frequencies, but sampling weights leave N "
+        f"at the number of rows. If they count respondents, give "
+        f"{option('frequencies', reading.weights)} instead."
+    )
+    if is_heading(reading.weights, _COUNT_HEADING):
+        raise InputError(f"{advice} If they are sampling weights, rename the column.")
+    return advice if match.id is None else None
 
 
 def _values(table: Table, id_column: int | None, what: str, given: Any) -> _Values:
@@ -107,12 +170,22 @@ def _with_groups(data: Responses, codes: Ints, labels: tuple[str, ...]) -> Respo
     return replace(data, groups=codes, group_names=tuple(names), notes=(*data.notes, *notes))
 
 
-def _codes(values: _Values, what: str) -> tuple[Ints, tuple[str, ...]]:
+def _codes(
+    values: _Values, what: str, missing: frozenset[str | float]
+) -> tuple[Ints, tuple[str, ...]]:
     codes, labels = distinct(values.cells)
     if any(blank := [is_blank(text) for text in labels]):
         row = int(np.array(blank)[codes].argmax())
         raise InputError(
             f"{values.place(row)}: the {what} is missing. Give one, or remove the row."
+        )
+    if missing and any(declared := [meaning(text) in missing for text in labels]):
+        row = int(np.array(declared)[codes].argmax())
+        code = labels[codes[row]]
+        raise InputError(
+            f"{values.place(row)}: the {what} is '{code}', which is declared missing. Give the row "
+            f"a {what}, or remove it. If '{code}' is a real {what}, declare it missing for the "
+            f"items alone, with {option('recode', f'{code}=NA')}."
         )
     names = sorted({*labels, *values.declared})
     position = {name: code for code, name in enumerate(names)}

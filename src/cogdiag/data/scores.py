@@ -1,162 +1,148 @@
 """From the cells of the item columns to checked scores."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from cogdiag.arrays import Floats, Ints, frozen
-from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, number
-from cogdiag.data.matching import Match
+from cogdiag.arrays import Ints, frozen
+from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, labels_of, meaning, number
+from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.responses import MISSING
 from cogdiag.data.table import Table
-from cogdiag.errors import InputError
 
+INVALID = -2
 _BLOCK_CELLS = 1 << 18  # a block and its temporaries stay in the cache
-_INVALID = -2
+# Not yes and no, which may as well be the options of a question.
+_VERDICTS = {
+    **dict.fromkeys(["correct", "right", "richtig", "juste", "correcto", "correcta"], 1.0),
+    **dict.fromkeys(["incorrect", "wrong", "incorrecto", "incorrecta", "not correct"], 0.0),
+    **dict.fromkeys("✓✔✅", 1.0),
+    **dict.fromkeys("✗✘❌", 0.0),
+}
+_OUT_OF = re.compile(r"([\d.,]+)\s*(?:/|out of)\s*([\d.,]+)")
+_NO_OPTION = re.compile("blank|omit(ted)?|mult(iple)?|abs(ent)?|missing|skipped|-+|\\?")
+_LETTERS = frozenset("abcdefghij")
 
 
 @dataclass(frozen=True)
 class Coding:
-    """How cells become scores: the declared missing codes, and the key by item position."""
+    """How cells become scores: by the options, and by the key of each item's position."""
 
-    missing: frozenset[str | float]
-    key: Mapping[int, str | float]
+    reading: Reading
+    key: Mapping[int, str | float] = field(default_factory=dict)
+
+    def score(self, text: str, item: int, top: int) -> int:
+        """The score of one cell, `MISSING` or `INVALID`."""
+        value = meaning(text)
+        if value in self.reading.missing_codes:
+            return MISSING
+        if is_blank(text):
+            return 0 if self.reading.blanks == "wrong" else MISSING
+        if value in self.reading.recoded:
+            points = self.reading.recoded[value]
+        elif item in self.key:
+            return int(value == self.key[item]) if self._is_option(value, item) else INVALID
+        else:
+            points = value if isinstance(value, float) else _points(value, top)
+        if math.isnan(points):
+            return MISSING
+        return int(points) if points in range(top + 1) else INVALID
+
+    def _is_option(self, value: str | float, item: int) -> bool:
+        """Whether a response could be a choice, so that a missing code is never marked wrong."""
+        right = self.key[item]
+        if value == right:
+            return True
+        if isinstance(right, float):
+            numbered = all(
+                each in range(9) for each in self.key.values() if isinstance(each, float)
+            )
+            return value in range(9) if numbered else not _NO_OPTION.fullmatch(str(value))
+        if not isinstance(value, str):
+            return False
+        if _LETTERS.issuperset(self.key.values()):
+            return value in _LETTERS
+        if len(right) == 1 and right.isalpha():
+            return len(value) == 1 and value.isalpha()
+        return not _NO_OPTION.fullmatch(value)
 
 
-def meaning(text: str) -> str | float:
-    """A form of a label in which ``b`` equals ``B`` and ``9`` equals ``9.0``."""
-    value = number(text)
-    return text.casefold() if value is None or math.isnan(value) else value
+def out_of(text: str) -> tuple[float, float] | None:
+    """The two numbers of ``1.00 / 2``."""
+    found = _OUT_OF.fullmatch(text)
+    got, most = (number(found[1]), number(found[2])) if found else (None, None)
+    return (got, most) if got is not None and most else None
 
 
-def missing_codes(missing: Any) -> frozenset[str | float]:
-    """Declared codes, from one code, several, or text such as ``"9,99"``."""
-    if isinstance(missing, str):
-        missing = missing.split(",")
-    elif missing is None:
-        missing = ()
-    codes = missing if isinstance(missing, Iterable) else [missing]
-    return frozenset(meaning(label(code)) for code in codes)
+def _points(text: str, top: int) -> float:
+    if (share := out_of(text)) is None:
+        return _VERDICTS.get(text.removesuffix("\ufe0f"), INVALID) * top
+    got, most = share
+    if got == most:
+        return top
+    return got if got == 0 or most == top else INVALID
 
 
-def read_scores(table: Table, match: Match, q: QMatrix, coding: Coding) -> Ints:
-    """Respondents by items; an invalid cell is an error that names it."""
-    columns = _item_columns(table, match, q, coding)
+def read_scores(table: Table, columns: list[int | None], q: QMatrix, coding: Coding) -> Ints:
+    """Respondents by items, from each item's column; a cell that is no score is `INVALID`."""
+    cells, coded = _item_cells(table, columns, q, coding)
     tops = q.max_scores[:, None] if q.graded else 1
-    codes = [code for code in coding.missing if isinstance(code, float)]
+    codes = [code for code in coding.reading.missing_codes if isinstance(code, float)]
     scores = np.empty((table.n_rows, len(q.items)), np.int8)
     step = max(_BLOCK_CELLS // len(q.items), 256)
     for start in range(0, table.n_rows, step):
-        block = _block(columns, slice(start, start + step), codes)
-        if not _store(block, tops, scores[start : start + step].T):
-            valid = np.isnan(block) | ((block >= 0) & (block <= tops) & (block == np.floor(block)))
-            row, item = np.argwhere(~valid.T)[0]
-            raise _invalid(table, match, q, coding, start + row, item)
+        rows = slice(start, start + step)
+        if isinstance(cells, np.ndarray):
+            block = cells[:, rows]
+        else:
+            block = np.concatenate([each[rows] for each in cells]).reshape(len(cells), -1)
+        scores[rows] = (block if coded else _checked(block, codes, tops)).T
     return frozen(scores)
 
 
-def _item_columns(table: Table, match: Match, q: QMatrix, coding: Coding) -> Any:
-    """Each item's cells as numbers, copied only if they need interpreting."""
-    in_order = match.items == list(range(len(table.columns)))
-    if in_order and is_numeric(table.columns) and not coding.key:
-        return table.columns
-    columns = []
-    for item, position in enumerate(match.items):
-        cells = (
-            np.broadcast_to(np.nan, table.n_rows) if position is None else table.columns[position]
-        )
-        if item in coding.key or not is_numeric(cells):
-            cells = _interpret(cells, item, coding)
-        columns.append(cells)
-    return columns
+def _item_cells(
+    table: Table, columns: list[int | None], q: QMatrix, coding: Coding
+) -> tuple[Any, bool]:
+    """Each item's cells, and whether they are scores already. Plain numbers are not copied."""
+    as_they_are = not (coding.key or coding.reading.recoded or coding.reading.blanks == "wrong")
+    if as_they_are and is_numeric(table.columns) and columns == list(range(len(table.columns))):
+        return table.columns, False
+    cells = [None if column is None else table.columns[column] for column in columns]
+    if as_they_are and all(each is None or is_numeric(each) for each in cells):
+        absent = np.broadcast_to(np.nan, table.n_rows)
+        return [absent if each is None else each for each in cells], False
+    unanswered = np.broadcast_to(np.int8(MISSING), table.n_rows)
+    return [
+        unanswered if each is None else _interpreted(each, item, int(top), coding)
+        for item, (each, top) in enumerate(zip(cells, q.max_scores, strict=True))
+    ], True
 
 
-@dataclass(frozen=True)
-class _Coded:
-    """A column kept as small codes, and turned into numbers a block at a time."""
-
-    codes: Ints
-    values: Floats
-
-    def __getitem__(self, rows: slice) -> Floats:
-        return self.values.take(self.codes[rows])
-
-
-def _interpret(cells: Column, item: int, coding: Coding) -> _Coded:
-    codes, labels = distinct(cells)
-    values = np.array([_score(text, item, coding) for text in labels], float)
-    small = codes.astype(np.min_scalar_type(len(labels)))
-    return _Coded(small, values.clip(_INVALID, 1e9).astype(np.float32))
-
-
-def _score(text: str, item: int, coding: Coding) -> float:
-    value = meaning(text)
-    if is_blank(text) or value in coding.missing:
-        return math.nan
-    if item in coding.key:
-        return float(value == coding.key[item]) if _is_option(value, item, coding) else _INVALID
-    return _INVALID if isinstance(value, str) else value
-
-
-def _is_option(value: str | float, item: int, coding: Coding) -> bool:
-    """Whether a response could be a choice, so that a missing code is never marked wrong."""
-    right = coding.key[item]
-    if isinstance(right, str):
-        return isinstance(value, str) and (value.isalpha() or not right.isalpha())
-    numbered = all(each in range(9) for each in coding.key.values() if isinstance(each, float))
-    return not numbered or value in range(9)
-
-
-def _block(columns: Any, rows: slice, codes: list[float]) -> np.ndarray:
-    """Items by rows, with NaN for the declared codes."""
-    if isinstance(columns, np.ndarray):
-        block = columns[:, rows]
+def _interpreted(cells: Column, item: int, top: int, coding: Coding) -> Ints:
+    if isinstance(cells, pd.Categorical):
+        codes, labels = cells.codes, [*labels_of(cells.categories), ""]  # -1 is an empty cell
     else:
-        block = np.concatenate([column[rows] for column in columns]).reshape(len(columns), -1)
-    if codes and not isinstance(columns, np.ndarray):
-        declared = np.isin(block, codes)
-        declared[[isinstance(column, _Coded) for column in columns]] = False  # already applied
-        return np.where(declared, np.nan, block)
-    return np.where(np.isin(block, codes), np.nan, block) if codes else block
+        codes, labels = distinct(cells)
+    return np.array([coding.score(text, item, top) for text in labels], np.int8).take(codes)
 
 
-def _store(block: np.ndarray, tops: Ints | int, out: Ints) -> bool:
-    """Copy a block into ``out`` if all of it is valid."""
-    if block.dtype.kind == "f":
-        if np.fmin.reduce(block, axis=None) < 0 or np.fmax.reduce(block, axis=None) > 127:
-            return False
-        absent = np.isnan(block)
-        with np.errstate(invalid="ignore"):
-            small = block.astype(np.int8)
-        if not ((small == block) | absent).all():
-            return False
-        small |= absent.view(np.int8) * np.int8(MISSING)
-    else:
-        if not 0 <= np.bitwise_or.reduce(block, axis=None) <= 127:
-            return False
+def _checked(block: np.ndarray, codes: list[float], tops: Ints | int) -> Ints:
+    """A block of numbers, items by rows, as scores."""
+    if codes:
+        block = np.where(np.isin(block, codes), np.nan, block)
+    with np.errstate(invalid="ignore"):
         small = block.astype(np.int8)
-    out[...] = small
-    return bool((small <= tops).all())
-
-
-def _invalid(
-    table: Table, match: Match, q: QMatrix, coding: Coding, row: int, item: int
-) -> InputError:
-    column = match.items[item]
-    assert column is not None
-    cell, top = table.cell(row, column), q.max_scores[item]
-    value = number(cell)
-    expected = "a score of 0 or 1" if top == 1 else f"a score from 0 to {top}"
-    code = repr(cell) if value is None else cell
-    advice = f"If it means no response, declare it with missing=[{code}] (--missing {cell})."
-    if item in coding.key:
-        expected = "an option like those in the key"
-    elif value is None or value in range(2, 9):
-        if value is not None:
-            advice += " If the item is graded, declare its top score with graded= (--graded)."
-        advice += " If it is a chosen option, give the answers with key= (--key)."
-    return InputError(f"{table.place(row, column, match.id)}: '{cell}' is not {expected}. {advice}")
+    valid = (small == block) & (small >= 0) & (small <= tops)
+    if valid.all():
+        return small
+    absent = np.isnan(block)
+    small |= absent.view(np.int8) * np.int8(MISSING)
+    if not (valid := valid | absent).all():
+        small[~valid] = INVALID
+    return small

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Ints
-from cogdiag.data.cells import Column, distinct, label
-from cogdiag.data.names import find, numbered
+from cogdiag.data.cells import UNSAVED, Column, distinct, label, labels_of
+from cogdiag.data.names import find, listing, numbered, pick
 from cogdiag.errors import InputError
 
 
@@ -22,13 +22,17 @@ class Table:
     n_rows: int
     origin: str  # the file's name, or what the table is, for messages
     index: pd.Index | None = None  # a frame's own
-    lines: Ints | None = None  # each row's number in its file, as a spreadsheet shows it
+    lines: np.ndarray | None = None  # each row's number in its file, as a spreadsheet shows it
     from_text: bool = False  # if so, columns are categorical only to save memory
     decimal_comma: bool = False  # whether the format says that a comma is a decimal mark
     cell_lines: Callable[[int, int], int] | None = None  # where a long table had each cell
+    notes: tuple[str, ...] = ()  # what was assumed or left out so far
+    empty_lines: tuple[int, ...] = ()  # rows that held nothing, and are gone
+    unsaved: bool = False  # whether any cell is a formula without a value
+    stacked: bool = False  # whether the last column is ours, and names each row's sheet
 
     @property
-    def row_numbers(self) -> Ints:
+    def row_numbers(self) -> np.ndarray:
         """What messages call each row."""
         return np.arange(1, self.n_rows + 1) if self.lines is None else self.lines
 
@@ -43,6 +47,53 @@ class Table:
             return find(label(name), self.names, f"{what} column")[0]
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from None
+
+    def pick(self, wanted: Any, what: str) -> list[int]:
+        """The positions of the columns that an option lists."""
+        try:
+            return pick(wanted, self.names, f"{what} column")
+        except InputError as error:
+            raise InputError(f"{self.origin}: {error}") from None
+
+    def noting(self, *notes: str) -> "Table":
+        """The table with more notes."""
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
+
+    def take(self, rows: Ints) -> "Table":
+        """Only the rows at these positions, under their old numbers."""
+        lines = self.cell_lines
+        return replace(
+            self,
+            columns=[column[rows] for column in self.columns],
+            n_rows=len(rows),
+            index=None if self.index is None else self.index[rows],
+            lines=self.row_numbers[rows],
+            cell_lines=(lambda row, column: lines(rows[row], column)) if lines else None,
+        )
+
+    def leave_out(self, rows: Mapping[int, str], why: str) -> "Table":
+        """The table without these rows, and with a note that names each by number and label."""
+        if not rows:
+            return self
+        named = [f"row {self.row_numbers[row]} ('{rows[row]}')" for row in sorted(rows)]
+        kept = self.take(np.delete(np.arange(self.n_rows), list(rows)))
+        return kept.noting(f"{self.origin}: left out {why}: {', '.join(named)}.")
+
+    def column_listing(self, columns: Iterable[int]) -> str:
+        """Every one of these columns, by name or else by number, for a note."""
+        header = self.header or [""] * len(self.columns)
+        return ", ".join(listing([header[c]]) if header[c] else f"column {c + 1}" for c in columns)
+
+    def require_values(self, columns: Iterable[int | None]) -> None:
+        """Refuse a formula without a stored value in any of these columns."""
+        for column in [each for each in columns if each is not None] if self.unsaved else ():
+            for row, text in enumerate(labels_of(self.columns[column])):
+                if text.startswith(UNSAVED):
+                    raise InputError(
+                        f"{self.place(row, column)}: cell {text.removeprefix(UNSAVED)} is a "
+                        "formula whose value was not stored. Open the workbook in Excel or "
+                        "LibreOffice and save it, which stores the values."
+                    )
 
     def cell(self, row: int, column: int) -> str:
         """One cell as text."""
@@ -69,9 +120,13 @@ class Table:
         name = self.header and self.header[column]
         return f"{place}, column '{name}'" if name else f"{place}, column {column + 1}"
 
-    def with_index_if_named(self, options: Iterable[object]) -> "Table":
+    def first_label(self, row: int) -> str:
+        """The first cell of a row that holds anything."""
+        return next(filter(None, (self.cell(row, c) for c in range(len(self.columns)))), "")
+
+    def with_index_if_named(self, options: Iterable[str]) -> "Table":
         """The table with its index as columns, if an option names the index."""
-        named = {option for option in options if isinstance(option, str)}.difference(self.names)
+        named = set(options).difference(self.names)
         if named and self.index is not None and not named.isdisjoint(self.index.names):
             return replace(self.with_index_as_columns(), index=self.index)
         return self

@@ -1,190 +1,198 @@
-"""Delimited text: finding the delimiter and the header, then reading in pieces."""
+"""Text files: delimited, in Mplus's free format, or of fixed width."""
 
 import csv
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
+from typing import TextIO
 
-import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
-from cogdiag.data.names import ID_HEADING, ITEM_HEADING, is_heading
-from cogdiag.data.table import Table, from_frame
+from cogdiag.data.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
+from cogdiag.data.names import ID_HEADING, ITEM_HEADING, is_heading, matches, numbered
+from cogdiag.data.options import FileOptions, option
+from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
-SAMPLE_ROWS = 200
-_ENCODING = "utf-8-sig"
-_DELIMITERS = ("\t", ";", ",", "|", " ")
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+# A table of scores holds too few words to tell one single-byte encoding from another.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
-class Shape:
-    """Where the table lies in a sheet of cells."""
-
-    first_row: int  # of the data, from 0
-    header: tuple[str, ...] | None
-    width: int
-
-
-def read_text(path: Path, rows: int | None) -> Iterator[Table]:
+def read_text(path: Path, options: FileOptions, rows: int | None) -> Iterator[Table]:
     """The cells of a text file as text, ``rows`` lines at a time."""
-    with path.open(encoding=_ENCODING, newline="") as file:
-        lines = list(islice(file, SAMPLE_ROWS))
-    if any("\0" in line for line in lines):
-        raise UnicodeError
-    delimiter = _delimiter(lines)
-    sample = _split(lines, delimiter)
-    shape = find_shape(sample, str(path))
-    body = sample[shape.first_row :]
-    # One spare column catches a row that is too long, which pandas can cut short in silence.
-    kinds = {
-        column: "category" if _holds_scores(body, column) else str
-        for column in range(shape.width + 1)
-    }
-    with pd.read_csv(
-        path,
-        sep=r"\s+" if delimiter == " " else delimiter,
-        encoding=_ENCODING,
-        header=None,
-        names=list(kinds),
-        dtype=kinds,
-        skiprows=shape.first_row,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        na_filter=False,
-        chunksize=rows,
-        iterator=True,
-    ) as reader:
-        for frame in reader:
-            table = tidy(frame, shape, str(path))
-            if delimiter == " ":
-                _require_full_rows(table)
-            yield replace(table, decimal_comma=delimiter == ";")
-
-
-def find_shape(sample: Sequence[Sequence[str]], origin: str) -> Shape:
-    """Find the header, if there is one, below any title."""
-    filled = [at for at, row in enumerate(sample) if any(row)]
-    if not filled:
-        raise InputError(f"{origin} is empty.")
-    top = filled[_below_title([sample[at] for at in filled])]
-    first, body = sample[top], [sample[at] for at in filled if at > top]
-    width = _usual([len(row) for row in body]) if body else len(first)
-    if not _is_header(first, body):
-        return Shape(top, None, max(width, len(first)))
-    if width == len(first) + 1 and any(row[-1] for row in body if len(row) == width):
-        first = ["", *first]  # R's write.table gives its row names no heading
-    return Shape(top + 1, tuple(first), len(first))
-
-
-def tidy(frame: pd.DataFrame, shape: Shape, origin: str) -> Table:
-    """Rows of text, indexed from 0 at the first row of data, as a table without empty rows."""
-    if not pd.api.types.is_integer_dtype(frame.index):
-        raise _too_long(origin, shape.first_row + 1, shape.width)
-    lines = frame.index.to_numpy() + shape.first_row + 1
-    columns = list(from_frame(frame, origin).columns)
-    for spare in columns[shape.width :]:
-        if not (unused := _empty(spare)).all():
-            raise _too_long(origin, lines[unused.argmin()], shape.width)
-    columns = columns[: shape.width]
-    empty = np.arange(len(frame))
-    for column in reversed(columns):
-        if len(empty):
-            empty = empty[_empty(column[empty])]
-    if len(empty):
-        kept = np.delete(np.arange(len(frame)), empty)
-        columns, lines = [column[kept] for column in columns], lines[kept]
-    return Table(columns, shape.header, len(lines), origin, lines=lines, from_text=True)
-
-
-def _empty(column: pd.api.extensions.ExtensionArray) -> np.ndarray:
-    return np.asarray(pd.isna(column) | (column == ""))
-
-
-def _too_long(origin: str, line: int, width: int) -> InputError:
-    return InputError(
-        f"{origin}, row {line} has more than the {width} cells of the other rows. "
-        "Remove the extra cells, or put quotes around a cell that holds the delimiter."
-    )
-
-
-def _require_full_rows(table: Table) -> None:
-    if (short := _empty(table.columns[-1])).any():
-        raise InputError(
-            f"{table.place(int(short.argmax()))} has fewer than {len(table.columns)} values. "
-            "Where spaces separate the values, write a missing one as '.' or '*'."
+    encoding, notes = options.encoding or _encoding(path), []
+    if options.encoding is None and not encoding.lower().startswith("utf"):
+        notes.append(
+            f"{path} is not UTF-8, and was read as {encoding}. If letters come out wrong, "
+            f"name its encoding with {options.option('encoding')}."
         )
+    try:
+        with path.open(encoding=encoding) as file:
+            for table in _tables(file, str(path), options, rows):
+                yield table.noting(*notes)
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not all {encoding} text. Name its encoding, as in "
+            f"{options.option('encoding', 'windows-1252')}, or save it as 'CSV UTF-8'."
+        ) from None
 
 
-def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    if delimiter == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in rows]
+def _encoding(path: Path) -> str:
+    import chardet
+
+    with path.open("rb") as file:
+        start = file.read(2 * _SAMPLE_BYTES)
+    found = chardet.detect(start, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        raise InputError(f"{path} is not text, nor of a known format. Save it as CSV or .xlsx.")
+    return found["encoding"].replace("ascii", "utf-8")  # only the file's start was seen
 
 
-def _delimiter(lines: Sequence[str]) -> str:
-    """The first delimiter that splits most lines; a comma comes after those it may lie within."""
+def _tables(file: TextIO, origin: str, options: FileOptions, rows: int | None) -> Iterator[Table]:
+    lines = list(islice(_from_start(file), SAMPLE_ROWS + int(options.header or 0)))
+    separator = options.separator or _separator(lines)
+    spaced, notes = separator == " " and not options.widths, []
+    if options.widths:
+        file, separator = _rewritten(_cut(_from_start(file), options.widths, origin)), "\t"
+    elif (wrap := options.record_lines or _free_format(lines, separator, options)) is not None:
+        records = _records(_from_start(file), wrap, origin)
+        file, separator, spaced = _rewritten(records), "\t", True
+        if wrap > 1:
+            notes.append(f"{origin}: every {wrap} lines were read as one row.")
+    sample = list(islice(_split(_from_start(file), separator), len(lines)))
+    shape = find_shape(sample, origin, options)
+    # Rows are passed over here, as pandas counts them otherwise where quotes hold a line break.
+    for _ in islice(_split(_from_start(file), separator), shape.first_row):
+        pass
+    kinds = _kinds(sample[shape.first_row :], shape, options)
+    try:
+        for frame in pd.read_csv(
+            file,
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            names=list(kinds),
+            dtype=kinds,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            na_filter=False,
+            chunksize=rows,
+            iterator=True,
+        ):
+            table = tidy(frame, shape, origin).noting(*notes)
+            yield _full(table) if spaced else replace(table, decimal_comma=separator == ";")
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise too_long(origin, int(found[1]) + shape.first_row, shape.width) from None
+        if found := re.search(r"inside string starting at row (\d+)", str(error)):
+            row = int(found[1]) + shape.first_row + 1
+            raise InputError(f'{origin}, row {row}: a quote (") is never closed.') from None
+        raise
+
+
+def _from_start(file: TextIO) -> Iterator[str]:
+    """A file's lines, read no further than they are taken."""
+    file.seek(0)
+    return (line.removeprefix("\ufeff") for line in iter(file.readline, ""))
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (" ".join(line.split()) + "\n" for line in lines)
+    for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+        yield [cell.strip() for cell in row]
+
+
+def _separator(lines: Sequence[str]) -> str:
+    """The first separator that splits most rows; a comma comes after those it may lie within."""
     lines = [line for line in lines if line.strip()]
-    for delimiter in _DELIMITERS:
-        split = [len(row) > 1 for row in _split(lines, delimiter)]
+    for separator in _SEPARATORS:
+        split = [len(row) > 1 for row in _split(lines, separator)]
         if 2 * sum(split) > len(split) or (len(split) > 2 and all(split[-2:])):
-            return delimiter
+            return separator
     return ","
 
 
-def _usual(counts: Sequence[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count))
+def _kinds(body: Rows, shape: Shape, options: FileOptions) -> dict[int, object]:
+    """Scores are read as categories, which is fast but turns 007 into 7; all else as text."""
+    names = shape.header or numbered("", shape.width)
+    labels = {hit for hits in matches(options.label_columns, names) for hit in hits}
+    for column, name in enumerate(names):
+        if is_heading(name, ID_HEADING):
+            labels.add(column)
+        if is_heading(name, ITEM_HEADING):
+            labels |= {0, column}
+    kinds: dict[int, object] = {}
+    # One spare column catches a row that is too long, which pandas can cut short in silence.
+    for column in range(shape.width + 1):
+        cells = {row[column] for row in body if column < len(row)} - {"99", "-9", "-99"}
+        scores = column not in labels and all(len(cell) == 1 or is_blank(cell) for cell in cells)
+        kinds[column] = "category" if scores else str
+    return kinds
 
 
-def _holds_scores(body: Sequence[Sequence[str]], column: int) -> bool:
-    """Whether a column may be read as categories, which is fast but can turn 007 into 7."""
-    cells = {row[column] for row in body if column < len(row)}
-    return all(len(cell) == 1 or is_blank(cell) or cell in ("99", "-9", "-99") for cell in cells)
+def _full(table: Table) -> Table:
+    """Where spaces separate the values, a short row does not say which of them it lacks."""
+    if (short := is_empty(table.columns[-1])).any():
+        raise InputError(
+            f"{table.place(int(short.argmax()))} has fewer than {len(table.columns)} values. "
+            "Where spaces separate the values, write a missing one as '.' or '*'. If the columns "
+            f"have fixed widths, give {option('widths')}."
+        )
+    return replace(table, empty_lines=())
 
 
-def _below_title(rows: Sequence[Sequence[str]]) -> int:
-    """The position of the table's first row among rows that are not empty."""
-    width = max(sum(map(bool, row)) for row in rows[len(rows) // 2 :])
-    for at, row in enumerate(rows[:-1]):
-        sparse = 2 * sum(map(bool, row)) <= width and not (len(row) > 1 and all(row[1:]))
-        # Spaces or commas cut a title into cells, but seldom into as many as the header has.
-        cut = len(row) != len(rows[at + 1]) and _is_header(rows[at + 1], rows[at + 2 :])
-        if not (sparse or cut or row[0].startswith("# ")):
-            break
-    else:
-        at = len(rows) - 1
-    if _is_header(rows[at], rows[at + 1 :]):
-        return at
-    # Without a header, a sparse row may be a respondent who answered little.
-    text_ids = number(rows[at][0]) is None
-    for above, row in enumerate(rows[:at]):
-        scores = row[1:] if text_ids and len(row) == len(rows[at]) else row
-        if all(number(cell) is not None for cell in scores):
-            return above
-    return at
+def _values(line: str) -> list[str]:
+    return line.replace(",", " ").split()
 
 
-def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """Whether a row is unlike the rows below it. Items may well be named by numbers."""
-    cells = [cell for cell in first if not is_blank(cell)]
-    if cells.count("0") > 1 or cells.count("1") > 1:
-        return False
-    if any(is_heading(cell, ID_HEADING) or is_heading(cell, ITEM_HEADING) for cell in cells[:1]):
-        return True
-    unseen = 0
-    for column, cell in enumerate(first):
-        below = {row[column] for row in body if column < len(row) and not is_blank(row[column])}
-        if is_blank(cell) or cell in below or number(cell) in (0, 1):
-            continue
-        if number(cell) is None and below and all(number(other) is not None for other in below):
-            return True
-        unseen += 1
-    if len(cells) > 2 and unseen and cells == [str(n) for n in range(len(cells))]:
-        return True
-    short = [cell for cell in cells if len(cell) == 1]
-    return 2 * unseen > len(cells) and len(set(short)) == len(short)
+def _free_format(lines: Sequence[str], separator: str, options: FileOptions) -> int | None:
+    """The lines per record, if these are numbers alone that wrap or mix their separators."""
+    if options.separator or any(number(value) is None for line in lines for value in _values(line)):
+        return None
+    cells = {cell for row in _split(lines, separator) for cell in row}
+    mixed = any(number(cell) is None or cell.endswith(",") for cell in cells)
+    if mixed or separator.isspace():
+        counts = [len(_values(line)) for line in lines if line.strip()]
+        wrap = next((at for at, count in enumerate(counts) if count < counts[0]), 0) + 1
+        repeats = len(counts) >= 3 * wrap and counts[wrap:] == counts[:-wrap]
+        if wrap > 1 and repeats and "" not in cells:
+            return wrap
+    return 1 if mixed else None
+
+
+def _records(lines: Iterable[str], wrap: int, origin: str) -> Iterator[list[str]]:
+    """Each record in the place of its last line, so that rows keep their numbers."""
+    record, taken = [], 0
+    for line in lines:
+        record += _values(line)
+        taken += bool(line.strip())
+        if taken == wrap:
+            yield record
+            record, taken = [], 0
+        else:
+            yield []
+    if taken:
+        raise InputError(f"{origin} ends within a record of {wrap} lines.")
+
+
+def _cut(lines: Iterable[str], widths: Sequence[int], origin: str) -> Iterator[list[str]]:
+    edges = [0, *accumulate(widths)]
+    for row, line in enumerate(lines, 1):
+        if line[edges[-1] :].strip():
+            raise InputError(
+                f"{origin}, row {row} has {len(line.rstrip())} characters, but {option('widths')} "
+                f"covers {edges[-1]}. Add a width for the rest."
+            )
+        yield [line[start:end].strip() for start, end in pairwise(edges)]
+
+
+def _rewritten(records: Iterable[Sequence[str]]) -> TextIO:
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(records)
+    return text

@@ -13,12 +13,14 @@ from typing import Any, TextIO
 import pandas as pd
 import pyarrow as pa
 
+from cogdiag.data.cells import texts
 from cogdiag.data.files import PathLike
 from cogdiag.errors import CogdiagError, InputError
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NEEDS_QUOTES = r'[",\r\n]'
+_PLAIN_HEADINGS = {"-2LL": "deviance"}  # ours that would need an apostrophe
 _ROWS_AT_ONCE = 50_000
 
 
@@ -84,6 +86,14 @@ def replacing_text(path: PathLike) -> Iterator[TextIO]:
         yield file
 
 
+@contextmanager
+def replacing_csv(path: PathLike) -> Iterator[TextIO]:
+    """As `replacing_text`, after the byte-order mark by which Excel knows UTF-8."""
+    with replacing_text(path) as file:
+        file.write("\ufeff")
+        yield file
+
+
 def cannot_write(path: PathLike, error: OSError) -> CogdiagError:
     """The error for a failed write. Windows denies access to a file that a spreadsheet has open."""
     hint = " If another program has it open, close it." * isinstance(error, PermissionError)
@@ -91,7 +101,7 @@ def cannot_write(path: PathLike, error: OSError) -> CogdiagError:
 
 
 def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = True) -> None:
-    """Write a frame and its index as UTF-8 CSV.
+    """Write a frame and its index as UTF-8 CSV, which a new file announces by a byte-order mark.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
 
@@ -105,10 +115,11 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = 
         Whether to start with the columns' names.
     """
     if isinstance(target, str | os.PathLike):
-        with replacing_text(target) as file:
+        with replacing_csv(target) as file:
             return write_csv(frame, file, header=header)
     if header:
         headings = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]
+        headings = [_PLAIN_HEADINGS.get(name, name) for name in headings]
         names = _cells(pd.Index([*frame.index.names, *headings], dtype=object)).to_pylist()
         csv.writer(target, lineterminator="\n").writerow(names)
     for start in range(0, len(frame), _ROWS_AT_ONCE):
@@ -136,6 +147,7 @@ def _lines(frame: pd.DataFrame) -> str:
     import pyarrow.csv
 
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    levels = [texts(each.to_numpy()) if each.dtype.kind == "f" else each for each in levels]
     columns = [_cells(values) for values in (*levels, *(column for _, column in frame.items()))]
     # Arrow quotes either all text or none of it.
     quoted = any(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from cogdiag import progress
-from cogdiag.data import replacing_text, stream_responses, write_csv
+from cogdiag.data import replacing_csv, stream_responses, write_csv
 from cogdiag.estimation.calibration import Calibration
 from cogdiag.estimation.result import Fit
 from cogdiag.reporting.feedback import write_feedback
@@ -37,7 +37,7 @@ def write_scores(
     """Write each respondent's results to `output` as CSV, and their pages to `feedback`."""
     pieces = stream_responses(responses, calibration.model.q, subset=True, **reading)
     tally = Tally()
-    with replacing_text(output) as file:
+    with replacing_csv(output) as file:
         fits = _written(map(calibration.evaluate, pieces), file, tally, method, cutoff)
         if feedback:
             write_feedback(fits, feedback, certainty=certainty, method=method, cutoff=cutoff)

@@ -1,18 +1,24 @@
 """Tables as one Excel workbook."""
 
+import re
 from collections.abc import Mapping
 from math import isfinite
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
+from cogdiag.data.cells import label
+
 MOST_ROWS = 20_000
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_LEAST_ROUNDED = 10**11  # Excel shows 1E+11 from here on, and keeps only 15 digits
 
 
 def write_workbook(tables: Mapping[str, tuple[str, pd.DataFrame]], path: Path) -> None:
@@ -41,16 +47,23 @@ def _add_sheet(book: Workbook, name: str, frame: pd.DataFrame) -> None:
         heading.font = Font(bold=True)
     sheet.append(headings)
     for row in flat.itertuples(index=False, name=None):
-        sheet.append([_cell(sheet, value) for value in row])
+        sheet.append(
+            [_cell(sheet, value, at < frame.index.nlevels) for at, value in enumerate(row)]
+        )
 
 
-def _cell(sheet: Any, value: Any) -> Any:
-    if isinstance(value, str):
-        return _text(sheet, value)
-    return None if pd.isna(value) or not isfinite(value) else value
+def _cell(sheet: Any, value: Any, is_label: bool) -> Any:
+    if isinstance(value, Real | np.bool_):
+        if not isfinite(value):
+            return None
+        if abs(float(value)) < _LEAST_ROUNDED or not is_label:
+            return value
+    elif value is None or value is pd.NA or value is pd.NaT:
+        return None
+    return _text(sheet, value if isinstance(value, str) else label(value))
 
 
 def _text(sheet: Any, value: object) -> Cell:
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
+    cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub(" ", str(value)))
     cell.data_type = "s"  # openpyxl takes "=1+1" for a formula, and "#N/A" for an error
     return cell

@@ -1,0 +1,116 @@
+"""Which columns of a Q-matrix are attributes, and what their entries say."""
+
+import re
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.data.cells import UNSAVED, Column, distinct, is_numeric, number
+from cogdiag.data.names import SKILL_HEADING, is_heading
+from cogdiag.data.options import option
+from cogdiag.data.qmatrix import MAX_LEVEL
+from cogdiag.data.table import Table
+from cogdiag.errors import InputError
+
+TOTAL = re.compile(
+    "(row|grand)?(totals?|sum)|summe|gesamt|count|n|(n|number)(of)?(skills|attributes)"
+)
+REMARK = re.compile("(item)?(description|remark|note|comment|text|stem|type|format)s?")
+_KEY = re.compile("(answer)?key|(correct|right)?(answer|option)|correct")
+_ABOUT_ITEMS = re.compile(
+    "(max(imum)?|total)?(points?|pts|marks?|score|punkte)|max(imum)?|outof|weight|difficulty"
+    "|topic|domain|content|category|section|part|form|page|standard"
+)
+_MARKS = {
+    **dict.fromkeys(
+        ["x", "\u00d7", "✓", "✔", "√", "●", "•", "+", "y", "yes", "ja", "oui", "sí"], 1.0
+    ),
+    **dict.fromkeys(["-", "\u2013", "n", "no", "nein", "non"], 0.0),
+}
+
+
+def entries_of(cells: Column) -> tuple[Floats, Flags]:
+    """A column's numbers and marks, NaN for all else, and which cells are empty."""
+    if is_numeric(cells):
+        return cells.astype(float), np.isnan(cells)
+    codes, labels = distinct(cells)
+    values = [_MARKS.get(text.casefold(), number(text)) for text in labels]
+    return np.array(values, float)[codes], np.array([not text for text in labels], bool)[codes]
+
+
+def is_words(cells: Column) -> bool:
+    """Whether most of a column's cells are neither entries nor empty."""
+    if is_numeric(cells):
+        return False
+    labels = distinct(cells)[1]
+    values, empty = entries_of(cells)
+    varied = len({text.casefold() for text in labels if text and number(text) is None}) > 2
+    return (varied and 2 * len(labels) > len(cells)) or 2 * (np.isnan(values) & ~empty).sum() > len(
+        cells
+    )
+
+
+def attribute_columns(table: Table, columns: list[int]) -> list[int]:
+    """The columns that are attributes. One that may or may not be is refused by name."""
+    entries = {column: entries_of(table.columns[column])[0] for column in columns}
+    for column, values in entries.items() if table.n_rows > 2 and len(columns) > 1 else ():
+        if values[-1] > 2 and (np.diff(values) == 1).all():
+            raise InputError(
+                f"{table.origin}: column '{table.names[column]}' holds item numbers, not an "
+                "attribute. Remove it, or call it 'item'."
+            )
+    if table.header is None:
+        return columns
+    kept = [c for c in columns if len(columns) == 1 or not _describes_items(table, c, entries[c])]
+    for column in kept if len(kept) > 1 else ():
+        name, values = table.header[column], entries[column]
+        levelled = bool((values > 1).any())
+        about = any(is_heading(name, kind) for kind in (TOTAL, _ABOUT_ITEMS))
+        if is_heading(name, _KEY) or (levelled and (about or (values > 0).all())):
+            raise InputError(
+                f"{table.origin}: column '{name}' looks like a total, points, a key or skill "
+                f"numbers rather than an attribute. List the attributes' columns, with or without "
+                f"it, in {option('q_columns')}."
+            )
+    return kept
+
+
+def _describes_items(table: Table, column: int, values: Floats) -> bool:
+    """Whether a column holds remarks, or numbers for all items under a heading such as Total."""
+    name = table.names[column]
+    known = any(is_heading(name, kind) for kind in (TOTAL, _KEY, _ABOUT_ITEMS))
+    if (values > 0).all():
+        return known or (is_heading(name, SKILL_HEADING) and bool((values > 1).any()))
+    if is_numeric(table.columns[column]):
+        return bool(np.isnan(values).all()) and (known or is_heading(name, REMARK))
+    spellings = {text.casefold() for text in distinct(table.columns[column])[1] if text}
+    words = {text for text in spellings if text not in _MARKS and number(text) is None}
+    if any(word.startswith(UNSAVED) for word in words):
+        return known
+    if words != spellings:  # some cells are entries, so only plain prose is a remark
+        return 2 * sum(len(word) > 3 for word in words) > len(spellings)
+    if len(words) == 1 and len(min(words)) == 1 and not is_heading(name, _KEY):
+        return False  # a mark that we do not know
+    return len(words) > 2 or known or is_heading(name, REMARK) or is_heading(name, SKILL_HEADING)
+
+
+def read_entries(table: Table, columns: list[int]) -> Ints:
+    """Rows by attributes. An empty cell is 0 among marks, and in a table that has no 0."""
+    read = [entries_of(table.columns[column]) for column in columns]
+    values, empty = (np.array(part).T for part in zip(*read, strict=True))
+    if empty.any():
+        marked = [
+            not _MARKS.keys().isdisjoint(map(str.casefold, distinct(table.columns[column])[1]))
+            for column in columns
+        ]
+        values[empty & (values.all() | (np.array(marked) & values.all(axis=0)))] = 0
+    if not (valid := (values >= 0) & (values <= MAX_LEVEL) & (values == np.floor(values))).all():
+        row, at = np.argwhere(~valid)[0]
+        cell = table.cell(row, columns[at])
+        fault = f"'{cell}' is not a Q-matrix entry" if cell else "the entry is empty"
+        raise InputError(
+            f"{table.place(row, columns[at])}: {fault}. Write 0 or 1, x, or a level up to "
+            f"{MAX_LEVEL}. If the column is no attribute, list those that are in "
+            f"{option('q_columns')}."
+        )
+    return values.astype(np.int8, order="C")
