@@ -1,4 +1,5 @@
 from . import plot as plot
+from .data.options import Reading as Reading
 from .diagnostics.absolute_fit import absolute_fit as absolute_fit
 from .diagnostics.accuracy import accuracy as accuracy
 from .diagnostics.agreement import agreement as agreement

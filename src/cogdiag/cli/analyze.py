@@ -81,7 +81,7 @@ def analyze(
     check_folder(output, [responses, q, reading.key, modelling.fixed])
     keywords = steps.keywords() | reading.keywords() | modelling.keywords() | vars(classifying)
     if model:
-        kept = as_qmatrix(q, graded=keywords["graded"]).drop(keywords["drop"])
+        kept = as_qmatrix(q, graded=keywords["graded"], **reading.keywords()).drop(keywords["drop"])
         keywords["model"] = model_choice(model, kept)
     analysis = cd.analyze(responses, q, **keywords)
     print(analysis)

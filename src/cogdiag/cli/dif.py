@@ -50,7 +50,7 @@ def dif(
         inputs = [responses, q, reading.key, modelling.fixed]
         refuse_overwrite([output / name for name in _FILES], inputs)
     keywords: dict[str, Any] = modelling.keywords() | reading.keywords()
-    qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
+    qmatrix = as_qmatrix(q, graded=keywords.pop("graded"), **reading.keywords())
     keywords |= {"method": method.lower(), "anchors": split(anchors), "purify": purify}
     result = cd.dif(responses, qmatrix, model=model_choice(model, qmatrix), alpha=alpha, **keywords)
     if output:

@@ -40,7 +40,7 @@ def fit(
 
     refuse_overwrite([save, mastery], [responses, q, reading.key, modelling.fixed])
     keywords = modelling.keywords()
-    qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
+    qmatrix = as_qmatrix(q, graded=keywords.pop("graded"), **reading.keywords())
     result = cd.fit(
         responses, qmatrix, model_choice(model, qmatrix), **keywords, **reading.keywords()
     )

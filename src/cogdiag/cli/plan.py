@@ -7,6 +7,7 @@ import typer
 
 import cogdiag as cd
 from cogdiag.cli.options import THREADS_HELP, AsJson, Seed, model_choice
+from cogdiag.cli.reading import QReading
 from cogdiag.cli.terminal import show
 from cogdiag.cli.true_values import TrueValues
 from cogdiag.errors import InputError
@@ -57,15 +58,16 @@ def plan(
     threads: Annotated[int | None, typer.Option(help=THREADS_HELP)] = None,
     plot: Annotated[Path | None, typer.Option(help="Save the curve as PNG, SVG or PDF.")] = None,
     as_json: AsJson = False,
+    reading: QReading,
     true_values: TrueValues,
 ) -> None:
     """Find how many respondents a test needs."""
-    from cogdiag.data import as_qmatrix, refuse_overwrite, replacing
+    from cogdiag.data import refuse_overwrite, replacing
 
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot takes a file that ends in {', '.join(_PICTURES)}; not {plot}.")
     refuse_overwrite([plot], [q, pilot])
-    qmatrix = as_qmatrix(q) if q else cd.load(pilot).model.q if pilot else None
+    qmatrix = reading.qmatrix(q) if q else cd.load(pilot).model.q if pilot else None
     result = cd.plan(
         qmatrix,
         model_choice(model, qmatrix) if model and qmatrix else None,

@@ -7,7 +7,7 @@ import typer
 
 import cogdiag as cd
 from cogdiag.cli.options import Classifying, ResponsesFile, csv_name, output_option
-from cogdiag.cli.reading import Reading
+from cogdiag.cli.reading import ResponseReading
 
 
 def score(
@@ -23,7 +23,7 @@ def score(
     certainty: Annotated[
         float, typer.Option(help='How sure feedback must be to say "mastered" or "not yet".')
     ] = 0.8,
-    reading: Reading,
+    reading: ResponseReading,
     classifying: Classifying,
 ) -> None:
     """Score new respondents with a saved calibration, on any subset of its items."""

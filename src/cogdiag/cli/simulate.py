@@ -7,6 +7,7 @@ import typer
 
 import cogdiag as cd
 from cogdiag.cli.options import ModelName, Seed, model_choice, output_option
+from cogdiag.cli.reading import QReading
 from cogdiag.cli.true_values import TrueValues
 from cogdiag.errors import InputError
 
@@ -21,6 +22,7 @@ def simulate(
     attributes: Annotated[int | None, typer.Option(help="Attributes of a random Q-matrix.")] = None,
     missing: Annotated[float, typer.Option(help="The chance that a response is missing.")] = 0.0,
     seed: Seed = 0,
+    reading: QReading,
     true_values: TrueValues,
 ) -> None:
     """Simulate a test: responses.csv, q.csv, true-profiles.csv and true-model.json."""
@@ -30,7 +32,7 @@ def simulate(
     if q is None and items is not None and attributes is not None:
         qmatrix = as_qmatrix(cd.random_q(items, attributes, seed=seed))
     elif q is not None and items is None and attributes is None:
-        qmatrix = as_qmatrix(q)
+        qmatrix = reading.qmatrix(q)
     else:
         raise InputError("Give a Q-matrix, or else --items and --attributes for a random one.")
     choice = model_choice(model, qmatrix)

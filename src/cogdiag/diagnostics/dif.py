@@ -9,6 +9,7 @@ import pandas as pd
 
 from cogdiag import progress
 from cogdiag.checks import require_choice, require_fraction
+from cogdiag.data import Reading
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.dif_effects import copies_by_step, describe_items
 from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
@@ -201,7 +202,7 @@ def _grouped_fit(
         if q is not None or groups is not None or options or model != "gdina":
             raise InputError("A Fit brings its own Q-matrix, groups, model and options.")
         fit = responses
-    elif q is None or groups is None:
+    elif q is None or Reading.of(options.get("reading"), groups=groups).groups is None:
         raise InputError("DIF needs a Q-matrix, and each respondent's group: `groups` (--groups).")
     else:
         fit = fitting.fit(responses, q, model, groups=groups, **options)

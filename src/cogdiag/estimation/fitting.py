@@ -10,7 +10,7 @@ import numpy as np
 
 from cogdiag import progress
 from cogdiag.checks import require_count
-from cogdiag.data import Responses, as_qmatrix, as_responses
+from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
 from cogdiag.data.names import listing
 from cogdiag.errors import CogdiagWarning, InputError
 from cogdiag.estimation import summary
@@ -101,6 +101,7 @@ def fit(
     **reading
         `groups`, `weights` and `clusters` (a column's name, or a value per row), `id` (a column's
         name), `missing` (codes that mean no response) and `key` (the right option of each item).
+        `cogdiag.Reading` has the other options, and can be given whole as `reading`.
 
     Returns
     -------
@@ -114,8 +115,9 @@ def fit(
     if starts != "auto":
         require_count("starts", starts, 1)
     settings = Settings(prior, starts, seed, tolerance, max_iterations, threads, estimator, plug_in)
-    qmatrix = as_qmatrix(q, graded=graded)
-    data = as_responses(responses, qmatrix, **reading)
+    how = Reading.of(**reading)
+    qmatrix = as_qmatrix(q, graded=graded, reading=how)
+    data = as_responses(responses, qmatrix, reading=how)
     built = specify(
         qmatrix,
         model,

@@ -13,7 +13,7 @@ import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.checks import require_choice
-from cogdiag.data import Responses, as_qmatrix, as_responses
+from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
 from cogdiag.estimation import respondents
 from cogdiag.estimation.sample import Sample, sample_of
 from cogdiag.models.classes import profile_labels
@@ -107,8 +107,9 @@ def classify_nonparametric(
     NonparametricClassification
     """
     require_choice("method", method := str(method).lower(), METHODS)
-    qmatrix = as_qmatrix(q, graded=graded)
-    data = as_responses(responses, qmatrix, **reading)
+    how = Reading.of(**reading)
+    qmatrix = as_qmatrix(q, graded=graded, reading=how)
+    data = as_responses(responses, qmatrix, reading=how)
     model = specify(qmatrix, "gdina", hierarchy=hierarchy)
     sample = sample_of(model, data)
     share = model.mastered_share

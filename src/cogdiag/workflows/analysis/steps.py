@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from cogdiag import progress
-from cogdiag.data import READING_KEYWORDS, QMatrix, Responses, as_qmatrix, as_responses
+from cogdiag.data import READING_KEYWORDS, QMatrix, Reading, Responses, as_qmatrix, as_responses
 from cogdiag.diagnostics.absolute_fit import absolute_fit
 from cogdiag.diagnostics.accuracy import accuracy
 from cogdiag.diagnostics.agreement import agreement
@@ -112,11 +112,11 @@ def analyze(
     )
     # Every model reads the keywords anew, which would find an iterator empty.
     keywords = {key: [*x] if isinstance(x, Iterator) else x for key, x in keywords.items()}
-    sources = responses, q, keywords.get("key"), keywords.get("fixed")
+    reading = Reading.of(**{name: keywords.pop(name) for name in READING_KEYWORDS & {*keywords}})
+    sources = responses, q, reading.key, keywords.get("fixed")
     inputs = tuple(Path(x).expanduser().resolve() for x in sources if isinstance(x, str | PathLike))
-    whole_q = as_qmatrix(q, graded=keywords.pop("graded", None))
-    reading = {name: keywords.pop(name) for name in READING_KEYWORDS if name in keywords}
-    whole = as_responses(responses, whole_q, **reading)
+    whole_q = as_qmatrix(q, graded=keywords.pop("graded", None), reading=reading)
+    whole = as_responses(responses, whole_q, reading=reading)
     dropping = Dropping.of(whole_q, drop)
     dropped, kept_q = dropping.items, whole_q.drop(dropping.items)
     candidates = Candidates.of(models, kept_q, keywords.get("max_order"))
