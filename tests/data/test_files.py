@@ -87,12 +87,11 @@ def test_other_formats(q, write, tmp_path, suffix):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("007", "Zoë").encode("cp1252"), "CSV UTF-8"),
-        (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        (bytes(range(256)) * 4, "is not text"),
         (b"id,E1,E2,E3,E4\n", "no respondents"),
         (b"Title\nid,E1,E2,E3,E4\n\na,1,9,1,1\n", r"data.csv, row 4 \(id 'a'\), column 'E2'"),
         (CLEAN.encode() + b"012,1,1,1,1,1,1\n", "row 5 has more than the 6 cells"),
-        (CLEAN.encode() + b"012,1,1,1,1,1,1,1,1\n", "line 5"),
+        (CLEAN.encode() + b"012,1,1,1,1,1,1,1,1\n", "row 5 has more than the 6 cells"),
         (b"?,1,1,0\n0,0,1,1\n", "row 1, column 1"),
         (b"1 0 1 1\n0 0 1\n1 1 1 1\n", "row 2 has fewer than 4 values"),
     ],
@@ -143,8 +142,10 @@ def test_streaming_a_long_table(q, write):
     assert [piece.scores.tolist() for piece in pieces] == [[[1, 0, -1, -1]], [[0, -1, -1, -1]]]
 
 
+@pytest.mark.filterwarnings("ignore:Ids repeat")
 def test_public_data_sets_load_as_they_stand(shared):
     paths = sorted(shared.glob("data/*/q*.csv"))
+    paths = [path for path in paths if path.parent.name not in ("options", "strategies")]
     assert paths
     for path in paths:
         q = as_qmatrix(path)

@@ -18,6 +18,15 @@ ENTRIES = [[1, 0], [0, 1], [1, 1]]
         ",item,add,carry\n1,01,1,0\n2,02,0,1\n3,03,1,1\n",
         "add,carry,item,Remarks,\n1,0,01,easy,\n0,1,02,,\n1,1,03,hard,\n",
         "item,add,carry\n01,1,\n02,,1\n03,1,1\n",
+        "item,add,carry\n01,x,\n02,,✓\n03,X,yes\n",
+        "item,add,carry\n01,1,\n02,0,x\n03,1,x\n",
+        'Question,Skills\n01,add\n02,carry\n03,"Add, carry"\n',
+        "item;Teilkompetenz\n01;add\n02;carry\n03;add + carry\n",
+        "item,skills\n01,add.\n02,carry\n03,add/carry\n",
+        "item,skills\n01,add\n02,carry\n03,add and carry\n\nVersion 2\n",
+        "item,skill\n01,add\n02,carry\n03,add\n03,carry\n",
+        "item,Skill 1,Skill 2\n01,add,\n02,carry,\n03,carry,add\n",
+        "item,skills\n01,['add']\n02,['carry']\n03,\"['add', 'carry']\"\n",
     ],
 )
 def test_spellings_of_one_file(write, text):
@@ -104,8 +113,19 @@ def test_finding_selecting_and_dropping(q):
         ("item,A,A\nx,1,0\ny,0,1\n", "attribute 'A' appears twice"),
         ("item,A,B\nx,1,0\n\ny,0.5,1\n", "row 4, column 'A': '0.5'"),
         ("item,A,B\nx,1,0\ny,,1\n", "row 3, column 'A': the entry is empty"),
-        ("item,A,B\nx,1,yes\ny,1,no\n", "column 'B': 'yes'"),
-        ("item,A,B\nx,1,0\ny,1,1\nTotal,2,1\n", "row 4 holds totals"),
+        ("item,A,B\nx,1,main\ny,1,minor\n", "column 'B': 'main'"),
+        ("item,A,text\nx,1,x\ny,1,\nz,1,?\n", r"column 'text': '\?'"),
+        ("item,A,note\nx,1,o\ny,1,\nz,1,o\n", "column 'note': 'o'"),
+        ("item,A,B,step\nx,1,0,1\ny,0,1,1\n", "column 'step'.*--q-columns"),
+        ("item,A,B,Wert\nx,1,0,2\ny,0,1,1\nz,1,1,3\n", "column 'Wert'.*--q-columns"),
+        ("item,A,B,key\nx,1,0,0\ny,0,1,1\nz,1,1,1\n", "column 'key'.*--q-columns"),
+        ("item,A,B\nx,1,0\ny,0,1\nz,,\n", r"row 4 \('z'\) has no entries"),
+        ("item,Teil\nx,1\ny,2\nz,2\n", "column 'Teil'.*skill numbers"),
+        ("1,0,1\n0,1,1\n1,1,2\n", "column '3'.*--q-columns"),
+        ("item,skills\nx,1\ny,2\nz,1.2\n", "one skill or two"),
+        ('item,skills\nx,"add, carry"\ny,count\n', "always named together"),
+        ("item,skills\nx,a\ny,\nz,b\n", "row 3, column 'skills' names no skill"),
+        ("id,item,resp,Qmatrix__A\n1,x,1,1\n2,x,0,0\n1,y,1,1\n", "row 3.*differs"),
         ("No,A,B\n1,1,0\n2,0,1\n3,1,1\n", "'No' holds item numbers"),
         ("1 1 0\n2 0 1\n3 1 1\n4 1 0\n", "holds item numbers"),
         ("1,0,1,1,0,1\n0,1,1,0,1,1\n", "transposed"),
@@ -117,3 +137,60 @@ def test_finding_selecting_and_dropping(q):
 def test_faults_are_named(write, text, message):
     with pytest.raises(InputError, match=message):
         as_qmatrix(write(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "left_out"),
+    [
+        ("item,A,B,Total\nx,1,0,1\ny,0,1,1\nz,1,1,2\n", "'Total'"),
+        ("item,Points,A,B\nx,1,1,0\ny,1,0,1\nz,1,1,1\n", "'Points'"),
+        ("item,key,A,B\nx,4,1,0\ny,1,0,1\nz,2,1,1\n", "'key'"),
+        ("item,Answer,A,B\nx,D,1,0\ny,A,0,1\nz,A,1,1\n", "'Answer'"),
+        ("item,A,B,skill\nx,1,0,1\ny,0,1,2\nz,1,1,2\n", "'skill'"),
+        ("item,Category,A,B\nx,algebra,1,0\ny,algebra,0,1\nz,shape,1,1\n", "'Category'"),
+        ("item,A,B\nx,1,0\ny,0,1\nz,1,1\n\nLegend\nA,adds\n", "row 6 ('Legend'), row 7"),
+        ("item,A,B\nx,1,0\ny,0,1\nz,1,1\n1 = skill needed\n", "row 5"),
+        (",Number,Shape\nitem,A,B\nx,1,0\ny,0,1\nz,1,1\n", "row 1"),
+        ("item,A,B\nx,1,0\ny,0,1\nz,1,1\nTotal,2,2\n", "row 5 ('Total')"),
+        ("item,A,B\nx,1,0\ny,0,1\nz,1,1\n\nNote: agreed, at last\n", "row 6 ('Note: agreed')"),
+        (
+            "id,item,resp,Qmatrix__A,Qmatrix__B\n1,x,1,1,0\n1,y,1,0,1\n2,x,0,1,0\n2,z,0,1,1",
+            "'resp'",
+        ),
+    ],
+)
+def test_what_is_left_out_is_named(write, text, left_out):
+    q = as_qmatrix(write(text))
+    assert (q.items, q.attributes, q.entries.tolist()) == (("x", "y", "z"), ("A", "B"), ENTRIES)
+    assert left_out in " ".join(q.notes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'item_id,knowledge_code\n7,[2]\n8,[10]\n9,"[10, 2]"\n',
+        "item,skill\n7,2\n8,10\n9,2\n9,10\n",
+        "item,skill1,skill2\n7,2,\n8,10,\n9,2,10\n",
+        "item;skills\n7;2\n8;10\n9;2,10\n",
+    ],
+)
+def test_skills_by_number(write, text):
+    q = as_qmatrix(write(text))
+    assert (q.items, q.attributes, q.entries.tolist()) == (("7", "8", "9"), ("2", "10"), ENTRIES)
+
+
+@pytest.mark.parametrize("name", ["text", "step", "points", "sum", "skill2", "topic"])
+def test_an_attribute_may_have_any_name(write, name):
+    for column in (("0", "1", "1"), ("", "x", "x")):
+        q = as_qmatrix(write("item,skill1,{}\nx,1,{}\ny,0,{}\nsum,1,{}\n".format(name, *column)))
+        assert (q.attributes, q.entries.tolist()) == (("skill1", name), ENTRIES)
+    ones = write(f"item,A,{name}\nx,1,1\ny,0,1\n")
+    assert as_qmatrix(ones, q_columns=f"A:{name}").attributes == ("A", name)
+
+
+def test_attributes_named_by_numbers(write):
+    path = write("1,2\n1,0\n0,1\n1,1\n")
+    assert as_qmatrix(path).entries.tolist() == ENTRIES
+    assert as_qmatrix(write(",1,2\nx,1,0\ny,0,1\nz,1,1\n", "r.csv")).entries.tolist() == ENTRIES
+    assert "--q-header none" in as_qmatrix(path).notes[0]
+    assert as_qmatrix(path, q_header=False, q_columns="1:2").entries.tolist() == [[1, 2], *ENTRIES]

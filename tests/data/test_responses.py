@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from cogdiag.data import as_qmatrix, as_responses
-from cogdiag.errors import InputError
+from cogdiag.errors import CogdiagWarning, InputError
 
 SCORES = [[1, 0, 1, 1], [0, -1, 0, 1], [-1, -1, -1, -1]]
 
@@ -47,7 +47,7 @@ def test_invalid_scores_name_the_cell(q, value):
         np.ones((70_000, 4), type(value) if value != "x" else object), columns=q.items
     )
     frame.iloc[69_000, 2] = value
-    with pytest.raises(InputError, match=r"row 69001, column 'E3'.*--missing"):
+    with pytest.raises(InputError, match=r"row 69001, column 'E3': .* is not a score"):
         as_responses(frame, q)
     with pytest.raises(InputError, match="row 69001, column 3"):
         as_responses(frame.to_numpy(), q)
@@ -70,7 +70,8 @@ def test_scores_above_one_need_a_graded_item(q):
 
 
 def test_ids_are_text_and_may_repeat(q, frame):
-    data = as_responses(frame.assign(school=1, student_id=[7.0, 7.0, 8.0]), q)
+    with pytest.warns(CogdiagWarning, match="Ids repeat"):
+        data = as_responses(frame.assign(school=1, student_id=[7.0, 7.0, 8.0]), q)
     assert (data.index.name, data.index.tolist()) == ("student_id", ["7", "7", "8"])
     assert "'school'" in data.notes[0]
     assert as_responses(frame.assign(who=[3, 1, 2]), q, id="WHO").ids.tolist() == ["3", "1", "2"]

@@ -44,8 +44,9 @@ def test_text_stays_text(tmp_path):
     ids = ["=1+1", "-2+3", "@x", "000809", "-5", 'Zoë, "Z"\nB']
     frame = pd.DataFrame({"=p": [0.1, np.nan, 1, -2, 1 / 3, 0]}, index=pd.Index(ids, name="id"))
     write_csv(frame, tmp_path / "out.csv")
-    with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbfid,")
     assert header == ["id", "'=p"]
     assert [row[0] for row in rows] == ["'=1+1", "'-2+3", "'@x", *ids[3:]]
     np.testing.assert_array_equal([float(row[1] or "nan") for row in rows], frame["=p"])

@@ -16,8 +16,10 @@ from cogdiag.data.scores import INVALID, Coding, out_of
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
-_MISSING_CODE = re.compile(r"-\d+|[789]|66+|77+|88+|9+[6-9]")
+_MISSING_CODE = re.compile(r"[789]|66+|77+|88+|9+[6-9]")
 _PARTLY = re.compile("part|half|teil|halb|%|[½¼¾]")
+_AS_OPTION = f"If responses are chosen options, give the answers with {option('key')}."
+_AS_GRADED = f"If the item is graded, declare its top score with {option('graded')}."
 _EVIDENCE_ROWS = 2_000
 _LEAST_ROWS_WITH_BLANKS = 3  # one or two respondents may well skip what they do not know
 
@@ -40,12 +42,12 @@ def require_scores(scores: Ints, table: Table, match: Match, q: QMatrix, coding:
         advice = f"{_as_missing(cell)} If it is a wrong answer, give {_recoding({cell: 0})}."
     else:
         expected = "a score of 0 or 1" if top == 1 else f"a score from 0 to {top}"
-        advice = _advice(cell, strays, set(np.unique(near)), set(np.unique(near[:, item])))
-    if 2 * (scores[row] == INVALID).sum() > len(q.items) > 1 and not coding.reading.skipped:
-        rare = 4 * (near == INVALID).any(axis=1).sum() < len(near)
-        if rare and not table.cell_lines and not table.stacked:
-            skipping = option("skip_rows", str(table.row_numbers[row]))
-            advice += f" If the row is no respondent, leave it out with {skipping}."
+        advice = _advice(cell, strays, _found(near), _found(near[:, item]))
+    faulty = (near == INVALID).any(axis=1)
+    throughout = 2 * (scores[row] == INVALID).sum() > len(q.items) > 1
+    if throughout and 4 * faulty.sum() < len(near) and not (table.cell_lines or table.stacked):
+        skipping = ",".join(map(str, [*coding.reading.skipped, table.row_numbers[row]]))
+        advice = f"If the row is no respondent, give {option('skip_rows', skipping)}. {advice}"
     raise InputError(f"{table.place(row, column, match.id)}: '{cell}' is not {expected}. {advice}")
 
 
@@ -66,55 +68,61 @@ def require_wrong_answers(scores: Ints, table: Table, match: Match, reading: Rea
         )
 
 
+def _found(scores: Ints) -> set[int]:
+    """Which of wrong (0) and credited (1) occur."""
+    return set(np.unique(scores[scores >= 0].clip(max=1)).tolist())
+
+
 def _advice(cell: str, strays: Counter[str], found: set[int], in_column: set[int]) -> str:
     """``strays`` are the cells that are no scores, and ``found`` the scores beside them."""
-    value = number(cell)
-    if out_of(cell) or _PARTLY.search(cell.casefold()) or (value is not None and value % 1 > 0):
+    value, spellings = number(cell), {text.casefold() for text in strays}
+    # A value that is common where 0 or 1 never occurs is that score, and no missing code.
+    if len(spellings) == 1 and strays[cell] > 2 and found != {0, 1} and not out_of(cell):
+        return _as_lacking_score(cell, found)
+    partly = out_of(cell) or _PARTLY.search(cell.casefold()) or (value or 0) % 1 > 0
+    if partly and (found or len(spellings) > 2):
         return (
             "It looks like partial credit, which needs whole scores 0, 1, 2, ... and each item's "
             f"top score in {option('graded')}. Or score each answer as right or wrong."
         )
-    if value is None:
-        return _advice_on_word(cell, [text for text, _ in strays.most_common()], found)
-    values = {each for text in strays if (each := number(text)) is not None}
-    if _MISSING_CODE.fullmatch(f"{value:.0f}") and {0, 1} <= found and value - 1 not in values:
-        return _as_missing(cell)
-    if value < 0 or (_MISSING_CODE.fullmatch(cell) and value > 9):
-        return f"{_as_missing(cell)} If it is a wrong answer, give {_recoding({cell: 0})}."
-    if 0 in in_column and 1 not in in_column and (1 not in found or strays[cell] > 2):
-        points = dict.fromkeys((f"{v:g}" for v in sorted(values) if v > 0 and v % 1 == 0), 1)
-        advice = f"If a right answer earns {cell} points, give {_recoding({cell: 1})}"
-        if 1 < len(points) <= 8:
-            advice += f", and likewise for other items' full marks among {listing(points)}"
-        return f"{advice}. {_as_missing(cell)}" if value == 9 else f"{advice}."
-    graded = f"If the item is graded, declare its top score with {option('graded')}."
-    if 0 not in found and values == {2}:
-        return f"If 1 is wrong and 2 is right, give {_recoding({'1': 0, '2': 1})}. {graded} {_AS_OPTION}"
-    if value > 8:
-        return f"Correct the cell. {graded}" if strays[cell] > 2 else _as_missing(cell)
-    return f"{graded} {_AS_OPTION} Otherwise correct the cell."
+    if value is not None:
+        values = {each for text in strays if (each := number(text)) is not None}
+        return _advice_on_number(cell, value, values, found, in_column, strays[cell] > 2)
+    if len(spellings) > 1 and not (in_column and found == {0, 1}):
+        return (
+            f"The items hold {listing(dict(strays.most_common()), 5)}. If these say right and "
+            f"wrong, give their scores in {option('recode')}, as VALUE=1,VALUE=0. {_AS_OPTION}"
+        )
+    return f"{_as_missing(cell)} If it stands for a score, give it one with {option('recode')}."
 
 
-def _advice_on_word(cell: str, words: list[str], found: set[int]) -> str:
-    if {0, 1} <= found:
-        return f"{_as_missing(cell)} If it stands for a score, give it one with {option('recode')}."
-    if 0 in found or 1 in found:
-        verdict, score = ("right", 1) if 0 in found else ("wrong", 0)
-        advice = f"If it is a {verdict} answer, give {_recoding({cell: score})}."
-        # The commonest word is the score that the table lacks.
-        return advice if cell == words[0] and 0 in found else f"{advice} {_as_missing(cell)}"
-    if len({word.casefold() for word in words}) == 1:
+def _as_lacking_score(cell: str, found: set[int]) -> str:
+    if not found:
         return (
             f"If it marks a right answer and empty cells are wrong, give {_recoding({cell: 1})} "
             f"and {option('blanks', 'wrong')}."
         )
-    return (
-        f"The items hold {listing(words, 5)}. If these say right and wrong, give each its score "
-        f"with {option('recode')}, as VALUE=1,VALUE=0. {_AS_OPTION}"
-    )
+    if 0 in found:
+        return f"If that is what a right answer gets, give {_recoding({cell: 1})}."
+    if number(cell) == 2:
+        recoding = _recoding({"1": 0, "2": 1})
+        return f"If 1 is wrong and 2 is right, give {recoding}. {_AS_GRADED} {_AS_OPTION}"
+    return f"If that is what a wrong answer gets, give {_recoding({cell: 0})}."
 
 
-_AS_OPTION = f"If responses are chosen options, give the answers with {option('key')}."
+def _advice_on_number(
+    cell: str, value: float, values: set[float], found: set[int], in_column: set[int], common: bool
+) -> str:
+    if in_column == {0} and value > 1 and (common or 1 not in found) and value not in (9, 99):
+        return (
+            f"If a right answer earns {cell} points, give {_recoding({cell: 1})}, and likewise "
+            "for the full marks of other items."
+        )
+    if value < 0 or (_MISSING_CODE.fullmatch(f"{value:.0f}") and value - 1 not in values - {8, 98}):
+        return _as_missing(cell)
+    if value > 8:
+        return f"Correct the cell. {_AS_GRADED}" if common else _as_missing(cell)
+    return f"{_AS_GRADED} {_AS_OPTION} Otherwise correct the cell."
 
 
 def _as_missing(cell: str) -> str:

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
-from cogdiag.data.names import ID_HEADING, ITEM_HEADING, SKILL_HEADING, is_heading, numbered
+from cogdiag.data.names import ID_HEADING, ITEM_HEADING, SKILL_HEADING, is_heading, numbered, plain
 from cogdiag.data.options import FileOptions
 from cogdiag.data.table import Table, from_frame
 from cogdiag.errors import InputError
 
 SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 20
 Rows: TypeAlias = Sequence[Sequence[str]]
 
 
@@ -34,16 +35,20 @@ def find_shape(sample: Rows, origin: str, options: FileOptions) -> Shape:
     filled = [at for at, row in enumerate(sample) if any(row)]
     if not filled:
         raise InputError(f"{origin} is empty.")
-    if options.header in (None, False) or options.header is True:
-        top = filled[_below_title([sample[at] for at in filled], options.header is False)]
-    elif (top := int(options.header or 0) - 1) not in filled:
+    rows, headed = [sample[at] for at in filled], options.header
+    if isinstance(headed, bool | None):
+        top = filled[_below_title(rows, headed is False)]
+    elif (top := int(headed) - 1) not in filled:
         raise InputError(f"{origin} has no header in row {top + 1}: that row is empty.")
+    if headed is None and (known := _known_header(rows, options.expected)) is not None:
+        top, headed = filled[known], True
     first, body = sample[top], [sample[at] for at in filled if at > top]
-    headed = _is_header(first, body) if options.header is None else bool(options.header)
+    guessed = headed is None
+    headed = _is_header(first, body) if guessed else headed
     notes = []
     if title := [_quoted(at, sample[at]) for at in filled if at < top]:
         notes.append(f"{origin}: left out above the table: {', '.join(title)}.")
-    if options.header is None and _counts_columns(first):
+    if guessed and _counts_columns(first):
         other = options.option("header", "none" if headed else str(top + 1))
         role = "the header" if headed else "data"
         notes.append(f"{origin}: {_quoted(top, first)} was read as {role}. If not, give {other}.")
@@ -110,6 +115,19 @@ def _counts_columns(row: Sequence[str]) -> bool:
     return len(row) > 1 and tuple(row) == numbered("", len(row))
 
 
+def _known_header(rows: Rows, items: tuple[str, ...]) -> int | None:
+    """The first row that names most of the items or, above several entries, their column."""
+    names = {plain(item) for item in items if len(item) > 1}  # 1 and A may as well be answers
+    for at, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if 2 * len(names.intersection(map(plain, row))) > max(len(items), 2):
+            return at
+    for at, row in enumerate(rows[:_MOST_TITLE_ROWS] if not items else ()):
+        cells = [cell for cell in row if cell]
+        if len(cells) > 2 and is_heading(cells[0], ITEM_HEADING) and len(row) == len(rows[-1]):
+            return at if all(number(cell) is None for cell in cells) else None
+    return None
+
+
 def _below_title(rows: Rows, headless: bool) -> int:
     """The position of the table's first row among rows that are not empty."""
     width = max(sum(map(bool, row)) for row in rows[len(rows) // 2 :])
@@ -135,7 +153,12 @@ def _below_title(rows: Rows, headless: bool) -> int:
 def _is_header(first: Sequence[str], body: Rows) -> bool:
     """Whether a row is unlike the rows below it. Items may well be named by numbers."""
     cells = [cell for cell in first if not is_blank(cell)]
-    if not cells or cells.count("0") > 1 or cells.count("1") > 1:
+    if (
+        not cells
+        or (len(cells) == 1 and len(first) > 3)
+        or cells.count("0") > 1
+        or cells.count("1") > 1
+    ):
         return False
     if any(is_heading(cells[0], kind) for kind in (ID_HEADING, ITEM_HEADING, SKILL_HEADING)):
         return True
@@ -147,6 +170,8 @@ def _is_header(first: Sequence[str], body: Rows) -> bool:
     ]
     if _counts_columns(first) and body and set().union(*columns) <= {"0", "1"}:
         return True
+    if not first[0] and _counts_columns(first[1:]) and len(columns[0]) == len(body):
+        return True  # above row names
     unseen = 0
     for cell, below in zip(first, columns, strict=True):
         if is_blank(cell) or cell in below or number(cell) in (0, 1):

@@ -127,7 +127,10 @@ def number_rows(table: Table, column: int, *, fold: bool) -> tuple[Ints, Ints]:
     codes, labels = distinct(table.columns[column])
     if "" in labels:
         row = int((codes == labels.index("")).argmax())
-        raise InputError(f"{table.place(row, column)} is empty; every response needs one.")
+        raise InputError(
+            f"{table.place(row, column)} is empty; every response needs one. "
+            f"If the row is no response, give {option('skip_rows')}."
+        )
     codes = pd.factorize(np.array([*map(plain, labels)] if fold else labels, object))[0][codes]
     return codes, np.unique(codes, return_index=True)[1]
 

@@ -198,7 +198,7 @@ def _packed(table: Table, q: QMatrix, columns: list[int]) -> int | None:
     """The one column whose cells have a character per item, from the few that answers use."""
     found = []
     for column in columns if len(columns) < len(q.items) else ():
-        if is_numeric(table.columns[column]) or is_heading(table.names[column], ID_HEADING):
+        if is_numeric(table.columns[column]) or column == _recognise_id(table, columns, False):
             continue
         cells = [text for text in labels_of(table.columns[column][:EVIDENCE_ROWS]) if text]
         fitting = [text for text in cells if len(text) == len(q.items)]
@@ -253,7 +253,7 @@ def _by_position(
         advice.append("Are respondents in the columns?")
     elif table.from_text and table.header is None and len(filled) > 1:
         advice.append(f"If a respondent takes several lines, give {option('record_lines')}.")
-    if table.header is None and len(table.columns) < 3 and table.from_text:
+    if table.header is None and len(table.columns) == 2 and table.from_text:
         advice.append(f"If the values are not separated, give the columns' {option('widths')}.")
     if not q.named and len(filled) == len(q.items) - 1:
         advice.append(f"If the Q-matrix's first row is its header, give {option('q_header', '1')}.")

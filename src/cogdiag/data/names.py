@@ -18,7 +18,9 @@ ITEM_HEADING = re.compile(
     "(item|task|question)s?(id|no|nr|num|number|code|name|label)?|(exer(cise)?|problem)id"
 )
 SKILL_HEADING = re.compile(
-    r"((skill|attribute|concept|kc|knowledge|competenc[ey])s?(code|id|name|no|tag|point)?s?)\d*"
+    "(primary|secondary|main|required)?"
+    "(skill|attribute|concept|kc|knowledge|competenc[ey]|kompetenz(en)?)s?"
+    r"((code|id|name|no|number|tag|point)s?|tested|required|needed|assessed|measured)?\d*"
 )
 # What R, pandas and readr call a column of row names.
 ROW_NAME_HEADING = re.compile("|x|unnamed0|index|rownames?|1")

@@ -36,6 +36,7 @@ class FileOptions:
     widths: tuple[int, ...] = ()
     record_lines: int | None = None
     label_columns: tuple[str, ...] = ()  # whose spelling matters, as that of 1.10 does
+    expected: tuple[str, ...] = ()  # names by which the header can be known
     prefix: str = ""
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """Which columns of a Q-matrix are attributes, and what their entries say."""
 
 import re
+from itertools import compress
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _ABOUT_ITEMS = re.compile(
     "(max(imum)?|total)?(points?|pts|marks?|score|punkte)|max(imum)?|outof|weight|difficulty"
     "|topic|domain|content|category|section|part|form|page|standard"
 )
+_DEFAULT_NAME = re.compile("(a|att)?1")
 _MARKS = {
     **dict.fromkeys(
         ["x", "\u00d7", "✓", "✔", "√", "●", "•", "+", "y", "yes", "ja", "oui", "sí"], 1.0
@@ -59,20 +61,38 @@ def attribute_columns(table: Table, columns: list[int]) -> list[int]:
                 f"{table.origin}: column '{table.names[column]}' holds item numbers, not an "
                 "attribute. Remove it, or call it 'item'."
             )
-    if table.header is None:
+    if table.header is None and not table.from_text:
         return columns
     kept = [c for c in columns if len(columns) == 1 or not _describes_items(table, c, entries[c])]
-    for column in kept if len(kept) > 1 else ():
-        name, values = table.header[column], entries[column]
+    for column in kept:
+        name, values = table.names[column], entries[column]
         levelled = bool((values > 1).any())
         about = any(is_heading(name, kind) for kind in (TOTAL, _ABOUT_ITEMS))
-        if is_heading(name, _KEY) or (levelled and (about or (values > 0).all())):
+        # Every item needs a test's only attribute, whose levels then look like skill numbers.
+        alone = len(kept) == 1 and (not table.from_text or is_heading(name, _DEFAULT_NAME))
+        if is_heading(name, _KEY) or (levelled and not alone and (about or (values > 0).all())):
             raise InputError(
                 f"{table.origin}: column '{name}' looks like a total, points, a key or skill "
-                f"numbers rather than an attribute. List the attributes' columns, with or without "
-                f"it, in {option('q_columns')}."
+                "numbers rather than an attribute. List the attributes' columns, with or without "
+                f"it, in {option('q_columns')}; call a column of skill numbers 'skills'."
             )
     return kept
+
+
+def entry_notes(table: Table, columns: list[int], entries: Ints) -> list[str]:
+    """Notes on named attributes that might be something else."""
+    if table.header is None:
+        return []
+    tops = entries.max(axis=0)
+    kinds = {
+        "attributes with more than two levels": tops > 1,
+        "attributes that every item needs": entries.all(axis=0) & (tops == 1) & (len(columns) > 1),
+    }
+    return [
+        f"{table.origin}: read as {kind}: {table.column_listing(compress(columns, which))}."
+        for kind, which in kinds.items()
+        if which.any()
+    ]
 
 
 def _describes_items(table: Table, column: int, values: Floats) -> bool:
@@ -106,6 +126,11 @@ def read_entries(table: Table, columns: list[int]) -> Ints:
         values[empty & (values.all() | (np.array(marked) & values.all(axis=0)))] = 0
     if not (valid := (values >= 0) & (values <= MAX_LEVEL) & (values == np.floor(values))).all():
         row, at = np.argwhere(~valid)[0]
+        if empty[row].all():
+            raise InputError(
+                f"{table.place(row)} ('{table.first_label(row)}') has no entries. Give the item "
+                "an attribute, or remove the row."
+            )
         cell = table.cell(row, columns[at])
         fault = f"'{cell}' is not a Q-matrix entry" if cell else "the entry is empty"
         raise InputError(

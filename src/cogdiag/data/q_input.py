@@ -23,7 +23,7 @@ from cogdiag.data.names import (
     require_distinct,
 )
 from cogdiag.data.options import Reading, option
-from cogdiag.data.q_columns import attribute_columns, is_words, read_entries
+from cogdiag.data.q_columns import attribute_columns, entry_notes, is_words, read_entries
 from cogdiag.data.q_layouts import PREFIX, item_rows, likely_sheets, list_columns, spread_lists
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix, require_usable
 from cogdiag.data.table import Table
@@ -99,15 +99,8 @@ def _interpret(table: Table, reading: Reading) -> QMatrix:
         raise InputError(
             f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {TRANSPOSED}"
         )
-    if table.header and (
-        levelled := [c for c, top in zip(columns, entries.max(axis=0), strict=True) if top > 1]
-    ):
-        table = table.noting(
-            f"{table.origin}: read as attributes with more than two levels: "
-            f"{table.column_listing(levelled)}."
-        )
-    named = names is not None
-    q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), named, table.notes)
+    notes = (*table.notes, *entry_notes(table, columns, entries))
+    q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), names is not None, notes)
     return require_usable(q, table.origin)
 
 
@@ -178,7 +171,8 @@ def _steps(
 def _attribute_names(table: Table, columns: list[int]) -> tuple[str, ...]:
     if not columns:
         raise InputError(
-            f"{table.origin} has no attribute columns. If it was misread, give its "
+            f"{table.origin} has no attribute columns. Name them, or a column that lists each "
+            f"item's skills, in {option('q_columns')}. If the file was misread, give its "
             f"{option('q_separator')} or {option('q_header')}."
         )
     if table.header is None:

@@ -1,12 +1,13 @@
 """Q-matrices that are not a plain grid: among other rows and sheets, or as lists of skills."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from cogdiag.data.cells import is_blank, labels_of
+from cogdiag.data.cells import Column, is_blank, labels_of
 from cogdiag.data.long import number_rows, require_constant
 from cogdiag.data.names import (
     ID_HEADING,
@@ -22,28 +23,39 @@ from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
 PREFIX = re.compile("^qmatrix_+", re.IGNORECASE)  # as in the Item Response Warehouse
-_BETWEEN_SKILLS = re.compile(r"[,;|\n]|~~|\s[+&]\s|(?<=\d)[\s+]+(?=\d)")
+_BETWEEN_SKILLS = re.compile(r"[,;|\n]|~~|\s\+\s|(?<=\d)[\s+]+(?=\d)")
+_MAYBE_BETWEEN = (re.compile(r"[/+&]| and "), re.compile(" "))
 
 
 def likely_sheets(sheets: Mapping[str, Table]) -> list[str]:
     """The sheets that hold entries or lists of skills, and are not responses."""
 
-    def is_responses(table: Table) -> bool:
-        others = [labels_of(each.columns[0]) for each in sheets.values() if each is not table]
-        if any(sum(map(bool, matches(table.header or (), names))) > 2 for names in others):
-            return True
-        people = any(is_heading(name, ID_HEADING) and len(name) > 4 for name in table.names)
-        return people and not _headed(table, ITEM_HEADING)
-
-    def has_entries(table: Table) -> bool:
-        marked = any(
-            (entries_of(cells)[0] == 1).any() and not is_words(cells) for cells in table.columns
-        )
-        return marked or bool(_headed(table, SKILL_HEADING) and _headed(table, ITEM_HEADING))
-
     return [
-        name for name, table in sheets.items() if has_entries(table) and not is_responses(table)
+        name
+        for name, table in sheets.items()
+        if _has_entries(table) and not _is_responses(table, sheets.values())
     ]
+
+
+def _has_entries(table: Table) -> bool:
+    for values, empty in map(entries_of, table.columns):
+        if (values == 1).any() and (np.isin(values, range(4)) | empty).mean() > 0.5:
+            return True
+    return bool(_headed(table, SKILL_HEADING) and _headed(table, ITEM_HEADING))
+
+
+def _is_responses(table: Table, sheets: Iterable[Table]) -> bool:
+    """Whether its rows are people, or its columns are the rows of another sheet of entries."""
+    if not _headed(table, ITEM_HEADING) and any(
+        len(table.names[column]) > 4
+        for column in _headed(table, ID_HEADING)  # not id or name
+    ):
+        return True
+    for other in [each for each in sheets if each is not table and _has_entries(each)]:
+        for cells in other.columns[:3]:
+            if 2 * sum(map(bool, matches(table.header or (), labels_of(cells)))) > len(cells) > 2:
+                return True
+    return False
 
 
 def item_rows(table: Table, picked: list[int] | None) -> tuple[Table, list[int] | None]:
@@ -72,22 +84,39 @@ def _rows_below(table: Table) -> dict[int, str]:
     """The last rows, as far as they are footnotes or the totals of the columns."""
     found = {}
     for row in range(table.n_rows - 1, 0, -1):
-        name = table.first_label(row)
-        if not is_sentence(name) and not is_heading(name, TOTAL):
+        if not (_is_footnote(table, row) or _is_totals(table, row)):
             break
-        values = np.array([entries_of(cells[: row + 1])[0] for cells in table.columns])
-        filled = ~np.isnan(values[:, -1])
-        if is_sentence(name):
-            is_item = filled.any() or any(
-                table.cell(row, c) for c in _headed(table, SKILL_HEADING)[:1] if c
-            )
-        else:
-            is_item = (np.nansum(values[filled, :-1], axis=1) != values[filled, -1]).any()
-            is_item = is_item or not (filled.any() or table.unsaved)
-        if is_item:
-            break
-        found[row] = name
+        found[row] = table.first_label(row)
     return found
+
+
+def _is_footnote(table: Table, row: int) -> bool:
+    """Whether a row has no entries or skills, and is wordier than the items or stands apart."""
+    if _has_skills(table, row):
+        return False
+    above = next((at for at in range(row - 1, -1, -1) if _has_skills(table, at)), None)
+    if above is None:
+        return is_sentence(table.first_label(row))
+    if table.from_text and table.row_numbers[above] + 1 in table.empty_lines:
+        return True
+    words = max(len(table.first_label(at).split()) for at in range(above + 1))
+    return is_sentence(name := table.first_label(row)) or len(name.split()) > words + 1
+
+
+def _has_skills(table: Table, row: int) -> bool:
+    cells = np.array([table.cell(row, column) for column in range(len(table.columns))], object)
+    listed = any(cells[column] for column in _headed(table, SKILL_HEADING) if column)
+    return listed or not np.isnan(entries_of(cells)[0]).all()
+
+
+def _is_totals(table: Table, row: int) -> bool:
+    if not is_heading(table.first_label(row), TOTAL):
+        return False
+    values = np.array([entries_of(cells[: row + 1])[0] for cells in table.columns])
+    totals = values[~np.isnan(values[:, -1])]
+    if not len(totals):
+        return table.unsaved
+    return bool(totals[:, -1].max() > 1 and (np.nansum(totals[:, :-1], 1) == totals[:, -1]).all())
 
 
 def list_columns(table: Table, columns: list[int]) -> list[int]:
@@ -95,22 +124,20 @@ def list_columns(table: Table, columns: list[int]) -> list[int]:
     if table.header is None:
         return []
     headed = [column for column in _headed(table, SKILL_HEADING) if column in columns]
-    if not headed and len(columns) == 1 and not is_heading(table.header[columns[0]], REMARK):
-        return columns if is_words(table.columns[columns[0]]) else []
-    values = {column: entries_of(table.columns[column]) for column in columns}
-    for entries, empty in values.values():
-        if (
-            (np.isin(entries, (0, 1)) | empty).all()
-            and (entries == 1).any()
-            and not (entries == 1).all()
-        ):
-            return []
-    if not headed or (len(headed) > 1 and any((values[column][0] == 0).any() for column in headed)):
+    if not headed:
+        alone = len(columns) == 1 and not is_heading(table.header[columns[0]], REMARK)
+        return columns if alone and is_words(table.columns[columns[0]]) else []
+    if any(_is_binary(table.columns[column]) for column in columns):
         return []
-    first, empty = values[headed[0]]
-    if is_words(table.columns[headed[0]]):
-        return headed
-    return headed if (first != 1).any() and not empty.all() else []
+    values = np.array([entries_of(table.columns[column])[0] for column in headed])
+    levels = len(headed) > 1 and (values == 0).any()
+    return [] if levels or (values == 1).all() else headed
+
+
+def _is_binary(cells: Column) -> bool:
+    """Whether a column marks some of the items, and only some."""
+    values, empty = entries_of(cells)
+    return bool((np.isin(values, (0, 1)) | empty).all() and 0 < (values == 1).sum() < len(values))
 
 
 def spread_lists(
@@ -119,10 +146,7 @@ def spread_lists(
     """A column per skill. Rows of the same item and step are one, as in a list of pairs."""
     spelling: dict[str, str] = {}
     needs: dict[object, tuple[int, set[str]]] = {}
-    for row in range(table.n_rows):
-        skills = [skill for column in columns for skill in _skills(table.cell(row, column))]
-        if not skills:
-            raise InputError(f"{table.place(row, columns[0])} names no skill. Give the item one.")
+    for row, skills in enumerate(_lists(table, columns)):
         for skill in skills:
             spelling.setdefault(plain(skill), skill)
         key = (plain(names[row]), steps and steps[row]) if names else row
@@ -131,9 +155,16 @@ def spread_lists(
     if all(skill.isdecimal() for skill in order):
         order.sort(key=int)
     rows = [row for row, _ in needs.values()]
+    entries = np.array([[skill in each for _, each in needs.values()] for skill in order])
+    for (first, used), (second, also) in pairwise(zip(order, entries, strict=True)):
+        if (used == also).all() and not second.isdecimal():
+            raise InputError(
+                f"{table.origin}: '{spelling[first]}' and '{spelling[second]}' are always named "
+                "together, so they cannot be told apart. Write them as one name, without a comma."
+            )
     spread = replace(
         table.take(np.array(rows)),
-        columns=np.array([[skill in each for _, each in needs.values()] for skill in order]),
+        columns=entries,
         header=tuple(spelling[skill] for skill in order),
     )
     note = (
@@ -147,6 +178,30 @@ def spread_lists(
     )
 
 
-def _skills(cell: str) -> list[str]:
-    parts = [part.strip(" '\"") for part in _BETWEEN_SKILLS.split(cell.strip("[]{}"))]
+def _lists(table: Table, columns: list[int]) -> list[list[str]]:
+    """Each row's skills. A slash or a space separates only names that also occur alone."""
+    lists = [
+        [skill for column in columns for skill in _split(table.cell(row, column), _BETWEEN_SKILLS)]
+        for row in range(table.n_rows)
+    ]
+    known = {plain(skill) for skills in lists for skill in skills}
+    for row, skills in enumerate(lists):
+        if not skills:
+            raise InputError(f"{table.place(row, columns[0])} names no skill. Give the item one.")
+        lists[row] = []
+        for skill in skills:
+            if "." in skill and known.issuperset(skill.split(".")):  # a spreadsheet's 1,2
+                raise InputError(
+                    f"{table.place(row, columns[0])}: '{skill}' may be one skill or two. "
+                    "Put a semicolon between two, or give the one another name."
+                )
+            splits = (_split(skill, between) for between in _MAYBE_BETWEEN)
+            lists[row] += next(
+                (x for x in splits if len(x) > 1 and known >= {*map(plain, x)}), [skill]
+            )
+    return lists
+
+
+def _split(text: str, between: re.Pattern[str]) -> list[str]:
+    parts = [part.strip(" '\"").rstrip(".") for part in between.split(text.strip("[]{}"))]
     return [part for part in parts if not is_blank(part)]

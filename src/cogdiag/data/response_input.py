@@ -16,7 +16,7 @@ from cogdiag.data.key import key_notes, read_key
 from cogdiag.data.long import is_long, widen
 from cogdiag.data.matching import EVIDENCE_ROWS, Match, count_named, match_columns, unpacked
 from cogdiag.data.names import numbered
-from cogdiag.data.options import Reading
+from cogdiag.data.options import FileOptions, Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.responses import MISSING, Responses
 from cogdiag.data.rows import empty_row_notes, id_notes, read_ids, respondents, without_skipped
@@ -57,7 +57,7 @@ def as_responses(source: Any, q: QMatrix, *, subset: bool = False, **reading: An
         data = _realigned(source, q, options, subset)
         _require_weight(data.weights is None or data.weights.any())
         return data
-    table = as_table(source, "Responses", options.file, partial(_likely_sheets, q))
+    table = as_table(source, "Responses", _file(options, q), partial(_likely_sheets, q))
     (data,) = _read([table], q, options, subset)
     return data
 
@@ -88,7 +88,7 @@ def stream_responses(
     if rows < 1:
         raise InputError(f"rows must be at least 1, not {rows}.")
     options = Reading.of(**reading)
-    pieces = partial(read_pieces, path, options.file, partial(_likely_sheets, q))
+    pieces = partial(read_pieces, path, _file(options, q), partial(_likely_sheets, q))
     tables = pieces(max(rows, 2 * EVIDENCE_ROWS))
     first = next(tables)
     if is_long(first, q) or not options.sampling.keys() <= options.named_columns.keys():
@@ -99,63 +99,78 @@ def stream_responses(
             yield data if len(data.scores) <= rows else data.take(slice(start, start + rows))
 
 
+def _file(reading: Reading, q: QMatrix) -> FileOptions:
+    return replace(reading.file, expected=q.items) if q.named else reading.file
+
+
 def _likely_sheets(q: QMatrix, sheets: Mapping[str, Table]) -> list[str]:
-    """The sheets that name the items or, if none does, that are wide enough for them."""
+    """The sheets that name the items or have no header; else those that are wide enough."""
     named = [name for name, t in sheets.items() if count_named(t, q) or is_long(t, q, with_id=True)]
     wide = [name for name, table in sheets.items() if len(table.columns) >= len(q.items)]
-    return [
-        name for name in sheets if name in named or (name in wide and not sheets[name].header)
-    ] or wide
+    return named + [name for name in wide if sheets[name].header is None] or wide
 
 
 def _read(
     tables: Iterable[Table], q: QMatrix, reading: Reading, subset: bool
 ) -> Iterator[Responses]:
-    """The pieces of one table. The first settles the columns, and the last gets the final notes."""
-    key, notes = read_key(reading.key, q)
-    coding, match, data = Coding(reading, key), None, None
-    notes = notes if subset else (*q.notes, *notes)
-    ids, best, weighted, start = [], np.full(len(q.items), MISSING), False, 0
-    for table in tables:
-        table = without_skipped(table.with_index_if_named(reading.named_columns.values()), reading)
-        if not table.n_rows:
-            continue
-        if match is None:
-            if is_long(table, q):
-                table, reading = widen(table, q, reading)
-            match = match_columns(table, q, reading, subset=subset)
-        table, coding = respondents(unpacked(table, match, q), match, q, coding)
-        notes = tuple(dict.fromkeys([*notes, *table.notes, *match.notes]))
-        notes += tuple(empty_row_notes(table, match, reading))
-        if not table.n_rows:
-            continue
+    """The pieces of one table. Each waits for the next, so that the last can sum up."""
+    data, ids, best = None, [], np.full(len(q.items), MISSING)
+    weighted, start = False, 0
+    for table, match, coding in _respondent_tables(tables, q, reading, subset):
         piece = _convert(table, match, q, coding)
-        if data is not None:
-            yield data
-        else:
+        if data is None:
             require_wrong_answers(piece.scores, table, match, reading)
             cautions = [frequency_caution(piece, table, match, reading)]
+        else:
+            yield data
         if piece.ids is not None or _labels_respondents(piece.row_index):
             ids.append(piece.index)
         elif piece.row_index is None and start:
             piece = replace(piece, row_index=pd.RangeIndex(start, start + table.n_rows))
         start += table.n_rows
         weighted = weighted or piece.weights is None or bool(piece.weights.any())
-        best = np.maximum(best, piece.scores.max(axis=0)) if coding.key else best
+        if coding.key:
+            best = np.maximum(best, piece.scores.max(axis=0))
         data = with_frequencies(piece, table, match.id, reading)
-        data = replace(data, notes=(*notes, *data.notes))
-    if data is None:
-        raise InputError(f"{table.origin} has no respondents.")
+    assert data is not None
     _require_weight(weighted)
     if ids:
-        gaps, repeats = id_notes(ids[0].append(ids[1:]) if len(ids) > 1 else ids[0])
-        data = data.noting(*gaps)
-        cautions.append(repeats)
+        gaps, repeats = id_notes(ids[0].append(ids[1:]), reading)
+        data, cautions = data.noting(*gaps), [*cautions, repeats]
     for caution in filter(None, cautions):
         data = data.noting(caution)
-        if not subset and reading.clusters is None:  # scoring takes each row by itself
+        if not subset:  # scoring takes each row by itself
             warnings.warn(caution, CogdiagWarning, stacklevel=4)
     yield data.noting(*key_notes(q, coding.key, best))
+
+
+def _respondent_tables(
+    tables: Iterable[Table], q: QMatrix, reading: Reading, subset: bool
+) -> Iterator[tuple[Table, Match, Coding]]:
+    """Each piece with a row per respondent, and all notes so far. The first settles the columns."""
+    key, notes = read_key(reading.key, q)
+    if not subset:  # in scoring, the Q-matrix is a calibration's, and was read long ago
+        notes = (*q.notes, *notes)
+    coding, match, found = Coding(reading, key), None, False
+    for table in tables:
+        table = without_skipped(table.with_index_if_named(reading.named_columns.values()), reading)
+        if table.n_rows and match is None:
+            if is_long(table, q):
+                table, reading = widen(table, q, reading)
+            match = match_columns(table, q, reading, subset=subset)
+        if match is None:
+            continue
+        if table.n_rows:
+            table, coding = respondents(
+                unpacked(table, match, q), match, q, coding, first=not found
+            )
+        empty = empty_row_notes(table, match, reading)
+        notes = tuple(dict.fromkeys([*notes, *table.notes, *empty, *match.notes]))
+        if table.n_rows:
+            found = True
+            yield replace(table, notes=notes), match, coding
+    if not found:
+        raise InputError(f"{table.origin} has no respondents.")
 
 
 def _labels_respondents(index: pd.Index | None) -> bool:
@@ -166,19 +181,15 @@ def _labels_respondents(index: pd.Index | None) -> bool:
 
 
 def _convert(table: Table, match: Match, q: QMatrix, coding: Coding) -> Responses:
-    named = [
-        table.find(name, what)
-        for what, name in coding.reading.named_columns.items()
-        if table.unsaved
-    ]
-    table.require_values([*match.items, match.id, *named])
+    roles = [table.find(name, what) for what, name in coding.reading.named_columns.items()]
+    table.require_values([*match.items, match.id, *roles])
     scores = read_scores(table, match.items, q, coding)
     require_scores(scores, table, match, q, coding)
     ids = None
     if match.id is not None:
         name = table.header[match.id] if table.header else ""
         ids = read_ids(table, match.id, name.removeprefix("Unnamed: 0") or "id")
-    data = Responses(scores, q.items, ids, row_index=table.index)
+    data = Responses(scores, q.items, ids, notes=table.notes, row_index=table.index)
     return with_sampling(data, table, match.id, coding.reading)
 
 

@@ -1,7 +1,6 @@
 """Rows that are no respondents, and the ids of those that are."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,21 +12,24 @@ from cogdiag.data.matching import Match
 from cogdiag.data.names import is_sentence, listing, plain
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.scores import INVALID, Coding
+from cogdiag.data.responses import MISSING
+from cogdiag.data.scores import Coding
 from cogdiag.data.table import Table
 from cogdiag.errors import InputError
 
 _KEY = r"(answer ?|scoring )?key|(correct|right) (answer|option)s?|answers|l[öo]sung(en)?|clave"
+_MARKS = "(mark|point|score)s?"
 _SUMMARY = (
-    r"(class |item |grand |overall )?(average|avg|mean|median|totals?|sum)"
-    r"( (score|mark|correct)s?)?"
-    r"|(max|min)(imum|\.)?( (possible )?(mark|point|score)s?| possible)?|maxima|out of"
-    r"|(marks|points) (possible|available)|possible (marks|points)|full marks"
-    r"|(%|percent|n|number) (correct|right)|facility|difficulty|p.value|sd|std\.? ?dev"
-    r"|mittelwert|durchschnitt|summe|gesamt|moyenne|promedio|media|max\.? punkt(e|zahl)"
+    rf"((class|item|question|grand|overall) )?(average|avg|mean|median|totals?|sum)( {_MARKS})?"
+    rf"|(max\.?|min\.?|minimum|highest|lowest|full|top|possible)( possible)?( {_MARKS})?"
+    rf"|(total )?(marks|points|max|total)( (possible|available))?|out of"
+    r"|maximum( \w+)?|maximal(e punkt\w+)?|m[aá]xim[ao]"
+    r"|(%|percent|n|number|total) (correct|right)|facility|difficulty|p.value|sd|std\.? ?dev"
+    r"|standard deviation|mittelwert|durchschnitt|summe|gesamt|(max\.? )?punkt(e|zahl)"
+    r"|moyenne|barème|promedio|m[eé]dia"
 )
-_NO_RESPONDENT = rf"(?i)^\s*({_KEY}|{_SUMMARY})\s*(\(.*\)|%)?[:.]?\s*$"
-_ALSO_NAMES = {"max", "min", "key", "sd", "sum", "media"}
+_NO_RESPONDENT = rf"(?i)^\s*({_KEY}|{_SUMMARY})\s*(\(.*\)|%)?[:.]?\s*$".replace(" ", "[ \xa0\n_]")
+_ALSO_NAMES = re.compile(r"m[aá]x(im[ao])?|min|key|sd|sum|media|marks|top|full")
 _R_ROUNDED = r"\d(\.\d+)?e\+(0[5-9]|1[0-4])"  # R writes 100000 as 1e+05
 
 
@@ -40,20 +42,32 @@ def without_skipped(table: Table, reading: Reading) -> Table:
     return table.leave_out({row: table.first_label(row) for row in rows.tolist()}, "as asked")
 
 
-def respondents(table: Table, match: Match, q: QMatrix, coding: Coding) -> tuple[Table, Coding]:
-    """The table without its key, summaries and footnotes, and the coding with that key."""
+def respondents(
+    table: Table, match: Match, q: QMatrix, coding: Coding, *, first: bool
+) -> tuple[Table, Coding]:
+    """A piece without its key, summaries and footnotes, and the coding with that key."""
     if table.cell_lines:  # a long table has none
         return table, coding
-    others = {}
-    for row, name in _labelled_rows(table, match).items():
-        cells = ["" if column is None else table.cell(row, column) for column in match.items]
-        if plain(name) in _ALSO_NAMES and _is_respondent(name, cells, q, coding):
-            continue
-        if re.match(_KEY, name, re.IGNORECASE):
-            unkeyed, coding = not coding.key, _with_key(cells, table.place(row), q, coding)
-            if unkeyed and coding.key:
-                table = table.noting(f"{table.place(row)} was used as the answer key.")
-        others[row] = name
+    labelled, unkeyed = _labelled_rows(table, match), not coding.key
+    keys = [row for row, name in labelled.items() if re.match(_KEY, plain(name).replace("_", " "))]
+    if keys and unkeyed:  # namesakes are told by their scores, so the first key comes before them
+        coding = _with_key(table, keys[0], match, q, coding)
+    others = _without_namesakes(labelled, table, match, q, coding)
+    if keys and unkeyed and keys[0] not in others:
+        coding = replace(coding, key={})
+    for row in others.keys() & keys:
+        coding = _with_key(table, row, match, q, coding)
+    if unkeyed and coding.key:
+        table = table.noting(f"{table.origin}: the answer key was taken from a row of its own.")
+    if first and table.from_text and match.id is not None and 0 not in others and table.n_rows > 2:
+        perfect = min(_scores(table, 0, match, q, coding)) > 0
+        if perfect and not table.cell(0, match.id) and table.cell(1, match.id):
+            others[0] = "full marks, and no id"
+        elif perfect and coding.key and not others:
+            table = table.noting(
+                f"{table.place(0, id_column=match.id)} equals the key, and counts as a respondent. "
+                f"If it is none, give {option('skip_rows')}."
+            )
     table = table.leave_out(others, "as no respondents")
     return table.leave_out(_footnotes(table, match), "below the table"), coding
 
@@ -85,26 +99,44 @@ def _labelled_rows(table: Table, match: Match) -> dict[int, str]:
     return found
 
 
-def _is_respondent(name: str, cells: Sequence[str], q: QMatrix, coding: Coding) -> bool:
-    """Whether Max or Key is a person: their answers are valid, and not what the word says."""
-    tops = q.max_scores.tolist()
-    scores = {coding.score(cell, item, tops[item]) for item, cell in enumerate(cells) if cell}
-    if INVALID in scores or name == "KEY":
-        return False
-    if plain(name) == "min":
-        return scores != {0}
-    return 0 in scores or not scores
+def _without_namesakes(
+    labelled: dict[int, str], table: Table, match: Match, q: QMatrix, coding: Coding
+) -> dict[int, str]:
+    """Max and Key are people if they have a respondent's answers, or stand among the others."""
+    doubtful = [r for r, x in labelled.items() if x != "KEY" and _ALSO_NAMES.fullmatch(plain(x))]
+    kept = dict(labelled)
+    for row in doubtful:
+        scores = _scores(table, row, match, q, coding)
+        lowest = plain(kept[row]) == "min"
+        if (scores != {0}) if lowest else not scores.isdisjoint({0, MISSING}):
+            del kept[row]
+    among = [
+        row
+        for row in doubtful
+        if not all(above in kept for above in range(row))
+        and not all(below in kept for below in range(row, table.n_rows))
+    ]
+    return {row: name for row, name in kept.items() if row not in among}
 
 
-def _with_key(cells: Sequence[str], place: str, q: QMatrix, coding: Coding) -> Coding:
+def _scores(table: Table, row: int, match: Match, q: QMatrix, coding: Coding) -> set[int]:
+    return {
+        coding.score(table.cell(row, column), item, int(q.max_scores[item]))
+        for item, column in enumerate(match.items)
+        if column is not None
+    }
+
+
+def _with_key(table: Table, row: int, match: Match, q: QMatrix, coding: Coding) -> Coding:
     """A row of right answers is the key, and must agree with one that is known already."""
+    cells = ["" if column is None else table.cell(row, column) for column in match.items]
     key = {item: meaning(cell) for item, cell in enumerate(cells) if not is_blank(cell)}
     for item, right in key.items():
         if coding.key.get(item, right) != right:
             raise InputError(
-                f"{place} gives '{cells[item]}' as the key of '{q.items[item]}', but the other key "
-                f"has '{label(coding.key[item]).upper()}'. Correct one, or leave the row out with "
-                f"{option('skip_rows')}."
+                f"{table.place(row)} gives '{cells[item]}' as the key of '{q.items[item]}', but "
+                f"the other key has '{label(coding.key[item]).upper()}'. Correct one, or leave "
+                f"the row out with {option('skip_rows')}."
             )
     if coding.key or set(key.values()) <= {1.0}:
         return coding
@@ -148,17 +180,21 @@ def read_ids(table: Table, column: int, name: str) -> pd.Index:
     return pd.Index(spelt, dtype=ids.dtype, name=name)
 
 
-def id_notes(ids: pd.Index) -> tuple[list[str], str | None]:
-    """Notes on rows without an id, and a caution if ids repeat."""
+def id_notes(ids: pd.Index, reading: Reading) -> tuple[list[str], str | None]:
+    """Notes on rows without an id, and a caution if ids repeat and there are no clusters."""
     blank = np.asarray(ids == "")
     notes = [f"{blank.sum():,} of the rows have no id."] if blank.any() else []
     ids = ids[~blank] if notes else ids
     if (count := ids.nunique(dropna=False)) == len(ids):
         return notes, None
     commonest = ids.value_counts(dropna=False).head(1)
-    return notes, (
+    repeats = (
         f"Ids repeat: {len(ids):,} rows have only {count:,} different ids ('{commonest.index[0]}' "
-        f"has {commonest.iloc[0]:,} rows), and each row counts as a respondent. If they are "
-        "occasions or attempts, keep one per person, or name the id column in "
-        f"{option('clusters')} so that standard errors allow for them."
+        f"has {commonest.iloc[0]:,} rows), and each row counts as a respondent."
+    )
+    if reading.clusters is not None:
+        return [*notes, repeats], None
+    return notes, (
+        f"{repeats} If they are occasions or attempts, keep one per person, or name the id "
+        f"column in {option('clusters')} so that standard errors allow for them."
     )

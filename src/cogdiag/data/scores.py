@@ -66,7 +66,7 @@ class Coding:
             return value in range(9) if numbered else not _NO_OPTION.fullmatch(str(value))
         if not isinstance(value, str):
             return False
-        if _LETTERS.issuperset(self.key.values()):
+        if _LETTERS.issuperset(self.key.values()) and set(self.key.values()) != {"f"}:  # or T
             return value in _LETTERS
         if len(right) == 1 and right.isalpha():
             return len(value) == 1 and value.isalpha()

@@ -105,7 +105,8 @@ class Table:
             unnamed = self.from_text
         else:
             unnamed = not self.header[column] or self.header[column].startswith("Unnamed: ")
-        return unnamed and not any(distinct(self.columns[column])[1])
+        cells = self.columns[column]
+        return unnamed and not any(distinct(cells[:100])[1]) and not any(distinct(cells)[1])
 
     def place(self, row: int, column: int | None = None, id_column: int | None = None) -> str:
         """Where a row or cell is, for a message."""
