@@ -198,3 +198,10 @@ def test_one_value_serves_python_and_the_commands(q, write):
 def test_a_faulty_option_is_named(q, write, options):
     with pytest.raises(InputError, match=f"{min(options)}="):
         as_responses(write(spelt("1", "0")), q, **options)
+
+
+def test_a_summary_that_is_alone_in_the_last_piece(q, write):
+    rows = "".join(f"{n},1,0,1,1\n" for n in range(200))
+    (piece,) = stream_responses(write(f"id,E1,E2,E3,E4\n{rows}Mean,1,0,1,1\n"), q, rows=200)
+    assert len(piece.scores) == 200
+    assert piece.notes == ("data.csv: left out as no respondents: row 202 ('Mean').",)

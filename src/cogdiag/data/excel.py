@@ -37,7 +37,7 @@ def read_workbook(path: Path, options: FileOptions, choose: Chooser) -> Table:
         raise InputError(f"{path} is empty.")
 
     def table(name: str, options: FileOptions = options) -> Table:
-        origin = f"{path}, sheet '{name}'" if len(grids) > 1 else str(path)
+        origin = f"{path.name}, sheet '{name}'" if len(grids) > 1 else path.name
         return _table(grids[name], errors[name], origin, options)
 
     if options.sheet:
@@ -55,10 +55,10 @@ def read_workbook(path: Path, options: FileOptions, choose: Chooser) -> Table:
     if len(names) > 1 and (options.prefix or not options.sheet):
         raise _ambiguous(path, names, options)
     tables = {name: table(name) for name in names}
-    chosen = tables[names[0]] if len(names) == 1 else _stack(tables, str(path))
+    chosen = tables[names[0]] if len(names) == 1 else _stack(tables, path.name)
     if others := [name for name in grids if name not in names]:
         read, left = listing(names, len(names)), listing(others, len(others))
-        return chosen.noting(f"{path}: read the sheet {read}, and left out {left}.")
+        return chosen.noting(f"{path.name}: read the sheet {read}, and left out {left}.")
     return chosen
 
 

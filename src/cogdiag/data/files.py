@@ -104,7 +104,7 @@ def read_pieces(
             yield from _read_parquet(path, rows)
         else:
             frame = _read_json(path) if kind == "JSON" else _read_statistical(path, options)
-            yield from_frame(frame, str(path))
+            yield from_frame(frame, path.name)
     except InputError:
         raise
     except (OSError, csv.Error, pd.errors.ParserError) as error:
@@ -162,7 +162,7 @@ def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
             ]
             frame = pa.table(columns, names=batch.schema.names).to_pandas()
             positions = np.arange(start, start + len(frame))
-            yield replace(_indexed(frame, index, positions, str(path)), lines=positions + 1)
+            yield replace(_indexed(frame, index, positions, path.name), lines=positions + 1)
             start += len(frame)
 
 

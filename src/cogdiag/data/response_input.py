@@ -114,9 +114,13 @@ def _read(
     tables: Iterable[Table], q: QMatrix, reading: Reading, subset: bool
 ) -> Iterator[Responses]:
     """The pieces of one table. Each waits for the next, so that the last can sum up."""
-    data, ids, best = None, [], np.full(len(q.items), MISSING)
+    data: Responses | None = None
+    ids, best = [], np.full(len(q.items), MISSING)
     weighted, start = False, 0
     for table, match, coding in _respondent_tables(tables, q, reading, subset):
+        if data is not None and not table.n_rows:  # it held only totals or footnotes
+            data = replace(data, notes=tuple(dict.fromkeys([*table.notes, *data.notes])))
+            continue
         piece = _convert(table, match, q, coding)
         if data is None:
             require_wrong_answers(piece.scores, table, match, reading)
@@ -151,6 +155,8 @@ def _respondent_tables(
     key, notes = read_key(reading.key, q)
     if not subset:  # in scoring, the Q-matrix is a calibration's, and was read long ago
         notes = (*q.notes, *notes)
+    if reading.blanks == "wrong":
+        notes = (*notes, "Empty cells were scored as wrong.")
     coding, match, found = Coding(reading, key), None, False
     for table in tables:
         table = without_skipped(table.with_index_if_named(reading.named_columns.values()), reading)
@@ -166,8 +172,7 @@ def _respondent_tables(
             )
         empty = empty_row_notes(table, match, reading)
         notes = tuple(dict.fromkeys([*notes, *table.notes, *empty, *match.notes]))
-        if table.n_rows:
-            found = True
+        if found := found or table.n_rows > 0:
             yield replace(table, notes=notes), match, coding
     if not found:
         raise InputError(f"{table.origin} has no respondents.")

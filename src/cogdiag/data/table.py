@@ -20,7 +20,7 @@ class Table:
     columns: Sequence[Column] | np.ndarray
     header: tuple[str, ...] | None
     n_rows: int
-    origin: str  # the file's name, or what the table is, for messages
+    origin: str  # what the table is, or its file's name: no folder, as notes go into reports
     index: pd.Index | None = None  # a frame's own
     lines: np.ndarray | None = None  # each row's number in its file, as a spreadsheet shows it
     from_text: bool = False  # if so, columns are categorical only to save memory

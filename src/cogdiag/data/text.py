@@ -29,12 +29,12 @@ def read_text(path: Path, options: FileOptions, rows: int | None) -> Iterator[Ta
     encoding, notes = options.encoding or _encoding(path), []
     if options.encoding is None and not encoding.lower().startswith("utf"):
         notes.append(
-            f"{path} is not UTF-8, and was read as {encoding}. If letters come out wrong, "
+            f"{path.name} is not UTF-8, and was read as {encoding}. If letters come out wrong, "
             f"name its encoding with {options.option('encoding')}."
         )
     try:
         with path.open(encoding=encoding) as file:
-            for table in _tables(file, str(path), options, rows):
+            for table in _tables(file, path.name, options, rows):
                 yield table.noting(*notes)
     except UnicodeError:
         raise InputError(
