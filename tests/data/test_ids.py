@@ -114,7 +114,7 @@ def test_ids_in_the_outputs(tmp_path, label, text):
 def test_a_report_keeps_odd_ids_and_names_what_was_left_out(q, frame, write, tmp_path):
     frame.index = pd.Index([uuid.UUID(int=n) for n in range(500)], name="id")
     path = write("item,add\ufffe,carry,Points\nE1,1,0,2\nE2,0,1,1\nE3,1,1,1\nE4,1,0,1\n")
-    analysis = cd.analyze(frame.assign(shoe=1).head(60), path, models="dina", starts=1)
+    analysis = cd.analyze(frame.assign(shoe=1).head(60), path, models="dina", plug_in=True)
     page = cd.write_analysis(analysis, tmp_path / "out").read_text("utf-8")
     assert all(name in text for name in ("Points", "shoe") for text in (page, str(analysis)))
     sheet = openpyxl.load_workbook(tmp_path / "out" / "tables.xlsx")["mastery"]
