@@ -1,0 +1,133 @@
+"""What to tell a user whose responses are not scores. Advice that would lose answers is none."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from cogdiag.arrays import Ints
+from cogdiag.data.cells import is_blank, labels_of, number
+from cogdiag.data.matching import Match
+from cogdiag.data.names import listing
+from cogdiag.data.options import Reading, option
+from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.responses import MISSING
+from cogdiag.data.scores import INVALID, Coding, out_of
+from cogdiag.data.table import Table
+from cogdiag.errors import InputError
+
+_MISSING_CODE = re.compile(r"[789]|66+|77+|88+|9+[6-9]")
+_PARTLY = re.compile("part|half|teil|halb|%|[½¼¾]")
+_AS_OPTION = f"If responses are chosen options, give the answers with {option('key')}."
+_AS_GRADED = f"If the item is graded, declare its top score with {option('graded')}."
+_EVIDENCE_ROWS = 2_000
+_LEAST_ROWS_WITH_BLANKS = 3  # one or two respondents may well skip what they do not know
+
+
+def require_scores(scores: Ints, table: Table, match: Match, q: QMatrix, coding: Coding) -> None:
+    """Refuse the first cell that is no score, with the option that fits what the table holds."""
+    if scores.min(initial=0) > INVALID:
+        return
+    row, item = divmod(int(scores.argmin()), scores.shape[1])
+    column, top = match.items[item], int(q.max_scores[item])
+    assert column is not None
+    cell = table.cell(row, column)
+    rows = slice(max(row - _EVIDENCE_ROWS, 0), row + _EVIDENCE_ROWS)
+    near, strays = scores[rows], Counter[str]()
+    for at, each in enumerate(match.items):
+        if each is not None:
+            strays.update(labels_of(table.columns[each][rows][near[:, at] == INVALID]))
+    if item in coding.key:
+        expected = "an option like those in the key"
+        advice = f"{_as_missing(cell)} If it is a wrong answer, give {_recoding({cell: 0})}."
+    else:
+        expected = "a score of 0 or 1" if top == 1 else f"a score from 0 to {top}"
+        advice = _advice(cell, strays, _found(near), _found(near[:, item]))
+    faulty = (near == INVALID).any(axis=1)
+    throughout = 2 * (scores[row] == INVALID).sum() > len(q.items) > 1
+    if throughout and 4 * faulty.sum() < len(near) and not (table.cell_lines or table.stacked):
+        skipping = ",".join(map(str, [*coding.reading.skipped, table.row_numbers[row]]))
+        advice = f"If the row is no respondent, give {option('skip_rows', skipping)}. {advice}"
+    raise InputError(f"{table.place(row, column, match.id)}: '{cell}' is not {expected}. {advice}")
+
+
+def require_wrong_answers(scores: Ints, table: Table, match: Match, reading: Reading) -> None:
+    """Refuse a table in which blanks may stand for the zeros that it lacks."""
+    if reading.blanks or reading.key is not None or not scores[:100].all() or not scores.all():
+        return
+    blank = np.zeros(len(scores), bool)
+    for item, column in enumerate(match.items):
+        if column is not None:
+            rows = np.flatnonzero(scores[:, item] == MISSING)[:_EVIDENCE_ROWS]
+            blank[rows] |= np.array([*map(is_blank, labels_of(table.columns[column][rows]))], bool)
+    if np.count_nonzero(blank & (scores > 0).any(axis=1)) >= _LEAST_ROWS_WITH_BLANKS:
+        raise InputError(
+            f"{table.origin} has right answers and empty cells, but no 0. If an empty cell is a "
+            f"wrong answer, give {option('blanks', 'wrong')}; if nobody gave a wrong answer, "
+            f"{option('blanks', 'missing')}."
+        )
+
+
+def _found(scores: Ints) -> set[int]:
+    """Which of wrong (0) and credited (1) occur."""
+    return set(np.unique(scores[scores >= 0].clip(max=1)).tolist())
+
+
+def _advice(cell: str, strays: Counter[str], found: set[int], in_column: set[int]) -> str:
+    """``strays`` are the cells that are no scores, and ``found`` the scores beside them."""
+    value, spellings = number(cell), {text.casefold() for text in strays}
+    # A value that is common where 0 or 1 never occurs is that score, and no missing code.
+    if len(spellings) == 1 and strays[cell] > 2 and found != {0, 1} and not out_of(cell):
+        return _as_lacking_score(cell, found)
+    partly = out_of(cell) or _PARTLY.search(cell.casefold()) or (value or 0) % 1 > 0
+    if partly and (found or len(spellings) > 2):
+        return (
+            "It looks like partial credit, which needs whole scores 0, 1, 2, ... and each item's "
+            f"top score in {option('graded')}. Or score each answer as right or wrong."
+        )
+    if value is not None:
+        values = {each for text in strays if (each := number(text)) is not None}
+        return _advice_on_number(cell, value, values, found, in_column, strays[cell] > 2)
+    if len(spellings) > 1 and not (in_column and found == {0, 1}):
+        return (
+            f"The items hold {listing(dict(strays.most_common()), 5)}. If these say right and "
+            f"wrong, give their scores in {option('recode')}, as VALUE=1,VALUE=0. {_AS_OPTION}"
+        )
+    return f"{_as_missing(cell)} If it stands for a score, give it one with {option('recode')}."
+
+
+def _as_lacking_score(cell: str, found: set[int]) -> str:
+    if not found:
+        return (
+            f"If it marks a right answer and empty cells are wrong, give {_recoding({cell: 1})} "
+            f"and {option('blanks', 'wrong')}."
+        )
+    if 0 in found:
+        return f"If that is what a right answer gets, give {_recoding({cell: 1})}."
+    if number(cell) == 2:
+        recoding = _recoding({"1": 0, "2": 1})
+        return f"If 1 is wrong and 2 is right, give {recoding}. {_AS_GRADED} {_AS_OPTION}"
+    return f"If that is what a wrong answer gets, give {_recoding({cell: 0})}."
+
+
+def _advice_on_number(
+    cell: str, value: float, values: set[float], found: set[int], in_column: set[int], common: bool
+) -> str:
+    if in_column == {0} and value > 1 and (common or 1 not in found) and value not in (9, 99):
+        return (
+            f"If a right answer earns {cell} points, give {_recoding({cell: 1})}, and likewise "
+            "for the full marks of other items."
+        )
+    if value < 0 or (_MISSING_CODE.fullmatch(f"{value:.0f}") and value - 1 not in values - {8, 98}):
+        return _as_missing(cell)
+    if value > 8:
+        return f"Correct the cell. {_AS_GRADED}" if common else _as_missing(cell)
+    return f"{_AS_GRADED} {_AS_OPTION} Otherwise correct the cell."
+
+
+def _as_missing(cell: str) -> str:
+    return f"If it means no response, declare it with {option('missing', cell)}."
+
+
+def _recoding(scores: dict[str, int]) -> str:
+    return option("recode", ",".join(f"{text}={score}" for text, score in scores.items()))
