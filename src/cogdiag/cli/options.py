@@ -110,12 +110,13 @@ class Modelling:
 
     monotone: Annotated[bool, _model("Mastering more never lowers a success probability.")] = True
     structure: Annotated[
-        str,
+        str | None,
         _model(
             "The distribution of the profiles: saturated, independent, loglinear, "
-            "higher-order (Rasch), higher-order:1pl or higher-order:2pl."
+            "higher-order (Rasch), higher-order:1pl or higher-order:2pl. By default saturated, "
+            "and analyze tries higher-order:1pl too."
         ),
-    ] = "saturated"
+    ] = None
     hierarchy: HierarchyText = None
     max_order: Annotated[int | None, _model("The most attributes in one interaction term.")] = None
     graded: Graded = None
@@ -139,6 +140,8 @@ class Modelling:
     def keywords(self) -> dict[str, Any]:
         """The keywords of `cogdiag.fit`."""
         plain = {name: value for name, value in vars(self).items() if name != "bound"}
+        if self.structure is None:
+            del plain["structure"]
         return plain | {
             "hierarchy": prerequisites(self.hierarchy),
             "graded": counts(self.graded, "--graded"),
