@@ -30,6 +30,8 @@ def chi_square(statistic: float, df: int) -> Outcome:
     """A statistic with its chi-square p-value."""
     from scipy.special import chdtrc
 
+    if statistic < 0:
+        return untestable("the larger model fits worse")
     return Outcome(statistic, df, float(chdtrc(df, statistic)))
 
 
