@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +21,8 @@ from scipy.stats import chi2, f
 from statsmodels.stats.multitest import multipletests
 
 import cogdiag as cd
-from cogdiag.diagnostics.wald import holm, wald_test
+from cogdiag.diagnostics.likelihood_ratio import deviance_gap
+from cogdiag.diagnostics.wald import chi_square, holm, wald_test
 from cogdiag.errors import CogdiagWarning, InputError, UnavailableError
 from cogdiag.estimation.covariance import Covariance
 
@@ -65,14 +68,44 @@ def test_other_data_are_refused(function):
             function(fit(DATA, "dina"), other)
 
 
-def test_lr_uses_the_unconstrained_maxima():
+def test_lr_is_the_gap_in_the_table():
     found = cd.lr_test(fit(DATA, "dina"), fit(DATA.iloc[::-1, ::-1], q=Q.iloc[::-1, ::-1]))
-    gap = fit(DATA, "dina", monotone=False).deviance - fit(DATA, monotone=False).deviance
+    gap = -cd.compare(fit(DATA, "dina"), fit(DATA))["-2LL"].diff().iloc[1]
     assert (found.statistic, found.df) == pytest.approx((gap, 16), abs=1e-4)
     assert found.p == pytest.approx(chi2.sf(gap, 16), abs=1e-5)
     assert str(found).startswith("DINA against G-DINA: LR = ")
     drawn = cd.lr_test(fit(DATA, "dina"), fit(DATA), bootstrap=99)
-    assert (drawn.replicates, drawn.p) == (99, pytest.approx(found.p, abs=0.15))
+    free = cd.lr_test(fit(DATA, "dina").unconstrained, fit(DATA).unconstrained)
+    assert (drawn.statistic, drawn.replicates) == (pytest.approx(gap), 99)
+    assert drawn.p < found.p  # DINA lies on the edge of a monotone G-DINA
+    assert free.statistic > gap + 5
+
+
+def test_a_larger_model_that_is_lower_is_never_clipped(monkeypatch):
+    monkeypatch.setattr("cogdiag.diagnostics.likelihood_ratio.why_not_nested", lambda *_: None)
+    small, large = fit(DATA, "dina"), fit(DATA, "acdm")
+    with pytest.raises(UnavailableError, match=f"by {large.deviance - small.deviance:,.2f} in"):
+        cd.lr_test(small, large)
+    outcome = chi_square(deviance_gap(small, large), 7)
+    assert np.isnan(outcome.p) and "fits worse" in outcome.reason
+
+
+def test_a_larger_fit_at_a_lower_maximum_is_continued_aloud():
+    small, stopped = fit(DATA, "dina"), fit(DATA, tolerance=0.5)
+    stopped = replace(
+        stopped, settings=small.settings, convergence=replace(stopped.convergence, last_change=0)
+    )
+    found = cd.lr_test(small, stopped)
+    assert found.statistic == pytest.approx(small.deviance - fit(DATA).deviance, abs=0.01)
+    assert f"{stopped.deviance - small.deviance:,.2f} above DINA" in found.note
+
+
+def test_lr_holds_its_level_in_a_small_sample():
+    truth = fit(dina(guess=0.2, slip=0.2), "acdm").estimates
+    samples = (truth.simulate(100, seed)[0] for seed in range(60))
+    p = np.array([cd.lr_test(fit(each, "acdm"), fit(each)).p for each in samples])
+    assert np.mean(p <= 0.05) <= 0.1  # 0.05, and two standard errors
+    assert np.mean(p <= 0.5) > 0.2
 
 
 def test_invalid_lr_tests_are_refused():
@@ -82,6 +115,7 @@ def test_invalid_lr_tests_are_refused():
     for pair, why in [
         ((small, fit(DATA, "acdm")), "not nested.*AIC or BIC"),
         ((fit(DATA), small), "smaller model first"),
+        ((small.unconstrained, fit(DATA)), "only the larger one is monotone"),
         ((fit(DATA), fit(DATA, "lcdm")), "no more identified parameters"),
         ((small, fit(DATA, prior=cd.Prior(guess=(2, 5)))), "under a prior"),
         ((small, fit(DATA, clusters=clusters)), "clusters"),
@@ -132,7 +166,7 @@ def test_true_models_are_rejected_at_about_the_level():
         large = fit(dina(seed))
         selection = cd.select_item_models(large, models="dina", alpha=1e-9)
         wald += selection.table["p"].tolist()
-        lr.append(selection.lr.p)
+        lr.append(cd.lr_test(selection.fit.unconstrained, large.unconstrained).p)
     assert 0.03 <= np.mean(np.array(wald) < 0.05) <= 0.07
     assert 0.4 < np.mean(lr) < 0.6
 
@@ -168,7 +202,7 @@ def test_the_mix_is_the_model_that_was_chosen():
 
 def test_item_lr_is_the_gap_between_two_fits():
     table = cd.select_item_models(fit(DATA), test="lr", models="llm").table.set_index("item")
-    direct = cd.lr_test(fit(DATA, {"i15": "llm"}), fit(DATA))
+    direct = cd.lr_test(fit(DATA, {"i15": "llm"}, monotone=False), fit(DATA, monotone=False))
     assert table.loc["i15", "statistic"] == pytest.approx(direct.statistic, abs=1e-3)
     assert table["df"].tolist() == [1] * 5 + [4]
 

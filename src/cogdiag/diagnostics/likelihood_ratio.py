@@ -16,7 +16,7 @@ from cogdiag.models.nesting import why_not_nested
 
 BOUNDARY_REPLICATES = 199
 # Deviances closer than this differ only by where EM stopped.
-_TIE = 1e-3
+_TIE = 0.01
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +26,7 @@ class LRTest:
     Attributes
     ----------
     statistic : float
-        The difference of the deviances.
+        The smaller model's deviance (-2LL) less the larger one's.
     df : int
         The difference of the numbers of identified parameters.
     p : float
@@ -37,7 +37,7 @@ class LRTest:
     replicates : int
         The number of bootstrap replicates behind `p`.
     note : str
-        Why chi-square does not hold, if it does not.
+        Why chi-square does not hold, or why the larger fit had to be continued.
     """
 
     statistic: float
@@ -59,9 +59,10 @@ class LRTest:
 def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest:
     """Test a model against a larger one that contains it.
 
-    Both fits are first continued without monotonicity, under which the statistic is not
-    chi-square. Where the smaller model lies on the edge of the larger one, as a hierarchy does,
-    the p-value always comes from a parametric bootstrap.
+    The statistic is the difference of the two fits' -2LL. Under monotonicity its chi-square p-value
+    errs on the high side, above all for DINA and DINO; a bootstrap has more power. Where the
+    smaller model lies on the edge of the larger one, as a hierarchy does, the p-value always comes
+    from a bootstrap.
 
     Parameters
     ----------
@@ -78,7 +79,7 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
     Raises
     ------
     UnavailableError
-        If the test is not valid for these fits; the message says why.
+        If the test is not valid for these fits, or the larger one stays below the smaller.
     """
     if not (isinstance(small, Fit) and isinstance(large, Fit)):
         raise InputError("An LR test takes two fits: lr_test(small, large).")
@@ -89,7 +90,7 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
     first, second = labels([small, large])
     _require_nested(small.model, large.model, first, second)
     df = large.n_identified_params - small.n_identified_params
-    edge = _edge(small.model, large.model, df)
+    edge = _edge(small.model, large.model)
     if df <= 0 and not edge:
         raise UnavailableError(f"{second} has no more identified parameters than {first}.")
     if not (bootstrap or edge) and large.n_identified_params >= large.n:
@@ -97,15 +98,27 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
             f"{second} has at least as many parameters as there are respondents, so chi-square "
             "does not hold. Ask for a bootstrap (--bootstrap 199)."
         )
-    if df > 0 or not small.model.monotone or large.model.monotone:
-        small, large = small.unconstrained, large.unconstrained
-    statistic = deviance_gap(small, large, nested=not _trait_against_none(small.model, large.model))
+    statistic, notes = small.deviance - large.deviance, []
+    if not _trait_against_none(small.model, large.model):
+        shortfall, statistic = -statistic, deviance_gap(small, large)
+        if statistic < 0:
+            raise UnavailableError(
+                f"{second} fits worse than {first}, by {-statistic:,.2f} in -2LL, even when it "
+                "starts from that solution. So it does not contain it. Compare them by AIC or BIC."
+            )
+        if shortfall > _TIE:
+            notes.append(
+                f"{second} had stopped at a lower maximum, {shortfall:,.2f} above {first} in -2LL. "
+                f"The test continued it to {small.deviance - statistic:,.2f}."
+            )
     if not (bootstrap or edge):
-        return LRTest(statistic, df, chi_square(statistic, df).p, first, second)
+        p = chi_square(statistic, df).p
+        return LRTest(statistic, df, p, first, second, note=" ".join(notes))
     gaps = _null_gaps(small, large, bootstrap or BOUNDARY_REPLICATES, seed)
     p = (1 + sum(gap >= statistic - _TIE for gap in gaps)) / (1 + len(gaps))
-    note = f"Chi-square does not hold here: {edge}." * bool(edge)
-    return LRTest(statistic, df, p, first, second, "bootstrap", len(gaps), note)
+    if edge:
+        notes.append(f"Chi-square does not hold here: {edge}.")
+    return LRTest(statistic, df, p, first, second, "bootstrap", len(gaps), " ".join(notes))
 
 
 def require_likelihood(fit: Fit) -> None:
@@ -119,13 +132,16 @@ def require_likelihood(fit: Fit) -> None:
         )
 
 
-def deviance_gap(small: Fit, large: Fit, *, nested: bool = True) -> float:
-    """The LR statistic. If `large` is at a lower maximum, it goes on from the other's solution."""
-    if small.loglik > large.loglik:
+def deviance_gap(small: Fit, large: Fit) -> float:
+    """The LR statistic. If `large` is at a lower maximum, it goes on from the other's solution.
+
+    The result is negative if `large` stays lower by more than EM's precision.
+    """
+    if large.deviance > small.deviance + _TIE:
         settings = replace(large.settings, starts=0)
         large = estimate(large.model, large.responses, settings, [small.estimates, large.estimates])
     gap = small.deviance - large.deviance
-    return max(gap, 0.0) if nested else gap
+    return 0.0 if -_TIE <= gap < 0 else gap
 
 
 def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
@@ -149,15 +165,13 @@ def _trait_against_none(small: Model, large: Model) -> bool:
 def _require_nested(small: Model, large: Model, first: str, second: str) -> None:
     if _trait_against_none(small, large):
         small = replace(small, structure_name=large.structure_name)
-    if large.monotone != small.monotone:  # the test relaxes both
-        small = replace(small, monotone=large.monotone)
     if reason := why_not_nested(small, large):
         swapped = why_not_nested(large, small) is None
         advice = "Give the smaller model first." if swapped else "Compare them by AIC or BIC."
         raise UnavailableError(f"{first} is not nested in {second}: {reason}. {advice}")
 
 
-def _edge(small: Model, large: Model, df: int) -> str:
+def _edge(small: Model, large: Model) -> str:
     """Why the smaller model is not an inner point of the larger one; empty if it is."""
     fixed = {small.q.row_labels[row] for row in small.fixed_rows}
     structures = [(model.structure_name, model.groups) for model in (small, large)]
@@ -174,6 +188,6 @@ def _edge(small: Model, large: Model, df: int) -> str:
             label not in fixed and large.limits.get(label) != limits
             for label, limits in small.limits.items()
         ),
-        "monotonicity is a set of inequalities": df == 0 and small.monotone > large.monotone,
+        "monotonicity is a set of inequalities": small.monotone > large.monotone,
     }
     return next((reason for reason, applies in reasons.items() if applies), "")
