@@ -2,6 +2,7 @@ from . import plot as plot
 from .diagnostics.absolute_fit import absolute_fit as absolute_fit
 from .diagnostics.accuracy import accuracy as accuracy
 from .diagnostics.agreement import agreement as agreement
+from .diagnostics.baselines import baselines as baselines
 from .diagnostics.comparison import compare as compare
 from .diagnostics.dif import dif as dif
 from .diagnostics.group_prevalence import compare_groups as compare_groups

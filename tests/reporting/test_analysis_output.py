@@ -65,6 +65,7 @@ def test_the_files_hold_the_results(analysis, written):
         *analysis.comparison["BIC"]
     ]
     assert results["tables"]["person_fit"] is None
+    assert results["baselines"] == analysis.baselines.to_dict()
     assert {path.stem for path in (written / "tables").iterdir()} == set(results["tables"])
     mastery = pd.read_csv(written / "mastery.csv", index_col=0, converters={0: str})
     scored = cd.load(written / "model.json").evaluate(analysis.fit.responses).mastery
@@ -115,13 +116,14 @@ def test_an_absent_result_gives_its_reason(analysis, tmp_path):
     gone = Absent("Too <large>.")
     each = dict.fromkeys(analysis.fits, gone)
     single = "q_check q_validation item_selection dif standard_errors item_fit person_fit groups"
+    single += " baselines higher_order"
     by_model = "absolute_fit residuals accuracy lr_tests agreement"
     bare = replace(
         analysis, **dict.fromkeys(single.split(), gone), **dict.fromkeys(by_model.split(), each)
     )
     report = cd.write_analysis(bare, tmp_path).read_text("utf-8")
-    assert report.count("not available. Too &lt;large&gt;.") == 13
-    assert len(json.loads((tmp_path / "results.json").read_text("utf-8"))["unavailable"]) == 13
+    assert report.count("not available. Too &lt;large&gt;.") == 15
+    assert len(json.loads((tmp_path / "results.json").read_text("utf-8"))["unavailable"]) == 15
 
 
 def test_a_rerun_removes_only_our_stale_tables(analysis, folder, no_page):

@@ -21,8 +21,10 @@ def demo():
 
 
 def test_the_demo_finds_what_was_planted(demo):
-    assert list(demo.fits) == ["G-DINA", "DINA", "DINO", "ACDM", "LLM", "RRUM", "Mixed"]
-    assert demo.recommended == demo.chosen == demo.comparison["BIC"].idxmin() == "Mixed"
+    assert list(demo.fits)[:-1] == ["G-DINA", "DINA", "DINO", "ACDM", "LLM", "RRUM", "Mixed"]
+    assert list(demo.comparison["BIC"].nsmallest(2).index) == ["Higher-order Mixed", "Mixed"]
+    assert demo.recommended == demo.chosen == "Higher-order Mixed"
+    assert demo.baselines.verdict == "diagnosis"
     assert demo.fits["G-DINA"].loglik == max(fit.loglik for fit in demo.fits.values())
     assert len(demo.advice) == 1
     assert "Mixing paint (remove Decimals)" in demo.advice[0]
@@ -53,6 +55,8 @@ def test_ecpe(shared):
     assert analysis.fits["G-DINA"].loglik == pytest.approx(-42739.713, abs=0.01)
     assert list(analysis.q_validation.changes.index) == ["E9", "E13"]
     assert "fits closely" in analysis.findings[1]
+    assert "(2PL) fits better than higher-order RRUM, by 505" in analysis.findings[2]
+    assert "correlations" in analysis.findings[2] and "total score" in analysis.findings[2]
 
 
 def test_the_proposed_drop_clears_a_copied_item():
@@ -101,7 +105,7 @@ def test_a_model_that_cannot_meet_the_bounds_is_left_out():
 
 def test_a_chosen_model_that_fits_badly_is_called_so():
     analysis = cd.analyze(RESPONSES, Q, models=TWO, model="dino")
-    assert (analysis.recommended, analysis.chosen) == ("Mixed", "DINO")
+    assert (analysis.recommended, analysis.chosen) == ("Higher-order Mixed", "DINO")
     assert analysis.findings[1].startswith("DINO fits badly")
     assert analysis.respondents["Ratios"].equals(cd.fit(RESPONSES, Q, "dino").mastery["Ratios"])
 
@@ -124,7 +128,9 @@ def test_a_small_sample_gets_advice_and_no_chi_square():
 def test_a_model_that_did_not_converge_is_not_recommended(demo):
     mixed = demo.fits["Mixed"]
     stopped = replace(mixed, convergence=replace(mixed.convergence, reason="iteration_limit"))
-    assert recommend(demo.fits | {"Mixed": stopped}) == "G-DINA"
+    fits = {"Mixed": mixed, "G-DINA": demo.fits["G-DINA"]}
+    assert recommend(fits, {}) == "Mixed"
+    assert recommend(fits | {"Mixed": stopped}, {}) == "G-DINA"
 
 
 def test_groups_bring_dif_and_a_comparison_of_prevalence():
@@ -146,7 +152,7 @@ def test_a_false_hierarchy_is_rejected_by_the_bootstrap():
 
 
 def test_models_that_coincide_are_fitted_once():
-    analysis = cd.analyze(RESPONSES, Q.iloc[:8].drop(columns="Equations"))
+    analysis = cd.analyze(RESPONSES, Q.iloc[:8].drop(columns="Equations"), structure="saturated")
     assert list(analysis.fits) == ["G-DINA"]
     assert "one and the same model" in analysis.findings[0]
 

@@ -1,6 +1,6 @@
 """Information criteria of several fits to the same responses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,15 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
         "note": [_note(fit) for fit in every],
     }
     return pd.DataFrame(columns, pd.Index([*labels(fits), *named], name="model"), copy=False)
+
+
+def charged(table: pd.DataFrame, charges: Mapping[str, float]) -> pd.DataFrame:
+    """A table of `compare` with a column "search" of these charges, added to every criterion."""
+    search = pd.Series([charges.get(name, 0.0) for name in table.index], table.index)
+    criteria = [title for title in CRITERIA.values() if title != "-2LL"]
+    table = table.assign(**{title: table[title] + search for title in criteria})
+    table.insert(list(table).index(criteria[0]), "search", search)
+    return table
 
 
 def labels(fits: Sequence[Fit]) -> list[str]:

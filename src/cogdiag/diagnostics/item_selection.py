@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from math import log
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -69,6 +70,14 @@ class ItemSelection:
     alpha: float
     notes: tuple[str, ...] = ()
 
+    @property
+    def charge(self) -> float:
+        """What to add to the mix's criteria for the search: ln N for each item that had a choice.
+
+        BIC thus counts the choice of an item's model as one more parameter.
+        """
+        return self.table.dropna(subset="p")["item"].nunique() * log(self.fit.n)
+
     def __repr__(self) -> str:
         test = {"wald": "Wald", "lr": "LR"}[self.test]
         title = f'Item models by {test} test (rule "{self.rule}", level {self.alpha:g})'
@@ -82,6 +91,10 @@ class ItemSelection:
         if reasons := sorted(set(self.table["reason"]) - {""}):
             parts.append(f"No test (-): {'; '.join(reasons)}.")
         parts.append(str(self.lr or f"No test of the mix. {self.lr_reason}"))
+        parts.append(
+            f"BIC of the mix: {self.fit.bic + self.charge:,.1f}, with {self.charge:,.1f} for the "
+            "search."
+        )
         return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])
 
 

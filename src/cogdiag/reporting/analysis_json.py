@@ -19,7 +19,7 @@ _MOST_ROWS = 5_000
 
 def write_json(analysis: Analysis, blocks: Iterable[Block], path: Path) -> None:
     """Write the findings, every fit, and the tables among `blocks`."""
-    blocks, settings = list(blocks), analysis.fit.settings
+    blocks, settings = list(blocks), analysis.fits[analysis.general].settings
     tables = [each for each in blocks if isinstance(each, Table) and each.name]
     options = {key: value for key, value in vars(analysis.options).items() if key != "locked"}
     content = {
@@ -35,6 +35,7 @@ def write_json(analysis: Analysis, blocks: Iterable[Block], path: Path) -> None:
         "chosen": analysis.chosen,
         "findings": analysis.findings,
         "advice": analysis.advice,
+        "baselines": analysis.baselines.to_dict() if analysis.baselines else None,
         "unavailable": {each.topic: each.reason for each in blocks if isinstance(each, Missing)},
         "fits": {name: fit.to_dict() for name, fit in analysis.fits.items()},
         "tables": {

@@ -5,10 +5,12 @@ tables/, in the workbook and in results.json.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from cogdiag.reporting.blocks import Block
 from cogdiag.reporting.sections import (
     accuracy,
+    baselines,
     comparison,
     dependence,
     groups,
@@ -20,13 +22,21 @@ from cogdiag.reporting.sections import (
 )
 from cogdiag.workflows.analysis import Analysis
 
-SECTIONS: dict[str, Callable[[Analysis], Iterator[Block]]] = {
+Section = Callable[[Analysis], Iterator[Block]]
+
+
+def _on_respondents(section: Section) -> Section:
+    return lambda analysis: chain(baselines.caution(analysis), section(analysis))
+
+
+SECTIONS: dict[str, Section] = {
+    "Is there a diagnosis?": baselines.blocks,
     "Model comparison": comparison.blocks,
     "Q-matrix": q_matrix.blocks,
     "Item dependence": dependence.blocks,
     "Item models": item_models.blocks,
-    "Mastery": mastery.blocks,
-    "Accuracy": accuracy.blocks,
+    "Mastery": _on_respondents(mastery.blocks),
+    "Accuracy": _on_respondents(accuracy.blocks),
     "Groups": groups.blocks,
     "Items": items.blocks,
     "Methods": methods.blocks,

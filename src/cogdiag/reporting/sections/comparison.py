@@ -9,6 +9,7 @@ from cogdiag.reporting.blocks import Block, Missing, Table, Text, missing, where
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
+from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.rules import LEVEL, MOST_RMSEA2, MOST_SRMSR
 from cogdiag.workflows.analysis.wording import joined
 
@@ -20,12 +21,12 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     for name, absent in analysis.not_fitted.items():
         yield Missing(name, absent.reason)
     yield from _criteria(analysis)
+    yield from _higher_order(analysis)
     yield from _absolute_fit(analysis)
     yield from missing("LR tests", analysis.lr_tests)
     if tests := present(analysis.lr_tests):
-        note = "A small p means that the simpler model fits worse."
-        note += " The same data chose the mix, so its p is too high." * (MIX in tests)
-        yield _tests("lr_tests", f"Likelihood-ratio tests against {analysis.general}.", tests, note)
+        caption = f"Likelihood-ratio tests against {analysis.general}."
+        yield _tests("lr_tests", caption, tests, " ".join(_on_tests(analysis, tests)))
     if isinstance(test := analysis.hierarchy_test, Absent):
         yield Missing("Test of the hierarchy", test.reason)
     elif test:
@@ -42,8 +43,13 @@ def _criteria(analysis: Analysis) -> Iterator[Table]:
             "The lowest value is the best, and bold. A gap of 10 in BIC is strong evidence."
         )
         marked = where(table[_CRITERIA] < table[_CRITERIA].min() + TIE)
-    if MIX in table.index:
-        notes.append("Mixed was chosen item by item on these data, which flatters it.")
+    if table["search"].any():
+        notes.append(
+            "The mix was chosen item by item on these data, so each of its criteria includes a "
+            "charge for that search: ln N for each item that had a choice."
+        )
+    else:
+        shown = shown.drop(columns="search")
     if (table["identified"] == table["parameters"]).all():
         shown = shown.drop(columns="identified")
     else:
@@ -53,8 +59,33 @@ def _criteria(analysis: Analysis) -> Iterator[Table]:
         )
     for note, rows in table[table["note"] != ""].groupby("note"):
         notes.append(f"{joined(rows.index) if len(rows) < len(table) else 'Note'}: {note}.")
-    formats = dict.fromkeys(["-2LL", *_CRITERIA], ",.1f")
+    formats = dict.fromkeys(["-2LL", "search", *_CRITERIA], ",.1f")
     yield Table(None, "Relative fit.", shown, " ".join(notes), formats, marked)
+
+
+def _higher_order(analysis: Analysis) -> Iterator[Block]:
+    if isinstance(trial := analysis.higher_order, Absent):
+        yield Missing("A higher-order structure", trial.reason)
+    elif trial:
+        text = (
+            f"A higher-order structure was tried too. Its best model, {name_of(trial.title)}, "
+            f"reached a BIC of {trial.bic:,.1f}"
+        )
+        if trial.title in analysis.fits:
+            text += "; the other models have a free proportion for each profile"
+        elif trial.bic < analysis.comparison["BIC"].min() and not trial.fit.converged:
+            text += ", but did not converge"
+        yield Text(f"{text}.", "note")
+
+
+def _on_tests(analysis: Analysis, tests: Mapping[str, LRTest]) -> Iterator[str]:
+    yield f"The statistic is the model's -2LL less that of {analysis.general}."
+    yield "A small p means that the simpler model fits worse."
+    if analysis.fit.model.monotone and not analysis.options.bootstrap:
+        yield "Under monotonicity p errs on the high side, above all for DINA and DINO."
+    if any(name.endswith(MIX) for name in tests):
+        yield "The same data chose the mix, so its p is too high."
+    yield from dict.fromkeys(test.note for test in tests.values() if test.note)
 
 
 def _absolute_fit(analysis: Analysis) -> Iterator[Block]:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from cogdiag import __version__
+from cogdiag.diagnostics.one_ability import GRID
 from cogdiag.estimation import summary
 from cogdiag.reporting.blocks import Block, Text
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.candidates import MIX, RULE
 from cogdiag.workflows.analysis.findings import name_of
+from cogdiag.workflows.analysis.higher_order import PREFIX
 from cogdiag.workflows.analysis.wording import counted, joined
 
 _Q_METHODS = {
@@ -36,7 +38,9 @@ def versions() -> dict[str, str]:
 def _estimation(analysis: Analysis) -> Iterator[str]:
     fit = analysis.fits[analysis.general]
     model, settings, names = fit.model, fit.settings, fit.model.q.attributes
-    titles = [name_of(title) for title in analysis.fits if title != MIX]
+    titles = [
+        name_of(title) for title in analysis.fits if title != MIX and not title.startswith(PREFIX)
+    ]
     yield (
         f"{joined(titles, 20)} {'were' if len(titles) > 1 else 'was'} fitted to {fit.n:,} "
         f"respondents and {counted(len(model.q.items), 'item')} by "
@@ -45,6 +49,8 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
         f"{model.structure_name} distribution over {len(model.classes):,} profiles"
         f"{f' in each of {len(model.groups)} groups' * bool(model.groups)}."
     )
+    if analysis.higher_order:
+        yield "The item models were also tried with a higher-order trait of one common slope."
     if analysis.fit.prior:
         yield f"The prior of {name_of(analysis.chosen)}: {analysis.fit.prior.description}."
     if pairs := [f"{names[first]} before {names[then]}" for first, then in model.classes.hierarchy]:
@@ -81,12 +87,16 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
         )
     yield f"Residuals use the model's exact moments and {options.adjust.title()}'s adjustment."
     if len(analysis.fits) > 1:
-        if analysis.fit.model.monotone and any(analysis.lr_tests.values()):
-            yield (
-                "Wald and likelihood-ratio tests use estimates continued without monotonicity, so "
-                "an LR statistic can differ from the gap in -2LL."
-            )
+        if analysis.fit.model.monotone and analysis.item_selection:
+            yield "Tests of single items' models use estimates continued without monotonicity."
         yield f"The recommended model is that with {RULE}."
+        if analysis.comparison["search"].any():
+            yield "The mix's BIC counts the choice of each item's model as one more parameter."
+    if analysis.baselines:
+        yield (
+            "The chosen model was compared with independent items, and with a two-parameter "
+            f"logistic model of one normal ability on {len(GRID)} quadrature points."
+        )
     if options.bootstrap:
         yield f"Each bootstrap drew {counted(options.bootstrap, 'sample')}."
     if analysis.standard_errors:

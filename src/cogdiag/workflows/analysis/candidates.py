@@ -63,14 +63,26 @@ def fit_all(
             except CogdiagError as error:  # a mistake in the input stops the general model too
                 reduced[model.title] = Absent(str(error))
             advance(1)
-        if not (solved := list(present(reduced).values())):
+        solved = list(present(reduced).values())
+        # Bounds are resolved into the patterns of one item model, so they cannot be carried over.
+        if not solved or solved[0].model.limits:
             return {general.title: fit(data, q, general.name, **keywords), **reduced}
         built, known = solved[0].model.with_item_model(general), [f.estimates for f in solved]
         return {general.title: estimate(built, data, solved[0].settings, known), **reduced}
 
 
-def recommend(fits: Mapping[str, Fit]) -> str:
-    """The name of the fit that `RULE` picks; of equals, the first."""
+def raised(general: Fit, others: Iterable[Fit]) -> Fit:
+    """The general fit, searched anew from any others above it, if that finds a higher maximum."""
+    above = [each.estimates for each in others if each.loglik > general.loglik + TIE / 2]
+    if not above:
+        return general
+    known = [general.estimates, *above]
+    higher = estimate(general.model, general.responses, general.settings, known)
+    return higher if higher.loglik > general.loglik + TIE / 2 else general
+
+
+def recommend(fits: Mapping[str, Fit], charges: Mapping[str, float]) -> str:
+    """The name of the fit that `RULE` picks after `charges`; of equals, the first."""
     eligible = {name: each for name, each in fits.items() if each.converged} or fits
-    lowest = min(each.bic for each in eligible.values())
-    return next(name for name, each in eligible.items() if each.bic < lowest + TIE)
+    bic = {name: each.bic + charges.get(name, 0) for name, each in eligible.items()}
+    return next(name for name in bic if bic[name] < min(bic.values()) + TIE)

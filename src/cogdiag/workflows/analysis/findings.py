@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.estimation.sampling_design import unequal_weights
+from cogdiag.workflows.analysis import baseline_findings
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
+from cogdiag.workflows.analysis.higher_order import PREFIX
 from cogdiag.workflows.analysis.rules import LEAST_PER_PROPORTION, LEVEL, judge_fit
 from cogdiag.workflows.analysis.wording import counted, joined, p_value, percent, span
 
@@ -21,14 +23,35 @@ _GOOD = ("exact", "close")
 
 def sentences(analysis: "Analysis") -> Iterator[str]:
     """One short paragraph per topic."""
-    for topic in (_model, _fit, _dropping, _tests, _mastery, _accuracy, _groups, _hierarchy):
+    on_models = _model, _fit, _baselines, _inseparable, _dropping, _tests
+    on_respondents = _mastery, _accuracy, _groups, _hierarchy
+    for topic in (_baselines, _dropping) if analysis.is_noise else (*on_models, *on_respondents):
         if text := " ".join(topic(analysis)):
             yield text
 
 
 def name_of(title: str) -> str:
     """A model's title as the subject of a sentence."""
-    return "the mixed model" if title == MIX else title.replace("Your", "your")
+    names = {MIX: "the mixed model", PREFIX + MIX: "the higher-order mixed model"}
+    return names.get(title, title.replace("Your", "your").replace(PREFIX, PREFIX.lower()))
+
+
+def _baselines(analysis: "Analysis") -> Iterator[str]:
+    result, name, best = analysis.baselines, name_of(analysis.chosen), analysis.recommended
+    if not result:
+        return
+    if analysis.is_noise:
+        yield from baseline_findings.no_structure(result, name)
+        return
+    yield from baseline_findings.against_one_ability(result, name)
+    bic = analysis.comparison["BIC"]
+    if result.lead < 0 and bic[best] < bic[analysis.chosen] + result.lead:
+        yield f"But {name_of(best)} has a lower BIC than one ability."
+
+
+def _inseparable(analysis: "Analysis") -> Iterator[str]:
+    if analysis.baselines:
+        yield from baseline_findings.inseparable(analysis.baselines)
 
 
 def _model(analysis: "Analysis") -> Iterator[str]:
@@ -39,9 +62,12 @@ def _model(analysis: "Analysis") -> Iterator[str]:
             f"same model, shown as {general}."
         )
     if len(analysis.fits) > 1:
-        mix = f", with a model chosen item by item ({_mix(analysis)})" if best == MIX else ""
+        mixed = best.removeprefix(PREFIX) == MIX
+        mix = f", with a model chosen item by item ({_mix(analysis)})" if mixed else ""
         yield f"Recommended: {name_of(best)}{mix}."
         yield from _criteria(analysis)
+        if best.startswith(PREFIX):
+            yield "“Higher-order” means that one general trait links the attributes."
     if analysis.chosen != best:
         yield f"Respondents are classified with {name_of(analysis.chosen)}, as you asked."
 
@@ -60,7 +86,9 @@ def _criteria(analysis: "Analysis") -> Iterator[str]:
         others = bic.drop(best)
         lead, second = others.min() - bic[best], name_of(others.idxmin())
         margin = f"{lead:,.1f} below" if lead >= 0.05 else "level with"
-        yield f"It has the lowest BIC, {margin} {second}."
+        searched = analysis.comparison["search"][[best, others.idxmin()]].any()
+        charge = ", after a charge for choosing item by item" if searched else ""
+        yield f"It has the lowest BIC, {margin} {second}{charge}."
     if aic.min() < aic[best] - TIE:
         yield f"AIC prefers {name_of(aic.idxmin())}."
     if analysis.fit.prior:

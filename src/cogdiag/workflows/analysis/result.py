@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import nan
 from pathlib import Path
 from textwrap import TextWrapper
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import pandas as pd
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.diagnostics.accuracy import Accuracy
 from cogdiag.diagnostics.agreement import Agreement
+from cogdiag.diagnostics.baselines import Baselines
 from cogdiag.diagnostics.dif import DIF
 from cogdiag.diagnostics.group_prevalence import GroupComparison
 from cogdiag.diagnostics.item_fit import ItemFit
@@ -25,6 +27,7 @@ from cogdiag.estimation.standard_errors import StandardErrors
 from cogdiag.workflows.analysis import advice, findings
 from cogdiag.workflows.analysis.absent import Absent, present
 from cogdiag.workflows.analysis.candidates import Candidates
+from cogdiag.workflows.analysis.higher_order import HigherOrderTrial
 from cogdiag.workflows.analysis.options import Options
 
 _BULLET = TextWrapper(100, "- ", "  ", break_long_words=False, break_on_hyphens=False)
@@ -48,18 +51,21 @@ class Analysis:
     Attributes
     ----------
     fits : dict of Fit
-        The general model first; "Mixed" is the model chosen item by item.
+        The general model first; "Mixed" is the model chosen item by item. A higher-order fit,
+        such as "Higher-order DINA", is among them only if it is recommended.
     recommended, chosen : str
         The model that the rule picks, and the one that classifies: the same unless you named one.
     comparison : DataFrame
-        The information criteria.
+        The information criteria. Those of the mix include its charge, in the column "search".
+    higher_order : HigherOrderTrial or None
+        The best item model under a higher-order structure, if one was tried.
     absolute_fit, residuals, accuracy : dict
         For each model.
     lr_tests, agreement : dict
         Of each model with the general one.
     q_check, q_validation, item_selection, dif, hierarchy_test
         Under the general model.
-    standard_errors, item_fit, person_fit, groups
+    baselines, standard_errors, item_fit, person_fit, groups
         Under the chosen model.
     dropped : tuple of str
     before_dropping : BeforeDropping or None
@@ -72,6 +78,8 @@ class Analysis:
     recommended: str
     chosen: str
     comparison: pd.DataFrame
+    higher_order: HigherOrderTrial | Absent | None
+    baselines: Baselines | Absent
     absolute_fit: dict[str, AbsoluteFit | Absent]
     residuals: dict[str, Residuals | Absent]
     accuracy: dict[str, Accuracy | Absent]
@@ -96,7 +104,8 @@ class Analysis:
         return f"<Analysis: N = {self.fit.n:,}, {', '.join(self.fits)}; chosen: {self.chosen}>"
 
     def __str__(self) -> str:
-        table = self.comparison[["-2LL", "parameters", "AIC", "BIC"]].join(self.fit_indices)
+        table = self.comparison[["-2LL", "parameters", "search", "AIC", "BIC"]]
+        table = table.assign(search=table["search"].replace(0, nan)).join(self.fit_indices)
         digits = {"p": 4, "RMSEA2": 4, "SRMSR": 4, "parameters": 0, "df": 0}
         shown = table.drop(columns=["lower", "upper"]).dropna(axis=1, how="all")
         formats = {name: f"{{:.{digits.get(name, 1)}f}}".format for name in shown}
@@ -115,6 +124,11 @@ class Analysis:
     def fit(self) -> Fit:
         """The chosen model's fit."""
         return self.fits[self.chosen]
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether the responses show no evidence of any structure."""
+        return isinstance(self.baselines, Baselines) and self.baselines.verdict == "no structure"
 
     @cached_property
     def respondents(self) -> pd.DataFrame:

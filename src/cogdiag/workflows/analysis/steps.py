@@ -13,7 +13,8 @@ from cogdiag.data import READING_KEYWORDS, QMatrix, Responses, as_qmatrix, as_re
 from cogdiag.diagnostics.absolute_fit import absolute_fit
 from cogdiag.diagnostics.accuracy import accuracy
 from cogdiag.diagnostics.agreement import agreement
-from cogdiag.diagnostics.comparison import compare
+from cogdiag.diagnostics.baselines import baselines_of
+from cogdiag.diagnostics.comparison import charged, compare
 from cogdiag.diagnostics.dif import dif
 from cogdiag.diagnostics.group_prevalence import compare_groups
 from cogdiag.diagnostics.item_fit import item_fit
@@ -24,14 +25,15 @@ from cogdiag.diagnostics.q_check import QCheck, check_q
 from cogdiag.diagnostics.q_validation import validate_q
 from cogdiag.diagnostics.residuals import residuals
 from cogdiag.errors import CogdiagError, CogdiagWarning
-from cogdiag.estimation.fitting import estimate, fit
+from cogdiag.estimation.fitting import fit
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.spread import REPLICATES
 from cogdiag.estimation.standard_errors import standard_errors
 from cogdiag.models.specify import ModelChoice
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
-from cogdiag.workflows.analysis.candidates import MIX, SIX, TIE, Candidates, fit_all, recommend
+from cogdiag.workflows.analysis.candidates import MIX, SIX, Candidates, fit_all, raised, recommend
 from cogdiag.workflows.analysis.dropping import Dropping
+from cogdiag.workflows.analysis.higher_order import try_higher_order
 from cogdiag.workflows.analysis.options import Options
 from cogdiag.workflows.analysis.result import Analysis, BeforeDropping
 
@@ -60,8 +62,9 @@ def analyze(
 ) -> Analysis:
     """Check the Q-matrix, compare the models, recommend one, and classify with it.
 
-    The model with the lowest BIC is recommended. Suggested changes to the Q-matrix and items
-    proposed for removal are reported, never applied.
+    The model with the lowest BIC is recommended. Unless a `structure` is given, the item models are
+    also tried under a higher-order one. Suggested changes to the Q-matrix and items proposed for
+    removal are reported, never applied.
 
     Parameters
     ----------
@@ -153,20 +156,31 @@ def _run(
     own = None if model is None else fit(data, q, model, **keywords)
     outcomes = fit_all(data, q, candidates, keywords)
     fits = present(outcomes)
-    general, selection = _select(fits[candidates.general.title], options)
-    fits[candidates.general.title] = general
+    title = candidates.general.title
+    fits[title], selection = _select(raised(fits[title], fits.values()), options)
+    charges = {}
     if selection and _is_new(selection.fit, fits):
-        fits[MIX] = selection.fit
+        fits[MIX], charges[MIX] = selection.fit, selection.charge
+    trial = None if "structure" in keywords else attempt(try_higher_order, fits, charges)
     if own:
         chosen = own.model.title.replace(MIX, _OWN_MIX)
         fits.setdefault(chosen, own)
-    recommended = recommend(fits)
+    if trial:
+        charges[trial.title] = trial.charge
+        if recommend(fits | {trial.title: trial.fit}, charges) == trial.title:
+            fits[trial.title] = trial.fit
+    late = (each for name, each in fits.items() if name not in outcomes and name != MIX)
+    general = fits[title] = raised(fits[title], late)
+    recommended = recommend(fits, charges)
     chosen = chosen if own else recommended
     return {
         "fits": fits,
         "not_fitted": {name: each for name, each in outcomes.items() if name not in fits},
         "recommended": recommended,
         "chosen": chosen,
+        "comparison": charged(compare(**fits), charges),
+        "higher_order": trial,
+        "baselines": attempt(baselines_of, fits[chosen], chosen, charges.get(chosen, 0)),
         "q_check": q_check,
         "item_selection": selection,
         **_on_general_model(general, options, keywords),
@@ -184,11 +198,7 @@ def _select(general: Fit, options: Options) -> tuple[Fit, ItemSelection | Absent
     """Choose item models. A mix above the general model shows that one a higher maximum."""
     while True:
         found = attempt(select_item_models, general, options.selection_rule, options.selection_test)
-        if not found or found.fit.loglik < general.loglik + TIE:
-            return general, found
-        known = [general.estimates, found.fit.estimates]
-        higher = estimate(general.model, general.responses, general.settings, known)
-        if higher.loglik < general.loglik + TIE:
+        if not found or (higher := raised(general, [found.fit])) is general:
             return general, found
         general = higher
 
@@ -232,17 +242,21 @@ def _on_every_model(fits: dict[str, Fit], general: Fit, options: Options) -> dic
             title, {name: partial(step, f) for name, f in fits.items() if f is not but}
         )
 
-    seed, rule = general.settings.seed, (options.method, options.cutoff)
+    rule = options.method, options.cutoff
     return {
-        "comparison": compare(**fits),
         "absolute_fit": each("Absolute fit", absolute_fit),
         "residuals": each("Residuals", lambda f: residuals(f, options.adjust)),
-        "lr_tests": each(
-            "LR tests", lambda f: lr_test(f, general, options.bootstrap, seed), general
-        ),
+        "lr_tests": each("LR tests", lambda f: _test(f, general, options.bootstrap), general),
         "agreement": each("Agreement", lambda f: agreement(general, f, *rule), general),
         "accuracy": each("Accuracy", lambda f: accuracy(f, *rule)),
     }
+
+
+def _test(small: Fit, general: Fit, count: int) -> LRTest | Absent:
+    other_structure = small.model.structure_name != general.model.structure_name
+    if other_structure and general.model.groups and not count:
+        return Absent("With groups this test takes a bootstrap: ask for one with --bootstrap 199.")
+    return lr_test(small, general, count, general.settings.seed)
 
 
 def _on_chosen_model(chosen: Fit, options: Options) -> dict[str, Any]:

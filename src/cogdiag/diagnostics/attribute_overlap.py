@@ -1,0 +1,74 @@
+"""How far the attributes go together, and how much of a profile the total score gives away."""
+
+from itertools import combinations
+from math import nan, pi
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.estimation.respondents import level_labels
+from cogdiag.estimation.result import Fit
+
+_ANGLES = np.linspace(-pi / 2, pi / 2, 2_001)
+_LEAST_SHARE = 1e-3
+
+
+class TotalScore(NamedTuple):
+    """The shares of respondents whom cut-offs on the total score classify as the fit does."""
+
+    attributes: pd.Series
+    profile: float
+
+    def to_frame(self) -> pd.DataFrame:
+        """The share for the whole profile, and then for each attribute."""
+        index = pd.Index(["whole profile", *self.attributes.index], name="attribute")
+        return pd.DataFrame({"share": [self.profile, *self.attributes]}, index)
+
+
+def attribute_correlations(fit: Fit) -> pd.DataFrame:
+    """Tetrachoric correlations over the expected class sizes; levels are split near the median."""
+    classes, shares = fit.model.classes, fit.class_sizes.sum(axis=0) / fit.n
+    high = [_upper_half(levels, shares) for levels in classes.profiles.T]
+    table = np.eye(len(high))
+    for a, b in combinations(range(len(high)), 2):
+        both = shares[high[a] & high[b]].sum()
+        table[a, b] = table[b, a] = tetrachoric(shares[high[a]].sum(), shares[high[b]].sum(), both)
+    return pd.DataFrame(table, pd.Index(classes.attributes, name="attribute"), classes.attributes)
+
+
+def _upper_half(levels: Ints, shares: Floats) -> Flags:
+    below = np.bincount(levels, shares).cumsum()[:-1]
+    return levels > np.abs(below - 0.5).argmin()
+
+
+def tetrachoric(first: float, second: float, both: float) -> float:
+    """The correlation of two normal variables that exceed their thresholds in these shares."""
+    if min(first, second, 1 - first, 1 - second) < _LEAST_SHARE:
+        return nan
+    h, k = map(NormalDist().inv_cdf, (first, second))
+    # Sheppard's integral gives the joint share at every correlation, sin(angle), in one sum.
+    middles = (_ANGLES[1:] + _ANGLES[:-1]) / 2
+    rises = np.exp(-(h**2 + k**2 - 2 * h * k * np.sin(middles)) / (2 * np.cos(middles) ** 2))
+    joint = max(first + second - 1, 0) + np.append(0, rises.cumsum()) / (2 * len(middles))
+    return float(np.sin(np.interp(both, joint, _ANGLES)))
+
+
+def total_score(fit: Fit) -> TotalScore:
+    """Give each attribute the cut-off on the total score that agrees best with its verdicts.
+
+    With missing responses, the total is the share of the points on the items answered.
+    """
+    counted = fit.sample.counted
+    scores, shares = fit.responses.scores[counted], fit.sample.weights[counted] / fit.n
+    possible = np.einsum("ij,j->i", scores >= 0, fit.model.q.max_scores)
+    _, ranks = np.unique(scores.clip(min=0).sum(axis=1) / possible, return_inverse=True)
+    same = []
+    for mastered in (fit.scores.reached[counted] > 0.5).T:
+        gains = np.bincount(ranks, np.where(mastered, -shares, shares))
+        cutoff = np.append(0, gains.cumsum()).argmax()
+        same.append((ranks >= cutoff) == mastered)
+    each = pd.Series([shares[flags].sum() for flags in same], level_labels(fit.model))
+    return TotalScore(each, float(shares[np.all(same, axis=0)].sum()))

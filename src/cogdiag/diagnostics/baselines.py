@@ -1,0 +1,219 @@
+"""Is there a diagnosis at all? A fit beside no structure, and beside one continuous ability."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from html import escape
+from math import isnan, log
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.diagnostics.attribute_overlap import TotalScore, attribute_correlations, total_score
+from cogdiag.diagnostics.inseparable import (
+    MOST_CLASSES,
+    Inseparable,
+    inseparable,
+    with_free_proportions,
+)
+from cogdiag.diagnostics.no_structure import association_p, no_structure
+from cogdiag.diagnostics.one_ability import Maximum, one_ability
+from cogdiag.errors import InputError, UnavailableError
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampling_design import has_design
+
+NO_STRUCTURE, ONE_ABILITY = "No structure", "One ability (2PL)"
+LEVEL = 0.01
+LEAST_GAP = 10
+Verdict = Literal["no structure", "one ability", "diagnosis", "undecided"]
+
+_VERDICTS = {
+    "no structure": "The responses show no evidence of structure, so they support no diagnosis.",
+    "one ability": "One continuous ability fits better than the diagnosis model.",
+    "diagnosis": "The diagnosis model fits better than one continuous ability.",
+    "undecided": "The responses do not decide between the diagnosis model and one ability.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baselines:
+    """A diagnosis model beside two simpler accounts of the same responses.
+
+    Attributes
+    ----------
+    verdict : {"no structure", "one ability", "diagnosis", "undecided"}
+    table : DataFrame
+        Columns -2LL, parameters, AIC and BIC, for no structure, one ability, and the fit.
+    p : float
+        Of the test that the items are independent.
+    """
+
+    verdict: Verdict
+    table: pd.DataFrame
+    p: float
+    _fit: Fit = field(repr=False)
+
+    def __repr__(self) -> str:
+        tables = (
+            f"{title}\n{table.to_string(float_format=spec.format, na_rep='-', index_names=False)}"
+            for title, table, spec in self._tables()
+        )
+        return "\n\n".join([self._headline(), *tables, *self._remarks()])
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p><strong>{escape(self._headline())}</strong></p>"]
+        for title, table, spec in self._tables():
+            parts.append(f"<h4>{title}</h4>{table.to_html(float_format=spec.format, na_rep='-')}")
+        parts += [f"<p>{escape(remark)}</p>" for remark in self._remarks()]
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    @property
+    def lead(self) -> float:
+        """One ability's BIC less the fit's: above zero where the diagnosis model is better."""
+        return float(self.table["BIC"].iloc[1] - self.table["BIC"].iloc[2])
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame | None:
+        """The attributes' tetrachoric correlations; None without structure, or of one attribute."""
+        if self.verdict == "no structure" or len(self._fit.model.q.attributes) == 1:
+            return None
+        return attribute_correlations(self._identified_free or self._fit)
+
+    @cached_property
+    def total_score(self) -> TotalScore | None:
+        """The shares whom the total score alone classifies alike; None without structure."""
+        return None if self.verdict == "no structure" else total_score(self._fit)
+
+    @cached_property
+    def inseparable(self) -> tuple[Inseparable, ...]:
+        """The pairs of attributes that the data cannot tell apart; none without structure."""
+        if self.verdict == "no structure":
+            return ()
+        return tuple(inseparable(self._fit.model.q, self._free))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of these results should know."""
+        return tuple(self._notes())
+
+    @cached_property
+    def _free(self) -> Fit | None:
+        return with_free_proportions(self._fit)
+
+    @property
+    def _identified_free(self) -> Fit | None:
+        """Where items leave profiles open, a structure says more than an equal split would."""
+        return None if not self._free or self._free.model.leaves_attributes_open else self._free
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, ready for JSON; nothing on single respondents."""
+        correlations = total = None
+        if self.correlations is not None:
+            correlations = {
+                name: {other: None if isnan(value) else value for other, value in row.items()}
+                for name, row in self.correlations.to_dict().items()
+            }
+        if shares := self.total_score:
+            total = {"attributes": shares.attributes.to_dict(), "profile": shares.profile}
+        return {
+            "verdict": self.verdict,
+            "p": self.p,
+            "models": self.table.to_dict("index"),
+            "correlations": correlations,
+            "total_score": total,
+            "inseparable": [pair._asdict() for pair in self.inseparable],
+            "notes": list(self.notes),
+        }
+
+    def _notes(self) -> Iterator[str]:
+        fit, model = self._fit, self._fit.model
+        if has_design(fit):
+            yield "With weights or clusters the criteria are only a rough guide."
+        if fit.prior or not fit.convergence or not fit.converged:
+            yield "The diagnosis model is not at its highest likelihood, which favours the others."
+        if self.correlations is None:
+            return
+        if model.leaves_attributes_open:
+            yield "The correlations rest on an equal split of profiles that no item tells apart."
+        elif not (model.saturated_structure or self._identified_free):
+            yield f"The correlations rest on the {model.structure_name} structure."
+        if not self._free:
+            yield (
+                "No pair of attributes was tested for being one: that takes responses to every "
+                f"item, and at most {MOST_CLASSES:,} profiles."
+            )
+
+    def _headline(self) -> str:
+        p = "p < 0.0001" if self.p < 1e-4 else f"p = {self.p:.4f}"
+        return f"{_VERDICTS[self.verdict]} Test of independent items: {p}."
+
+    def _tables(self) -> Iterator[tuple[str, pd.DataFrame, str]]:
+        yield "Relative fit", self.table, "{:.1f}"
+        if self.correlations is not None:
+            yield "Tetrachoric correlations", self.correlations, "{:.2f}"
+        if shares := self.total_score:
+            yield "Classified alike by the total score alone", shares.to_frame(), "{:.1%}"
+
+    def _remarks(self) -> Iterator[str]:
+        for pair in self.inseparable:
+            yield f"The data cannot tell {pair.first} from {pair.second}: {pair.evidence}."
+        yield from (f"Note: {note}" for note in self.notes)
+
+
+def baselines(fit: Fit) -> Baselines:
+    """Compare a fit with no structure (independent items) and with one continuous ability (2PL).
+
+    The verdict is "no structure" if a test at the 1% level finds no association among the items,
+    and neither other model beats it by 10 in BIC. Otherwise the model wins that is lower by 10
+    both in BIC and in -2LL plus its parameters; failing that, the verdict is "undecided".
+
+    Parameters
+    ----------
+    fit : Fit
+        Both baselines use its responses, weights and groups. A graded item is a series of steps.
+
+    Returns
+    -------
+    Baselines
+
+    Raises
+    ------
+    UnavailableError
+        If nobody responded to two or more items.
+    """
+    if not isinstance(fit, Fit):
+        raise InputError("baselines takes a fit: baselines(cd.fit(responses, q)).")
+    return baselines_of(fit, fit.model.title)
+
+
+def baselines_of(fit: Fit, title: str, charge: float = 0.0) -> Baselines:
+    """`baselines` of a fit with this title, whose criteria are charged so much for a search."""
+    if not (np.count_nonzero(fit.responses.scores >= 0, axis=1)[fit.sample.counted] > 1).any():
+        raise UnavailableError("Structure shows only where respondents answered several items.")
+    maxima = no_structure(fit), one_ability(fit), Maximum(fit.loglik, fit.n_params)
+    deviances = np.array([-2 * each.loglik for each in maxima])
+    counts, charges = np.array([each.n_params for each in maxima]), np.array([0, 0, charge])
+    columns = {
+        "-2LL": deviances,
+        "parameters": counts,
+        "AIC": deviances + 2 * counts + charges,
+        "BIC": deviances + log(fit.n) * counts + charges,
+    }
+    table = pd.DataFrame(columns, pd.Index([NO_STRUCTURE, ONE_ABILITY, title], name="model"))
+    p = association_p(fit)
+    return Baselines(_verdict(table, p, has_design(fit)), table, p, fit)
+
+
+def _verdict(table: pd.DataFrame, p: float, rough: bool) -> Verdict:
+    none, ability, diagnosis = (row for _, row in table.iterrows())
+    # The test misses items that go against each other; BIC sees them, but weights can fool it.
+    if p > LEVEL and (rough or none["BIC"] <= min(ability["BIC"], diagnosis["BIC"]) + LEAST_GAP):
+        return "no structure"
+    lead = ability - diagnosis
+    # Each parameter lowers -2LL by about 1 by chance. Charging no more than that asks which model
+    # is nearer the truth, where BIC would pick the smaller one in any small sample.
+    leads = lead["BIC"], lead["AIC"] - lead["parameters"]
+    if min(leads) >= LEAST_GAP:
+        return "diagnosis"
+    return "one ability" if max(leads) <= -LEAST_GAP else "undecided"

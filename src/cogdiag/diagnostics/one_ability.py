@@ -1,0 +1,87 @@
+"""The two-parameter logistic model (2PL), as a diagnosis model whose classes are points of a grid.
+
+One attribute has a level for each point, so that the GDM's logit is a line in the ability.
+"""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.diagnostics.restricted import RestrictedModel
+from cogdiag.engine.squarem import Stopping
+from cogdiag.estimation.problem import Problem
+from cogdiag.estimation.result import Fit
+from cogdiag.models.classes import Classes
+from cogdiag.models.items import ITEM_MODELS
+from cogdiag.models.links import expit, logit
+from cogdiag.threads import one_blas_thread
+
+GRID = np.linspace(-5, 5, 40)
+# The usual bound, met at the grid's ends, would hold every slope below 2.
+_LEAST_PROBABILITY = 1e-13
+_STOPPING = Stopping(tolerance=1e-5, most_steps=2_000, least_gain=1e-3)
+
+
+class Maximum(NamedTuple):
+    """The highest log-likelihood of a model, and its number of parameters."""
+
+    loglik: float
+    n_params: int
+
+
+class _GridModel(RestrictedModel):
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        lower = np.full(self.n_cells, _LEAST_PROBABILITY)
+        return lower, 1 - lower
+
+
+@one_blas_thread()
+def one_ability(fit: Fit) -> Maximum:
+    """Fit a slope and an intercept to each of the fit's steps, on its sample.
+
+    The ability is standard normal in the largest group, and normal in each other. Freed items stay
+    free, and slopes are not negative if the fit is monotone.
+    """
+    model = _on_grid(fit)
+    # Shared item models order their steps apart from the others.
+    position = {step.label: at for at, step in enumerate(fit.model.steps)}
+    binary = fit.sample.binary.take([position[step.label] for step in model.steps], axis=1)
+    sample = replace(fit.sample, binary=binary, n_classes=len(GRID))
+    n_taken = np.count_nonzero(binary >= 0, axis=0)
+    rates = (np.count_nonzero(binary == 1, axis=0) + 0.5) / (n_taken + 1)
+    chances = expit(GRID + 1.2 * logit(rates)[:, None])
+    start = np.append(chances, _normal(np.zeros(model.n_groups), np.ones(model.n_groups)))
+    problem = Problem(model, sample, fit.settings.n_threads)
+    summit = problem.climb(start, _STOPPING, feasible=True)
+    n_groups = np.count_nonzero(fit.group_sizes)
+    return Maximum(summit.objective, int(2 * np.count_nonzero(n_taken) + 2 * (n_groups - 1)))
+
+
+def _on_grid(fit: Fit) -> _GridModel:
+    model, names = fit.model, ("ability",)
+    return _GridModel(
+        replace(model.q, entries=np.ones_like(model.q.entries[:, :1]), attributes=names),
+        (ITEM_MODELS["gdm"],) * len(model.item_models),
+        Classes(names, (len(GRID),)),
+        model.monotone,
+        groups=model.groups,
+        copies=model.copies,
+        rule=partial(_likeliest_normals, int(fit.group_sizes.argmax())),
+    )
+
+
+def _likeliest_normals(reference: int, sizes: Floats) -> Floats:
+    shares = (sizes + 1e-100) / (sizes + 1e-100).sum(axis=1, keepdims=True)
+    means = shares @ GRID
+    variances = (shares @ GRID**2 - means**2).clip(min=(GRID[1] - GRID[0]) ** 2)
+    means[reference], variances[reference] = 0, 1
+    return _normal(means, variances)
+
+
+def _normal(means: Floats, variances: Floats) -> Floats:
+    density = np.exp(-((GRID - means[:, None]) ** 2) / (2 * variances[:, None]))
+    return density / density.sum(axis=1, keepdims=True)
