@@ -96,12 +96,25 @@ def pairs(reps):
 
 
 def lr(reps):
+    def rejected(case, n, rep):
+        model, count = case.split(", K = ")
+        data = data_set(n, N_ITEMS, int(count), model, rep)
+        small, large = (cd.fit(*data, each, threads=1) for each in (model, "gdina"))
+        return cd.lr_test(small, large).p <= 0.05 if large.n_identified_params < n else None
+
+    cases = [*(f"{model}, K = 3" for model in REDUCED), "dina, K = 5", "llm, K = 5"]
+    title = "The LR test against G-DINA rejects the true model at the 5% level"
+    show(title, cases, (80, 150, 300, 1000), reps or 100, rejected)
+
+
+def bootstrap(reps):
     def rejected(model, n, rep):
         data = data_set(n, N_ITEMS, 3, model, rep)
-        return cd.lr_test(*(cd.fit(*data, each, threads=1) for each in (model, "gdina"))).p <= 0.05
+        small, large = (cd.fit(*data, each, threads=1) for each in (model, "gdina"))
+        return cd.lr_test(small, large, bootstrap=19, seed=rep).p <= 0.05
 
-    title = "The LR test against G-DINA rejects the true model at the 5% level"
-    show(title, REDUCED, (80, 150, 300, 1000), reps or 100, rejected)
+    title = "The bootstrap LR test (19 replicates) rejects the true model at the 5% level"
+    show(title, ["dina", "llm"], (30, 100), reps or 100, rejected)
 
 
 def mix(reps):
@@ -121,7 +134,7 @@ def mix(reps):
     show(title, [*REDUCED, "a true mix"], (100, 300, 2000), reps or 30, beats_mix)
 
 
-PARTS = {part.__name__: part for part in (structure, ability, pairs, lr, mix)}
+PARTS = {part.__name__: part for part in (structure, ability, pairs, lr, bootstrap, mix)}
 
 
 def main():

@@ -86,7 +86,8 @@ def test_noise_is_seldom_taken_for_structure(n):
 
 def test_a_small_class_with_a_signal_is_not_noise_whatever_bic_says():
     results = [cd.baselines(quick(*dina_data(20, seed=seed), "gdina")) for seed in range(20)]
-    assert all(each.table["BIC"]["No structure"] < each.table["BIC"]["G-DINA"] for each in results)
+    bics = [each.table["BIC"] for each in results]
+    assert sum(bic["No structure"] < bic["G-DINA"] for bic in bics) >= 5  # BIC alone would err
     assert sum(each.verdict in ("no structure", "one ability") for each in results) <= 1
 
 

@@ -47,6 +47,19 @@ def test_a_higher_order_structure_that_loses_stays_out_of_the_tables():
     assert not [name for name in analysis.comparison.index if name.startswith("Higher")]
 
 
+def test_a_trait_does_not_spread_a_gap_between_groups_over_all_attributes():
+    rng, groups = np.random.default_rng(0), np.arange(400) % 2
+    q = q_frame("10000 01000 00100 00010 00001 " * 3)
+    latent = rng.standard_normal((400, 1)) + rng.standard_normal((400, 5))
+    latent[:, 0] += groups
+    able = (latent > 0) @ q.to_numpy().T
+    responses = able ^ (rng.random(able.shape) < 0.1)
+    analysis = cd.analyze(responses, q, groups=groups, starts=1, tolerance=1e-4)
+    assert analysis.chosen == "Higher-order G-DINA"
+    assert analysis.groups.tests.query("adjusted_p < 0.05")["attribute"].tolist() == ["A1"]
+    assert "--bootstrap" in analysis.lr_tests[analysis.chosen].reason
+
+
 @pytest.mark.parametrize(
     ("options", "best"), [([], "Higher-order DINA"), (["--structure", "saturated"], "DINA")]
 )

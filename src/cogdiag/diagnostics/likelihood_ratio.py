@@ -59,8 +59,8 @@ class LRTest:
 def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest:
     """Test a model against a larger one that contains it.
 
-    The statistic is the difference of the two fits' -2LL. Under monotonicity its chi-square p-value
-    errs on the high side, above all for DINA and DINO; a bootstrap has more power. Where the
+    The statistic is the difference of the two fits' -2LL. Its chi-square p-value is too high for
+    DINA and DINO under monotonicity, and can be too low where attributes have few items. Where the
     smaller model lies on the edge of the larger one, as a hierarchy does, the p-value always comes
     from a bootstrap.
 
@@ -145,7 +145,9 @@ def deviance_gap(small: Fit, large: Fit) -> float:
 
 
 def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
-    settings = replace(large.settings, starts=0)
+    # A small sample has many maxima. Replicates that stopped at the first would make p too low.
+    rugged = large.n <= large.n_identified_params
+    settings = large.settings if rugged else replace(large.settings, starts=0)
     if large.model.groups and not small.model.groups:  # replicates must keep the groups
         small = small.refit(None, large.responses.select(small.responses.items))
 

@@ -82,7 +82,7 @@ def _on_tests(analysis: Analysis, tests: Mapping[str, LRTest]) -> Iterator[str]:
     yield f"The statistic is the model's -2LL less that of {analysis.general}."
     yield "A small p means that the simpler model fits worse."
     if analysis.fit.model.monotone and not analysis.options.bootstrap:
-        yield "Under monotonicity p errs on the high side, above all for DINA and DINO."
+        yield "It is too high for DINA and DINO, and can be too low if attributes have few items."
     if any(name.endswith(MIX) for name in tests):
         yield "The same data chose the mix, so its p is too high."
     yield from dict.fromkeys(test.note for test in tests.values() if test.note)

@@ -97,6 +97,8 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
             "The chosen model was compared with independent items, and with a two-parameter "
             f"logistic model of one normal ability on {len(GRID)} quadrature points."
         )
+    if analysis.groups and analysis.chosen.startswith(PREFIX):
+        yield "The groups' prevalence was compared under the saturated distribution."
     if options.bootstrap:
         yield f"Each bootstrap drew {counted(options.bootstrap, 'sample')}."
     if analysis.standard_errors:

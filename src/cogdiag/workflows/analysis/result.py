@@ -66,7 +66,7 @@ class Analysis:
     q_check, q_validation, item_selection, dif, hierarchy_test
         Under the general model.
     baselines, standard_errors, item_fit, person_fit, groups
-        Under the chosen model.
+        Under the chosen model; `groups` without a higher-order trait that you did not ask for.
     dropped : tuple of str
     before_dropping : BeforeDropping or None
     inputs : tuple of Path

@@ -33,7 +33,7 @@ from cogdiag.models.specify import ModelChoice
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
 from cogdiag.workflows.analysis.candidates import MIX, SIX, Candidates, fit_all, raised, recommend
 from cogdiag.workflows.analysis.dropping import Dropping
-from cogdiag.workflows.analysis.higher_order import try_higher_order
+from cogdiag.workflows.analysis.higher_order import PREFIX, try_higher_order
 from cogdiag.workflows.analysis.options import Options
 from cogdiag.workflows.analysis.result import Analysis, BeforeDropping
 
@@ -185,7 +185,7 @@ def _run(
         "item_selection": selection,
         **_on_general_model(general, options, keywords),
         **_on_every_model(fits, general, options),
-        **_on_chosen_model(fits[chosen], options),
+        **_on_chosen_model(fits[chosen], fits[chosen.removeprefix(PREFIX)], options),
     }
 
 
@@ -259,7 +259,8 @@ def _test(small: Fit, general: Fit, count: int) -> LRTest | Absent:
     return lr_test(small, general, count, general.settings.seed)
 
 
-def _on_chosen_model(chosen: Fit, options: Options) -> dict[str, Any]:
+def _on_chosen_model(chosen: Fit, without_trait: Fit, options: Options) -> dict[str, Any]:
+    """A trait that was not asked for would spread one attribute's gap between groups over all."""
     seed, count = chosen.settings.seed, options.bootstrap or REPLICATES
     steps: dict[str, Any] = {
         "standard_errors": partial(
@@ -267,7 +268,7 @@ def _on_chosen_model(chosen: Fit, options: Options) -> dict[str, Any]:
         ),
         "item_fit": partial(item_fit, chosen),
         "person_fit": partial(person_fit, chosen, seed),
-        "groups": chosen.model.groups and partial(compare_groups, chosen),
+        "groups": chosen.model.groups and partial(compare_groups, without_trait),
     }
     return _attempt_each("Describing the chosen model", steps)
 
