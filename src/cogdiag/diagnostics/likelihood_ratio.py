@@ -15,6 +15,7 @@ from cogdiag.models.model import Model
 from cogdiag.models.nesting import why_not_nested
 
 BOUNDARY_REPLICATES = 199
+_MOST_CLASSES_SEARCHED = 64  # beyond, a search for each replicate would take hours
 # Deviances closer than this differ only by where EM stopped.
 _TIE = 0.01
 
@@ -147,7 +148,8 @@ def deviance_gap(small: Fit, large: Fit) -> float:
 def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
     # A small sample has many maxima. Replicates that stopped at the first would make p too low.
     rugged = large.n <= large.n_identified_params
-    settings = large.settings if rugged else replace(large.settings, starts=0)
+    searched = rugged and len(large.model.classes) <= _MOST_CLASSES_SEARCHED
+    settings = large.settings if searched else replace(large.settings, starts=0)
     if large.model.groups and not small.model.groups:  # replicates must keep the groups
         small = small.refit(None, large.responses.select(small.responses.items))
 
