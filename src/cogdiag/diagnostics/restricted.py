@@ -6,7 +6,7 @@ from functools import cached_property
 
 from cogdiag.arrays import Floats
 from cogdiag.models.model import Model
-from cogdiag.models.structures.base import Saturated
+from cogdiag.models.structures.saturated import Saturated
 
 Rule = Callable[[Floats], Floats]
 
