@@ -50,7 +50,11 @@ def try_higher_order(
     }
     settings, best = next(iter(fits.values())).settings, None
     rough = replace(
-        settings, starts=0, tolerance=_ROUGH_TOLERANCE, max_iterations=_ROUGH_ITERATIONS
+        settings,
+        estimator="ml",
+        starts=0,
+        tolerance=_ROUGH_TOLERANCE,
+        max_iterations=_ROUGH_ITERATIONS,
     )
     for name in sorted(floors, key=floors.__getitem__):
         if floors[name] >= (best.bic if best else inf):
