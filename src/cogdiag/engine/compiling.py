@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 from numba import njit, types
 from numba.extending import intrinsic
 
+from cogdiag.engine.caching import keep_on_disk
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without reference counts on their arrays.
@@ -19,7 +21,9 @@ def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
     # Numba's cache watches a kernel's own file, not its callees'; the name covers those.
     function.__qualname__ += f"_{_SOURCES:08x}"
-    return cast(_Function, njit(cache=True, **_OPTIONS)(function))
+    compiled = njit(**_OPTIONS)(function)
+    keep_on_disk(compiled, function)
+    return cast(_Function, compiled)
 
 
 def routine(function: _Function) -> _Function:
