@@ -2,8 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from threading import Event
+from threading import Event, local
+from types import SimpleNamespace
 
+import loky.backend.context
 import pytest
 import scipy.linalg  # noqa: F401 (its BLAS must be limited too)
 from inference.samples import dina, fit
@@ -11,6 +13,7 @@ from pandas.testing import assert_frame_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import cogdiag as cd
+from cogdiag import threads
 from cogdiag.estimation import information, score_products
 from cogdiag.threads import LARGE_ORDER, blas_threads_for, map_in_threads, one_blas_thread
 
@@ -54,7 +57,39 @@ def test_a_thread_that_outlasts_the_first_holder_leaves_no_limit_behind():
         assert later.result() == {1}
 
 
-def test_only_a_large_matrix_outside_our_threads_gets_those_of_blas():
+@pytest.fixture
+def quota(monkeypatch):
+    """Set the cores that a container allows."""
+
+    def allow(cores):
+        monkeypatch.setattr(loky.backend.context, "_cpu_count_cgroup", lambda _: cores)
+        threads._usable_cores.cache_clear()
+
+    yield allow
+    threads._usable_cores.cache_clear()
+
+
+def test_a_containers_quota_limits_our_threads_and_those_of_blas(quota):
+    quota(1)
+    assert threads.count_threads(None) == 1
+    with one_blas_thread(), blas_threads_for(LARGE_ORDER):
+        assert blas_threads() == {1}
+
+
+def test_accelerate_is_held_in_each_thread_and_let_go(monkeypatch):
+    state = local()
+    imitation = SimpleNamespace(
+        BLASGetThreading=lambda: getattr(state, "single", 0),
+        BLASSetThreading=lambda value: setattr(state, "single", value),
+    )
+    monkeypatch.setattr(threads, "_accelerate", lambda: imitation)
+    assert map_in_threads(lambda _: imitation.BLASGetThreading(), range(40), 2) == [1] * 40
+    assert imitation.BLASGetThreading() == 0
+
+
+def test_only_a_large_matrix_outside_our_threads_gets_those_of_blas(monkeypatch):
+    monkeypatch.setattr(threads, "_usable_cores", lambda: 8)
+
     def threads_for(order):
         with blas_threads_for(order):
             return blas_threads()

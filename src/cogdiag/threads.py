@@ -5,7 +5,9 @@ core, a millisecond's job takes a hundred. So we hold BLAS to one thread and sha
 ourselves.
 """
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -19,6 +21,8 @@ from cogdiag.errors import InputError
 
 # The order of a matrix from which on BLAS's threads gain more than they can lose.
 LARGE_ORDER = 2_000
+_ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
+_ACCELERATE_ONE_THREAD = 1
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -39,7 +43,17 @@ def _blas_libraries() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _accelerate() -> ctypes.CDLL | None:
+    """Apple's BLAS, which threadpoolctl cannot reach. From macOS 15 it has a switch per thread."""
+    library = ctypes.CDLL(_ACCELERATE) if sys.platform == "darwin" else None
+    return library if hasattr(library, "BLASSetThreading") else None
+
+
 def _limit_blas(limit: ExitStack) -> None:
+    if accelerate := _accelerate():
+        limit.callback(accelerate.BLASSetThreading, accelerate.BLASGetThreading())
+        accelerate.BLASSetThreading(_ACCELERATE_ONE_THREAD)
     # Only the thread that set a limit can undo it, so a limit that is in force is left alone.
     with _blas_lock:
         if any(library.num_threads != 1 for library in _blas_libraries().lib_controllers):
@@ -74,16 +88,25 @@ def blas_threads_for(order: int) -> Iterator[None]:
         return
     _restore_blas(limit)
     try:
-        yield
+        # BLAS counts the machine's cores, which may be many more than a container's share.
+        own = [library.num_threads for library in _blas_libraries().lib_controllers]
+        with _blas_libraries().limit(limits=min([_usable_cores(), *own])):
+            yield
     finally:
         _limit_blas(limit)
+
+
+@cache
+def _usable_cores() -> int:
+    from loky import cpu_count  # it heeds affinity and a container's quota
+
+    return cpu_count()
 
 
 def count_threads(requested: int | None) -> int:
     """The requested number of threads, or else one per core that this process may use."""
     if requested is None:
-        usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-        return len(usable) or os.cpu_count() or 1
+        return _usable_cores()
     if requested < 1:
         raise InputError(f"At least one thread or worker is needed, not {requested}.")
     return requested
