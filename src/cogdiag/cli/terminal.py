@@ -1,10 +1,12 @@
 """What a command shows: its result, and on standard error progress, warnings and mistakes."""
 
 import json
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -36,17 +38,37 @@ def attended(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with _progress_bars(), _compiling_notice(), warnings.catch_warnings():
+            with _tidy_ending(), _progress_bars(), _compiling_notice(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
                 command(**arguments)
         except CogdiagError as error:
             tell(f"Error: {error}")
             raise typer.Exit(2) from None
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
             tell("Stopped.")
-            raise typer.Exit(130) from None
+            number = stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT
+            raise typer.Exit(128 + number) from None
 
     return run
+
+
+class _Signalled(KeyboardInterrupt):
+    """A request to end, with the signal's number."""
+
+
+@contextmanager
+def _tidy_ending() -> Iterator[None]:
+    """End as after Ctrl-C on `kill`, a time limit or a closed terminal: no partial file stays."""
+
+    def stop(number: int, frame: object) -> None:
+        raise _Signalled(number)
+
+    numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    with ExitStack() as stack:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) is signal.SIG_DFL:  # nohup must keep its effect
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cogdiag.data.files import PathLike
+from cogdiag.data.scratch import scratch
 from cogdiag.errors import CogdiagError, InputError
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
@@ -46,7 +46,7 @@ def refuse_overwrite(outputs: PathLike | Iterable[PathLike | None], inputs: Any)
 
 
 @contextmanager
-def replacing(path: PathLike, *, inputs: Any = ()) -> Iterator[Path]:
+def replacing(path: PathLike, *, inputs: Any = (), within: Path | None = None) -> Iterator[Path]:
     """Write a file completely or not at all.
 
     Parameters
@@ -55,6 +55,8 @@ def replacing(path: PathLike, *, inputs: Any = ()) -> Iterator[Path]:
         The file to create or replace. Its folders are made as needed.
     inputs
         Paths that must not be overwritten.
+    within
+        Where the file waits until it is complete, if its own folder is slow to list.
 
     Yields
     ------
@@ -63,18 +65,15 @@ def replacing(path: PathLike, *, inputs: Any = ()) -> Iterator[Path]:
     """
     refuse_overwrite([path], inputs)
     target = Path(path).expanduser().resolve()
-    temporary = target.parent / f".{secrets.token_hex(8)}{target.suffix}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
+        with scratch(within or target.parent) as folder:
+            yield (temporary := folder / target.name)
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
     except OSError as error:
         raise cannot_write(path, error) from error
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
 
 
 @contextmanager
