@@ -125,6 +125,51 @@ def test_folders_that_hold_something_else_are_refused(tmp_path):
         run(DESIGN, tmp_path)
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"factors": None},
+        {"factors": {"n": []}},
+        {"factors": {"n": [[None, {"n": 60}]]}},
+        {"factors": {"n": [[60, []]]}},
+        {"fixed": {"q": None}},
+        {"replications": "3"},
+        {"name": None},
+    ],
+)
+def test_a_damaged_design_is_named(tmp_path, damage):
+    run(DESIGN, tmp_path, reps=1)
+    content = json.loads((tmp_path / "study.json").read_bytes())
+    content["design"] |= damage
+    (tmp_path / "study.json").write_text(json.dumps(content), "utf-8")
+    for use in (cd.load_study, lambda folder: run(DESIGN, folder)):
+        with pytest.raises(cd.CogdiagError, match=r"study\.json as a study: .*damaged"):
+            use(tmp_path)
+
+
+def test_parts_from_elsewhere_are_named(tmp_path):
+    run(DESIGN, tmp_path, reps=1).summary.to_parquet(stray := tmp_path / "parts/0-7-7.parquet")
+    with pytest.raises(cd.CogdiagError, match=r"0-7-7\.parquet is damaged"):
+        cd.load_study(tmp_path)
+    stray.rename(tmp_path / "parts/99-0-0.parquet")
+    with pytest.raises(cd.CogdiagError, match=r"99-0-0\.parquet is no part"):
+        cd.load_study(tmp_path)
+
+
+@pytest.mark.filterwarnings("error::cogdiag.CogdiagWarning")
+def test_a_study_records_the_numpy_that_began_it(tmp_path):
+    run(DESIGN, tmp_path, reps=1)
+    manifest = tmp_path / "study.json"
+    content = json.loads(manifest.read_bytes())
+    assert content.pop("numpy") == np.__version__
+    manifest.write_text(json.dumps(content | {"numpy": "1.0"}), "utf-8")
+    with pytest.warns(cd.CogdiagWarning, match="begun with NumPy 1.0"):
+        run(DESIGN, tmp_path, reps=1)
+    manifest.write_text(json.dumps(content), "utf-8")
+    run(DESIGN, tmp_path, reps=1)
+    assert json.loads(manifest.read_bytes()).keys() == content.keys()
+
+
 def test_failures_are_kept_with_their_seeds():
     study = run({"replications": 12, "fixed": FIXED | {"n": 4, "missing": 0.45}})
     assert len(study.results) == 12 and 0 < len(study.failures) < 12

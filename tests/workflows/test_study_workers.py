@@ -65,6 +65,7 @@ def test_a_killed_run_leaves_no_workers_and_resumes(tmp_path, running, expected)
     assert len(workers) >= 2
     assert 0 < len(cd.load_study(tmp_path / "out").results) < len(expected.results)
     assert_same(cd.run_study(DESIGN, tmp_path / "out", workers=2), expected)
+    assert not list(tmp_path.glob("out/**/.*"))
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a terminal's signal to a process group")
@@ -78,6 +79,10 @@ def test_ctrl_c_ends_the_run_and_its_workers(tmp_path, running, expected):
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, expected):
     distributed = pytest.importorskip("distributed")
+
+    def pretend(module, version):
+        __import__(module).__version__ = version
+
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
@@ -91,4 +96,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, expected
         assert not study.done()
         assert_same(study.result(), expected)
         by_address = cd.run_study(DESIGN, reps=1, scheduler=cluster.scheduler_address)
+        client.run(pretend, "numpy", "1.0")
+        with pytest.warns(cd.CogdiagWarning, match="has NumPy 1.0"):
+            cd.run_study(DESIGN, reps=1, scheduler=client)
+        client.run(pretend, "cogdiag", "0.0.1")
+        with pytest.raises(cd.CogdiagError, match=r"has cogdiag 0\.0\.1, and this process"):
+            cd.run_study(DESIGN, tmp_path / "other", reps=1, scheduler=client)
+        assert not (tmp_path / "other/parts").exists()
     assert_frame_equal(by_address.results, expected.results.query("replication == 0"))

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from math import prod
 from os import PathLike
 from pathlib import Path
@@ -136,6 +136,22 @@ def load_design(source: Design | Mapping[str, Any] | str | PathLike[str]) -> Des
         ) from None
     except (UnicodeError, tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def stored_design(content: Any) -> Design:
+    """Check the fields of a design that was kept as JSON. Damage may raise any ordinary error."""
+    design = Design(**content)
+    require_count("replications", design.replications, 1)
+    require_count("seed", design.seed, 0)
+    require_keys("[fixed]", design.fixed, SETTINGS)
+    for _, settings in chain(*design.factors.values()):
+        require_keys("A level", settings, SETTINGS)
+    texts = isinstance(design.name, str) and isinstance(design.description, str)
+    labels = [[label for label, _ in levels] for levels in design.factors.values()]
+    if not texts or not all(each and all(isinstance(x, Label) for x in each) for each in labels):
+        raise InputError("The design's name, description or labels are not valid.")
+    _check(design)
+    return design
 
 
 def _interpret(content: Mapping[str, Any], name: str, folder: Path) -> Design:

@@ -1,8 +1,10 @@
 """Hand jobs to local processes or to a Dask cluster, and yield the results as they come."""
 
 import os
+import pickle
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import ExitStack, suppress
@@ -11,11 +13,14 @@ from multiprocessing.connection import wait
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from cogdiag.errors import CogdiagError, InputError
+from cogdiag.errors import CogdiagError, CogdiagWarning, InputError
+from cogdiag.workflows.study.store import versions
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 _GO_ON = "What was finished is kept: run the study again into the same folder to go on."
 
 
@@ -69,10 +74,47 @@ def on_cluster(
                 raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
         executor = client.get_executor(pure=False)
         stack.callback(executor.shutdown, wait=False)
+        packed = {pickle.dumps((function, job)): job for job in jobs}
+        ours, numpys = versions(), {versions()["numpy"]}
         try:
-            yield from _as_finished(executor, function, jobs)
+            for key, reply in _as_finished(executor, _only_on(ours["cogdiag"]), list(packed)):
+                host, release, numpy, result = reply
+                if release != ours["cogdiag"]:
+                    raise CogdiagError(
+                        f"A worker on {host} has cogdiag {release or 'missing'}, and this process "
+                        f"has {ours['cogdiag']}. Install the same on every node. {_GO_ON}"
+                    )
+                if numpy not in numpys:
+                    numpys.add(numpy)
+                    message = (
+                        f"A worker on {host} has NumPy {numpy}, not {ours['numpy']}, so a seed may "
+                        "give other data there."
+                    )
+                    warnings.warn(message, CogdiagWarning, stacklevel=4)
+                yield packed[key], result
         except (KilledWorker, CancelledError) as error:
             raise CogdiagError(f"The cluster gave up a batch: {error} {_GO_ON}") from error
+
+
+def _only_on(release: str) -> Callable[[bytes], tuple[str, str, str, Any]]:
+    """A function that runs a pickled job if its worker has this release, and says what it has.
+
+    Being local it travels as code, so it runs where cogdiag is another or missing. Every job
+    checks, since workers come and go.
+    """
+
+    def run(packed: bytes) -> tuple[str, str, str, Any]:
+        from importlib import import_module
+        from importlib.util import find_spec
+        from platform import node
+
+        found = import_module("cogdiag").__version__ if find_spec("cogdiag") else ""
+        if found != release:
+            return node(), found, "", None
+        function, job = pickle.loads(packed)
+        return node(), found, import_module("numpy").__version__, function(job)
+
+    return run
 
 
 def _as_finished(

@@ -112,7 +112,7 @@ def load_study(folder: str | PathLike[str]) -> Study:
     store = Store(Path(folder).expanduser())
     design, _ = store.manifest()
     rows, tables = {}, []
-    for condition, table in store.by_condition():
+    for condition, table in store.by_condition(len(design)):
         rows[condition] = summarise(table)
         tables.append(table.drop_columns("errors"))
     if not rows:

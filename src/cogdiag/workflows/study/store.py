@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,15 +14,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cogdiag import __version__
-from cogdiag.data import replacing, replacing_text
-from cogdiag.errors import CogdiagWarning, InputError
-from cogdiag.workflows.study.design import Design
-from cogdiag.workflows.study.replication import Batch
+from cogdiag.data import refuse_overwrite, replacing, replacing_text
+from cogdiag.data.scratch import turn
+from cogdiag.data.writing import cannot_write
+from cogdiag.errors import CogdiagError, CogdiagWarning, InputError
+from cogdiag.workflows.study.design import Design, stored_design
+from cogdiag.workflows.study.replication import SCHEMA, Batch
 
 FORMAT, FORMAT_VERSION = "cogdiag study", 1
 _MANIFEST, _PARTS = "study.json", "parts"
 _OUTPUTS = (_PARTS, "results.csv", "summary.csv", "anova.csv", "report.html")
 _PART = re.compile(r"(\d+)-(\d+)-(\d+)\.parquet")
+_OTHER_VERSION = {
+    "cogdiag": "This study was begun with cogdiag {}, whose fits may differ.",
+    "numpy": "This study was begun with NumPy {}, under which a seed may give other data.",
+}
+
+
+def versions() -> dict[str, str]:
+    """The releases on which a study's results depend: NumPy's draws can change between them."""
+    return {"cogdiag": __version__, "numpy": np.__version__}
 
 
 class Store:
@@ -32,37 +44,46 @@ class Store:
 
     def claim(self, design: Design) -> None:
         """Make the folder this design's, unless it holds another one or files in the way."""
-        version = __version__
+        refuse_overwrite([self.folder / _MANIFEST], ())
+        try:
+            with turn(self.folder):
+                self._claim(design)
+        except OSError as error:
+            raise cannot_write(self.folder, error) from error
+
+    def _claim(self, design: Design) -> None:
+        begun_with = versions()
         if (self.folder / _MANIFEST).exists():
-            held, version = self.manifest()
+            held, begun_with = self.manifest()
             if not held.gives_same_results(design):
                 raise InputError(
                     f"{self.folder} holds a study of another design ({held.name}). "
                     "Choose another folder."
                 )
-            if version != __version__:
-                message = f"This study was begun with cogdiag {version}, whose fits may differ."
-                warnings.warn(message, CogdiagWarning, stacklevel=4)
+            for name, version in begun_with.items():
+                if version != versions()[name]:
+                    warnings.warn(_OTHER_VERSION[name].format(version), CogdiagWarning, 5)
         elif taken := [name for name in _OUTPUTS if (self.folder / name).exists()]:
             raise InputError(
                 f"{self.folder} holds {taken[0]}, which is no part of a study and would be "
                 "overwritten. Choose another folder."
             )
-        content = {"format": FORMAT, "version": FORMAT_VERSION, "cogdiag": version}
+        content = {"format": FORMAT, "version": FORMAT_VERSION, **begun_with}
         with replacing_text(self.folder / _MANIFEST) as file:
             json.dump(content | {"design": asdict(design)}, file)
 
-    def manifest(self) -> tuple[Design, str]:
-        """The folder's design, and the release of cogdiag that began it."""
+    def manifest(self) -> tuple[Design, dict[str, str]]:
+        """The folder's design, and those of the `versions` that began it which it records."""
         path = self.folder / _MANIFEST
         try:
             content = json.loads(path.read_text("utf-8"))
             if (content["format"], content["version"]) == (FORMAT, FORMAT_VERSION):
-                return Design(**content["design"]), content["cogdiag"]
+                begun_with = {name: str(content[name]) for name in versions() if name in content}
+                return stored_design(content["design"]), begun_with
             problem = f"it has format version {content['version']}; upgrade cogdiag to read it"
         except OSError as error:
             problem = str(error.strerror)
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, LookupError, TypeError, AttributeError, CogdiagError):
             problem = "cogdiag did not write it, or it is damaged"
         raise InputError(f"Cannot read {path} as a study: {problem}.")
 
@@ -78,22 +99,21 @@ class Store:
     def write(self, batch: Batch, content: bytes) -> None:
         """Keep a finished batch."""
         name = f"{batch.condition}-{batch.replications[0]}-{batch.replications[-1]}.parquet"
-        with replacing(self.folder / _PARTS / name) as temporary:
+        with replacing(self.folder / _PARTS / name, within=self.folder) as temporary:
             temporary.write_bytes(content)
 
-    def by_condition(self) -> Iterator[tuple[int, pa.Table]]:
+    def by_condition(self, n_conditions: int) -> Iterator[tuple[int, pa.Table]]:
         """Each condition's replications in order, once each even if two runs overlapped."""
         for condition, paths in sorted(self.parts().items()):
+            if condition >= n_conditions:
+                raise InputError(f"{min(paths)} is no part of the design in {_MANIFEST}. Move it.")
             table = pa.concat_tables(map(_read, paths))
             _, firsts = np.unique(table["replication"].to_numpy(), return_index=True)
             yield condition, table.take(firsts)
 
 
 def _read(path: Path) -> pa.Table:
-    try:
-        with pq.ParquetFile(path) as file:
+    with suppress(OSError, pa.ArrowException), pq.ParquetFile(path) as file:
+        if file.schema_arrow.equals(SCHEMA):
             return file.read(use_threads=False)
-    except (OSError, pa.ArrowInvalid):
-        raise InputError(
-            f"{path} is damaged. Delete it and run the study again, which makes it anew."
-        ) from None
+    raise InputError(f"{path} is damaged. Delete it and run the study again, which makes it anew.")
