@@ -11,6 +11,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from matplotlib import rcParams, style
 from typer.testing import CliRunner
 
 import cogdiag as cd
@@ -132,6 +133,34 @@ def test_a_rerun_removes_only_our_stale_tables(analysis, folder, no_page):
     assert not (folder / "tables/dif.csv").exists()
     assert read[0].exists()
     assert (folder / "notes.txt").read_text() == (folder / "tables/mine.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["report.html", "model.json", "results.json", "tables/items.csv"])
+def test_a_file_that_no_analysis_wrote_is_not_replaced(analysis, tmp_path, name, no_page):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(cd.CogdiagError, match="not from an earlier run"):
+        cd.write_analysis(analysis, tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("report.html", "not from an earlier run"), ("study.json", "holds a study")]
+)
+def test_the_command_refuses_the_folder_before_it_reads(folder, name, words):
+    (folder / name).write_text("mine")
+    before = contents(folder)
+    result = run("analyze", "absent.csv", "q.csv", "-o", folder)
+    assert (result.exit_code, words in result.output) == (2, True)
+    assert contents(folder) == before
+
+
+def test_the_users_matplotlib_settings_change_no_report(analysis, written, tmp_path):
+    with style.context(["dark_background", {"text.usetex": True, "font.size": 30}]):
+        report = cd.write_analysis(analysis, tmp_path, title="<s>")
+        assert rcParams["text.usetex"]
+    assert report.read_bytes() == (written / "report.html").read_bytes()
 
 
 def test_a_failure_leaves_everything_as_it_was(analysis, folder, monkeypatch):

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 import cogdiag as cd
+from cogdiag.reporting import canvas
 from cogdiag.reporting.plots.panels import Panel, pages
 from cogdiag.workflows.demo import demo_data
 
@@ -59,6 +62,25 @@ def test_a_profile_is_found_by_id_or_by_position(fit):
     twice = fit.calibration.evaluate(fit.responses.take([0, 0]))
     with pytest.raises(cd.CogdiagError, match=r"rows \[0, 1\]"):
         cd.plot.profile(twice, "pupil-0001")
+
+
+def test_long_names_that_differ_in_the_middle_stay_apart():
+    responses, q = demo_data(200)
+    long = {
+        item: f"Mathematics autumn term question {at} of part B" for at, item in enumerate(q.index)
+    }
+    fit = cd.fit(responses.rename(columns=long), q.rename(index=long), "dina", starts=1)
+    ticks = cd.plot.residual_heatmap(cd.residuals(fit)).get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == [f"Mathe…{at} of part B" for at in range(23)]
+    alone = cd.plot.item_probabilities(fit, items=[12], errors=False)
+    assert alone.texts[0].get_text() == "Mathe…12 of part B"
+
+
+@given(st.lists(st.text("ab \n", max_size=30), unique=True, min_size=1), st.integers(8, 14))
+def test_labels_are_short_and_all_different(middles, longest):
+    labels = canvas.labels([f"{'x' * 9}{middle}{'y' * 9}" for middle in middles], longest)
+    assert len(set(labels)) == len(middles)
+    assert max(map(len, labels)) <= longest
 
 
 @pytest.mark.parametrize("count", [1, 12, 56, 174, 1000])

@@ -26,6 +26,11 @@ def study(
     ] = None,
 ) -> None:
     """Run a simulation study, and write its tables and report."""
+    from cogdiag.reporting.folder import require_room
+    from cogdiag.reporting.page import is_own_page
+
+    report = "report.html"
+    require_room(output, [report], lambda folder: [report] if is_own_page(folder / report) else [])
     result = cd.run_study(design, output, reps=reps, workers=workers, scheduler=scheduler)
-    cd.write_study_report(result, output / "report.html")
-    print(f"{result}\n\nReport: {output / 'report.html'}")
+    cd.write_study_report(result, output / report)
+    print(f"{result}\n\nReport: {output / report}")

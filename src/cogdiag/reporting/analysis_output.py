@@ -5,11 +5,12 @@ from os import PathLike
 from pathlib import Path
 
 from cogdiag import progress
-from cogdiag.data import refuse_overwrite, write_csv
+from cogdiag.data import write_csv
+from cogdiag.errors import InputError
 from cogdiag.reporting.analysis_json import table_names, write_json
 from cogdiag.reporting.blocks import Block, Table
-from cogdiag.reporting.folder import replacing_files
-from cogdiag.reporting.page import write_page
+from cogdiag.reporting.folder import replacing_files, require_room
+from cogdiag.reporting.page import is_own_page, write_page
 from cogdiag.reporting.sections import SECTIONS
 from cogdiag.reporting.workbook import write_workbook
 from cogdiag.workflows.analysis import Analysis
@@ -17,6 +18,7 @@ from cogdiag.workflows.analysis.wording import counted
 
 REPORT, RESULTS, MODEL = "report.html", "results.json", "model.json"
 MASTERY, WORKBOOK = "mastery.csv", "tables.xlsx"
+_ALWAYS = (REPORT, RESULTS, MODEL, MASTERY, WORKBOOK)
 
 
 def write_analysis(
@@ -48,15 +50,16 @@ def write_analysis(
     Raises
     ------
     CogdiagError
-        If a file cannot be written, or would replace one that the analysis read.
+        If a file cannot be written, or would replace an input or a file that no analysis wrote;
+        or if the folder holds a study.
     """
     folder = Path(folder).expanduser()
+    check_folder(folder, analysis.inputs)
     sections = {heading: list(build(analysis)) for heading, build in SECTIONS.items()}
     sections = {heading: blocks for heading, blocks in sections.items() if blocks}
     blocks = [block for each in sections.values() for block in each]
-    outdated = [_table_file(name) for name in table_names(folder / RESULTS)]
     with (
-        replacing_files(folder, outdated=outdated, inputs=analysis.inputs) as new,
+        replacing_files(folder, _earlier_files, inputs=analysis.inputs, record=RESULTS) as new,
         progress.task("Writing the report", 3) as advance,
     ):
         analysis.fit.calibration.save(new / MODEL)
@@ -71,8 +74,18 @@ def write_analysis(
 
 def check_folder(folder: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any long work, a folder that `write_analysis` would refuse."""
-    always = [REPORT, RESULTS, MODEL, MASTERY, WORKBOOK, _table_file("q_matrix")]
-    refuse_overwrite([folder / name for name in always], inputs)
+    require_room(folder, [*_ALWAYS, _table_file("q_matrix")], _earlier_files, inputs)
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    if (folder / "study.json").exists():
+        raise InputError(
+            f"{folder} holds a study, with a report of its own. Choose another folder."
+        )
+    if not (tables := table_names(folder / RESULTS)):
+        return []
+    always = [name for name in _ALWAYS if name != REPORT or is_own_page(folder / REPORT)]
+    return always + [_table_file(name) for name in tables]
 
 
 def _table_file(name: str) -> str:

@@ -1,8 +1,13 @@
 """What all plots share: figures that need no pyplot, the colours, and labels that stay text."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
 
+from matplotlib import rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,6 +29,18 @@ class _Figure(Figure):
         buffer = io.BytesIO()
         self.savefig(buffer, format="png", dpi=110)
         return buffer.getvalue()
+
+
+def own_style(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """Draw and save under Matplotlib's defaults and `settings`, whatever the user has set."""
+    return style.context(["default", dict(settings)])
+
+
+def save_picture(draw: Callable[[], Figure | Axes], path: Path) -> None:
+    """Draw a picture for a command. It keeps the user's fonts, which names may need."""
+    fonts = {key: rcParams[key] for key in ("font.family", "font.sans-serif", "font.serif")}
+    with own_style(fonts):
+        draw().figure.savefig(path, dpi=150)  # type: ignore[union-attr]
 
 
 def new_figure(height: float = 3.2, width: float = WIDTH) -> Figure:
@@ -56,19 +73,57 @@ def log_ticks(ax: Axes, values: Sequence[float]) -> None:
 
 def plain(text: object, longest: int = _LONGEST_LABEL) -> str:
     """A user's name as a label: never read as mathematics, and shortened in the middle if long."""
-    name = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
-    if len(name) > longest:
-        name = f"{name[: longest - longest // 3 - 1]}…{name[-(longest // 3) :]}"
-    return name.replace("$", r"\$")
+    return labels([text], longest)[0]
+
+
+def labels(texts: Iterable[object], longest: int = _LONGEST_LABEL) -> list[str]:
+    """As `plain`, for names that must stay apart: those that are alike keep where they differ."""
+    names = [
+        " ".join("".join(c if c.isprintable() else " " for c in str(t)).split()) for t in texts
+    ]
+    alike = defaultdict(list)
+    for name in names:
+        alike[_without_middle(name, longest)].append(name)
+    short = {
+        name: label if len(group) == 1 else _around(name, _fork(group), longest)
+        for label, group in alike.items()
+        for name in group
+    }
+    shown = [short[name] for name in names]
+    if len(set(shown)) < len(shown):
+        room = longest - len(f"{len(shown)}. ")
+        shown = [f"{at}. {_without_middle(name, room)}" for at, name in enumerate(shown, 1)]
+    return [label.replace("$", r"\$") for label in shown]
+
+
+def _fork(names: Sequence[str]) -> int:
+    """The first position at which the names differ."""
+    pairs = zip(min(names), max(names), strict=False)
+    return next((at for at, (a, b) in enumerate(pairs) if a != b), len(min(names)))
+
+
+def _without_middle(name: str, longest: int) -> str:
+    if len(name) <= longest:
+        return name
+    return f"{name[: longest - longest // 3 - 1]}…{name[len(name) - longest // 3 :]}"
+
+
+def _around(name: str, at: int, longest: int) -> str:
+    """The beginning of a name, and the part from the word at position `at`."""
+    head = longest // 4
+    begin = max(name.rfind(" ", 0, at) + 1, at - head)
+    if len(name) > longest and begin > head:
+        name = f"{name[:head]}…{name[begin:]}"
+    return name if len(name) <= longest else f"{name[: longest - 1]}…"
 
 
 def legend(ax: Axes, handles: Iterable, names: Iterable[object]) -> None:
     """Put a legend in rows above the Axes."""
-    labels = [plain(name) for name in names]
-    columns = max(1, min(len(labels), 90 // (max(map(len, labels)) + 6)))
+    shown = labels(names)
+    columns = max(1, min(len(shown), 90 // (max(map(len, shown)) + 6)))
     ax.legend(
         list(handles),
-        labels,
+        shown,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=columns,

@@ -1,62 +1,83 @@
-"""Replace a set of files in a folder together, and leave everything else there alone."""
+"""Replace a command's files in a folder together, and leave everything else there alone."""
 
-import secrets
-import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from cogdiag.data import refuse_overwrite
+from cogdiag.data.scratch import scratch, turn
 from cogdiag.data.writing import cannot_write
+from cogdiag.errors import InputError
+
+# Names the files in a folder that an earlier run of the same command wrote.
+Earlier = Callable[[Path], Collection[str]]
+
+
+def if_all_present(*names: str) -> Earlier:
+    """Know an earlier run by its whole set of files."""
+    return lambda folder: names if all((folder / name).is_file() for name in names) else ()
+
+
+def require_room(
+    folder: Path, names: Iterable[str], earlier: Earlier, inputs: Iterable[Path | None] = ()
+) -> None:
+    """Refuse to write `names` over an input, or over any file that `earlier` does not name."""
+    folder, names = folder.expanduser(), list(names)
+    refuse_overwrite([folder / name for name in names], inputs)
+    with ExitStack() as stack:
+        if folder.is_dir():  # another run may be half-way through moving its files in
+            with suppress(OSError):
+                stack.enter_context(turn(folder))
+        _refuse_foreign(folder, names, earlier(folder))
+
+
+def _refuse_foreign(folder: Path, names: Iterable[str], own: Collection[str]) -> None:
+    if foreign := [name for name in names if name not in own and (folder / name).exists()]:
+        raise InputError(
+            f"{folder / foreign[0]} would be overwritten, and is not from an earlier run of this "
+            "kind. Choose another folder, or move that file."
+        )
 
 
 @contextmanager
 def replacing_files(
-    folder: Path, *, outdated: Iterable[str] = (), inputs: Collection[Path] = ()
+    folder: Path, earlier: Earlier, *, inputs: Collection[Path] = (), record: str = ""
 ) -> Iterator[Path]:
     """Yield an empty folder. If the block succeeds, its files take their places in `folder`.
 
-    The `outdated` files go at the same time, unless they are among the `inputs`.
+    The `earlier` files go at the same time, unless they are among the `inputs`. The `record`, by
+    which `earlier` knows the others, goes last and comes first, so no kill leaves them without it.
     """
     folder = folder.expanduser()
     try:
         with ExitStack() as undo:
             _make_folder(folder, undo)
-            with _scratch(folder) as scratch:
-                new, old = scratch / "new", scratch / "old"
-                new.mkdir()
+            with scratch(folder) as new:
                 yield new
-                names = sorted(path.relative_to(new) for path in new.rglob("*") if path.is_file())
-                refuse_overwrite([folder / each for each in names], inputs)
-                gone = [Path(each) for each in outdated if not _is_among(folder / each, inputs)]
-                present = [each for each in sorted({*names, *gone}) if (folder / each).is_file()]
-                _move(
-                    [(folder / each, old / each) for each in present]
-                    + [(new / each, folder / each) for each in names]
-                )
+                written = [path for path in new.rglob("*") if path.is_file()]
+                names = sorted(path.relative_to(new).as_posix() for path in written)
+                refuse_overwrite([folder / name for name in names], inputs)
+                with turn(folder) as old:
+                    _refuse_foreign(folder, names, own := earlier(folder))
+                    going = [name for name in own if _can_go(folder / name, inputs)]
+                    going.sort(key=lambda name: name == record)
+                    names.sort(key=lambda name: name != record)
+                    _move(
+                        [(folder / name, old / name) for name in going]
+                        + [(new / name, folder / name) for name in names]
+                    )
             undo.pop_all()
     except OSError as error:
         raise cannot_write(error.filename or folder, error) from error
 
 
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    # Not tempfile's: its folders are private, and on Windows files stay so when they move out.
-    scratch = folder / f".cogdiag-{secrets.token_hex(4)}"
-    scratch.mkdir()
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _is_among(path: Path, inputs: Collection[Path]) -> bool:
-    return path.exists() and any(each.exists() and path.samefile(each) for each in inputs)
+def _can_go(path: Path, inputs: Collection[Path]) -> bool:
+    return path.is_file() and not any(each.exists() and path.samefile(each) for each in inputs)
 
 
 def _make_folder(folder: Path, undo: ExitStack) -> None:
     for missing in [each for each in (*reversed(folder.parents), folder) if not each.exists()]:
-        missing.mkdir(exist_ok=True)
+        missing.mkdir(parents=True, exist_ok=True)
         undo.callback(_remove_if_empty, missing)
 
 

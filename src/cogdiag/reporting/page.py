@@ -4,10 +4,11 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cache
 from numbers import Integral, Real
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +35,14 @@ def write_page(path: str | PathLike[str], template: str, /, **context: Any) -> N
     """Fill a template piece by piece into a file, which appears only when it is complete."""
     with replacing_text(path) as file:
         file.writelines(_environment().get_template(template).generate(context))
+
+
+def is_own_page(path: Path) -> bool:
+    """Whether this file is a report that cogdiag wrote."""
+    try:
+        return b"<footer>Made with cogdiag " in path.read_bytes()
+    except OSError:
+        return False
 
 
 def table(
@@ -90,15 +99,15 @@ def cell(value: Any, spec: str = "") -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
-def figure(plot: "Figure | Axes", caption: str = "", *, note: str = "") -> Markup:
-    """A figure, or the figure of an Axes, as a numbered image inside the page."""
-    from matplotlib import rc_context
+def figure(draw: Callable[[], "Figure | Axes"], caption: str = "", *, note: str = "") -> Markup:
+    """Draw a figure, or the figure of an Axes, as a numbered image inside the page."""
+    from cogdiag.reporting.canvas import own_style
 
     buffer = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cogdiag"}), warnings.catch_warnings():
+    with own_style({"svg.fonttype": "none", "svg.hashsalt": "cogdiag"}), warnings.catch_warnings():
         # The browser draws the text, and has the scripts that Matplotlib's font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        plot.figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})  # type: ignore[union-attr]
+        draw().figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})  # type: ignore[union-attr]
     image = base64.b64encode(buffer.getvalue()).decode()
     return Markup(render("figure.html", image=image, caption=caption, note=note))
 

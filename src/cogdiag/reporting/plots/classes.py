@@ -90,7 +90,7 @@ def profile(
     ax.barh(rows, lengths, 0.6, color=[colours.get(verdict, RULE) for verdict in found])
     for row, verdict in enumerate(found):
         ax.text(1.02, row, verdict.word, va="center", size=FONT_SIZE, color=INK)
-    ax.set_yticks(rows, [plain(name) for name in skill_names(fit)])
+    ax.set_yticks(rows, canvas.labels(skill_names(fit)))
     ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Probability of mastery")
     ax.set_title(f"Respondent {plain(own.responses.index[0])}", loc="left", size=FONT_SIZE + 1.5)
     return ax
@@ -132,7 +132,7 @@ def _bars(shares: pd.DataFrame, ax: Axes | None, label_at: np.ndarray | None = N
                 size=FONT_SIZE - 1,
                 color=MUTED,
             )
-    ax.set_yticks(range(n_rows), [plain(name) for name in shares.index])
+    ax.set_yticks(range(n_rows), canvas.labels(shares.index))
     ax.set(xlim=(0, 1.1 * shares.to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     if n_columns > 1:

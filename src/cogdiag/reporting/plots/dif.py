@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from cogdiag.diagnostics.dif import DIF
 from cogdiag.reporting import canvas
-from cogdiag.reporting.canvas import FONT_SIZE, MARKERS, MUTED, PALE, PALETTE, RED, plain
+from cogdiag.reporting.canvas import FONT_SIZE, MARKERS, MUTED, PALE, PALETTE, RED
 
 
 def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
@@ -46,10 +46,12 @@ def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
         fills = np.where(flagged, colour, "white")
         ax.scatter(effects["signed"], y, 22, fills, marker=marker, edgecolors=colour, zorder=3)
         handles += ax.plot([], [], marker, color=colour, markersize=5)
-    ax.set_yticks(rows, [plain(item) for item in shown["item"]], size=FONT_SIZE - 1)
+    items = result.table["item"].unique()
+    names = dict(zip(items, canvas.labels(items), strict=True))
+    ax.set_yticks(rows, [names[item] for item in shown["item"]], size=FONT_SIZE - 1)
     for label in np.array(ax.get_yticklabels())[flagged]:
         label.set(color=RED, weight="bold")
     ax.set_ylim(-0.7, len(shown) - 0.3)
-    ax.set_xlabel(f"Expected score minus that of group {plain(result.groups[0])}")
+    ax.set_xlabel(f"Expected score minus that of group {canvas.labels(result.groups)[0]}")
     canvas.legend(ax, handles + ticks, [*(f"group {name}" for name in others), "unsigned size"])
     return ax

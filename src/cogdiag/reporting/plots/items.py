@@ -71,7 +71,8 @@ def draw_steps(
 ) -> Axes:
     """Draw these steps' rows of a table of probabilities, which may have intervals."""
     table = table[table["item"].isin([step.label for step in steps])]
-    sheet = Sheet([panel_of(model, step) for step in steps], ax)
+    titles = [model.steps[at].label for at in model.display_order]
+    sheet = Sheet([panel_of(model, step) for step in steps], titles, ax)
     colours = [_BAR] * len(table)
     if "se" in table:
         colours = np.where(table["se"].isna(), _BAR_WITHOUT_INTERVAL, _BAR).tolist()

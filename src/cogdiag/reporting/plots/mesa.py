@@ -50,7 +50,8 @@ def mesa(
     points = points_by_item(validation, [labels[at] for at in find(items, labels, "item")])
     if not points:
         raise UnavailableError("There is no item to plot whose success varies over the profiles.")
-    sheet, table = Sheet(panels_of(points), ax, extra_height=0.3), pd.concat(points.values())
+    sheet = Sheet(panels_of(points), labels, ax, extra_height=0.3)
+    table = pd.concat(points.values())
     x, y, best = sheet.x, sheet.y(table["pvaf"]), table["best"].to_numpy()
     sheet.rule(validation.cutoff, color=MUTED, linewidth=0.6, linestyle=(0, (3, 2)))
     breaks = np.flatnonzero(np.diff(sheet.panel[best])) + 1

@@ -90,7 +90,15 @@ class Sheet:
         For every slot of every panel in turn: its centre, its width, and its panel's position.
     """
 
-    def __init__(self, panels: Sequence[Panel], ax: Axes | None, extra_height: float = 0) -> None:
+    def __init__(
+        self,
+        panels: Sequence[Panel],
+        among: Sequence[str],
+        ax: Axes | None,
+        extra_height: float = 0,
+    ) -> None:
+        # Titles are told apart from all of the test's, since others may be on another page.
+        self._titles = dict(zip(among, canvas.labels(among, _LONGEST_TITLE), strict=True))
         lines, self._lefts, heights = _flow(panels)
         self._rights = self._lefts + [each.width for each in panels]
         floors = _TITLE + _HEIGHT + heights.cumsum() - heights
@@ -137,7 +145,7 @@ class Sheet:
         raised = 0.12 if any(each.subtitle for each in panels) else 0.04
         for at, panel in enumerate(panels):
             left, floor = self._lefts[at], self._floors[at]
-            title = canvas.plain(panel.title, _LONGEST_TITLE)
+            title = self._titles[panel.title]
             write(left, floor + _HEIGHT + 0.05 + raised, title, color=INK, size=SMALL + 1)
             if panel.subtitle:
                 write(left, floor + _HEIGHT + 0.05, panel.subtitle)

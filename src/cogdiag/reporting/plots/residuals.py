@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from cogdiag.diagnostics.residuals import Residuals
 from cogdiag.errors import UnavailableError
 from cogdiag.reporting import canvas
-from cogdiag.reporting.canvas import FONT_SIZE, INK, MUTED, plain
+from cogdiag.reporting.canvas import FONT_SIZE, INK, MUTED
 
 _LEVEL = 0.05
 _DARKEST = 6  # the |z| from which colours stop changing
@@ -54,8 +54,9 @@ def residual_heatmap(
         markeredgewidth=dot / 7,
     )
     shown = np.arange(0, count, -(-count // _MOST_LABELS))
-    ax.set_xticks(shown, [plain(name, longest) for name in z.columns[shown]], rotation=90)
-    ax.set_yticks(shown, [plain(name, longest) for name in z.index[shown]])
+    names = np.array(canvas.labels([z.columns[0], *z.index], longest))
+    ax.set_xticks(shown, names[shown], rotation=90)
+    ax.set_yticks(shown, names[shown + 1])
     if len(shown) < count:
         ax.set_xlabel(f"One item in {shown[1]} is named")
     ax.tick_params(labelsize=FONT_SIZE - (1 if count <= 35 else 2.5))

@@ -104,7 +104,7 @@ class Lines:
         if numeric and max(self.ticks) >= 8 * min(self.ticks):
             canvas.log_ticks(ax, self.ticks)
         else:
-            ax.set_xticks(list(places.values()), [plain(tick, 14) for tick in places])
+            ax.set_xticks(list(places.values()), canvas.labels(places, 14))
         ax.set_xlabel("Respondents" if self.x == "n" else plain(self.x))
         ax.grid(axis="y", color=PALE)
         return ax
@@ -122,15 +122,16 @@ def panels(lines: Lines, shown: Sequence[tuple[str, pd.DataFrame, str]], columns
     """A grid under one legend; each panel is a title, its conditions and its measure."""
     n_rows = -(-len(shown) // columns)
     figure = canvas.new_figure(2.15 * n_rows + 0.5)
-    for at, (title, rows, measure) in enumerate(shown, 1):
+    titles = canvas.labels([title for title, _, _ in shown], 100 // columns)
+    for at, (_, rows, measure) in enumerate(shown, 1):
         ax = lines.draw(rows, measure, canvas.axes(figure.add_subplot(n_rows, columns, at)))
-        ax.set_title(plain(title, 100 // columns), loc="left", fontsize=FONT_SIZE + 0.5)
+        ax.set_title(titles[at - 1], loc="left", fontsize=FONT_SIZE + 0.5)
         if measure.endswith(("_rmse", "_robust", "_bias", "_bound")):
             ax.set_ylim(bottom=0)
         if at <= len(shown) - columns:
             ax.set_xlabel("")
     if key := lines.key():
-        labels = [plain(label) for label in key]
+        labels = canvas.labels(key)
         widths = [len(label) + 5 for label in labels]
         across = len(labels) if sum(widths) <= 125 else max(1, 120 // max(widths))
         look = {"frameon": False, "fontsize": FONT_SIZE - 0.5, "columnspacing": 1.0}
