@@ -44,11 +44,12 @@ def dif(
     modelling: Modelling,
 ) -> None:
     """Test each item for differential functioning between --groups."""
-    from cogdiag.data import as_qmatrix, refuse_overwrite
+    from cogdiag.data import as_qmatrix
+    from cogdiag.reporting.folder import if_all_present, require_room
 
     if output:
         inputs = [responses, q, reading.key, modelling.fixed]
-        refuse_overwrite([output / name for name in _FILES], inputs)
+        require_room(output, _FILES, if_all_present(*_FILES), inputs)
     keywords: dict[str, Any] = modelling.keywords() | reading.keywords()
     qmatrix = as_qmatrix(q, graded=keywords.pop("graded"))
     keywords |= {"method": method.lower(), "anchors": split(anchors), "purify": purify}
@@ -60,12 +61,12 @@ def dif(
 
 def _write(result: "DIF", folder: Path) -> None:
     from cogdiag.data import write_csv
-    from cogdiag.reporting.folder import replacing_files
+    from cogdiag.reporting.canvas import save_picture
+    from cogdiag.reporting.folder import if_all_present, replacing_files
 
     *names, picture = _FILES
     tables = result.table, result.effects, result.probabilities
-    with replacing_files(folder) as new:
+    with replacing_files(folder, if_all_present(*_FILES)) as new:
         for table, name in zip(tables, names, strict=True):
             write_csv(table.set_index("item"), new / name)
-        figure: Any = cd.plot.dif(result).figure
-        figure.savefig(new / picture, dpi=150)
+        save_picture(lambda: cd.plot.dif(result), new / picture)

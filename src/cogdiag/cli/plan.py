@@ -83,7 +83,8 @@ def plan(
     )
     show(result, as_json)
     if plot:
+        from cogdiag.reporting.canvas import save_picture
         from cogdiag.reporting.plots.plan import plan_figure
 
         with replacing(plot) as temporary:
-            plan_figure(result).savefig(temporary, dpi=150)
+            save_picture(lambda: plan_figure(result), temporary)

@@ -10,6 +10,8 @@ from cogdiag.cli.options import ModelName, Seed, model_choice, output_option
 from cogdiag.cli.true_values import TrueValues
 from cogdiag.errors import InputError
 
+_TRUTH = "true-model.json"
+
 
 def simulate(
     q: Annotated[Path | None, typer.Argument(help="The Q-matrix; by default a random one.")] = None,
@@ -35,10 +37,15 @@ def simulate(
         raise InputError("Give a Q-matrix, or else --items and --attributes for a random one.")
     choice = model_choice(model, qmatrix)
     data = cd.simulate(qmatrix, n, choice, missing=missing, seed=seed, **true_values.keywords())
-    with replacing_files(output, inputs=[q] if q else []) as folder:
+    with replacing_files(output, _earlier_files, inputs=[q] if q else [], record=_TRUTH) as folder:
         for name, table in (("responses", data.responses), ("true-profiles", data.profiles)):
             write_csv(table.set_axis(table.index + 1).rename_axis("id"), folder / f"{name}.csv")
-        data.calibration.save(folder / "true-model.json")
+        data.calibration.save(folder / _TRUTH)
         if not (q and q.expanduser().resolve() == (output / "q.csv").expanduser().resolve()):
             write_csv(data.q, folder / "q.csv")
     print(f"Simulated {n:,} respondents on {len(qmatrix.items)} items into {output}")
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    names = [_TRUTH, "true-profiles.csv", "responses.csv", "q.csv"]
+    return names if (folder / _TRUTH).is_file() else []

@@ -99,7 +99,7 @@ class Plot:
     note: str = ""
 
     def __html__(self) -> str:
-        return page.figure(self.draw(), self.caption, note=self.note)
+        return page.figure(self.draw, self.caption, note=self.note)
 
 
 Block = Text | Missing | Table | Plot

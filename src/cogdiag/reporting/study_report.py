@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -95,7 +96,8 @@ def _figures(study: Study) -> Iterator[tuple[str, list[Markup]]]:
             for measure in measures
             if measure in rows and rows[measure].notna().any()
         ]
-        return [page.figure(panels(lines, shown, min(2, len(shown))), caption)] if shown else []
+        draw = partial(panels, lines, shown, min(2, len(shown)))
+        return [page.figure(draw, caption)] if shown else []
 
     yield "recovery", [f for label, rows in parts.items() for f in _recovery(lines, label, rows)]
     yield "accuracy", across_models("Share of profiles that are right.", "profile_accuracy")
@@ -125,7 +127,7 @@ def _recovery(lines: Lines, label: str, rows: pd.DataFrame) -> Iterator[Markup]:
         measures = [f"{kind}_{statistic}" for kind in kinds for statistic in statistics]
         caption = f"{label or 'Items'}: {' and '.join(map(names.__getitem__, statistics))}"
         if shown := [(_title(measure), rows, measure) for measure in measures]:
-            yield page.figure(panels(lines, shown, 2), f"{caption} on the logit scale.")
+            yield page.figure(partial(panels, lines, shown, 2), f"{caption} on the logit scale.")
 
 
 def _robust(study: Study) -> pd.DataFrame:
