@@ -1,14 +1,18 @@
+import inspect
 import json
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
+import typer
+from matplotlib import style
 from small_tests import dina_data
 from typer.testing import CliRunner
 
 import cogdiag as cd
 from cogdiag.cli.app import app
+from cogdiag.data import as_responses
 
 
 @pytest.fixture
@@ -41,6 +45,55 @@ def test_fit_prints_json_and_writes_its_files(run):
 )
 def test_options_reach_the_model(run, options, n_params):
     assert json.loads(run(f"fit x.csv q.csv --json {options}").stdout)["n_params"] == n_params
+
+
+@pytest.mark.parametrize("command", ["fit", "analyze"])
+def test_every_keyword_of_fit_has_an_option(command):
+    keywords = {
+        name
+        for function in (cd.fit, as_responses)
+        for name, each in inspect.signature(function).parameters.items()
+        if each.default is not each.empty
+    } - {"subset"}  # which only scoring passes
+    parameters = typer.main.get_command(app).commands[command].params
+    options = {option for each in parameters for option in each.opts}
+    spelt = {"--" + {"bounds": "bound"}.get(name, name).replace("_", "-") for name in keywords}
+    assert spelt - options == set()
+
+
+def test_the_tolerance_reaches_em(run):
+    loose, tight = (
+        json.loads(run(f"fit x.csv q.csv --json --starts 1 --tolerance {each}").stdout)
+        for each in (0.01, 1e-9)
+    )
+    assert tight["convergence"]["last_change"] < 1e-9 < 1e-5 < loose["convergence"]["last_change"]
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("simulate q.csv", "responses.csv"),
+        ("simulate --items 9 --attributes 2", "q.csv"),
+        ("dif x.csv q.csv --groups sex", "dif.csv"),
+        ("demo", "simulated-q.csv"),
+        ("study sen-cohen", "report.html"),
+    ],
+)
+def test_no_command_replaces_a_file_in_its_folder_that_it_did_not_write(run, tmp_path, line, name):
+    (tmp_path / "out").mkdir()
+    (mine := tmp_path / "out" / name).write_text("mine")
+    result = run(f"{line} -o out")
+    assert (result.exit_code, "not from an earlier run" in result.stderr) == (2, True)
+    assert (list(mine.parent.iterdir()), mine.read_text()) == ([mine], "mine")
+
+
+def test_a_commands_picture_ignores_the_users_style_and_replaces_its_own(run, tmp_path):
+    line = "dif x.csv q.csv --groups sex --model dina -o out"
+    assert run(line).exit_code == 0
+    first = (tmp_path / "out/dif.png").read_bytes()
+    with style.context(["dark_background", {"text.usetex": True}]):
+        assert run(line).exit_code == 0
+    assert (tmp_path / "out/dif.png").read_bytes() == first
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,7 @@ class Modelling:
         None
     )
     seed: Annotated[int, _estimation("The seed of everything random.")] = 0
+    tolerance: Annotated[float, _estimation("EM ends when no parameter moves by this much.")] = 1e-6
     max_iterations: Annotated[int, _estimation("The most EM steps in one run.")] = 10_000
     threads: Annotated[int | None, _estimation(THREADS_HELP)] = None
 
