@@ -39,7 +39,7 @@ def distance_between_structures(small, large):
     wanted = wanted / wanted.sum(axis=1, keepdims=True)
     family = large.structure
     found = least_squares(
-        lambda params: (family.proportions(params) - wanted).ravel(),
+        lambda params: np.log(family.proportions(params) / wanted).ravel(),
         family.neutral(),
         bounds=family.bounds(),
         gtol=1e-13,
@@ -127,7 +127,10 @@ def item_pairs():
 
 def test_items():
     pairs = list(item_pairs())
-    chosen = [[make() for make in pairs[at]] for at in np.random.default_rng(0).permutation(len(pairs))[:400]]
+    chosen = [
+        [make() for make in pairs[at]]
+        for at in np.random.default_rng(0).permutation(len(pairs))[:400]
+    ]
     claimed = [pair for pair in chosen if why_not_nested(*pair) is None]
     assert len(claimed) > 60
     assert all(item_is_within(*pair) for pair in claimed)

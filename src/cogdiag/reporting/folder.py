@@ -23,20 +23,27 @@ def require_room(
 ) -> None:
     """Refuse to write `names` over an input, or over any file that `earlier` does not name."""
     folder, names = folder.expanduser(), list(names)
-    refuse_overwrite([folder / name for name in names], inputs)
     with ExitStack() as stack:
-        if folder.is_dir():  # another run may be half-way through moving its files in
-            with suppress(OSError):
+        try:
+            if folder.is_dir():  # another run may be half-way through moving its files in
                 stack.enter_context(turn(folder))
-        _refuse_foreign(folder, names, earlier(folder))
+        except OSError as error:
+            raise cannot_write(folder, error) from error
+        _own_files(folder, names, earlier, inputs)
 
 
-def _refuse_foreign(folder: Path, names: Iterable[str], own: Collection[str]) -> None:
+def _own_files(
+    folder: Path, names: list[str], earlier: Earlier, inputs: Iterable[Path | None]
+) -> Collection[str]:
+    """The `earlier` files, if no others are in the way of `names`."""
+    refuse_overwrite([folder / name for name in names], inputs)
+    own = earlier(folder)
     if foreign := [name for name in names if name not in own and (folder / name).exists()]:
         raise InputError(
             f"{folder / foreign[0]} would be overwritten, and is not from an earlier run of this "
             "kind. Choose another folder, or move that file."
         )
+    return own
 
 
 @contextmanager
@@ -56,9 +63,8 @@ def replacing_files(
                 yield new
                 written = [path for path in new.rglob("*") if path.is_file()]
                 names = sorted(path.relative_to(new).as_posix() for path in written)
-                refuse_overwrite([folder / name for name in names], inputs)
                 with turn(folder) as old:
-                    _refuse_foreign(folder, names, own := earlier(folder))
+                    own = _own_files(folder, names, earlier, inputs)
                     going = [name for name in own if _can_go(folder / name, inputs)]
                     going.sort(key=lambda name: name == record)
                     names.sort(key=lambda name: name != record)
