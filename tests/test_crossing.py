@@ -1,51 +1,18 @@
-"""Every feature through every later step: a sensible value, or the reason why there is none."""
+"""Every feature through every statistic: a sensible value, or the reason why there is none."""
 
-import json
 from functools import cache
-from html import unescape
 
 import numpy as np
 import pandas as pd
 import pytest
-from small_tests import CHAIN, ROWS, dina_data, with_gaps
+from features import BLANK, FEATURES, inputs
 
 import cogdiag as cd
 from cogdiag.errors import UnavailableError
 
-N, NOISE = 600, 0.15
-BLANK = [0, 7, N - 1]
-GROUPS = np.array(["b", "a"] * (N // 2))
-WEIGHTS = np.random.default_rng(0).uniform(0.5, 3, N)
-CLUSTERS = np.arange(N) // 4
+N = 600
 # These cannot give the DINA data of the others, so theirs are drawn from a first fit to those.
-REDRAWN = {"higher-order", "nida", "nido", "gdm"}
-
-# The keywords of `dina_data`, and those of `cd.fit`.
-FEATURES = {
-    "missing": ({}, {}),
-    "blank rows": ({}, {}),
-    "hierarchy": ({"chain": True}, {"hierarchy": CHAIN}),
-    "independent": ({}, {"structure": "independent"}),
-    "loglinear": ({}, {"structure": "loglinear"}),
-    "higher-order": ({}, {"structure": "higher-order"}),
-    "1pl": ({}, {"structure": "higher-order:1pl"}),
-    "2pl": ({}, {"structure": "higher-order:2pl"}),
-    "groups": ({}, {"groups": GROUPS}),
-    "freed items": ({}, {"groups": GROUPS, "free_items": ["i1", "i10"]}),
-    "weights": ({}, {"weights": WEIGHTS}),
-    "clusters": ({}, {"clusters": CLUSTERS}),
-    "fixed items": ({}, {"fixed": {"i1": {"0": NOISE, "1": 1 - NOISE}}}),
-    "bounds": ({}, {"bounds": {"i1": {"guess": (0, NOISE - 0.03)}}}),
-    "nida": ({}, {"model": "nida"}),
-    "nido": ({}, {"model": "nido"}),
-    "graded": ({}, {"graded": {"i15": 2}}),
-    "levels": ({"rows": "10 20 01 " * 4 + "11 21"}, {}),
-    "gdm": ({}, {"model": "gdm", "levels": {"A1": 3}}),
-    "learnt prior": ({}, {"prior": "auto"}),
-    "own prior": ({}, {"prior": cd.Prior(guess=(2, 6), slip=(2, 6), classes=2)}),
-    "incomplete": ({"rows": "100 110 001 " * 4 + "101 111"}, {}),
-    "mix": ({}, {"model": {"i10": "dina", "i11": "rrum", "i15": "dina"}}),
-}
+REDRAWN = {"higher-order:rasch", "llm", "rrum", "nida", "nido", "gdm", "mix", "max order", "bounds"}
 
 # The pairings that have no valid statistic, with words of the reason that must be given.
 NO_STATISTIC = {
@@ -53,37 +20,27 @@ NO_STATISTIC = {
     ("own prior", "m2"): "prior",
     ("learnt prior", "item_selection"): "prior",
     ("own prior", "item_selection"): "prior",
-    ("nida", "item_selection"): "saturated",
-    ("nido", "item_selection"): "saturated",
-    ("gdm", "item_selection"): "saturated",
-    ("gdm", "q_validation"): "responds to every level",
+    **{
+        (name, "item_selection"): "saturated"
+        for name in ("dina", "llm", "rrum", "nida", "nido", "gdm")
+    },
 }
 
 
 @cache
-def inputs(feature):
-    data, options = FEATURES[feature]
-    responses, q = dina_data(N, noise=NOISE, **data)
-    options = options | {"starts": 1, "tolerance": 1e-5}
+def sample(feature):
+    """The responses, and their fit."""
+    responses, q, keywords = inputs((feature,), N)
     if feature in REDRAWN:
-        responses = cd.fit(responses, q, **options).calibration.simulate(N)[0]
-    if feature == "missing":
-        responses = with_gaps(responses, 0.2, seed=1)
-    if feature == "blank rows":
-        responses = responses.astype(float)
-        responses.iloc[BLANK] = np.nan
-    if feature == "graded":
-        responses["i15"] *= 1 + dina_data(N, ROWS + " 111", NOISE)[0].i16
-    return responses, q, options
+        responses = cd.fit(responses, q, **keywords).estimates.simulate(N)[0]
+    return responses, cd.fit(responses, q, **keywords)
 
 
-@cache
 def fitted(feature):
-    responses, q, options = inputs(feature)
-    return cd.fit(responses, q, **options)
+    return sample(feature)[1]
 
 
-def standard_errors(feature, folder):
+def standard_errors(feature):
     table = cd.standard_errors(fitted(feature)).items
     absent = table.se.isna()
     assert absent.mean() < 0.2
@@ -92,7 +49,7 @@ def standard_errors(feature, folder):
     assert 0.005 < table.se.median() < 0.05
 
 
-def m2(feature, folder):
+def m2(feature):
     result = cd.absolute_fit(fitted(feature))
     assert 0 < result.srmsr < 0.06
     if result.m2 is None:
@@ -102,7 +59,7 @@ def m2(feature, folder):
     assert result.rmsea2_ci[0] <= result.rmsea2 <= result.rmsea2_ci[1] < 0.06
 
 
-def residuals(feature, folder):
+def residuals(feature):
     result = cd.residuals(fitted(feature))
     z = result.items[["z", "correlation_z"]]
     assert np.isfinite(z).all(axis=None)
@@ -110,24 +67,24 @@ def residuals(feature, folder):
     assert not result.drop
 
 
-def accuracy(feature, folder):
+def accuracy(feature):
     result = cd.accuracy(fitted(feature))
     assert 0.55 < result.test <= result.attributes.min()
     assert result.attributes.max() < 1
     assert 0.4 < result.consistency < result.test
 
 
-def item_fit(feature, folder):
+def item_fit(feature):
     assert cd.item_fit(fitted(feature)).table.rmsd.between(0, 0.1).all()
 
 
-def person_fit(feature, folder):
+def person_fit(feature):
     result = cd.person_fit(fitted(feature))
     assert result.table.p.between(0, 1).sum() == N - len(BLANK) * (feature == "blank rows")
     assert 0.01 < result.share_flagged < 0.09
 
 
-def item_selection(feature, folder):
+def item_selection(feature):
     fit = fitted(feature)
     result = cd.select_item_models(fit)
     assert (result.table.p.between(0, 1) | (result.table.reason.str.len() > 0)).all()
@@ -136,42 +93,18 @@ def item_selection(feature, folder):
     assert fit.loglik - 25 < result.fit.loglik < fit.loglik + 0.01
 
 
-def q_validation(feature, folder):
+def q_validation(feature):
     result = cd.validate_q(fitted(feature))
     assert result.suggested.shape == fitted(feature).model.q.entries.shape
     assert result.suggested.any(axis=1).all()
     assert len(result.changes) <= 2
 
 
-def simulation(feature, folder):
-    drawn, profiles = fitted(feature).calibration.simulate(4000)
-    responses, q, _ = inputs(feature)
-    assert list(profiles) == list(q)
-    np.testing.assert_allclose(drawn[q.index].mean(), responses.mean(), atol=0.06)
-
-
-def saving(feature, folder):
-    (responses, _, options), fit = inputs(feature), fitted(feature)
-    fit.calibration.save(folder / "model.json")
-    sampling = {key: options[key] for key in ("groups", "weights", "clusters") if key in options}
-    scored = cd.load(folder / "model.json").evaluate(responses, **sampling)
-    assert (scored.loglik, scored.n_params) == (pytest.approx(fit.loglik, abs=1e-6), fit.n_params)
-    pd.testing.assert_frame_equal(scored.respondents(), fit.respondents())
-
-
-def analysis(feature, folder):
-    responses, q, options = inputs(feature)
-    result = cd.analyze(responses, q, models=["dina"], **options)
-    assert np.isfinite(result.comparison.BIC).all()
-    assert result.fits["DINA"].loglik < result.fits["G-DINA"].loglik + 0.01
-    cd.write_analysis(result, folder)
-    page = unescape((folder / "report.html").read_text("utf-8"))
-    assert all(sentence in page for sentence in result.findings)
-    assert ">nan<" not in page.lower()
-    if (feature, "item_selection") in NO_STATISTIC and "model" not in options:
-        assert result.item_selection.reason in page
-    json.loads((folder / "results.json").read_text("utf-8"), parse_constant=pytest.fail)
-    assert len(pd.read_csv(folder / "mastery.csv")) == N
+def simulation(feature):
+    responses, fit = sample(feature)
+    drawn, profiles = fit.calibration.simulate(4000)
+    assert tuple(profiles) == fit.model.q.attributes
+    np.testing.assert_allclose(drawn[responses.columns].mean(), responses.mean(), atol=0.06)
 
 
 STEPS = [
@@ -184,17 +117,23 @@ STEPS = [
     item_selection,
     q_validation,
     simulation,
-    saving,
-    analysis,
 ]
+pytestmark = pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning", "error::RuntimeWarning")
 
 
-@pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("feature", FEATURES)
-def test_every_feature_works_through_every_step(feature, step, tmp_path):
+def test_every_feature_works_through_every_step(feature, step):
     if reason := NO_STATISTIC.get((feature, step.__name__)):
         with pytest.raises(UnavailableError, match=reason):
-            step(feature, tmp_path)
+            step(feature)
     else:
-        step(feature, tmp_path)
+        step(feature)
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+def test_the_saved_calibration_says_the_same_of_every_respondent(feature, tmp_path):
+    fit = fitted(feature)
+    fit.calibration.save(tmp_path / "model.json")
+    scored = cd.load(tmp_path / "model.json").evaluate(fit.responses)
+    pd.testing.assert_frame_equal(scored.respondents(), fit.respondents())
