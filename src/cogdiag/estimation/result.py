@@ -12,8 +12,8 @@ import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.checks import CLASSIFICATIONS, require_choice
-from cogdiag.data import Responses
-from cogdiag.errors import CogdiagWarning, UnavailableError
+from cogdiag.data import Responses, as_responses
+from cogdiag.errors import CogdiagWarning, InputError, UnavailableError
 from cogdiag.estimation import (
     export,
     posterior,
@@ -217,7 +217,7 @@ class Fit:
     @property
     def bic(self) -> float:
         """The Bayesian information criterion."""
-        return self.deviance + self.n_params * log(self.n)
+        return self.deviance + self.n_params * log(self.n or nan)
 
     @property
     def caic(self) -> float:
@@ -270,7 +270,7 @@ class Fit:
     @property
     def class_proportions(self) -> pd.Series:
         """The model's proportion of each profile, over all groups together."""
-        pooled = self.group_sizes @ self.estimates.proportions / self.n
+        pooled = self.group_sizes @ self.estimates.proportions / (self.n or nan)
         return tables.class_proportions(self.model, pooled[None])
 
     def posteriors(self, *, flat: bool = False) -> Iterator[tuple[slice, Floats]]:
@@ -319,7 +319,7 @@ class Fit:
     @one_blas_thread()
     def prevalence(self) -> pd.Series:
         """The share of these respondents who have mastered each attribute."""
-        shares = self.sample.weights @ self.scores.reached / self.n
+        shares = self.sample.weights @ self.scores.reached / (self.n or nan)
         return pd.Series(shares, respondents.level_labels(self.model), name="prevalence")
 
     @property
@@ -423,13 +423,15 @@ class Fit:
         """The fit's figures and estimates, ready for JSON; nothing on single respondents."""
         return summary.as_dict(self)
 
-    def refit(self, model: Model | None = None, responses: Responses | None = None) -> "Fit":
+    def refit(self, model: Model | None = None, responses: Any = None, **reading: Any) -> "Fit":
         """Continue from this solution, in one run, with another model or other responses.
 
         Parameters
         ----------
         model : Model, optional
-        responses : Responses, optional
+        responses : DataFrame, array or path, optional
+        **reading
+            How to read them, as in `cogdiag.fit`.
 
         Returns
         -------
@@ -437,10 +439,14 @@ class Fit:
         """
         from cogdiag.estimation.fitting import estimate  # which returns a Fit
 
-        settings = replace(self.settings, starts=0)
-        return estimate(
-            model or self.model, responses or self.responses, settings, [self.estimates]
-        )
+        if not isinstance(model := self.model if model is None else model, Model):
+            raise InputError(
+                "refit takes a fit's .model, or responses=. Name an item model in cogdiag.fit."
+            )
+        data = self.responses if responses is None else responses
+        if reading or not isinstance(data, Responses):
+            data = as_responses(data, model.q, **reading)
+        return estimate(model, data, replace(self.settings, starts=0), [self.estimates])
 
     @cached_property
     def unconstrained(self) -> "Fit":

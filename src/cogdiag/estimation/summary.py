@@ -36,7 +36,7 @@ def notes(fit: "Fit") -> Iterator[str]:
     model = fit.model
     if model.groups and (empty := set(fit.responses.group_names) - set(model.groups)):
         yield f"Left out for having no respondents: group {listing(sorted(empty))}."
-    if model.leaves_attributes_open:
+    if model.leaves_attributes_open and fit.n:
         ranges = fit.prevalence_range
         yield (
             f"The items tell apart only {len(model.class_sets[1]):,} sets of the "
@@ -142,6 +142,8 @@ def headline(fit: "Fit") -> list[str]:
 
 
 def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
+    if not fit.n:
+        return {"Items": fit.guess_slip}
     criteria = {"log-likelihood": fit.loglik} | {
         title: getattr(fit, key) for key, title in CRITERIA.items()
     }
@@ -182,7 +184,7 @@ def as_html(fit: "Fit") -> str:
 def as_dict(fit: "Fit") -> dict[str, Any]:
     """The figures and estimates as plain values."""
     model, run = fit.model, fit.convergence
-    classes = fit.class_proportions
+    classes = fit.class_proportions.dropna()
     steps = [model.steps[at] for at in model.display_order]
     figures = ("loglik", "n", "n_params", "n_identified_params", *CRITERIA)
     return {
@@ -205,7 +207,7 @@ def as_dict(fit: "Fit") -> dict[str, Any]:
             if len(classes) > _MOST_CLASSES_LISTED
             else classes
         ).to_dict(),
-        "prevalence": fit.prevalence.to_dict(),
-        "prevalence_range": fit.prevalence_range[["lowest", "highest"]].T.to_dict("list"),
+        "prevalence": fit.prevalence.dropna().to_dict(),
+        "prevalence_range": fit.prevalence_range[["lowest", "highest"]].dropna().T.to_dict("list"),
         "notes": list(fit.notes),
     }
