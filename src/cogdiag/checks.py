@@ -1,11 +1,38 @@
 """Checks on the arguments that users give."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
+from inspect import signature
 from numbers import Integral, Real
+from typing import Any, TypeVar, cast
 
 from cogdiag.errors import InputError
 
 CLASSIFICATIONS = ("eap", "map", "mle")
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def takes(
+    kind: type, source: str = "cogdiag.fit or a calibration's evaluate"
+) -> Callable[[_Function], _Function]:
+    """Have a function refuse a first argument that is not of this kind, which `source` gives."""
+
+    def decorate(function: _Function) -> _Function:
+        name = next(iter(signature(function).parameters))
+
+        @wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            if not isinstance(given := arguments[0] if arguments else keywords.get(name), kind):
+                raise InputError(
+                    f"`{name}` must be the {kind.__name__} from {source}; "
+                    f"this is of type {type(given).__name__}."
+                )
+            return function(*arguments, **keywords)
+
+        return cast(_Function, checked)
+
+    return decorate
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -7,6 +7,7 @@ from math import sqrt
 import numpy as np
 from scipy.special import chdtr, chdtrc, chndtrinc
 
+from cogdiag.checks import takes
 from cogdiag.diagnostics.m2 import M2, m2_statistic
 from cogdiag.diagnostics.moments import pair_moments
 from cogdiag.errors import LimitError, UnavailableError
@@ -58,6 +59,7 @@ class AbsoluteFit:
         return "\n".join([*lines, *self.notes])
 
 
+@takes(Fit)
 @one_blas_thread()
 def absolute_fit(fit: Fit) -> AbsoluteFit:
     """Test a model against the items' means and pairwise products.

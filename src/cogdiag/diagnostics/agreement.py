@@ -74,6 +74,8 @@ def agreement(a: Fit, b: Fit, method: str = "eap", cutoff: float = 0.5) -> Agree
     -------
     Agreement
     """
+    if not (isinstance(a, Fit) and isinstance(b, Fit)):
+        raise InputError("Agreement takes two fits: agreement(a, b).")
     columns = _matching_attributes(a, b)
     _require_same_respondents(a, b)
     weights = np.sqrt(a.sample.weights * b.sample.weights)

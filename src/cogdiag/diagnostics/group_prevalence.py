@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.checks import takes
 from cogdiag.diagnostics.wald import Outcome, holm, untestable, wald_test
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.covariance import Covariance
@@ -50,6 +51,7 @@ class GroupComparison:
         return "\n\n".join(parts)
 
 
+@takes(Fit)
 @one_blas_thread()
 def compare_groups(fit: Fit) -> GroupComparison:
     """Compare the prevalence of each attribute between the groups of a fit.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats
+from cogdiag.checks import takes
 from cogdiag.diagnostics.class_counts import ClassCounts, class_counts
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
 from cogdiag.estimation.posterior import part_of
@@ -60,6 +61,7 @@ class ItemFit:
         return pd.DataFrame(self._values.swapaxes(0, 1).reshape(len(cells), -1), cells, _COLUMNS)
 
 
+@takes(Fit)
 @one_blas_thread()
 def item_fit(fit: Fit) -> ItemFit:
     """Compute each item's discrimination, GDI, RMSD and mean deviation.

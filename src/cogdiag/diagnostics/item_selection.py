@@ -10,7 +10,7 @@ import pandas as pd
 
 from cogdiag import progress
 from cogdiag.arrays import Floats
-from cogdiag.checks import require_choice, require_fraction
+from cogdiag.checks import require_choice, require_fraction, takes
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.likelihood_ratio import LRTest, deviance_gap, lr_test, require_likelihood
 from cogdiag.diagnostics.wald import (
@@ -91,6 +91,7 @@ class _Candidate(NamedTuple):
     reduced: Design
 
 
+@takes(Fit)
 @one_blas_thread()
 def select_item_models(
     fit: Fit,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.checks import require_count
+from cogdiag.checks import require_count, takes
 from cogdiag.diagnostics.moments import distinct_patterns, reaching_scores, runs
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.calibration import Calibration
@@ -49,6 +49,7 @@ class PersonFit:
         )
 
 
+@takes(Fit)
 @one_blas_thread()
 def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
     """Compute l_z in each respondent's most probable class, with p values by simulation.

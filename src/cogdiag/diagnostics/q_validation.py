@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Ints
-from cogdiag.checks import require_choice, require_count
+from cogdiag.checks import require_choice, require_count, takes
 from cogdiag.data import QMatrix, Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.pvaf import Candidates, candidates_of, require_feasible
@@ -130,6 +130,7 @@ class QValidation:
         return pd.Index(self._q.row_labels, name="item")
 
 
+@takes(Fit)
 @one_blas_thread()
 def validate_q(
     fit: Fit,

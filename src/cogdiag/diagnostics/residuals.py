@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.checks import takes
 from cogdiag.data import QMatrix
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.effective_sizes import effective_sizes
@@ -133,6 +134,7 @@ class Residuals:
         return square
 
 
+@takes(Fit)
 @one_blas_thread()
 def residuals(fit: Fit, adjust: str = "holm") -> Residuals:
     """Compare each item's mean, and each pair's association, with the model's exact values.

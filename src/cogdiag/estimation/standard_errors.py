@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats
+from cogdiag.checks import takes
 from cogdiag.estimation import tables
 from cogdiag.estimation.covariance import Covariance
 from cogdiag.estimation.prevalence import interval
@@ -66,6 +67,7 @@ class StandardErrors:
         return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])
 
 
+@takes(Fit)
 @one_blas_thread()
 def standard_errors(
     fit: Fit, method: Method = "full", *, replicates: int = REPLICATES, seed: int = 0

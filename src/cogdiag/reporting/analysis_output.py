@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from cogdiag import progress
+from cogdiag.checks import takes
 from cogdiag.data import write_csv
 from cogdiag.errors import InputError
 from cogdiag.reporting.analysis_json import table_names, write_json
@@ -21,6 +22,7 @@ MASTERY, WORKBOOK = "mastery.csv", "tables.xlsx"
 _ALWAYS = (REPORT, RESULTS, MODEL, MASTERY, WORKBOOK)
 
 
+@takes(Analysis, "cogdiag.analyze")
 def write_analysis(
     analysis: Analysis,
     folder: str | PathLike[str],

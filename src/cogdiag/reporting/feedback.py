@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import Any
 
+from cogdiag.checks import takes
 from cogdiag.estimation.result import Fit
 from cogdiag.reporting.page import write_page
 from cogdiag.reporting.verdicts import CERTAINTY, skill_names, verdicts
@@ -36,11 +37,12 @@ def write_feedback(
     title : str
         The heading of each page.
     """
-    fits = [fit] if isinstance(fit, Fit) else fit
+    fits = fit if isinstance(fit, Iterable) else [fit]
     pages = (page for each in fits for page in _pages(each, certainty, method, cutoff))
     write_page(path, "feedback.html", title=title, pages=pages, certainty=certainty)
 
 
+@takes(Fit)
 def _pages(fit: Fit, certainty: float, method: str, cutoff: float) -> Iterator[dict[str, Any]]:
     names, answered = skill_names(fit), (fit.responses.scores >= 0).sum(axis=1)
     found = verdicts(fit, certainty, method, cutoff)

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from cogdiag.checks import takes
 from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.reporting import page
 from cogdiag.reporting.plots.study import Lines, main_factor, measure_title, panels
@@ -19,6 +20,7 @@ from cogdiag.workflows.study.summaries import PROBABILITY_KINDS
 _MOST_FAILURES_SHOWN, _MOST_CONDITIONS_SHOWN = 50, 1000
 
 
+@takes(Study, "cogdiag.run_study")
 def write_study_report(study: Study, path: str | PathLike[str]) -> None:
     """Write a study's figures and tables as one self-contained HTML page.
 

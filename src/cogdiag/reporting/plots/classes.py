@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from cogdiag.errors import InputError
+from cogdiag.checks import takes
+from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.posterior import reaching
 from cogdiag.estimation.result import Fit
 from cogdiag.reporting import canvas
@@ -15,6 +16,7 @@ from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE,
 from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
 
 
+@takes(Fit)
 def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Axes:
     """Plot the proportion of each profile; with groups, a bar for each.
 
@@ -29,6 +31,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
     -------
     Axes
     """
+    _require_respondents(fit)
     shares, pooled = pd.DataFrame(fit.estimates.class_proportions), fit.class_proportions
     if len(shares) > most:
         shares = shares.loc[pooled.nlargest(most).index]
@@ -38,6 +41,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
     return ax
 
 
+@takes(Fit)
 def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     """Plot the share who have mastered each attribute; with groups, a bar for each.
 
@@ -52,9 +56,12 @@ def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
+    _require_respondents(fit)
     model = fit.model
-    by_group = fit.class_sizes @ reaching(model, model.classes.profiles) / fit.group_sizes[:, None]
-    shares = pd.DataFrame(by_group.T, skill_names(fit), list(model.groups) or None)
+    masters = fit.class_sizes @ reaching(model, model.classes.profiles)
+    counts = pd.DataFrame(masters.T, skill_names(fit), list(model.groups) or None)
+    present = fit.group_sizes > 0
+    shares = counts.loc[:, present] / fit.group_sizes[present]
     ranges = fit.prevalence_range if model.leaves_attributes_open and not model.groups else None
     ax = _bars(shares, ax, label_at=None if ranges is None else ranges["highest"].to_numpy())
     if ranges is not None:
@@ -63,6 +70,7 @@ def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@takes(Fit)
 def profile(
     fit: Fit, respondent: Hashable, ax: Axes | None = None, *, certainty: float = CERTAINTY
 ) -> Axes:
@@ -94,6 +102,11 @@ def profile(
     ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Probability of mastery")
     ax.set_title(f"Respondent {plain(own.responses.index[0])}", loc="left", size=FONT_SIZE + 1.5)
     return ax
+
+
+def _require_respondents(fit: Fit) -> None:
+    if not fit.n:
+        raise UnavailableError("No respondent has any response, so there is nothing to plot.")
 
 
 def _row_of(fit: Fit, respondent: Hashable) -> int:

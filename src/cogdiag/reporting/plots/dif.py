@@ -3,11 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from cogdiag.checks import takes
 from cogdiag.diagnostics.dif import DIF
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import FONT_SIZE, MARKERS, MUTED, PALE, PALETTE, RED
 
 
+@takes(DIF, "cogdiag.dif")
 def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
     """Plot how each item's expected score differs from the first group's, at equal mastery.
 

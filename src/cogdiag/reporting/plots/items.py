@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from cogdiag.checks import takes
 from cogdiag.errors import InputError, LimitError, UnavailableError
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.standard_errors import StandardErrors, standard_errors
@@ -19,6 +20,7 @@ from cogdiag.reporting.plots.panels import Panel, Sheet
 _BAR, _BAR_WITHOUT_INTERVAL = "#6f9fc8", "#b4bec8"
 
 
+@takes(Fit)
 def item_probabilities(
     fit: Fit,
     ax: Axes | None = None,

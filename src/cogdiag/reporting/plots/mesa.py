@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from cogdiag.checks import takes
 from cogdiag.data.names import find
 from cogdiag.diagnostics.q_validation import QValidation
 from cogdiag.errors import UnavailableError
@@ -22,6 +23,7 @@ _MARKS = {
 }
 
 
+@takes(QValidation, "cogdiag.validate_q")
 def mesa(
     validation: QValidation,
     ax: Axes | None = None,

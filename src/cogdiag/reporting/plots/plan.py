@@ -5,6 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cogdiag.checks import takes
 from cogdiag.errors import InputError
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, MUTED, RED
@@ -12,6 +13,7 @@ from cogdiag.workflows.planning import Plan
 from cogdiag.workflows.planning.curve import Z
 
 
+@takes(Plan, "cogdiag.plan")
 def plan_curve(plan: Plan, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
     """Plot a plan's curve with its 95% Monte Carlo band, the target and the sample size.
 

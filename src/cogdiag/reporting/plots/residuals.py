@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from cogdiag.checks import takes
 from cogdiag.diagnostics.residuals import Residuals
 from cogdiag.errors import UnavailableError
 from cogdiag.reporting import canvas
@@ -14,6 +15,7 @@ _DARKEST = 6  # the |z| from which colours stop changing
 _MOST_LABELS = 60
 
 
+@takes(Residuals, "cogdiag.residuals")
 def residual_heatmap(
     residuals: Residuals, ax: Axes | None = None, *, statistic: str = "correlation"
 ) -> Axes:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from cogdiag.checks import takes
 from cogdiag.data.names import suggestion
 from cogdiag.errors import InputError
 from cogdiag.reporting import canvas
@@ -32,6 +33,7 @@ def main_factor(study: Study) -> str:
     return study.design.factor_of("n") or study.factors[0]
 
 
+@takes(Study, "cogdiag.run_study")
 def study_curves(
     study: Study,
     measure: str = "profile_accuracy",
