@@ -6,12 +6,13 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from cogdiag.errors import CogdiagError, CogdiagWarning, InputError
 from cogdiag.workflows.study.store import versions
@@ -36,7 +37,7 @@ def on_this_machine(
     lifeline, our_end = Pipe(duplex=False)
     pool = ProcessPoolExecutor(n_workers, initializer=_serve, initargs=(lifeline,), env=_ONE_THREAD)
     try:
-        yield from _as_finished(pool, function, jobs)
+        yield from _as_finished(pool.submit, function, jobs)
     except BrokenExecutor as error:
         raise CogdiagError(f"A worker was killed, perhaps for lack of memory. {_GO_ON}") from error
     finally:
@@ -72,12 +73,18 @@ def on_cluster(
                 client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
-        executor = client.get_executor(pure=False)
-        stack.callback(executor.shutdown, wait=False)
+        # Not Dask's executor, which fails if a worker leaves just as its result is fetched.
+        pending: WeakSet[Any] = WeakSet()
+        stack.callback(lambda: client.cancel(list(pending)))
+
+        def submit(run: Callable[..., Any], key: bytes) -> Any:
+            pending.add(future := client.submit(run, key, pure=False))
+            return future
+
         packed = {pickle.dumps((function, job)): job for job in jobs}
         ours, numpys = versions(), {versions()["numpy"]}
         try:
-            for key, reply in _as_finished(executor, _only_on(ours["cogdiag"]), list(packed)):
+            for key, reply in _as_finished(submit, _only_on(ours["cogdiag"]), list(packed)):
                 host, release, numpy, result = reply
                 if release != ours["cogdiag"]:
                     raise CogdiagError(
@@ -118,12 +125,12 @@ def _only_on(release: str) -> Callable[[bytes], tuple[str, str, str, Any]]:
 
 
 def _as_finished(
-    executor: Executor, function: Callable[[_Job], _Result], jobs: Sequence[_Job]
+    submit: Callable[..., Any], function: Callable[[_Job], _Result], jobs: Sequence[_Job]
 ) -> Generator[tuple[_Job, _Result], None, None]:
     finished: SimpleQueue[Future[_Result]] = SimpleQueue()
     waiting = {}
     for job in jobs:
-        future = executor.submit(function, job)
+        future = submit(function, job)
         waiting[future] = job
         future.add_done_callback(finished.put)
     while waiting:
