@@ -42,7 +42,9 @@ def compare(folder: Path, example: str, structure: str) -> None:
     output = (folder / f"{example}.out").read_text("latin-1")
     saved = np.loadtxt(folder / f"respondent_{example}.dat")
     q = pd.read_csv(folder / "ch9qmatrix.csv", index_col=0)
-    fit = cd.fit(np.loadtxt(folder / "ch9data.dat")[:, :7], q, "lcdm", structure=structure)
+    fit = cd.fit(
+        np.loadtxt(folder / "ch9data.dat")[:, :7], q, "lcdm", structure=structure, plug_in=True
+    )
     print(f"\n{example}, {structure}")
     for name, label in FIGURES.items():
         print(name, re.findall(rf"{label} +(\S+)", output)[0], round(getattr(fit, name), 3))
@@ -55,10 +57,13 @@ def compare(folder: Path, example: str, structure: str) -> None:
     print(len(ours), "coefficients within", (ours.estimate - theirs.estimate).abs().max().round(4))
     print("standard errors over Mplus's", (ours.se / theirs.se).agg(["min", "max"]).round(2).values)
 
-    scored = fit.estimates.evaluate(fit.responses)  # at the estimates, as under plug_in=True
-    print("mastery within", np.abs(scored.mastery.to_numpy() - saved[:, 7:15] @ PROFILES).max())
+    print("entropy", re.findall(r"Entropy +(\S+)", output)[0], round(cd.accuracy(fit).entropy, 3))
+    if structure == "loglinear":
+        print(*re.findall(r"^ +(G_[12]\d+) +(\S+)", output, re.M))
+        print(fit.calibration.structure_coefficients.round(3))
+    print("mastery within", np.abs(fit.mastery.to_numpy() - saved[:, 7:15] @ PROFILES).max())
     modal = PROFILES[saved[:, 15].astype(int) - 1]
-    print("same modal class", (scored.classify("map").to_numpy() == modal).all(axis=1).sum())
+    print("same modal class", (fit.classify("map").to_numpy() == modal).all(axis=1).sum())
 
 
 if __name__ == "__main__":

@@ -99,6 +99,7 @@ FEATURES = {
         ),
         {"bounds": {"i3": {"guess": (0, MOST_GUESS), "slip": (0, MOST_GUESS)}}},
     ),
+    "plug-in": Feature(lambda fit: not fit.is_sampled, {"plug_in": True}),
     "learnt prior": Feature(lambda fit: fit.prior is not None, {"prior": "auto"}, "prior"),
     "own prior": Feature(
         lambda fit: fit.prior is not None,

@@ -15,11 +15,11 @@ RESPONSES, Q = dina_data(200, "100 110 001 " * 3)
 GROUPS = ["a", "b"] * 100
 RESULTS = {"fit", "a", "small", "analysis", "study", "plan", "result", "residuals", "validation"}
 PUBLIC = [getattr(module, name) for module in (cd, cd.plot) for name in module.__all__]
-# The public functions of one kind of result, as the name of their first parameter shows.
+# The public functions of a result, as the name of their first parameter shows.
 OF_RESULTS = [
     each
     for each in filter(inspect.isfunction, PUBLIC)
-    if next(iter(inspect.signature(each).parameters)) in RESULTS and each is not cd.accuracy
+    if next(iter(inspect.signature(each).parameters)) in RESULTS
 ]
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from types import UnionType
+from typing import Any, TypeVar, cast, get_args
 
 from cogdiag.errors import InputError
 
@@ -14,9 +15,11 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def takes(
-    kind: type, source: str = "cogdiag.fit or a calibration's evaluate"
+    kind: type | UnionType, source: str = "cogdiag.fit or a calibration's evaluate"
 ) -> Callable[[_Function], _Function]:
     """Have a function refuse a first argument that is not of this kind, which `source` gives."""
+    members: tuple[Any, ...] = get_args(kind) or (kind,)
+    kinds = " or ".join(each.__name__ for each in members)
 
     def decorate(function: _Function) -> _Function:
         name = next(iter(signature(function).parameters))
@@ -25,7 +28,7 @@ def takes(
         def checked(*arguments: Any, **keywords: Any) -> Any:
             if not isinstance(given := arguments[0] if arguments else keywords.get(name), kind):
                 raise InputError(
-                    f"`{name}` must be the {kind.__name__} from {source}; "
+                    f"`{name}` must be the {kinds} from {source}; "
                     f"this is of type {type(given).__name__}."
                 )
             return function(*arguments, **keywords)

@@ -129,6 +129,12 @@ class Modelling:
     prior: Annotated[str | None, _estimation("auto: shrink the estimates, for small samples.")] = (
         None
     )
+    estimator: Annotated[
+        str, _estimation("ml (maximum likelihood) or bayes (posterior means).")
+    ] = "ml"
+    plug_in: Annotated[
+        bool, _estimation("Treat the estimates as true when scoring, as GDINA and Mplus do.")
+    ] = False
     starts: Annotated[int | None, _estimation("The number of starts; by default, as needed.")] = (
         None
     )

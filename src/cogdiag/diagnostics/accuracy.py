@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.checks import takes
 from cogdiag.data import Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.moments import rows_by_group
@@ -176,6 +177,7 @@ def _labels(classes: Classes, name: str) -> pd.Index:
     return pd.Index(classes.labels, name=name)
 
 
+@takes(Fit | Calibration)
 def accuracy(fit: Fit | Calibration, method: str = "map", cutoff: float = 0.5) -> Accuracy:
     """Estimate how accurate and how consistent classifications are.
 

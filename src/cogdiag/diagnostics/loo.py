@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag import progress
+from cogdiag.checks import takes
 from cogdiag.diagnostics.posterior_summary import require_bayesian
 from cogdiag.estimation.export import log_likelihoods
 from cogdiag.estimation.posterior import part_of
@@ -64,6 +65,7 @@ class LOO:
         return text
 
 
+@takes(Fit)
 def loo(fit: Fit) -> LOO:
     """Estimate by PSIS-LOO how well a fit with ``estimator="bayes"`` predicts new respondents.
 

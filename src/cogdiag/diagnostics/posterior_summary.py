@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Floats
+from cogdiag.checks import takes
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation import tables
 from cogdiag.estimation.convergence import r_hat_and_ess
@@ -108,6 +109,7 @@ class PosteriorSummary:
         return table
 
 
+@takes(Fit)
 def posterior_summary(fit: Fit) -> PosteriorSummary:
     """Summarise the posterior of a fit with ``estimator="bayes"``.
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogdiag import progress
 from cogdiag.arrays import Floats, Ints
-from cogdiag.checks import require_count
+from cogdiag.checks import require_count, takes
 from cogdiag.diagnostics.posterior_summary import require_bayesian
 from cogdiag.errors import LimitError
 from cogdiag.estimation import tables
@@ -65,6 +65,7 @@ class PredictiveChecks:
         )
 
 
+@takes(Fit)
 @one_blas_thread()
 def predictive_checks(fit: Fit, replicates: int = 400, seed: int = 0) -> PredictiveChecks:
     """Compare the responses with replicates from a fit with ``estimator="bayes"``.
