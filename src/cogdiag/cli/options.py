@@ -130,10 +130,17 @@ class Modelling:
     prior: Annotated[str | None, _estimation("auto: shrink the estimates, for small samples.")] = (
         None
     )
+    estimator: Annotated[
+        str, _estimation("ml (maximum likelihood) or bayes (posterior means).")
+    ] = "ml"
+    plug_in: Annotated[
+        bool, _estimation("Treat the estimates as true when scoring, as GDINA and Mplus do.")
+    ] = False
     starts: Annotated[int | None, _estimation("The number of starts; by default, as needed.")] = (
         None
     )
     seed: Annotated[int, _estimation("The seed of everything random.")] = 0
+    tolerance: Annotated[float, _estimation("EM ends when no parameter moves by this much.")] = 1e-6
     max_iterations: Annotated[int, _estimation("The most EM steps in one run.")] = 10_000
     threads: Annotated[int | None, _estimation(THREADS_HELP)] = None
 

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
 
+from cogdiag.checks import takes
 from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.reporting import page
 from cogdiag.reporting.plots.study import Lines, main_factor, measure_title, panels
@@ -18,6 +20,7 @@ from cogdiag.workflows.study.summaries import PROBABILITY_KINDS
 _MOST_FAILURES_SHOWN, _MOST_CONDITIONS_SHOWN = 50, 1000
 
 
+@takes(Study, "cogdiag.run_study")
 def write_study_report(study: Study, path: str | PathLike[str]) -> None:
     """Write a study's figures and tables as one self-contained HTML page.
 
@@ -95,7 +98,8 @@ def _figures(study: Study) -> Iterator[tuple[str, list[Markup]]]:
             for measure in measures
             if measure in rows and rows[measure].notna().any()
         ]
-        return [page.figure(panels(lines, shown, min(2, len(shown))), caption)] if shown else []
+        draw = partial(panels, lines, shown, min(2, len(shown)))
+        return [page.figure(draw, caption)] if shown else []
 
     yield "recovery", [f for label, rows in parts.items() for f in _recovery(lines, label, rows)]
     yield "accuracy", across_models("Share of profiles that are right.", "profile_accuracy")
@@ -125,7 +129,7 @@ def _recovery(lines: Lines, label: str, rows: pd.DataFrame) -> Iterator[Markup]:
         measures = [f"{kind}_{statistic}" for kind in kinds for statistic in statistics]
         caption = f"{label or 'Items'}: {' and '.join(map(names.__getitem__, statistics))}"
         if shown := [(_title(measure), rows, measure) for measure in measures]:
-            yield page.figure(panels(lines, shown, 2), f"{caption} on the logit scale.")
+            yield page.figure(partial(panels, lines, shown, 2), f"{caption} on the logit scale.")
 
 
 def _robust(study: Study) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from cogdiag.checks import takes
 from cogdiag.errors import InputError, LimitError, UnavailableError
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.standard_errors import StandardErrors, standard_errors
@@ -19,6 +20,7 @@ from cogdiag.reporting.plots.panels import Panel, Sheet
 _BAR, _BAR_WITHOUT_INTERVAL = "#6f9fc8", "#b4bec8"
 
 
+@takes(Fit)
 def item_probabilities(
     fit: Fit,
     ax: Axes | None = None,
@@ -71,7 +73,8 @@ def draw_steps(
 ) -> Axes:
     """Draw these steps' rows of a table of probabilities, which may have intervals."""
     table = table[table["item"].isin([step.label for step in steps])]
-    sheet = Sheet([panel_of(model, step) for step in steps], ax)
+    titles = [model.steps[at].label for at in model.display_order]
+    sheet = Sheet([panel_of(model, step) for step in steps], titles, ax)
     colours = [_BAR] * len(table)
     if "se" in table:
         colours = np.where(table["se"].isna(), _BAR_WITHOUT_INTERVAL, _BAR).tolist()
