@@ -27,7 +27,7 @@ class Products(NamedTuple):
     meat: Floats | None  # that of each sampling unit's weighted total, under a sampling design
 
 
-class _DistinctRows(NamedTuple):
+class DistinctRows(NamedTuple):
     """Equal rows of one cluster, merged."""
 
     sample: Sample
@@ -37,7 +37,7 @@ class _DistinctRows(NamedTuple):
 
 def score_products(fit: Fit, scores: RowScores, unseen: UnseenResponses | None = None) -> Products:
     """Add up the products, never holding more than a run of rows per thread."""
-    rows, n_clusters, sandwich = _distinct_rows(fit), count_clusters(fit), has_design(fit)
+    rows, n_clusters, sandwich = distinct_rows(fit), count_clusters(fit), has_design(fit)
 
     def add_up(part: slice) -> tuple[Floats, list[Evidence]]:
         sums, evidence = np.zeros((1 + sandwich, scores.n_params, scores.n_params)), []
@@ -79,7 +79,7 @@ def _add_gram(total: Floats, scores: Floats, touched: Flags) -> None:
 class _UnitTotals:
     """The weighted scores of the sampling units in one part of the rows."""
 
-    def __init__(self, rows: _DistinctRows, part: slice, n_params: int) -> None:
+    def __init__(self, rows: DistinctRows, part: slice, n_params: int) -> None:
         self._weights, self._squares = rows.sample.weights[part], rows.squares[part]
         self._clusters = None if rows.clusters is None else np.append(rows.clusters[part], -1)
         self._carried = np.zeros(n_params)  # of a cluster that goes on in the next run
@@ -97,7 +97,7 @@ class _UnitTotals:
         return totals[:, : len(begins) - goes_on], np.count_nonzero(totals, axis=1) > 0
 
 
-def _parts(rows: _DistinctRows, n_params: int) -> list[slice]:
+def _parts(rows: DistinctRows, n_params: int) -> list[slice]:
     """Cut the rows evenly, but never within a cluster."""
     n_rows, n_steps = rows.sample.binary.shape
     work = n_rows * (n_params**2 + 8 * n_steps * rows.sample.n_classes)
@@ -110,7 +110,8 @@ def _parts(rows: _DistinctRows, n_params: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise([*begins.tolist(), n_rows])]
 
 
-def _distinct_rows(fit: Fit) -> _DistinctRows:
+def distinct_rows(fit: Fit) -> DistinctRows:
+    """The rows that count, with equal ones merged."""
     rows, clusters = fit.sample.canonical_rows, fit.responses.clusters
     if clusters is not None:
         rows = rows[clusters[rows].argsort(kind="stable")]
@@ -121,7 +122,7 @@ def _distinct_rows(fit: Fit) -> _DistinctRows:
         new |= np.diff(clusters[rows]) != 0
     begins = np.flatnonzero(np.append(True, new))
     weights, squares = (np.add.reduceat(x, begins) for x in (sample.weights, sample.weights**2))
-    return _DistinctRows(
+    return DistinctRows(
         replace(part_of(sample, begins), weights=weights),
         squares,
         None if clusters is None else clusters[rows[begins]].astype(np.intp),
