@@ -62,7 +62,7 @@ def statistics(responses, q, groups):
     yield "`residuals`", lambda f, d: tabled(cd.residuals(f), "summary", "items"), "itemfit(f)"
     yield "`accuracy`", lambda f, d: tabled(cd.accuracy(f), "attributes"), "CA(f)"
     yield "`item_fit`", lambda f, d: cd.item_fit(f).table, "IRT.RMSD(cf)"
-    yield "`validate_q`", lambda f, d: cd.validate_q(f).suggested, "Qval(f)"
+    yield "`validate_q`", lambda f, d: cd.validate_q(f, "pvaf").suggested, "Qval(f)"
     yield "... Wald", lambda f, d: cd.validate_q(f, "wald").suggested, 'Qval(f, method = "wald")'
     yield (
         "... iterative",

@@ -37,7 +37,7 @@ def test_absolute_fit_and_accuracy(shared, name):
 @pytest.mark.parametrize("name", ["ecpe-gdina", "dtmr-gdina"])
 def test_pvaf(shared, name):
     fit, known = at_reference(shared, name)
-    result = cd.validate_q(fit)
+    result = cd.validate_q(fit, "pvaf")
     theirs = pd.DataFrame(known["pvaf"]).T
     pd.testing.assert_frame_equal(result.pvaf, theirs, check_names=False, atol=5.1e-5, rtol=0)
     assert result.suggested.astype(str).agg("".join, axis=1).to_dict() == known["suggested_q"]
@@ -45,7 +45,7 @@ def test_pvaf(shared, name):
 
 def test_stepwise_wald_and_the_predicted_cutoff_give_gdinas_changes(shared):
     fit, _ = at_reference(shared, "ecpe-gdina")
-    wald, auto = cd.validate_q(fit, "wald"), cd.validate_q(fit, cutoff="auto")
+    wald, auto = cd.validate_q(fit, "wald"), cd.validate_q(fit, "pvaf", "auto")
     assert wald.changes.suggested.to_dict() == {"E9": "101", "E13": "101", "E17": "010"}
     assert auto.changes.suggested.to_dict() == {"E3": "100"}
     assert auto.cutoff == pytest.approx(0.8629, abs=2e-4)

@@ -8,7 +8,7 @@ from cogdiag.diagnostics.pvaf import candidates_of
 from cogdiag.diagnostics.q_stepwise import _covariances, _Trial
 from cogdiag.estimation.information import information
 
-METHODS = ["pvaf", "iterative", "wald"]
+METHODS = ["evidence", "pvaf", "iterative", "wald"]
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ def test_prerequisites_are_not_removed_for_want_of_evidence(method):
 
 
 def test_empty_classes_break_ties_towards_fewer_attributes():
-    result = cd.validate_q(cd.fit(*dina_data(100, noise=0.02, chain=True), starts=1))
+    result = cd.validate_q(cd.fit(*dina_data(100, noise=0.02, chain=True), starts=1), "pvaf")
     assert np.isfinite(result.pvaf).all(axis=None)
     assert result.suggested.loc["i15"].tolist() == [0, 0, 1]
 
@@ -112,7 +112,7 @@ def test_no_row_or_column_is_emptied(method):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "hull"}, "Choose from pvaf"),
+        ({"method": "hull"}, "Choose from evidence, pvaf"),
         ({"cutoff": 95}, "between 0 and 1"),
         ({"bootstrap": -1}, "whole number"),
         ({"locked": ["i99"]}, "Unknown item"),

@@ -1,4 +1,4 @@
-"""The Q-matrix that the data suggest, by each of three methods."""
+"""The Q-matrix that the data suggest, by each of four methods."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cogdiag.arrays import Flags, Ints
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.data.names import listing
 from cogdiag.diagnostics.pvaf import Candidates, candidates_of
+from cogdiag.diagnostics.q_evidence import MOST_ATTRIBUTES, search_by_evidence
 from cogdiag.diagnostics.q_stepwise import stepwise_wald
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.result import Fit
@@ -22,6 +24,7 @@ class Suggestion(NamedTuple):
 
     entries: Ints
     notes: tuple[str, ...] = ()
+    log_bayes_factors: Floats | None = None  # per row, over the current vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,19 @@ def refitted(fit: Fit, model: Model) -> Fit:
         return fit.refit(model)
     except InputError as error:
         raise UnavailableError(f"This method must refit the model, and cannot. {error}") from None
+
+
+def by_evidence(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+    """Change an entry only where a Bayes factor speaks for that."""
+    q, vectors = fit.model.q, candidates.vectors
+    allowed = rules.allowed(q.entries, candidates)
+    chosen, gains = search_by_evidence(fit, candidates, allowed, rules.cutoff_for(fit))
+    entries, notes, _ = _guarded(fit.model, vectors[chosen])
+    long = np.flatnonzero(np.count_nonzero(q.entries, axis=1) > MOST_ATTRIBUTES)
+    if labels := listing(q.row_labels[row] for row in long):
+        notes += (f"Left as they are, for needing over {MOST_ATTRIBUTES} attributes: {labels}.",)
+    # Where a guard took part of a change back, the evidence is not that of what is left.
+    return Suggestion(entries, notes, np.where((entries == vectors[chosen]).all(1), gains, np.nan))
 
 
 def by_pvaf(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
@@ -98,6 +114,7 @@ def by_wald(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
 
 
 METHODS: dict[str, Callable[[Fit, Candidates, Rules], Suggestion]] = {
+    "evidence": by_evidence,
     "pvaf": by_pvaf,
     "iterative": by_iteration,
     "wald": by_wald,

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Flags, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import require_choice, require_count
 from cogdiag.data import QMatrix, Responses
 from cogdiag.data.names import listing
@@ -27,6 +27,7 @@ from cogdiag.models.specify import find_rows
 from cogdiag.threads import one_blas_thread
 
 _FEW_PER_CLASS = 20
+_FEW_FOR_EVIDENCE = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class QValidation:
 
     Attributes
     ----------
-    method : {"pvaf", "iterative", "wald"}
+    method : {"evidence", "pvaf", "iterative", "wald"}
     cutoff : float
     n_replicates : int
         The bootstrap samples that could be fitted.
@@ -50,6 +51,7 @@ class QValidation:
     _entries: Ints = field(repr=False)
     _candidates: Candidates = field(repr=False)
     _replicates: Ints | None = field(repr=False)
+    _log_bayes_factors: Floats | None = field(repr=False)
 
     def __str__(self) -> str:
         count = f"{len(self.changes) or 'none'} of {len(self._entries)}"
@@ -82,6 +84,7 @@ class QValidation:
     def changes(self) -> pd.DataFrame:
         """The items to change: both vectors, and their PVAF.
 
+        Under "evidence", ``log10_bf`` is the Bayes factor of the change, as a power of ten.
         After a bootstrap, ``recurrence`` is the share of samples that suggest the same vector.
         """
         current, suggested, names = self._q.entries, self._entries, np.array(self._q.attributes)
@@ -93,6 +96,8 @@ class QValidation:
             "pvaf_current": self._candidates.of(current),
             "pvaf_suggested": self._candidates.of(suggested),
         }
+        if self._log_bayes_factors is not None:
+            columns["log10_bf"] = self._log_bayes_factors / np.log(10)
         if self._replicates is not None:
             columns["recurrence"] = (self._replicates == suggested).all(axis=2).mean(axis=0)
         return pd.DataFrame(columns, self._index)[(current != suggested).any(axis=1)]
@@ -133,7 +138,7 @@ class QValidation:
 @one_blas_thread()
 def validate_q(
     fit: Fit,
-    method: str = "pvaf",
+    method: str = "evidence",
     cutoff: float | Literal["auto"] = 0.95,
     locked: Any = None,
     bootstrap: int = 0,
@@ -145,12 +150,15 @@ def validate_q(
     ----------
     fit : Fit
         Best a G-DINA fit.
-    method : {"pvaf", "iterative", "wald"}
-        The simplest vector that passes the cut-off; the same with a refit after each change; or a
-        search by Wald tests, on an unconstrained G-DINA fit.
+    method : {"evidence", "pvaf", "iterative", "wald"}
+        "evidence" changes an entry only where a Bayes factor above 3 speaks for that. The
+        others are the published rules, which change many right rows in small samples: the simplest
+        vector that passes the cut-off; the same with a refit after each change; and a search by
+        Wald tests, on an unconstrained G-DINA fit.
     cutoff : float or "auto"
-        The proportion of variance that a vector must account for. "auto" predicts the best one
-        from the sample size, the test's length and the items' quality.
+        The proportion of variance that a vector must account for; under "evidence", one that does
+        so gains no attribute. "auto" predicts the best cut-off for "pvaf" from the sample size,
+        the test's length and the items' quality.
     locked : list, mapping or DataFrame, optional
         Entries that must stay: items, ``(item, attribute)`` pairs, ``{item: attributes}``, or a
         table of true and false like the Q-matrix. Fixed and bounded items are always locked.
@@ -176,7 +184,7 @@ def validate_q(
     if method == "wald":
         fit = _saturated(fit)
     candidates = candidates_of(fit)
-    entries, notes = METHODS[method](fit, candidates, rules)
+    entries, notes, log_bayes_factors = METHODS[method](fit, candidates, rules)
 
     def repeat(responses: Responses) -> Ints:
         again = (
@@ -191,11 +199,12 @@ def validate_q(
         method,
         rules.cutoff_for(fit),
         len(repeats),
-        (*notes, *_notes(fit, candidates)),
+        (*notes, *_notes(fit, candidates, method)),
         fit.model.q,
         entries,
         candidates,
         np.array(repeats) if repeats else None,
+        log_bayes_factors,
     )
 
 
@@ -245,14 +254,20 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
-def _notes(fit: Fit, candidates: Candidates) -> Iterator[str]:
+def _notes(fit: Fit, candidates: Candidates, method: str) -> Iterator[str]:
     q, n_classes = fit.model.q, len(fit.model.classes)
     if n_classes == 2:
         yield "With one attribute there is only one q-vector, so there is nothing to validate."
     if flat := [q.row_labels[row] for row in np.flatnonzero(np.isnan(candidates.pvaf[:, -1]))]:
         yield f"Left as they are, since success on them does not vary: {listing(flat)}."
-    if np.median(candidates.counts.answered.sum(axis=1)) < _FEW_PER_CLASS * n_classes:
+    n_responses = np.median(candidates.counts.answered.sum(axis=1))
+    if method != "evidence" and n_responses < _FEW_PER_CLASS * n_classes:
         yield (
             f"Items have fewer than {_FEW_PER_CLASS} responses per class, so chance favours "
             "vectors with more attributes. A bootstrap shows which suggestions recur."
+        )
+    elif method == "evidence" and n_classes > 2 and n_responses < _FEW_FOR_EVIDENCE:
+        yield (
+            f"With under {_FEW_FOR_EVIDENCE} responses per item, a wrong entry often leaves too "
+            "little evidence: an item without a suggestion is not thereby confirmed."
         )

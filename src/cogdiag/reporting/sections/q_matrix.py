@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from cogdiag.diagnostics.q_evidence import LEAST_BAYES_FACTOR
 from cogdiag.diagnostics.q_validation import QValidation
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text
 from cogdiag.reporting.plots.mesa import mesa, panels_of, points_by_item
@@ -39,8 +40,11 @@ def _validation(validation: QValidation) -> Iterator[Block]:
     if validation.pvaf.shape[1] == 1:
         yield from map(Text, validation.notes)
         return
+    rule = f"At a cut-off of {validation.cutoff:.2f}"
+    if validation.method == "evidence":
+        rule = f"Asking a Bayes factor of {LEAST_BAYES_FACTOR} for each change"
     yield Text(
-        f"At a cut-off of {validation.cutoff:.2f}, validation suggests another q-vector for "
+        f"{rule}, validation suggests another q-vector for "
         f"{len(changes) or 'none'} of the Q-matrix's {counted(count, 'row')}. "
         + " ".join(validation.notes)
     )
@@ -52,6 +56,8 @@ def _validation(validation: QValidation) -> Iterator[Block]:
         "PVAF is the share of the item's variance over profiles that a vector accounts for. No "
         "change was applied; to try them, pass tables/q_suggested.csv as the Q-matrix."
     )
+    if "log10_bf" in changes:
+        note += " log10_bf is the Bayes factor as a power of ten: 2 means 100 to 1 for the change."
     if validation.recurrence is not None:
         caption = "Share of bootstrap samples that change each entry."
         yield Table("q_recurrence", caption, validation.recurrence, shown=False)
@@ -80,7 +86,10 @@ def _mesas(validation: QValidation) -> Iterator[Plot]:
             else f"the first {len(items)} items"
         )
     points = points_by_item(validation, items)
-    note = "Choose the vector at the edge of the plateau. The dashed line is the cut-off."
+    note = (
+        "A sound vector lies at the edge of the plateau; the dashed line is the cut-off. In small "
+        "samples chance alone makes PVAF rise with every attribute."
+    )
     for at, part in enumerate(pages(panels_of(points)) if points else ()):
         caption = f"Mesa plots of {which}{', continued' * bool(at)}."
         yield Plot(caption, partial(mesa, validation, items=list(points)[part]), note)
