@@ -33,7 +33,9 @@ class Steps:
         int, _step("Bootstrap replicates for LR tests, Q suggestions and a hierarchy; 0 for none.")
     ] = 0
     errors: Annotated[str, _step("Standard errors: full, items or bootstrap.")] = "full"
-    q_method: Annotated[str, _step("Q-matrix validation: pvaf, iterative or wald.")] = "pvaf"
+    q_method: Annotated[str, _step("Q-matrix validation: evidence, pvaf, iterative or wald.")] = (
+        "evidence"
+    )
     q_cutoff: Annotated[str, _step("The PVAF to reach: a proportion, or auto.")] = "0.95"
     lock: Annotated[
         str | None,

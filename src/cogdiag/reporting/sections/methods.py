@@ -13,6 +13,7 @@ from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.wording import counted, joined
 
 _Q_METHODS = {
+    "evidence": "Bayes factors and the proportion of variance accounted for (PVAF)",
     "pvaf": "the proportion of variance accounted for (PVAF)",
     "iterative": "iterative PVAF",
     "wald": "stepwise Wald tests",

@@ -7,7 +7,7 @@ from cogdiag.checks import CLASSIFICATIONS, require_choice, require_count, requi
 
 _CHOICES = {
     "errors": ("full", "items", "bootstrap"),
-    "q_method": ("pvaf", "iterative", "wald"),
+    "q_method": ("evidence", "pvaf", "iterative", "wald"),
     "selection_rule": ("simpler", "largest_p"),
     "selection_test": ("wald", "lr"),
     "adjust": ("holm", "bonferroni"),

@@ -48,7 +48,7 @@ def analyze(
     model: ModelChoice | None = None,
     bootstrap: int = 0,
     errors: Literal["full", "items", "bootstrap"] = "full",
-    q_method: Literal["pvaf", "iterative", "wald"] = "pvaf",
+    q_method: Literal["evidence", "pvaf", "iterative", "wald"] = "evidence",
     q_cutoff: float | Literal["auto"] = 0.95,
     locked: Any = None,
     selection_rule: Literal["simpler", "largest_p"] = "simpler",
