@@ -56,11 +56,11 @@ def with_gaps(truth, rng):
     return replace(data, scores=np.where(rng.random(data.scores.shape) < 0.2, -1, data.scores))
 
 
-def weighted(truth, rng):
+def weighted(truth, rng, n=N):
     """Low scorers are three times as likely to be sampled, and weigh a third."""
-    pool = truth.draw(np.zeros(4 * N, int), rng)[0]
+    pool = truth.draw(np.zeros(4 * n, int), rng)[0]
     weights = np.where(pool.scores.sum(axis=1) < 6, 1.0, 3.0)
-    rows = np.flatnonzero(rng.random(4 * N) < 1 / weights)[:N]
+    rows = np.flatnonzero(rng.random(4 * n) < 1 / weights)[:n]
     return replace(pool.take(rows), weights=weights[rows])
 
 
@@ -173,10 +173,60 @@ def dif(reps):
         yield {"Case": name} | rate(p[:, ~planted]) | {"Power": rate(p[:, planted])["Rejected"]}
 
 
+def unrelated_weights(truth, rng, n):
+    return replace(truth.draw(np.zeros(n, int), rng)[0], weights=rng.lognormal(0, 0.7, n))
+
+
+def copying_in_schools(truth, rng, n):
+    """Half of a school's 20 pupils share a profile; those copy a quarter of their answers."""
+    schools = np.arange(n) // 20
+    own, common = (rng.choice(8, n, p=truth.proportions[0]) for _ in range(2))
+    classes = np.where(rng.random(n) < 0.5, common[schools], own)
+    scores, first = truth.respond(classes, np.zeros(n, int), rng), schools * 20
+    copied = (rng.random(scores.shape) < 0.25) & (classes == classes[first])[:, None]
+    return Responses(np.where(copied, scores[first], scores), tuple(Q.index), clusters=schools)
+
+
+def dif_on_bounds(reps):
+    fair = items("gdina", (0.005, 0.2), (0.2, 0.005))
+    biased = fair | {"i02": fair["i02"] | {"0": fair["i02"]["0"] + 0.12}}
+    truths = population(fair, LOW), population(biased, SPARSE)
+    near, planted = Q.index.isin(["i01", "i14", "i15"]), Q.index == "i02"
+    draws = {
+        "informative weights": weighted,
+        "unrelated weights": unrelated_weights,
+        "clusters of 20": copying_in_schools,
+    }
+    for (name, draw), n in product(draws.items(), (300, 1000)):
+        p = []
+        for rng in streams(reps):
+            a, b = (draw(truth, rng, n) for truth in truths)
+            if a.clusters is None:
+                design = {"weights": np.append(a.weights, b.weights)}
+            else:
+                design = {"clusters": np.append(a.clusters, b.clusters + n)}
+            scores = pd.DataFrame(np.vstack([a.scores, b.scores]), columns=Q.index)
+            p.append(cd.dif(scores, Q, np.repeat(["a", "b"], n), starts=1, **design).table["p"])
+        p = np.array(p)
+        yield (
+            {"Case": f"{name}, {n:,} per group"}
+            | rate(p[:, ~planted])
+            | {
+                "Rejected, near a bound": rate(p[:, near])["Rejected"],
+                "Untested": f"{np.isnan(p).mean():.1%}",
+                "Power": rate(p[:, planted])["Rejected"],
+            }
+        )
+
+
 PARTS = {
     "coverage": ("95% intervals (SE / SD is the median over parameters)", coverage),
     "tests": ("True hypotheses rejected at the 5% level", model_tests),
     "dif": ("DIF at the 5% level: 14 fair items, and one that is 0.10 easier in one group", dif),
+    "bounds": (
+        "DIF at the 5% level under a sampling design, with items near a bound",
+        dif_on_bounds,
+    ),
 }
 
 

@@ -63,6 +63,7 @@ def test_an_item_that_a_group_never_took_and_an_empty_group():
     assert result.effects.query("item == 'i14'")["signed"].isna().tolist() == [True, False]
     assert set(result.probabilities.query("item == 'i14'")["group"]) == {"a", "c"}
     assert "no respondents: group 'd'" in str(result)
+    assert "1 of the 15 items could not be tested (taken in one group only: 1)." in str(result)
 
 
 @pytest.mark.parametrize("method", ["wald", "lr"])
@@ -150,3 +151,29 @@ def test_prevalence_that_the_items_leave_open_is_not_tested():
     q = Q.drop(["i03", "i06", "i09"])
     found = cd.compare_groups(fit(BIASED[q.index], "dina", q=q, groups=BIASED["group"]))
     assert found.tests["reason"].tolist() == ["", "", "the items leave it open"]
+
+
+def _near_a_bound(seed, guess=0.003):
+    """Two groups of 300, with items on which next to nobody guesses, and unequal weights."""
+    guesses = np.where(np.arange(15) % 3 == 0, 0.003, 0.15)
+    second = np.where(Q.index == "i01", guess, guesses)
+    data = pd.concat([dina([seed, 0], 300, guess=guesses), dina([seed, 1], 300, guess=second)])
+    weights = np.random.default_rng(seed).lognormal(0, 0.7, 600)
+    return data.reset_index(drop=True), {"groups": np.repeat(["a", "b"], 300), "weights": weights}
+
+
+def test_under_weights_items_on_a_bound_are_tested_at_the_level():
+    samples = (_near_a_bound(seed) for seed in range(40))
+    p = np.array([cd.dif(fit(data, "dina", **design)).table["p"] for data, design in samples])
+    assert not np.isnan(p).any() and 0.015 <= np.mean(p[:, ::3] < 0.05) <= 0.08
+    data, design = _near_a_bound(0, guess=0.3)
+    assert cd.dif(fit(data, "dina", **design)).flagged == ["i01"]
+
+
+def test_copies_within_clusters_leave_the_corrected_lr_as_it_was():
+    data, design = _near_a_bound(1)
+    once = fit(data, "dina", groups=design["groups"])
+    rows = np.arange(600).repeat(4)
+    copied = fit(data.iloc[rows], "dina", groups=design["groups"][rows], clusters=rows)
+    first, second = (cd.dif(each).table["statistic"] for each in (once, copied))
+    assert_allclose(second, first, rtol=0.01, atol=0.01)

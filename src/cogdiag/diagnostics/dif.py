@@ -10,6 +10,7 @@ import pandas as pd
 from cogdiag import progress
 from cogdiag.checks import require_choice, require_fraction
 from cogdiag.data.names import listing
+from cogdiag.diagnostics.dif_design import rao_scott
 from cogdiag.diagnostics.dif_effects import copies_by_step, describe_items
 from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
 from cogdiag.diagnostics.wald import (
@@ -80,9 +81,20 @@ class DIF:
         """The items whose adjusted p-value is at most `alpha`."""
         return self.table["item"][self.table["flagged"]].tolist()
 
+    @property
+    def untested(self) -> str:
+        """How many items, anchors aside, have no test, and why; empty if all have one."""
+        reasons = self.table["reason"][self.table["p"].isna() & (self.table["reason"] != ANCHOR)]
+        if reasons.empty:
+            return ""
+        counts = "; ".join(
+            f"{reason}: {n}" for reason, n in reasons.groupby(reasons).size().items()
+        )
+        return f"{len(reasons)} of the {len(self.table)} items could not be tested ({counts})."
+
     def to_dict(self) -> dict[str, Any]:
         """The tests and effects, ready for JSON."""
-        plain = {key: getattr(self, key) for key in ("method", "alpha", "flagged")}
+        plain = {key: getattr(self, key) for key in ("method", "alpha", "flagged", "untested")}
         plain |= {key: list(getattr(self, key)) for key in ("groups", "anchors", "notes")}
         tables = {"items": self.table, "effects": self.effects, "probabilities": self.probabilities}
         return plain | {
@@ -96,6 +108,7 @@ class DIF:
             f"DIF under {self.fit.model.title} between {listing(self.groups)} ({test})",
             f"Anchors: {listing(self.anchors) if self.anchors else 'none'}",
             f"Flagged (Holm, level {self.alpha:g}): {', '.join(self.flagged) or 'none'}",
+            *filter(None, [self.untested]),
             f"Effects are differences in expected score from group {self.groups[0]}.",
         ]
         table = as_text(self.table.assign(flagged=np.where(self.table["flagged"], "*", "")))
@@ -132,7 +145,8 @@ def dif(
         As in `cogdiag.fit`.
     method : {"wald", "lr"}
         "lr" takes a refit per item, and allows neither clusters nor unequal weights. Under
-        "wald", an item with an estimate on a bound gets the LR test, or none if that is not valid.
+        "wald", an item with an estimate on a bound gets the LR test, corrected for any weights or
+        clusters.
     anchors : list of str or int, optional
         Items known to be free of DIF, by name or 0-based position. They are shared, not tested.
     purify : bool
@@ -252,11 +266,12 @@ def _test_items(
             large = freed.refit(freeing(others | {item})) if item in shared else freed
             if method == "wald" and not _has_estimate_on_bound(large, item):
                 return _Finding(_wald(large, item), large)
-            if has_design(large):
-                return _Finding(untestable("an estimate is on a bound"), large)
             small = freed if item in shared else freed.refit(freeing(others - {item}))
-            df = large.n_identified_params - small.n_identified_params
-            return _Finding(chi_square(deviance_gap(small, large), df), large)
+            df = large.model.n_item_params - small.model.n_item_params
+            gap = deviance_gap(small, large)
+            if has_design(large):
+                return _Finding(rao_scott(gap, df, small, item, copies[item]), large)
+            return _Finding(chi_square(gap, df), large)
 
         refits = method == "lr" or shared or any(_has_estimate_on_bound(freed, i) for i in others)
         n_threads = fit.settings.n_threads if refits else 1

@@ -46,14 +46,19 @@ def _dif(result: DIF, name: str) -> Iterator[Block]:
     table = result.table.set_index("item")
     yield Table("dif", f"DIF tests under {name}.", table, shown=False)
     yield Table("dif_effects", "DIF effect sizes.", result.effects.set_index("item"), shown=False)
-    yield Text(
-        f"Differential item functioning (DIF) was tested under {name} by Wald tests, with every "
-        f"item free to differ between the groups. {len(result.flagged) or 'None'} of "
-        f"{table['p'].count()} are flagged after Holm's adjustment. Without anchors, a shift "
-        "that most items share may be a difference in mastery: cogdiag dif takes --anchors and "
-        "--purify."
-    )
-    which = f"the {_MOST_ITEMS} items of smallest p" if len(table) > _MOST_ITEMS else "each item"
+    sentences = [
+        f"Differential item functioning (DIF) was tested under {name} by Wald tests, or by "
+        "likelihood ratios where an estimate is on a bound, with every item free to differ between "
+        f"the groups. {len(result.flagged) or 'None'} of the {table['p'].count()} tested items are "
+        "flagged after Holm's adjustment.",
+        result.untested,
+        "Without anchors, a shift that most items share may be a difference in mastery: cogdiag "
+        "dif takes --anchors and --purify.",
+    ]
+    yield Text(" ".join(filter(None, sentences)))
+    which = "each item that was freed" if result.untested else "each item"
+    if result.effects["item"].nunique() > _MOST_ITEMS:
+        which = f"the {_MOST_ITEMS} items of smallest p"
     note = (
         "A marker is the mean difference at equal profiles, and a tick its mean absolute value; "
         "they part where the direction changes with the profile. Flagged items are named in red."
