@@ -6,17 +6,18 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.wald import Outcome, holm, untestable, wald_test
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.covariance import Covariance
 from cogdiag.estimation.information import information
-from cogdiag.estimation.posterior import reaching
+from cogdiag.estimation.posterior import level_columns, reaching
 from cogdiag.estimation.respondents import level_labels
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.spread import describe
 from cogdiag.estimation.standard_errors import ON_BOUND, intervals
 from cogdiag.estimation.tables import as_text
+from cogdiag.estimation.undetermined import never_asked, open_in_groups
 from cogdiag.threads import one_blas_thread
 
 
@@ -27,7 +28,8 @@ class GroupComparison:
     Attributes
     ----------
     prevalence : DataFrame
-        Columns attribute, group, prevalence, se, lower and upper (95%), and reason.
+        Columns attribute, group, prevalence, se, lower and upper (95%), and reason. A prevalence
+        that is not identified is NaN.
     differences : DataFrame
         Per attribute and pair of groups: difference (group minus versus), se, lower, upper, p and
         adjusted_p (Holm, over the table).
@@ -75,15 +77,21 @@ def compare_groups(fit: Fit) -> GroupComparison:
         raise UnavailableError("Comparing groups needs a fit with two or more: give `groups`.")
     if fit.convergence is None:
         raise UnavailableError("Comparing groups needs estimates; this fit only scored responses.")
-    shares, covariance, is_open = _prevalences(fit)
+    shares, covariance = _prevalences(fit)
+    is_open = open_in_groups(model, fit.identification, fit.class_sizes).T.ravel()
+    unasked = never_asked(model, fit.sample)[:, [k for k, _ in level_columns(model)]].T.ravel()
     attributes, groups = list(level_labels(model)), model.groups
     errors = covariance.errors()
-    causes = {"the items leave it open": is_open, ON_BOUND: (shares < 1e-5) | (shares > 1 - 1e-5)}
+    causes = {
+        "a group answered no item on it": is_open & unasked,
+        "the items leave it open": is_open,
+        ON_BOUND: (shares < 1e-5) | (shares > 1 - 1e-5),
+    }
     prevalence = pd.DataFrame(
         {
             "attribute": np.repeat(attributes, len(groups)),
             "group": groups * len(attributes),
-            "prevalence": shares,
+            "prevalence": np.where(is_open, np.nan, shares),
             **intervals(shares, errors, covariance.critical_value, causes),
         }
     )
@@ -91,7 +99,9 @@ def compare_groups(fit: Fit) -> GroupComparison:
     under_prior = "not valid under a prior" * bool(fit.prior)
 
     def test(places: list[int]) -> Outcome:
-        if reason := next(filter(None, reasons[places]), under_prior):
+        if reason := next(
+            filter(None, [*reasons[places][is_open[places]], *reasons[places]]), under_prior
+        ):
             return untestable(reason)
         contrasts = np.diff(np.eye(len(places)), axis=0)
         return wald_test(contrasts @ shares[places], covariance[np.array(places)].of(contrasts))
@@ -105,21 +115,16 @@ def compare_groups(fit: Fit) -> GroupComparison:
     return GroupComparison(prevalence, differences.join(by_pair), tests, describe(fit))
 
 
-def _prevalences(fit: Fit) -> tuple[Floats, Covariance, Flags]:
-    """By attribute and then group: the shares, their covariance, and if a split could move them."""
+def _prevalences(fit: Fit) -> tuple[Floats, Covariance]:
+    """By attribute and then group: the shares, and their covariance."""
     model, known = fit.model, information(fit)
     reached = reaching(model, model.classes.profiles)
     shape = reached.shape[1], model.n_groups
     gradient = np.zeros((*shape, len(known.structure.matrix)))
-    is_open = np.zeros(shape, bool)
     for group, (classes, columns, jacobian) in enumerate(known.supports):
         gradient[:, group, columns] = reached[classes].T @ jacobian
-        if model.leaves_attributes_open:
-            sets = model.class_sets[0][classes]
-            lowest, highest = (reaching(model, end[sets]) for end in model.set_ranges)
-            is_open[:, group] = (lowest != highest).any(axis=0)
     shares = (fit.estimates.proportions @ reached).T.ravel()
-    return shares, known.structure.of(np.concatenate(gradient)), is_open.ravel()
+    return shares, known.structure.of(np.concatenate(gradient))
 
 
 def _differences(

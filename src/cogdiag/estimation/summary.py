@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.names import listing
+from cogdiag.estimation import undetermined
 from cogdiag.estimation.sampler import Chains
 
 if TYPE_CHECKING:
@@ -36,14 +37,7 @@ def notes(fit: "Fit") -> Iterator[str]:
     model = fit.model
     if model.groups and (empty := set(fit.responses.group_names) - set(model.groups)):
         yield f"Left out for having no respondents: group {listing(sorted(empty))}."
-    if model.leaves_attributes_open:
-        ranges = fit.prevalence_range
-        yield (
-            f"The items tell apart only {len(model.class_sets[1]):,} sets of the "
-            f"{len(model.classes):,} profiles, and profiles within a set share its mass equally. "
-            f"So {listing(ranges.index[ranges.highest > ranges.lowest])} cannot be determined for "
-            "some respondents, who are flagged, and prevalence is known only within a range."
-        )
+    yield from _open_attributes(fit)
     if model.limits:
         fixed = [model.q.row_labels[row] for row in sorted(model.fixed_rows)]
         bounded = [label for label in model.limits if label not in fixed]
@@ -56,6 +50,39 @@ def notes(fit: "Fit") -> Iterator[str]:
         steps = (model.steps[at] for at in model.display_order)
         if labels := listing(step.label for step in steps if bound[step.cells].any()):
             yield f"{bound.sum()} of {len(bound)} probabilities sit on a bound, in {labels}."
+
+
+def _open_attributes(fit: "Fit") -> Iterator[str]:
+    model, known = fit.model, fit.identification
+    if not known.open.any():
+        return
+    names, by_design = np.array(model.q.attributes), model.identification.open
+    if by_design.any():
+        cause = "The same items need some attributes, so the fit cannot say which is which"
+        if model.leaves_attributes_open:
+            split = "profiles within a set share its mass equally"
+            if not model.saturated_structure:
+                split = f"the {model.structure_name} structure does not settle how a set is split"
+            cause = (
+                f"The items tell apart only {len(model.class_sets[1]):,} sets of the "
+                f"{len(model.classes):,} profiles, and {split}"
+            )
+        yield (
+            f"{cause}. So {listing(names[by_design.any(axis=0)])} cannot be determined for some "
+            "respondents, who are flagged, and prevalence is known only within a range."
+        )
+    unasked = known.open & undetermined.never_asked(model, fit.sample)
+    causes = {
+        "an item on": unasked,
+        "the items that single out": known.open & ~by_design & ~unasked,
+    }
+    for items, flags in causes.items():
+        for group in np.flatnonzero(flags.any(axis=1)):
+            who = f"Nobody in group '{model.groups[group]}'" if model.groups else "Nobody"
+            yield (
+                f"{who} answered {items} {listing(names[flags[group]])}, so prevalence there is "
+                "known only within a range."
+            )
 
 
 def cautions(fit: "Fit") -> Iterator[str]:
@@ -145,18 +172,21 @@ def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
     criteria = {"log-likelihood": fit.loglik} | {
         title: getattr(fit, key) for key, title in CRITERIA.items()
     }
-    prevalence = (
-        fit.prevalence_range if fit.model.leaves_attributes_open else fit.prevalence.to_frame()
-    )
+    tables = {"Fit": pd.DataFrame(criteria, [""]), "Prevalence": fit.prevalence.to_frame()}
     classes, title = fit.class_proportions, "Class proportions"
     if len(classes) > _MOST_CLASSES_SHOWN:
         classes, title = classes.nlargest(_MOST_CLASSES_SHOWN), "Largest classes"
-    return {
-        "Fit": pd.DataFrame(criteria, [""]),
-        "Prevalence": prevalence,
-        title: classes.to_frame(),
-        "Items": fit.guess_slip,
-    }
+    if fit.open_attributes:
+        tables["Prevalence"] = fit.prevalence_range.assign(prevalence=identified_prevalence(fit))
+    else:
+        tables[title] = classes.to_frame()
+    return tables | {"Items": fit.guess_slip}
+
+
+def identified_prevalence(fit: "Fit") -> pd.Series:
+    """Prevalence, without the values that are known only within a range."""
+    is_open = undetermined.open_in_groups(fit.model, fit.identification, fit.class_sizes)
+    return fit.prevalence.mask(is_open.any(axis=0))
 
 
 def as_text(fit: "Fit") -> str:
@@ -207,5 +237,6 @@ def as_dict(fit: "Fit") -> dict[str, Any]:
         ).to_dict(),
         "prevalence": fit.prevalence.to_dict(),
         "prevalence_range": fit.prevalence_range[["lowest", "highest"]].T.to_dict("list"),
+        "open_attributes": fit.open_attributes,
         "notes": list(fit.notes),
     }

@@ -2,12 +2,23 @@
 
 import numpy as np
 
-from cogdiag.arrays import Flags, Floats
+from cogdiag.arrays import Flags, Floats, frozen
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.posterior import best_classes, level_columns, posteriors, reaching, runs
+from cogdiag.estimation.posterior import (
+    best_classes,
+    level_columns,
+    part_of,
+    posteriors,
+    reaching,
+    runs,
+)
 from cogdiag.estimation.sample import Sample
+from cogdiag.models.identification import ClassSets, Identification
 from cogdiag.models.model import Model
 from cogdiag.threads import one_blas_thread
+
+# A prevalence whose range is narrower than this reads the same at both ends.
+LEAST_RANGE = 0.005
 
 
 @one_blas_thread()
@@ -21,32 +32,95 @@ def unasked(model: Model, sample: Sample) -> Flags:
     return flags
 
 
-def undetermined(calibration: Calibration, sample: Sample) -> Flags:
+def in_each_group(sample: Sample, flags: Flags) -> Flags:
+    """Groups x the columns of `flags`: whether any of the group's respondents has the flag."""
+    members = (sample.counted & (sample.groups == group) for group in range(sample.n_groups))
+    return np.array([flags.any(axis=0, where=each[:, None]) for each in members])
+
+
+def never_asked(model: Model, sample: Sample) -> Flags:
+    """Groups x attributes: where a group has respondents, and none answered on the attribute."""
+    present = in_each_group(sample, sample.counted[:, None])
+    return present & ~in_each_group(sample, ~unasked(model, sample))
+
+
+def identification(model: Model, sample: Sample) -> Identification:
+    """What the items that each group answered can identify."""
+    if sample.binary.min(initial=0) >= 0:
+        return model.identification
+    taken = in_each_group(sample, sample.binary >= 0)
+    taken[~taken.any(axis=1)] = True  # scoring need not have respondents of every group
+    return model.identification if taken.all() else model.identification_from(frozen(taken))
+
+
+def undetermined(calibration: Calibration, sample: Sample, known: Identification) -> Flags:
     """Rows x attributes: where the result does not rest on responses that could show it.
 
-    That is so if the row was not asked about the attribute; if the attribute varies within the
-    row's most probable set of inseparable classes; or if another split of their mass could carry
-    its probability across one half.
+    That is so if the row was not asked about the attribute, or if the attribute is open and the
+    row's result depends on how inseparable classes are split.
     """
-    model = calibration.model
-    flags = unasked(model, sample)
-    if not model.leaves_attributes_open:
-        return flags
-    set_of_class, _ = model.class_sets
-    order, sizes = set_of_class.argsort(kind="stable"), np.bincount(set_of_class)
-    lowest, highest = model.set_ranges
+    flags = unasked(calibration.model, sample)
+    for group in np.flatnonzero(known.open.any(axis=1)):
+        if (rows := np.flatnonzero(sample.groups == group)).size:
+            depends = _depends_on_split(calibration, part_of(sample, rows), known.sets[group])
+            flags[rows] |= depends & known.open[group]
+    return flags
+
+
+def _depends_on_split(calibration: Calibration, sample: Sample, sets: ClassSets) -> Flags:
+    """Where the attribute varies within the row's likeliest set, or could cross one half."""
+    model, (lowest, highest) = calibration.model, sets.ranges
+    order, sizes = sets.of_class.argsort(kind="stable"), np.bincount(sets.of_class)
     surely, possibly = reaching(model, lowest), reaching(model, highest)
     first_columns = [at for at, (_, level) in enumerate(level_columns(model)) if level == 1]
+    flags = np.empty((len(sample.binary), len(first_columns)), bool)
     for run, posterior in posteriors(calibration, sample):
         by_set = np.add.reduceat(posterior.take(order, axis=1), sizes.cumsum() - sizes, axis=1)
         could_cross = (by_set @ surely <= 0.5) & (by_set @ possibly > 0.5)
         varies = (lowest != highest)[best_classes(by_set)[0]]
-        flags[run] |= varies | np.logical_or.reduceat(could_cross, first_columns, axis=1)
+        flags[run] = varies | np.logical_or.reduceat(could_cross, first_columns, axis=1)
     return flags
 
 
-def prevalence_limits(model: Model, class_sizes: Floats) -> tuple[Floats, Floats]:
-    """The lowest and the highest prevalence over splits of inseparable classes."""
-    shares = np.bincount(model.class_sets[0], class_sizes.sum(axis=0)) / class_sizes.sum()
-    lowest, highest = (shares @ reaching(model, end) for end in model.set_ranges)
-    return lowest, highest
+def open_levels(model: Model, known: Identification) -> Flags:
+    """Groups x `level_columns`: where it is open who reaches that level."""
+    flags = known.open[:, [k for k, _ in level_columns(model)]]
+    for group in np.flatnonzero(flags.any(axis=1)):
+        lowest, highest = (reaching(model, end) for end in known.sets[group].ranges)
+        flags[group] &= (lowest != highest).any(axis=0)
+    return flags
+
+
+def mastery_limits(model: Model, known: Identification, sizes: Floats) -> tuple[Floats, Floats]:
+    """Groups x `level_columns`: how many of groups x classes reach it, at least and at most."""
+    limits = np.tile(sizes @ reaching(model, model.classes.profiles), (2, 1, 1))
+    for group, is_open in enumerate(open_levels(model, known)):
+        if is_open.any():
+            sets = known.sets[group]
+            by_set = np.bincount(sets.of_class, sizes[group])
+            limits[:, group, is_open] = [
+                by_set @ reaching(model, end)[:, is_open] for end in sets.ranges
+            ]
+    return limits[0], limits[1]
+
+
+def open_in_groups(model: Model, known: Identification, sizes: Floats) -> Flags:
+    """Groups x `level_columns`: where the group's prevalence is known only within a range."""
+    if not known.open.any():
+        return open_levels(model, known)
+    lowest, highest = mastery_limits(model, known, sizes)
+    return highest - lowest > LEAST_RANGE * sizes.sum(axis=1, keepdims=True)
+
+
+def open_attributes(model: Model, known: Identification, sizes: Floats) -> list[str]:
+    """The attributes whose prevalence, in some group, is known only within a range."""
+    attributes = np.array([k for k, _ in level_columns(model)])
+    found = attributes[open_in_groups(model, known, sizes).any(axis=0)]
+    return [model.q.attributes[k] for k in np.unique(found)]
+
+
+def whole_profiles_seen(model: Model, sample: Sample) -> bool:
+    """Whether in every group somebody answered on all the attributes."""
+    whole = ~unasked(model, sample).any(axis=1)
+    present, seen = in_each_group(sample, np.column_stack([sample.counted, whole])).T
+    return bool((seen == present).all())

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
 from math import prod
 
 import numpy as np
@@ -14,6 +13,7 @@ from cogdiag.engine.tiles import Cells
 from cogdiag.errors import InputError, LimitError
 from cogdiag.models.classes import Classes, profile_labels, profile_order
 from cogdiag.models.design import Design, lay_out
+from cogdiag.models.identification import ClassSets, Identification, exchangeable, identify
 from cogdiag.models.items import ItemModel
 from cogdiag.models.steps import Block, Step, shared_block
 from cogdiag.models.structures import Structure, build_structure
@@ -214,9 +214,13 @@ class Model:
     @cached_property
     def class_sets(self) -> tuple[Ints, Ints]:
         """The sets of classes that no item tells apart: each class's set, and each set's first."""
+        return self._sets_under(np.arange(len(self.steps)))
+
+    def _sets_under(self, taken: Ints) -> tuple[Ints, Ints]:
+        steps = [self.steps[at] for at in taken]
         apart = {
             (step.attributes[0], int(self.q.entries[step.row, step.attributes[0]]))
-            for step in self.steps
+            for step in steps
             if len(step.attributes) == 1
         }
         if len(apart) == sum(self.classes.levels) - len(self.classes.levels):
@@ -225,30 +229,43 @@ class Model:
         # Equal sums mean equal cells, but for a chance of 1 in 2**64 per pair.
         codes = np.random.PCG64(0).random_raw(self.n_cells)
         sums = np.zeros(len(self.classes), np.uint64)
-        for step, cell_of_class in zip(self.steps, self.cells.of_class, strict=True):
-            sums += codes[step.cells].take(cell_of_class)
+        for step, at in zip(steps, taken, strict=True):
+            sums += codes[step.cells].take(self.cells.of_class[at])
         _, firsts, set_of_class = np.unique(sums, return_index=True, return_inverse=True)
         order = firsts.argsort()
         return frozen(order.argsort()[set_of_class]), frozen(firsts[order])
 
+    @cached_property
+    def identification(self) -> Identification:
+        """What the items and the structure identify, if every group answers every item."""
+        return self.identification_from(np.ones((self.n_groups, len(self.steps)), bool))
+
+    def identification_from(self, taken: Flags) -> Identification:
+        """The same, if each group answers only these of the steps (groups x steps)."""
+        found = (
+            self.class_sets if row.all() else self._sets_under(row.nonzero()[0]) for row in taken
+        )
+        sets = [ClassSets(self.classes, of_class, len(firsts)) for of_class, firsts in found]
+        rows = [self.steps[at].row for at in np.flatnonzero(taken.any(axis=0))]
+        # Given values or bounds on an item that sees its attributes apart say which is which.
+        named = [
+            step.attributes
+            for step in self.steps
+            if step.design.n_cells > 2 and self.q.row_labels[step.row] in self.limits
+        ]
+        pairs = exchangeable(self.classes, self.q.entries[rows])
+        twins = [pair for pair in pairs if not any(pair[0] in each for each in named)]
+        return identify(self.structure, sets, twins, saturated=self.saturated_structure)
+
     @property
     def n_identified_params(self) -> int:
-        """The nominal count, less the proportions of classes that no item tells apart."""
-        n_free_sets = self.n_groups * (len(self.class_sets[1]) - 1)
-        return self.n_item_params + min(self.structure.n_params, n_free_sets)
-
-    @cached_property
-    def set_ranges(self) -> tuple[Ints, Ints]:
-        """Sets x attributes: the lowest and the highest level among each set's classes."""
-        set_of_class, _ = self.class_sets
-        grouped = self.classes.profiles[set_of_class.argsort(kind="stable")]
-        begins = list(accumulate(np.bincount(set_of_class)[:-1], initial=0))
-        return np.minimum.reduceat(grouped, begins), np.maximum.reduceat(grouped, begins)
+        """The nominal count, less the structure's parameters that no responses could show."""
+        return self.n_item_params + self.identification.n_params
 
     @property
     def leaves_attributes_open(self) -> bool:
-        """Whether some respondents' mastery is set neither by an item nor by the structure."""
-        return self.saturated_structure and len(self.class_sets[1]) < len(self.classes)
+        """Whether the items leave sets of classes whose split the structure does not settle."""
+        return len(self.class_sets[1]) < len(self.classes) and bool(self.identification.open.any())
 
     def on_bound(self, probabilities: Floats, within: float = 1e-6) -> Flags:
         """Which estimated probabilities sit on one of their bounds."""
