@@ -47,7 +47,7 @@ def test_retest_matches_its_formula_however_the_rows_are_cut(monkeypatch):
 
 def test_the_equal_split_and_thin_classes_are_named():
     result = cd.accuracy(cd.fit(*dina_data(rows="10 10 10 11 11 11"), "dina", starts=1))
-    assert "for 'A2', rest on the equal split" in str(result)
+    assert "for 'A2', rest on an arbitrary split" in str(result)
     thin = cd.accuracy(cd.fit(*dina_data(40), "dina", starts=1))
     assert thin.retest is None
     assert "No retest" in str(thin)

@@ -245,12 +245,10 @@ def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:
 
 
 def _notes(fit: Fit, tally: _Tally) -> Iterator[str]:
-    if fit.model.leaves_attributes_open:
-        varying = np.flatnonzero(np.not_equal(*fit.model.set_ranges).any(axis=0))
-        names = [fit.model.q.attributes[k] for k in varying]
+    if names := fit.open_attributes:
         yield (
-            f"The figures for whole profiles, and for {listing(names)}, rest on the equal split of "
-            "profiles that no item tells apart. The data would fit another split as well."
+            f"The figures for whole profiles, and for {listing(names)}, rest on an arbitrary split "
+            "of profiles that no answered item tells apart. The data would fit another as well."
         )
     if not tally.retest:
         yield "No retest consistency: with so few respondents per profile it would be too high."

@@ -31,6 +31,7 @@ from cogdiag.estimation.sample import Sample, sample_of
 from cogdiag.estimation.sampler import FOR_MASTERY, Chains, Effort, run_chains
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.thinning import representative
+from cogdiag.models.identification import Identification
 from cogdiag.models.model import Model
 from cogdiag.threads import one_blas_thread
 
@@ -177,8 +178,13 @@ class Fit:
 
     @property
     def n_identified_params(self) -> int:
-        """The nominal count, less the proportions of classes that no item tells apart."""
-        return self.model.n_identified_params
+        """The nominal count, less the structure's parameters that the responses cannot show."""
+        return self.model.n_item_params + self.identification.n_params
+
+    @cached_property
+    def identification(self) -> Identification:
+        """What the structure, and the items that each group answered, can identify."""
+        return undetermined.identification(self.model, self.sample)
 
     @property
     def converged(self) -> bool:
@@ -305,7 +311,9 @@ class Fit:
 
     @cached_property
     def _undetermined(self) -> Flags:
-        return undetermined.undetermined(self.estimates, self.sample)
+        # In scoring, a respondent's flags must not depend on who else is in the file.
+        known = self.identification if self.convergence else self.model.identification
+        return undetermined.undetermined(self.estimates, self.sample, known)
 
     @property
     def mastery(self) -> pd.DataFrame:
@@ -343,10 +351,19 @@ class Fit:
     def prevalence_range(self) -> pd.DataFrame:
         """Prevalence, and its lowest and highest value over splits of inseparable classes."""
         table = pd.DataFrame(dict.fromkeys(["prevalence", "lowest", "highest"], self.prevalence))
-        if self.model.leaves_attributes_open:
-            limits = undetermined.prevalence_limits(self.model, self.class_sizes)
-            table["lowest"], table["highest"] = limits
+        if self.identification.open.any():
+            limits = undetermined.mastery_limits(self.model, self.identification, self.class_sizes)
+            ends = np.sum(limits, axis=1).T / self.n
+            is_open = ends[:, 1] > ends[:, 0]
+            table.loc[is_open, ["lowest", "highest"]] = ends[is_open]
         return table
+
+    @property
+    def open_attributes(self) -> list[str]:
+        """The attributes whose prevalence, in some group, is known only within a range."""
+        if not self.identification.open.any():
+            return []
+        return undetermined.open_attributes(self.model, self.identification, self.class_sizes)
 
     def assigned(self, method: str = "eap", cutoff: float = 0.5) -> Ints:
         """The profiles of `classify` as a plain array, for every input row."""
