@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter
 from cogdiag.errors import InputError
 from cogdiag.estimation.posterior import reaching
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.undetermined import mastery_limits, open_in_groups
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE, RED, RULE, plain
 from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
@@ -41,7 +42,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
 def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     """Plot the share who have mastered each attribute; with groups, a bar for each.
 
-    Where the test leaves prevalence open, a line spans its range.
+    Where the responses leave a prevalence open, a line spans its range in place of the bar.
 
     Parameters
     ----------
@@ -55,10 +56,9 @@ def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     model = fit.model
     by_group = fit.class_sizes @ reaching(model, model.classes.profiles) / fit.group_sizes[:, None]
     shares = pd.DataFrame(by_group.T, skill_names(fit), list(model.groups) or None)
-    ranges = fit.prevalence_range if model.leaves_attributes_open and not model.groups else None
-    ax = _bars(shares, ax, label_at=None if ranges is None else ranges["highest"].to_numpy())
-    if ranges is not None:
-        ax.hlines(range(len(ranges)), ranges["lowest"], ranges["highest"], color=INK, linewidth=1.2)
+    is_open = open_in_groups(model, fit.identification, fit.class_sizes).T
+    limits = mastery_limits(model, fit.identification, fit.class_sizes)
+    ax = _bars(shares.mask(is_open), ax, np.transpose(limits) / fit.group_sizes[:, None])
     ax.set(xlim=(0, 1.06), xlabel="Share who have mastered it")
     return ax
 
@@ -113,27 +113,34 @@ def _row_of(fit: Fit, respondent: Hashable) -> int:
     return rows[0]
 
 
-def _bars(shares: pd.DataFrame, ax: Axes | None, label_at: np.ndarray | None = None) -> Axes:
-    """Horizontal bars with their values: a cluster per row, a colour per column."""
+def _bars(shares: pd.DataFrame, ax: Axes | None, ranges: np.ndarray | None = None) -> Axes:
+    """Horizontal bars with their values: a cluster per row, a colour per column.
+
+    A missing value is drawn as its range, from `ranges` (rows x columns x the two ends).
+    """
     n_rows, n_columns = shares.shape
     ax = canvas.axes(ax, 0.7 + 0.25 * (n_columns > 1) + n_rows * (0.09 + 0.14 * n_columns))
     thickness, bars = 0.74 / n_columns, []
     for at, values in enumerate(shares.to_numpy().T):
         rows = np.arange(n_rows) + (at - (n_columns - 1) / 2) * thickness
-        bars.append(ax.barh(rows, values, thickness, color=PALETTE[at % len(PALETTE)]))
-        for row, value, end in zip(
-            rows, values, values if label_at is None else label_at, strict=True
-        ):
+        colour = PALETTE[at % len(PALETTE)]
+        bars.append(ax.barh(rows, np.nan_to_num(values), thickness, color=colour))
+        for place, (row, end) in enumerate(zip(rows, values, strict=True)):
+            label = f"{end:.1%}"
+            if ranges is not None and np.isnan(end):
+                start, end = ranges[place, at]
+                ax.hlines(row, start, end, color=colour, linewidth=1.2)
+                label = f"{start:.0%} to {end:.0%}"
             ax.text(
                 end,
                 row,
-                f"\N{NO-BREAK SPACE}{value:.1%}",
+                f"\N{NO-BREAK SPACE}{label}",
                 va="center",
                 size=FONT_SIZE - 1,
                 color=MUTED,
             )
     ax.set_yticks(range(n_rows), [plain(name) for name in shares.index])
-    ax.set(xlim=(0, 1.1 * shares.to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
+    ax.set(xlim=(0, 1.1 * shares.fillna(1).to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     if n_columns > 1:
         canvas.legend(ax, bars, [f"group {name}" for name in shares.columns])

@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from cogdiag.estimation.summary import identified_prevalence
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.classes import class_proportions, prevalence
 from cogdiag.workflows.analysis import Absent, Analysis
@@ -24,10 +25,10 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
 
 def _prevalence(analysis: Analysis) -> Iterator[Block]:
     fit, name = analysis.fit, name_of(analysis.chosen)
-    is_open = fit.model.leaves_attributes_open
-    note = "A line spans what the data leave open." * (is_open and not fit.model.groups)
+    is_open = bool(fit.open_attributes)
+    note = "A line spans what the data leave open." if is_open else ""
     yield Plot(f"Prevalence of mastery under {name}.", partial(prevalence, fit), note)
-    table = pd.DataFrame({title: each.prevalence for title, each in analysis.fits.items()})
+    table = pd.DataFrame({title: identified_prevalence(f) for title, f in analysis.fits.items()})
     formats = dict.fromkeys(table, ".1%")
     several = len(analysis.fits) > 1
     yield Table("prevalence", "Prevalence under each model.", table, "", formats, shown=several)
@@ -55,10 +56,8 @@ def _profiles(analysis: Analysis) -> Iterator[Block]:
         which = f"the {MOST_PROFILES} largest of {len(table):,} profiles"
         table = table.nlargest(MOST_PROFILES, analysis.chosen)
     note = f"The digits stand for {', '.join(fit.model.q.attributes)}."
-    note += (
-        " Profiles that no item tells apart share their total equally."
-        * fit.model.leaves_attributes_open
-    )
+    if fit.open_attributes:
+        note += " Of profiles that no answered item tells apart, only the total is known."
     draw = partial(class_proportions, fit, most=MOST_PROFILES)
     yield Plot(f"Proportions of {which} under {name_of(analysis.chosen)}.", draw, note)
     if len(analysis.fits) > 1:
