@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
+from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import unequal_weights
+from cogdiag.estimation.summary import identified_prevalence
+from cogdiag.estimation.undetermined import whole_profiles_seen
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
 from cogdiag.workflows.analysis.rules import LEAST_PER_PROPORTION, LEVEL, judge_fit
@@ -127,19 +130,24 @@ def _tests(analysis: "Analysis") -> Iterator[str]:
 
 def _mastery(analysis: "Analysis") -> Iterator[str]:
     fit = analysis.fit
-    ranges = fit.prevalence_range.sort_index().sort_values(
-        "prevalence", ascending=False, kind="stable"
-    )
-    shares = [f"{name} {span([low, high])}" for name, _, low, high in ranges.itertuples()]
+    known = identified_prevalence(fit).sort_index().sort_values(ascending=False, kind="stable")
+    shares = [f"{name} {percent(share)}" for name, share in known.dropna().items()]
     if len(shares) > _MOST_ATTRIBUTES_LISTED:
         yield f"Mastered most often: {joined(shares[:3])}. Least often: {joined(shares[:-4:-1])}."
-    else:
+    elif shares:
         yield f"Share of respondents with mastery: {joined(shares)}."
-    if len(fit.model.classes) > 2 and not fit.model.leaves_attributes_open:
+    if len(ranges := fit.prevalence_range.loc[known.index[known.isna()]]):
+        spans = (f"{name} {span([low, high])}" for name, _, low, high in ranges.itertuples())
+        yield f"The responses give the share with mastery only within a range: {joined(spans)}."
+    if len(fit.model.classes) > 2 and _profiles_are_identified(fit):
         largest = fit.class_proportions.nlargest(2)
         described = (f"{_describe(analysis, key)} ({share:.0%})" for key, share in largest.items())
         if largest.max() > _COMMON:
             yield f"The most common profiles are {joined(described)}."
+
+
+def _profiles_are_identified(fit: Fit) -> bool:
+    return not fit.open_attributes and whole_profiles_seen(fit.model, fit.sample)
 
 
 def _describe(analysis: "Analysis", profile: str) -> str:
@@ -159,29 +167,43 @@ def _describe(analysis: "Analysis", profile: str) -> str:
 def _accuracy(analysis: "Analysis") -> Iterator[str]:
     if not (result := analysis.accuracy[analysis.chosen]):
         return
-    each = span(result.attributes)
-    if len(result.attributes) == 1:
-        yield f"If the model holds, {each} of respondents are classified correctly."
-    else:
+    fit = analysis.fit
+    known = result.attributes.drop(unknown := fit.open_attributes)
+    if len(known):
+        text = f"If the model holds, {span(known)} of respondents are classified correctly"
+        if unknown:
+            yield f"{text} on {joined(known.index)}."
+        elif len(known) == 1:
+            yield f"{text}."
+        elif _profiles_are_identified(fit):
+            yield f"{text} on each attribute, and {percent(result.test)} on their whole profile."
+        else:
+            who = "in some group nobody" if fit.model.groups else "nobody"
+            yield f"{text} on each attribute."
+            yield f"There is no figure for whole profiles, since {who} answered on every attribute."
+    if unknown:
         yield (
-            f"If the model holds, {each} of respondents are classified correctly on each "
-            f"attribute, and {percent(result.test)} on their whole profile."
+            f"No accuracy can be stated for {joined(unknown)}, which the responses leave open, or "
+            "for whole profiles."
         )
-    if analysis.fit.model.structure.n_params * LEAST_PER_PROPORTION > analysis.fit.n:
+    if len(known) and fit.model.structure.n_params * LEAST_PER_PROPORTION > fit.n:
         yield "With so few respondents per profile, expect less in a new sample."
 
 
 def _groups(analysis: "Analysis") -> Iterator[str]:
-    if analysis.groups and len(tests := analysis.groups.tests.dropna(subset="p")):
-        differing = tests["attribute"][tests["adjusted_p"] <= LEVEL]
-        yield (
-            f"The groups differ significantly in their mastery of {joined(differing)}."
-            if len(differing)
-            else "No attribute that could be tested shows a significant gap between the groups."
-        )
-    if analysis.dif and (tested := int(analysis.dif.table["p"].count())):
-        flagged = len(analysis.dif.flagged) or "none"
-        yield f"DIF tests flag {flagged} of {counted(tested, 'item')}."
+    if analysis.groups:
+        tests = analysis.groups.tests.set_index("attribute")
+        if len(differing := tests.index[tests["adjusted_p"] <= LEVEL]):
+            yield f"The groups differ significantly in their mastery of {joined(differing)}."
+        elif tests["p"].count():
+            yield "No attribute that could be tested shows a significant gap between the groups."
+        for reason, rows in tests[tests["p"].isna()].groupby("reason"):
+            yield f"No test across all groups for {joined(rows.index, word='or')} ({reason})."
+    if analysis.dif:
+        if tested := int(analysis.dif.table["p"].count()):
+            flagged = len(analysis.dif.flagged) or "none"
+            yield f"DIF tests flag {flagged} of {counted(tested, 'item')}."
+        yield from filter(None, [analysis.dif.untested])
 
 
 def _hierarchy(analysis: "Analysis") -> Iterator[str]:
