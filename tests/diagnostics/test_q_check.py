@@ -81,3 +81,10 @@ def test_the_search_for_blocks_matches_brute_force(seed, n_rows):
     used = {frozenset(rows) for rows in choices if len(set(rows)) == 6}
     exist = any(np.delete(needs, list(rows), axis=0).any(axis=0).all() for rows in used)
     assert has_generic_blocks(needs, np.ones(n_rows, bool)) == exist
+
+
+def test_findings_name_their_cause():
+    chain = cd.check_q(q_frame("100 110 111 " * 3), "dina", CHAIN)
+    assert not chain.entangled and "do not cover hierarchies." in str(chain)
+    assert cd.check_q(q_frame("100 110 111 " * 3), "dino", CHAIN).entangled == ("A2", "A3")
+    assert "for each of 'A1' at level 1." in str(cd.check_q(q_frame("20 01 " * 3)))

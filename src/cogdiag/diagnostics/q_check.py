@@ -20,6 +20,7 @@ from cogdiag.diagnostics.identifiability import (
     twin_columns,
 )
 from cogdiag.models.classes import profile_labels
+from cogdiag.models.identification import exchangeable
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
 
@@ -48,6 +49,8 @@ class QCheck:
         count.
     indistinguishable : tuple of tuple of str
         The sets of profiles that no item tells apart. Past 65,536 profiles, only examples.
+    entangled : tuple of str
+        The attributes that no item needs alone, or with nothing but their prerequisites.
     findings : tuple of str
     """
 
@@ -56,6 +59,7 @@ class QCheck:
     n_profiles: int | None
     n_distinguishable: int | None
     indistinguishable: tuple[tuple[str, ...], ...]
+    entangled: tuple[str, ...]
     findings: tuple[str, ...]
     _counts: _ItemCounts = field(repr=False)
 
@@ -93,9 +97,10 @@ def check_q(
     n_profiles, n_sets, merged = _profile_sets(built, [pair for _, pair in hidden])
     complete = False if merged else None if hidden and n_sets is None else True
     verdict, sentence = _identifiability(built, counts, complete)
-    findings = [*_coverage(counts), sentence]
+    entangled = _entangled(built)
+    findings = [*_coverage(counts, entangled), *_twins(built), sentence]
     if merged:
-        names = listing(dict.fromkeys(built.q.attributes[k] for k, _ in hidden))
+        names = ", ".join(_level_name(built, k, pair[1, k]) for k, pair in hidden)
         how_many = f"only {n_sets:,} sets of the {n_profiles:,}" if n_sets else "only some"
         findings[-1:-1] = [
             f"The Q-matrix is not complete for {built.title}: it tells apart {how_many} profiles "
@@ -107,7 +112,26 @@ def check_q(
             -1, f"The Q-matrix is complete for {built.title}: it tells all profiles apart."
         )
     n_sets = n_profiles if complete else n_sets
-    return QCheck(complete, verdict, n_profiles, n_sets, merged, tuple(findings), counts)
+    return QCheck(complete, verdict, n_profiles, n_sets, merged, entangled, tuple(findings), counts)
+
+
+def _level_name(model: Model, attribute: int, level: int) -> str:
+    name = f"'{model.q.attributes[attribute]}'"
+    return f"{name} at level {level}" if model.classes.levels[attribute] > 2 else name
+
+
+def _entangled(model: Model) -> tuple[str, ...]:
+    entries, names = model.q.entries, model.q.attributes
+    # Where any one attribute will do, a prerequisite hides the attribute instead of coming with it.
+    conjunctive = entries[~rows_of(model, "dino")]
+    found = []
+    for k, name in enumerate(names):
+        own = conjunctive * (np.arange(len(names)) == k)
+        if not (
+            own.any(axis=1) & (conjunctive <= model.classes.lowest_with(own)).all(axis=1)
+        ).any():
+            found.append(name)
+    return tuple(found)
 
 
 def _item_counts(model: Model) -> _ItemCounts:
@@ -137,11 +161,17 @@ def _profile_sets(
     return len(classes), len(sets), tuple(tuple(each) for each in sets.values() if len(each) > 1)
 
 
-def _coverage(counts: _ItemCounts) -> Iterator[str]:
+def _coverage(counts: _ItemCounts, entangled: tuple[str, ...]) -> Iterator[str]:
     if few := list(compress(counts.attributes, counts.items < 3)):
         yield f"Fewer than three items measure {listing(few)}."
-    if entangled := list(compress(counts.attributes, counts.alone == 0)):
+    if entangled:
         yield f"No item measures only {listing(entangled)}."
+
+
+def _twins(model: Model) -> Iterator[str]:
+    for pair in exchangeable(model.classes, model.q.entries):
+        first, second = (model.q.attributes[k] for k in pair)
+        yield f"The same items measure '{first}' and '{second}': no fit can say which is which."
 
 
 def _identifiability(
@@ -153,11 +183,16 @@ def _identifiability(
         return "no", "So the class proportions are not identifiable, only their totals over sets."
     if binary and (needs[alone & (model.q.step_of_row == 1)].sum(axis=0) >= 3).all():
         return "yes", "The model is identifiable: each attribute has three items to itself."
-    shared = any(each.shared for each in model.item_models)
-    if not binary or shared or model.classes.hierarchy or model.q.graded:
+    features = {
+        "levels": not binary,
+        "graded items": model.q.graded,
+        "hierarchies": model.classes.hierarchy,
+        "shared parameters": any(each.shared for each in model.item_models),
+    }
+    if uncovered := " or ".join(name for name, present in features.items() if present):
         return "not guaranteed", (
-            "Identifiability is not guaranteed: the conditions checked here do not cover levels, "
-            "graded items, hierarchies or shared parameters. See if the standard errors exist."
+            "Identifiability is not guaranteed: the conditions checked here do not cover "
+            f"{uncovered}. See if the standard errors exist."
         )
     dina, dino = rows_of(model, "dina"), rows_of(model, "dino")
     if (dina | alone).all() or (dino | alone).all():
@@ -168,9 +203,10 @@ def _identifiability(
             "The model is identifiable for all but exceptional values (Gu and Xu, 2021), such as "
             "main effects of zero."
         )
+    kind = " (not DINA or DINO items of several attributes)" if (dina | dino).any() else ""
     return "not guaranteed", (
-        "Identifiability is not guaranteed: that takes two different items for each attribute, "
-        "and further items that cover all attributes. See if the standard errors exist."
+        f"Identifiability is not guaranteed: that takes two different items{kind} for each "
+        "attribute, and further items that cover all attributes. See if the standard errors exist."
     )
 
 

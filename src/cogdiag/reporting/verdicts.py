@@ -21,6 +21,7 @@ class Verdict(Enum):
     UNCLEAR = "Undecided", "The answers do not point clearly either way."
     UNDETERMINED = "Undecided", "With these answers, the test cannot tell this skill from others."
     NOT_ASKED = "Undecided", "No question on this skill was answered."
+    NOT_REACHED = "Undecided", "The answers did not get as far as the steps that need this skill."
 
     def __init__(self, word: str, explanation: str) -> None:
         self.word, self.explanation = word, explanation
@@ -28,7 +29,7 @@ class Verdict(Enum):
     @property
     def has_evidence(self) -> bool:
         """Whether the probability of mastery rests on answers that bear on the attribute."""
-        return self not in (Verdict.UNDETERMINED, Verdict.NOT_ASKED)
+        return self not in (Verdict.UNDETERMINED, Verdict.NOT_ASKED, Verdict.NOT_REACHED)
 
 
 def skill_names(fit: Fit) -> list[str]:
@@ -48,8 +49,12 @@ def verdicts(
     chance = fit.scores.reached
     attributes, levels = np.array(level_columns(fit.model)).T
     reached = fit.assigned(method, cutoff)[:, attributes] >= levels
+    no_step = no_item = unasked(fit.model, fit.sample)
+    if (q := fit.model.q).graded:
+        no_item = ~((fit.responses.scores >= 0)[:, q.item_of_row] @ (q.entries > 0))
     cases = {
-        Verdict.NOT_ASKED: unasked(fit.model, fit.sample)[:, attributes],
+        Verdict.NOT_ASKED: no_item[:, attributes],
+        Verdict.NOT_REACHED: no_step[:, attributes],
         Verdict.UNDETERMINED: fit.undetermined.to_numpy()[:, attributes],
         Verdict.MASTERED: reached & (chance >= certainty),
         Verdict.NOT_YET: ~reached & (chance <= 1 - certainty),

@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from cogdiag.estimation import summary
+from cogdiag.estimation.posterior import expected_counts
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.undetermined import unasked
+from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.workflows.analysis import rules
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.wording import counted, joined
@@ -16,11 +21,13 @@ if TYPE_CHECKING:
 
 _MOST_CHANGES_SPELLED_OUT, _MANY_CHANGES = 3, 0.2
 _MOST_ITEMS_TO_DROP = 12
+_FEW_ANSWERS = 100  # among which a probability of 0.03 may well be estimated as zero
 
 
 def sentences(analysis: "Analysis") -> Iterator[str]:
     """From what could undo the results to what merely qualifies them."""
-    for topic in (_estimation, _q_matrix, _suggestions, _dependence, _items, _groups, _respondents):
+    of_the_test = _estimation, _q_matrix, _undetermined, _suggestions, _dependence, _items
+    for topic in (*of_the_test, _groups, _respondents):
         yield from topic(analysis)
 
 
@@ -56,9 +63,21 @@ def _on_bounds(fit: Fit, name: str) -> str | None:
     bound = fit.model.on_bound(fit.estimates.probabilities)
     if fit.prior or bound.mean() <= rules.MOST_SHARE_ON_BOUND:
         return None
+    count = f"{bound.sum():,} of {len(bound):,}"
+    text = f"Under {name_of(name)}, {count} item probabilities sit on a bound"
+    values = fit.estimates
+    answers, _ = expected_counts(
+        fit.model.cells, values.probabilities, values.proportions, fit.sample
+    )
+    lower, upper = fit.model.bounds
+    given = np.where(values.probabilities - lower < upper - values.probabilities, lower, 1 - upper)
+    if np.mean(given[bound] > 2 * LEAST_PROBABILITY) > 0.5:
+        return f"{text}, most of them on one that you set. Check those bounds."
+    if np.median(answers.sum(axis=1)[bound]) >= _FEW_ANSWERS:
+        return f"{text}, though many answers bear on them. Look for items that give others away."
     return (
-        f"Under {name_of(name)}, {bound.sum():,} of {len(bound):,} item probabilities sit on a "
-        'bound, a sign of few respondents. Consider --prior auto (prior="auto") to steady them.'
+        f"{text}, since few answers come from their patterns of attributes. Consider --prior auto "
+        '(prior="auto") to steady them.'
     )
 
 
@@ -67,8 +86,8 @@ def _q_matrix(analysis: "Analysis") -> Iterator[str]:
         counts, parts = check.attributes, []
         if len(few := counts.index[counts["items"] < 3]):
             parts.append(f"Fewer than three items measure {joined(few)}.")
-        if len(entangled := counts.index[counts["alone"] == 0]):
-            parts.append(f"No item measures {joined(entangled, word='or')} alone.")
+        if check.entangled:
+            parts.append(f"No item measures {joined(check.entangled, word='or')} alone.")
         errors = analysis.standard_errors
         if check.identifiable == "no":
             parts.append(f"With this Q-matrix, {analysis.general} is not identifiable.")
@@ -77,13 +96,40 @@ def _q_matrix(analysis: "Analysis") -> Iterator[str]:
                 f"The responses do not determine every parameter of {name_of(analysis.chosen)}."
             )
         yield from [" ".join(parts)] * bool(parts)
-    fit = analysis.fit
-    if (undetermined := fit.undetermined[fit.responses.answered]).any(axis=None):
-        names = joined(undetermined.columns[undetermined.any()], word="or")
+
+
+def _undetermined(analysis: "Analysis") -> Iterator[str]:
+    """A sentence for each cause of respondents' flags."""
+    fit, model, answered = analysis.fit, analysis.fit.model, analysis.fit.responses.answered
+    flagged, skipped = fit.undetermined.to_numpy()[answered], unasked(model, fit.sample)[answered]
+    by_design = model.identification.open[fit.sample.groups[answered]]
+
+    def described(flags: np.ndarray) -> tuple[str, str]:
+        share = flags.any(axis=1).mean()
+        names = joined(np.array(model.q.attributes)[flags.any(axis=0)], word="or")
+        return names, f"{share:.0%}" if share > 0.005 else "under 1%"
+
+    if (flags := flagged & ~skipped & by_design).any():
+        names, share = described(flags)
+        remedy = "An item that needs only the attribute would settle it."
+        if max(model.classes.levels) > 2:
+            remedy = "For each level, an item that needs only the attribute would settle it."
         yield (
-            f"Under {name_of(analysis.chosen)} the test cannot always determine {names}: "
-            f"{undetermined.any(axis=1).mean():.0%} of respondents are flagged for that. An item "
-            "that needs only the attribute would settle it."
+            f"Under {name_of(analysis.chosen)} the test cannot always determine {names}: {share} "
+            f"of respondents are flagged for that. {remedy}"
+        )
+    if (flags := flagged & ~skipped & ~by_design).any():
+        names, share = described(flags)
+        yield (
+            f"The test has items that single out {names}, but {share} of respondents are flagged "
+            "because nobody in their group answered those. Give those items to every group."
+        )
+    if skipped.any():
+        names, share = described(skipped)
+        lacking = "answered no item or step" if model.q.graded else "answered no item"
+        yield (
+            f"Missing responses leave {names} undetermined for {share} of respondents, who "
+            f"{lacking} on the attribute and are flagged. It takes their answers to settle it."
         )
 
 
@@ -102,7 +148,10 @@ def _suggestions(analysis: "Analysis") -> Iterator[str]:
         f"{joined(described)}. Nothing was changed; judge each by its content."
     )
     if len(changes) > _MANY_CHANGES * len(validation.current):
-        text += " Many of them may be chance: see which remain with --q-cutoff auto or --bootstrap."
+        if validation.method == "evidence":
+            text += " With so many, the attributes themselves may need another look."
+        else:
+            text += " Many of them may be chance: see which remain with --q-method evidence."
     yield text
 
 
@@ -133,10 +182,12 @@ def _dependence(analysis: "Analysis") -> Iterator[str]:
 
 def _items(analysis: "Analysis") -> Iterator[str]:
     yield from (note for note in analysis.fit.notes if "reverse-keyed" in note)
+    model = analysis.fit.model
+    fixed = {model.q.row_labels[row] for row in model.fixed_rows}
     error_free = [
         item
         for item, chances in analysis.fit.estimates.probabilities_by_item().items()
-        if {round(chance, 2) for chance in chances.values()} == {0, 1}
+        if item not in fixed and {round(chance, 2) for chance in chances.values()} == {0, 1}
     ]
     if error_free:
         yield (
@@ -153,16 +204,19 @@ def _items(analysis: "Analysis") -> Iterator[str]:
 
 
 def _groups(analysis: "Analysis") -> Iterator[str]:
-    if analysis.dif and analysis.dif.flagged:
-        yield (
-            f"At equal mastery the groups differ on {joined(analysis.dif.flagged)}. Review the "
-            "content, and compare the groups again with --free-items."
-        )
+    if not (analysis.dif and (flagged := analysis.dif.flagged)):
+        return
+    text = f"At equal mastery the groups differ on {joined(flagged)}. Review the content"
+    if set(flagged) <= set(analysis.fit.model.copies):
+        yield f"{text}; the comparison of the groups already allows for it."
+    else:
+        yield f"{text}, and compare the groups again with --free-items."
 
 
 def _respondents(analysis: "Analysis") -> Iterator[str]:
     if result := analysis.accuracy[analysis.chosen]:
-        low = result.attributes[result.attributes < rules.LEAST_ACCURACY]
+        known = result.attributes.drop(analysis.fit.open_attributes)
+        low = known[known < rules.LEAST_ACCURACY]
         if figures := [f"{name} ({value:.1%})" for name, value in low.items()]:
             yield (
                 f"Accuracy is below {rules.LEAST_ACCURACY:.0%} for {joined(figures)}, which is low "
