@@ -178,7 +178,7 @@ class _DesignEffect:
             return self._weighted / self._simple
         between = self._between + self._carried @ self._carried - self._total @ self._total / count
         # An estimate from few clusters can fall far too low by chance.
-        return float(max(self._weighted, between * count / (count - 1)) / self._simple)
+        return max(self._weighted, float(between) * count / (count - 1)) / self._simple
 
 
 def _log_marginal(totals: Floats, products: Floats, size: int, ends: Floats) -> float:
