@@ -12,6 +12,7 @@ nav:
   - Models:
       - models.md
       - estimation.md
+      - uncertainty.md
       - small-samples.md
   - Statistics:
       - q-matrix.md

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast, get_args
 from cogdiag.errors import InputError
 
 CLASSIFICATIONS = ("eap", "map", "mle")
+ESTIMATORS = ("ml", "bayes")
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

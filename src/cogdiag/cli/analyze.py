@@ -76,7 +76,7 @@ def analyze(
     modelling: Modelling,
     classifying: Classifying,
 ) -> None:
-    """Compare the models, recommend one, classify with it, and write a report."""
+    """Compare the models, recommend one, classify the respondents, and write a report."""
     from cogdiag.data import as_qmatrix
     from cogdiag.reporting.analysis_output import check_folder
 

@@ -48,4 +48,8 @@ def fit(
         write_csv(result.respondents(classifying.method, classifying.cutoff), mastery)
     if save:
         result.calibration.save(save)
-    show(result, as_json)
+    if not result.mixing:
+        show(result, as_json)
+        return
+    more = {"posterior": cd.posterior_summary, "loo": cd.loo, "checks": cd.predictive_checks}
+    show(result, as_json, **{name: statistic(result) for name, statistic in more.items()})

@@ -22,9 +22,13 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 0.4
 
 
-def show(result: Any, as_json: bool) -> None:
-    """Print a result, for people or for programs."""
-    print(json.dumps(result.to_dict(), indent=1) if as_json else result)
+def show(result: Any, as_json: bool, **more: Any) -> None:
+    """Print a result and any `more`, for people or for programs."""
+    if as_json:
+        content = result.to_dict() | {name: each.to_dict() for name, each in more.items()}
+        print(json.dumps(content, indent=1))
+    else:
+        print(result, *more.values(), sep="\n\n")
 
 
 def tell(message: str) -> None:

@@ -39,12 +39,16 @@ class Calibration:
     draws : Draws or None
         What the values may be, given the data behind them. Scoring averages over these. Without
         them, it takes the values as true.
+    is_noise : bool
+        Whether `cogdiag.analyze` found no structure in the responses behind it. Every attribute of
+        every respondent is then flagged as undetermined.
     """
 
     model: Model
     probabilities: Floats
     structure_params: Floats
     draws: Draws | None = None
+    is_noise: bool = False
 
     def __post_init__(self) -> None:
         frozen(self.probabilities)
@@ -239,7 +243,7 @@ class Calibration:
         if draws is not None:
             drawn, drawn_cells = draws.model.select(items)
             draws = Draws(drawn, draws.probabilities[:, drawn_cells], draws.structure_params)
-        return Calibration(part, self.probabilities[cells], self.structure_params, draws)
+        return replace(self, model=part, probabilities=self.probabilities[cells], draws=draws)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the calibration as versioned JSON, which `cogdiag.load` reads.

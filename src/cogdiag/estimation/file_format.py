@@ -91,4 +91,5 @@ class File(Strict, Header):
     structure: str
     class_proportions: dict[str, list[Probability]] = {}  # per profile: a value per group
     structure_parameters: list[Parameter] = []
+    is_noise: bool = False
     draws: Draws | None = None

@@ -137,9 +137,7 @@ def fit(
         built = with_fixed(built, fixed)
     if bounds:
         built = with_bounds(built, bounds)
-    result = estimate(built, data, settings)
-    if sampled_model and estimator == "ml":
-        result = replace(result, sampled_model=sampled_model)
+    result = replace(estimate(built, data, settings), sampled_model=sampled_model)
     for caution in summary.cautions(result):
         warnings.warn(caution, CogdiagWarning, stacklevel=2)
     return result
@@ -208,11 +206,15 @@ def estimate(
         (best.objective, *sorted(others, reverse=True)),
     )
     found = Fit(calibration_of(search), responses, sample, convergence, prior, settings)
-    if settings.estimator != "bayes":
-        return found
-    judge = cache(mixing_of)
-    chains = found.run_chains(FOR_EVERYTHING, lambda so_far: judge(so_far).converged)
-    return replace(at_posterior_means(found, chains), mixing=judge(chains))
+    return bayesian(found) if settings.estimator == "bayes" else found
+
+
+def bayesian(found: Fit) -> Fit:
+    """Sample from a maximum until the chains agree, and take their means as the estimates."""
+    judge, own = cache(mixing_of), replace(found, sampled_model=None)
+    chains = own.run_chains(FOR_EVERYTHING, lambda so_far: judge(so_far).converged)
+    settings = replace(found.settings, estimator="bayes")
+    return replace(at_posterior_means(found, chains), mixing=judge(chains), settings=settings)
 
 
 def at_posterior_means(found: Fit, chains: Chains) -> Fit:
@@ -222,9 +224,10 @@ def at_posterior_means(found: Fit, chains: Chains) -> Fit:
     prior, description = own.on(model), "learnt from the items and attributes together"
     if own is given:
         description += f", with {prior.description}"
+    probabilities, params = chains.draws.means()
     return replace(
         found,
-        estimates=Calibration(model, *chains.draws.means()),
+        estimates=replace(found.estimates, probabilities=probabilities, structure_params=params),
         prior=replace(prior, description=description),
         uncertainty=chains,
     )

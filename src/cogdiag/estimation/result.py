@@ -126,7 +126,7 @@ class Fit:
             return replace(self.estimates, draws=self.uncertainty)
         if not self.is_sampled:
             return self.estimates
-        return replace(self.estimates, draws=representative(self.chains))
+        return replace(self.estimates, draws=representative(self._mastery_chains))
 
     @property
     def is_sampled(self) -> bool:
@@ -142,6 +142,11 @@ class Fit:
         for caution in summary.imprecision(chains):
             warnings.warn(caution, CogdiagWarning, stacklevel=2)
         return chains
+
+    @cached_property
+    def _mastery_chains(self) -> Chains:
+        # Posterior means are those of the fit's own model.
+        return self.run_chains(FOR_MASTERY) if self.mixing and self.sampled_model else self.chains
 
     def run_chains(self, effort: Effort, is_done: Callable[[Chains], bool] | None = None) -> Chains:
         """Sample anew, from each respondent's most probable class at the estimates."""
@@ -339,7 +344,7 @@ class Fit:
                 "An interval for prevalence needs a model estimated on these respondents, "
                 "without plug_in."
             )
-        draws = prevalence.pooled_draws(self.chains, self.group_sizes)
+        draws = prevalence.pooled_draws(self._mastery_chains, self.group_sizes)
         if (clusters := self.responses.clusters) is not None:
             draws = prevalence.widened_for_clusters(
                 draws, self.scores.reached, self.sample, clusters

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cogdiag.checks import require_choice, require_count, require_fraction
+from cogdiag.checks import ESTIMATORS, require_choice, require_count, require_fraction
 from cogdiag.errors import InputError
 from cogdiag.estimation.priors import Prior
 from cogdiag.threads import count_threads
@@ -25,7 +25,7 @@ class Settings:
     def __post_init__(self) -> None:
         if not (self.prior is None or isinstance(self.prior, Prior) or self.prior == "auto"):
             raise InputError(f'A prior is None, "auto" or a cogdiag.Prior, not {self.prior!r}.')
-        require_choice("estimator", self.estimator, ("ml", "bayes"))
+        require_choice("estimator", self.estimator, ESTIMATORS)
         if self.starts != "auto":
             require_count("starts", self.starts, 0)
         require_count("seed", self.seed, 0)

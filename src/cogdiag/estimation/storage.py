@@ -37,6 +37,7 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
         "named_items": q.named,
         "items": _items(model),
         "limits": model.limits,
+        "is_noise": calibration.is_noise,
         **_values(model, calibration.probabilities, calibration.structure_params, "value"),
     }
     text = json.dumps(content, indent=1, ensure_ascii=False)
@@ -125,7 +126,7 @@ def _calibration(file: File, unlabelled: list[float] | None = None) -> Calibrati
         if params.shape != lower.shape or (params < lower).any() or (params > upper).any():
             raise _unsuitable(model)
     draws = _draws(file, file.draws) if file.draws else None
-    return Calibration(model, probabilities, params, draws)
+    return Calibration(model, probabilities, params, draws, file.is_noise)
 
 
 def _draws(file: File, drawn: file_format.Draws) -> Draws:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.names import listing
+from cogdiag.errors import UnavailableError
 from cogdiag.estimation import undetermined
 from cogdiag.estimation.sampler import Chains
 
@@ -37,6 +38,8 @@ def notes(fit: "Fit") -> Iterator[str]:
     model = fit.model
     if model.groups and (empty := set(fit.responses.group_names) - set(model.groups)):
         yield f"Left out for having no respondents: group {listing(sorted(empty))}."
+    if fit.estimates.is_noise:
+        yield "The responses behind this model show no structure, so everyone is undetermined."
     if fit.n:
         yield from _open_attributes(fit)
     if model.limits:
@@ -46,6 +49,8 @@ def notes(fit: "Fit") -> Iterator[str]:
         yield from [f"Bounds were set on {listing(bounded)}."] * bool(bounded)
     if fit.convergence:
         yield from cautions(fit)
+        if fit.is_sampled and not fit.mixing:
+            yield from imprecision(fit.chains)
         yield from _flat_items(fit)
         bound = model.on_bound(fit.estimates.probabilities)
         steps = (model.steps[at] for at in model.display_order)
@@ -61,7 +66,7 @@ def _open_attributes(fit: "Fit") -> Iterator[str]:
     if by_design.any():
         cause = "The same items need some attributes, so the fit cannot say which is which"
         if model.leaves_attributes_open:
-            split = "profiles within a set share its mass equally"
+            split = "no response shows how a set is split"
             if not model.saturated_structure:
                 split = f"the {model.structure_name} structure does not settle how a set is split"
             cause = (
@@ -175,12 +180,14 @@ def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
     criteria = {"log-likelihood": fit.loglik} | {
         title: getattr(fit, key) for key, title in CRITERIA.items()
     }
-    tables = {"Fit": pd.DataFrame(criteria, [""]), "Prevalence": fit.prevalence.to_frame()}
+    tables = {"Fit": pd.DataFrame(criteria, [""]), "Prevalence": prevalence_with_interval(fit)}
     classes, title = fit.class_proportions, "Class proportions"
     if len(classes) > _MOST_CLASSES_SHOWN:
         classes, title = classes.nlargest(_MOST_CLASSES_SHOWN), "Largest classes"
     if fit.open_attributes:
-        tables["Prevalence"] = fit.prevalence_range.assign(prevalence=identified_prevalence(fit))
+        tables["Prevalence"] = tables["Prevalence"].join(
+            fit.prevalence_range[["lowest", "highest"]]
+        )
     else:
         tables[title] = classes.to_frame()
     return tables | {"Items": fit.guess_slip}
@@ -190,6 +197,15 @@ def identified_prevalence(fit: "Fit") -> pd.Series:
     """Prevalence, without the values that are known only within a range."""
     is_open = undetermined.open_in_groups(fit.model, fit.identification, fit.class_sizes)
     return fit.prevalence.mask(is_open.any(axis=0))
+
+
+def prevalence_with_interval(fit: "Fit") -> pd.DataFrame:
+    """The same, with the columns lower and upper where the fit has an interval."""
+    known = identified_prevalence(fit)
+    try:
+        return fit.prevalence_interval.where(known.notna(), axis=0)
+    except UnavailableError:
+        return known.to_frame()
 
 
 def as_text(fit: "Fit") -> str:
@@ -223,6 +239,8 @@ def as_dict(fit: "Fit") -> dict[str, Any]:
         "monotone": model.monotone,
         "structure": model.structure_name,
         "prior": fit.prior and fit.prior.description,
+        "estimator": fit.settings.estimator,
+        "plug_in": fit.calibration.draws is None,
         "attributes": list(model.q.attributes),
         **{key: None if isnan(getattr(fit, key)) else getattr(fit, key) for key in figures},
         "converged": fit.converged,
@@ -240,6 +258,12 @@ def as_dict(fit: "Fit") -> dict[str, Any]:
         ).to_dict(),
         "prevalence": fit.prevalence.dropna().to_dict(),
         "prevalence_range": fit.prevalence_range[["lowest", "highest"]].dropna().T.to_dict("list"),
+        "prevalence_interval": _intervals(fit),
         "open_attributes": fit.open_attributes,
         "notes": list(fit.notes),
     }
+
+
+def _intervals(fit: "Fit") -> dict[Any, list[float]] | None:
+    table = prevalence_with_interval(fit)
+    return table[["lower", "upper"]].dropna().T.to_dict("list") if "lower" in table else None

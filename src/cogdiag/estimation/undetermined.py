@@ -56,10 +56,10 @@ def identification(model: Model, sample: Sample) -> Identification:
 def undetermined(calibration: Calibration, sample: Sample, known: Identification) -> Flags:
     """Rows x attributes: where the result does not rest on responses that could show it.
 
-    That is so if the row was not asked about the attribute, or if the attribute is open and the
-    row's result depends on how inseparable classes are split.
+    That is so if the row was not asked about the attribute, if the attribute is open and the row's
+    result depends on how inseparable classes are split, or if the calibration rests on noise.
     """
-    flags = unasked(calibration.model, sample)
+    flags = unasked(calibration.model, sample) | calibration.is_noise
     for group in np.flatnonzero(known.open.any(axis=1)):
         if (rows := np.flatnonzero(sample.groups == group)).size:
             depends = _depends_on_split(calibration, part_of(sample, rows), known.sets[group])

@@ -37,7 +37,7 @@ def write_json(analysis: Analysis, blocks: Iterable[Block], path: Path) -> None:
         "advice": analysis.advice,
         "baselines": analysis.baselines.to_dict() if analysis.baselines else None,
         "unavailable": {each.topic: each.reason for each in blocks if isinstance(each, Missing)},
-        "fits": {name: fit.to_dict() for name, fit in analysis.fits.items()},
+        "fits": {name: fit.to_dict() for name, fit in analysis.as_reported.items()},
         "tables": {
             each.name: None if each.personal or len(each.frame) > _MOST_ROWS else each.frame
             for each in tables

@@ -91,7 +91,7 @@ def profile(
     -------
     Axes
     """
-    own = fit.estimates.evaluate(fit.responses.take([_row_of(fit, respondent)]))
+    own = fit.calibration.evaluate(fit.responses.take([_row_of(fit, respondent)]))
     found, chances = verdicts(own, certainty)[0], own.scores.reached[0]
     colours = {Verdict.MASTERED: BLUE, Verdict.NOT_YET: RED}
     ax, rows = canvas.axes(ax, 1 + 0.3 * len(found)), np.arange(len(found))

@@ -21,7 +21,7 @@ _RULE = (
 def blocks(analysis: Analysis) -> Iterator[Block]:
     yield from missing("Accuracy", analysis.accuracy)
     if result := analysis.accuracy[analysis.chosen]:
-        yield from _of_chosen(result, name_of(analysis.chosen))
+        yield from _of_chosen(result)
     if results := present(analysis.accuracy):
         long = pd.concat(
             {name: each.table for name, each in results.items()}, names=["model", "attribute"]
@@ -32,23 +32,28 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         note = (
             "Each figure assumes that its model holds: a higher one does not show a better model."
         )
+        if analysis.fit.is_sampled:
+            note = (
+                f"The column of {name_of(analysis.chosen)} is as above. The others tell how often "
+                "that model's own estimates would classify rightly, by the same probabilities."
+            )
         marked = where(wide[1:] < LEAST_ACCURACY)
         yield Table(
             None, "Accuracy under each model.", wide.rename_axis("attribute"), note, marked=marked
         )
 
 
-def _of_chosen(result: Accuracy, name: str) -> Iterator[Block]:
+def _of_chosen(result: Accuracy) -> Iterator[Block]:
     table = result.table.rename_axis("attribute")
     note = (
         "Accuracy is the share classified correctly; consistency is Wang's gamma; retest is "
         f"Johnson and Sinharay's agreement with a parallel test. {_RULE}"
     )
-    caption = f"Classification by {result.method.upper()} under {name}."
+    caption = f"Classification by {result.method.upper()}. Relative entropy: {result.entropy:.3f}."
     marked = where(table[["accuracy"]][1:] < LEAST_ACCURACY)
     yield Table(None, caption, table.tail(1) if len(table) == 2 else table, note, marked=marked)
     yield from (Text(note, "note") for note in result.notes)
-    profiles, caption = result.profiles, f"Accuracy for each true profile under {name}"
+    profiles, caption = result.profiles, "Accuracy for each true profile"
     yield Table("accuracy_profiles", f"{caption}.", profiles, shown=False)
     if len(profiles) > MOST_PROFILES:
         profiles = profiles.nlargest(MOST_PROFILES, "proportion")

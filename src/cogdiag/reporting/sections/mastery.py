@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from cogdiag.estimation.summary import identified_prevalence
+from cogdiag.estimation.summary import identified_prevalence, prevalence_with_interval
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.classes import class_proportions, prevalence
 from cogdiag.workflows.analysis import Absent, Analysis
@@ -27,14 +27,25 @@ def _prevalence(analysis: Analysis) -> Iterator[Block]:
     fit, name = analysis.fit, name_of(analysis.chosen)
     is_open = bool(fit.open_attributes)
     note = "A line spans what the data leave open." if is_open else ""
-    yield Plot(f"Prevalence of mastery under {name}.", partial(prevalence, fit), note)
-    table = pd.DataFrame({title: identified_prevalence(f) for title, f in analysis.fits.items()})
+    yield Plot("Prevalence of mastery.", partial(prevalence, fit), note)
+    if (ends := prevalence_with_interval(fit)).shape[1] > 1:
+        caption = "Prevalence, with a 95% interval for the population."
+        yield Table("prevalence_interval", caption, ends, "", dict.fromkeys(ends, ".1%"))
+    fits = analysis.as_reported
+    table = pd.DataFrame({title: identified_prevalence(each) for title, each in fits.items()})
+    note = ""
+    if fit.is_sampled:
+        note = f"The column of {name} is as above; the others take their model's estimates as true."
     formats = dict.fromkeys(table, ".1%")
-    several = len(analysis.fits) > 1
-    yield Table("prevalence", "Prevalence under each model.", table, "", formats, shown=several)
+    yield Table(
+        "prevalence", "Prevalence under each model.", table, note, formats, shown=len(fits) > 1
+    )
     if is_open:
         caption = f"Prevalence under {name}, and its range over splits of inseparable profiles."
         yield Table("prevalence_range", caption, fit.prevalence_range, shown=False)
+    if fit.model.structure_name.startswith("loglinear"):
+        effects = fit.estimates.structure_coefficients.set_index("term")
+        yield Table("loglinear", "The log-linear structure's effects.", effects)
     if fit.model.structure_name.startswith("higher-order"):
         effects = fit.estimates.structure_coefficients.set_index("attribute")
         yield Table(
@@ -77,7 +88,7 @@ def _agreement(analysis: Analysis) -> Iterator[Block]:
         "RMSPD is the root mean square difference of the profiles' proportions. Rule of thumb for "
         f"Cohen's kappa: above 0.8 almost perfect, above {LEAST_KAPPA} substantial; lower is bold."
     )
-    caption = f"Agreement of each model's classification with that of {analysis.general}."
+    caption = f"Agreement of each model's plug-in classification with that of {analysis.general}."
     yield Table(
         "agreement",
         caption,

@@ -45,13 +45,20 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
     yield (
         f"{joined(titles, 20)} {'were' if len(titles) > 1 else 'was'} fitted to {fit.n:,} "
         f"respondents and {counted(len(model.q.items), 'item')} by "
-        f"{'Bayes-modal estimation' if fit.prior else 'marginal maximum likelihood'} (EM), "
+        f"{'Bayes-modal estimation' if settings.prior else 'marginal maximum likelihood'} (EM), "
         f"{'with' if model.monotone else 'without'} monotonicity constraints, and with the "
         f"{model.structure_name} distribution over {len(model.classes):,} profiles"
         f"{f' in each of {len(model.groups)} groups' * bool(model.groups)}."
     )
     if analysis.higher_order:
         yield "The item models were also tried with a higher-order trait of one common slope."
+    if mixing := analysis.fit.mixing:
+        chains = analysis.fit.chains
+        yield (
+            f"The estimates shown for {name_of(analysis.chosen)} are posterior means from "
+            f"{chains.n_chains} chains of {chains.n_sweeps:,} sweeps (R-hat at most "
+            f"{mixing.r_hat:.3f}; at least {mixing.ess:,.0f} effective draws)."
+        )
     if analysis.fit.prior:
         yield f"The prior of {name_of(analysis.chosen)}: {analysis.fit.prior.description}."
     if pairs := [f"{names[first]} before {names[then]}" for first, then in model.classes.hierarchy]:
@@ -107,10 +114,18 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
     by_attribute = (
         f"each attribute's posterior probability (EAP), with a cut-off of {options.cutoff:g}"
     )
+    yield f"Respondents were classified by {_CLASSIFYING.get(options.method, by_attribute)}."
+    if (draws := analysis.fit.calibration.draws) is None:
+        yield f"Those probabilities take the estimates of {name_of(analysis.chosen)} as true."
+        return
     yield (
-        f"Respondents were classified under {name_of(analysis.chosen)} by "
-        f"{_CLASSIFYING.get(options.method, by_attribute)}."
+        f"Those probabilities, prevalence and accuracy are averages over {len(draws)} draws from "
+        f"the posterior of the parameters of {name_of(draws.model.title)} with the "
+        f"{draws.model.structure_name} distribution, made by Markov chain Monte Carlo under a "
+        "hierarchical prior."
     )
+    if analysis.averages_models:
+        yield "That model contains the reduced ones, and its prior learns which way the items lean."
 
 
 def _software(analysis: Analysis) -> Iterator[str]:

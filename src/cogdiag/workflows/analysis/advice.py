@@ -34,10 +34,13 @@ def sentences(analysis: "Analysis") -> Iterator[str]:
 def _estimation(analysis: "Analysis") -> Iterator[str]:
     for name, absent in analysis.not_fitted.items():
         yield f"{name} could not be fitted. {absent.reason}"
-    if stopped := [name_of(name) for name, fit in analysis.fits.items() if not fit.converged]:
+    by_em = {name: fit for name, fit in analysis.fits.items() if not fit.mixing}
+    if stopped := [name_of(name) for name, fit in by_em.items() if not fit.converged]:
         yield f"The estimation of {joined(stopped)} did not converge. Raise --max-iterations."
-    if analysis.fit.converged:
+    if analysis.fit.converged or analysis.fit.mixing:
         yield from summary.cautions(analysis.fit)
+    if analysis.fit.is_sampled:
+        yield from summary.imprecision(analysis.fit.chains)
     if (model := analysis.fit.model).saturated_structure and len(model.classes) > analysis.fit.n:
         yield (
             f"There are more profiles ({len(model.classes):,}) than respondents, and each has its "
@@ -76,8 +79,8 @@ def _on_bounds(fit: Fit, name: str) -> str | None:
     if np.median(answers.sum(axis=1)[bound]) >= _FEW_ANSWERS:
         return f"{text}, though many answers bear on them. Look for items that give others away."
     return (
-        f"{text}, since few answers come from their patterns of attributes. Consider --prior auto "
-        '(prior="auto") to steady them.'
+        f"{text}, since few answers come from their patterns of attributes. To steady them, use "
+        '--estimator bayes (estimator="bayes").'
     )
 
 
@@ -99,7 +102,9 @@ def _q_matrix(analysis: "Analysis") -> Iterator[str]:
 
 
 def _undetermined(analysis: "Analysis") -> Iterator[str]:
-    """A sentence for each cause of respondents' flags."""
+    """A sentence for each cause of respondents' flags; of noise, the findings speak."""
+    if analysis.is_noise:
+        return
     fit, model, answered = analysis.fit, analysis.fit.model, analysis.fit.responses.answered
     flagged, skipped = fit.undetermined.to_numpy()[answered], unasked(model, fit.sample)[answered]
     by_design = model.identification.open[fit.sample.groups[answered]]
@@ -191,8 +196,8 @@ def _items(analysis: "Analysis") -> Iterator[str]:
     ]
     if error_free:
         yield (
-            f"The fit leaves no guessing or slipping on {joined(error_free)}. Such an item may "
-            "have come to define an attribute by itself, which overstates accuracy."
+            f"The estimates leave no guessing or slipping on {joined(error_free)}. Such an item "
+            "may have come to define an attribute by itself."
         )
     if analysis.item_fit:
         gaps = analysis.item_fit.table["discrimination"].sort_index().sort_values(kind="stable")
@@ -222,7 +227,7 @@ def _respondents(analysis: "Analysis") -> Iterator[str]:
                 f"Accuracy is below {rules.LEAST_ACCURACY:.0%} for {joined(figures)}, which is low "
                 "for decisions about individuals."
             )
-    if agreement := analysis.agreement.get(analysis.chosen):
+    if not analysis.averages_models and (agreement := analysis.agreement.get(analysis.chosen)):
         kappa = agreement.kappa
         if len(shaky := kappa.index[kappa <= rules.LEAST_KAPPA]):
             yield (

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import unequal_weights
-from cogdiag.estimation.summary import identified_prevalence
+from cogdiag.estimation.summary import identified_prevalence, prevalence_with_interval
 from cogdiag.estimation.undetermined import whole_profiles_seen
 from cogdiag.workflows.analysis import baseline_findings
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
 from cogdiag.workflows.analysis.higher_order import PREFIX
-from cogdiag.workflows.analysis.rules import LEAST_PER_PROPORTION, LEVEL, judge_fit
+from cogdiag.workflows.analysis.rules import LEVEL, judge_fit
 from cogdiag.workflows.analysis.wording import counted, joined, p_value, percent, span
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _criteria(analysis: "Analysis") -> Iterator[str]:
         yield f"It has the lowest BIC, {margin} {second}{charge}."
     if aic.min() < aic[best] - TIE:
         yield f"AIC prefers {name_of(aic.idxmin())}."
-    if analysis.fit.prior:
+    if analysis.fit.settings.prior:
         yield "Under a prior the criteria lean to simple models, so weigh absolute fit too."
     if unequal_weights(analysis.fit) or analysis.fit.responses.clusters is not None:
         yield "With weights or clusters the criteria are only a rough guide."
@@ -153,22 +153,32 @@ def _tests(analysis: "Analysis") -> Iterator[str]:
         verdict = f"reject {rejected}{rest}" if rejected else f"do not reject {retained}"
         yield f"Against {general}, likelihood-ratio tests {verdict}."
     if shares := [each.profile for each in present(analysis.agreement).values()]:
-        yield f"The other models give {span(shares)} of respondents the same profile as {general}."
+        yield (
+            f"At their estimates, the other models give {span(shares)} of respondents the same "
+            f"profile as {general}."
+        )
 
 
 def _mastery(analysis: "Analysis") -> Iterator[str]:
     fit = analysis.fit
     known = identified_prevalence(fit).sort_index().sort_values(ascending=False, kind="stable")
-    shares = [f"{name} {percent(share)}" for name, share in known.dropna().items()]
+    table = prevalence_with_interval(fit).loc[known.dropna().index]
+    shares = [
+        f"{name} {percent(share)} ({span(ends)})" if ends else f"{name} {percent(share)}"
+        for name, share, *ends in table.itertuples()
+    ]
+    aside = " (95% interval)" if "lower" in table else ""
     if len(shares) > _MOST_ATTRIBUTES_LISTED:
-        yield f"Mastered most often: {joined(shares[:3])}. Least often: {joined(shares[:-4:-1])}."
+        yield f"Mastered most often{aside}: {joined(shares[:3])}."
+        yield f"Least often: {joined(shares[:-4:-1])}."
     elif shares:
-        yield f"Share of respondents with mastery: {joined(shares)}."
+        yield f"Share of respondents with mastery{aside}: {joined(shares)}."
     if len(ranges := fit.prevalence_range.loc[known.index[known.isna()]]):
         spans = (f"{name} {span([low, high])}" for name, _, low, high in ranges.itertuples())
         yield f"The responses give the share with mastery only within a range: {joined(spans)}."
     if len(fit.model.classes) > 2 and _profiles_are_identified(fit):
-        largest = fit.class_proportions.nlargest(2)
+        result = analysis.accuracy[analysis.chosen]
+        largest = (result.profiles["proportion"] if result else fit.class_proportions).nlargest(2)
         described = (f"{_describe(analysis, key)} ({share:.0%})" for key, share in largest.items())
         if largest.max() > _COMMON:
             yield f"The most common profiles are {joined(described)}."
@@ -198,7 +208,8 @@ def _accuracy(analysis: "Analysis") -> Iterator[str]:
     fit = analysis.fit
     known = result.attributes.drop(unknown := fit.open_attributes)
     if len(known):
-        text = f"If the model holds, {span(known)} of respondents are classified correctly"
+        premise = "If the Q-matrix is right" if analysis.averages_models else "If the model holds"
+        text = f"{premise}, {span(known)} of respondents are classified correctly"
         if unknown:
             yield f"{text} on {joined(known.index)}."
         elif len(known) == 1:
@@ -214,8 +225,8 @@ def _accuracy(analysis: "Analysis") -> Iterator[str]:
             f"No accuracy can be stated for {joined(unknown)}, which the responses leave open, or "
             "for whole profiles."
         )
-    if len(known) and fit.model.structure.n_params * LEAST_PER_PROPORTION > fit.n:
-        yield "With so few respondents per profile, expect less in a new sample."
+    if len(known) and not fit.is_sampled:
+        yield "These figures take the estimates as true (plug-in), which makes them too high."
 
 
 def _groups(analysis: "Analysis") -> Iterator[str]:

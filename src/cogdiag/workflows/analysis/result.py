@@ -59,10 +59,13 @@ class Analysis:
         The information criteria. Those of the mix include its charge, in the column "search".
     higher_order : HigherOrderTrial or None
         The best item model under a higher-order structure, if one was tried.
-    absolute_fit, residuals, accuracy : dict
+    absolute_fit, residuals : dict
         For each model.
+    accuracy : dict
+        For the chosen model, that of the reported profiles. For any other, that of the profiles
+        which its estimates give, judged by the reported probabilities.
     lr_tests, agreement : dict
-        Of each model with the general one.
+        Of each model with the general one, at their estimates.
     q_check, q_validation, item_selection, dif, hierarchy_test
         Under the general model.
     baselines, standard_errors, item_fit, person_fit, groups
@@ -130,9 +133,20 @@ class Analysis:
         """Whether the responses show no evidence of any structure."""
         return isinstance(self.baselines, Baselines) and self.baselines.verdict == "no structure"
 
+    @property
+    def as_reported(self) -> dict[str, Fit]:
+        """The fits as the report's tables show them: all but the chosen one at their estimates."""
+        return {name: fit if fit is self.fit else fit.plug_in for name, fit in self.fits.items()}
+
+    @property
+    def averages_models(self) -> bool:
+        """Whether what is said about respondents allows for not knowing the item model."""
+        drawn = self.fit.calibration.draws
+        return drawn is not None and {each.name for each in drawn.model.item_models} == {"gdina"}
+
     @cached_property
     def respondents(self) -> pd.DataFrame:
-        """Each respondent's probabilities, profile and flags under the chosen model."""
+        """Each respondent's probabilities, profile and flags."""
         return self.fit.respondents(self.options.method, self.options.cutoff)
 
     @cached_property

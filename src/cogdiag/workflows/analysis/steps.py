@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from cogdiag import progress
+from cogdiag.checks import ESTIMATORS, require_choice
 from cogdiag.data import READING_KEYWORDS, QMatrix, Reading, Responses, as_qmatrix, as_responses
 from cogdiag.diagnostics.absolute_fit import absolute_fit
-from cogdiag.diagnostics.accuracy import accuracy
 from cogdiag.diagnostics.agreement import agreement
 from cogdiag.diagnostics.baselines import baselines_of
 from cogdiag.diagnostics.comparison import charged, compare
@@ -25,13 +25,18 @@ from cogdiag.diagnostics.q_check import QCheck, check_q
 from cogdiag.diagnostics.q_validation import validate_q
 from cogdiag.diagnostics.residuals import residuals
 from cogdiag.errors import CogdiagError, CogdiagWarning
-from cogdiag.estimation.fitting import fit
+from cogdiag.estimation.fitting import bayesian, fit
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.spread import REPLICATES
 from cogdiag.estimation.standard_errors import standard_errors
 from cogdiag.models.specify import ModelChoice
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
 from cogdiag.workflows.analysis.candidates import MIX, SIX, Candidates, fit_all, raised, recommend
+from cogdiag.workflows.analysis.classifying import (
+    accuracy_beside,
+    over_item_models,
+    without_verdicts,
+)
 from cogdiag.workflows.analysis.dropping import Dropping
 from cogdiag.workflows.analysis.higher_order import PREFIX, try_higher_order
 from cogdiag.workflows.analysis.options import Options
@@ -60,10 +65,11 @@ def analyze(
     cutoff: float = 0.5,
     **keywords: Any,
 ) -> Analysis:
-    """Check the Q-matrix, compare the models, recommend one, and classify with it.
+    """Check the Q-matrix, compare the models, recommend one, and classify the respondents.
 
     The model with the lowest BIC is recommended. Unless a `structure` is given, the item models are
-    also tried under a higher-order one. Suggested changes to the Q-matrix and items proposed for
+    also tried under a higher-order one. What is said about respondents allows for not knowing the
+    item model, unless you name one. Suggested changes to the Q-matrix and items proposed for
     removal are reported, never applied.
 
     Parameters
@@ -116,6 +122,9 @@ def analyze(
     # Every model reads the keywords anew, which would find an iterator empty.
     keywords = {key: [*x] if isinstance(x, Iterator) else x for key, x in keywords.items()}
     reading = Reading.of(**{name: keywords.pop(name) for name in READING_KEYWORDS & {*keywords}})
+    # The models are compared by their likelihoods; only the chosen one gets posterior means.
+    estimator = keywords.pop("estimator", "ml")
+    require_choice("estimator", estimator, ESTIMATORS)
     sources = responses, q, reading.key, keywords.get("fixed")
     inputs = tuple(Path(x).expanduser().resolve() for x in sources if isinstance(x, str | PathLike))
     whole_q = as_qmatrix(q, graded=keywords.pop("graded", None), reading=reading)
@@ -132,6 +141,7 @@ def analyze(
             dropping.by_item(model),
             replace(options, locked=dropping.locks(locked)),
             dropping.keywords(keywords),
+            estimator,
         )
         before = _before(whole, whole_q, candidates, options, keywords) if dropped else None
     return Analysis(
@@ -151,6 +161,7 @@ def _run(
     model: ModelChoice | None,
     options: Options,
     keywords: dict[str, Any],
+    estimator: str,
 ) -> dict[str, Any]:
     q_check = _check(q, candidates, keywords)
     own = None if model is None else fit(data, q, model, **keywords)
@@ -173,19 +184,31 @@ def _run(
     general = fits[title] = raised(fits[title], late)
     recommended = recommend(fits, charges)
     chosen = chosen if own else recommended
+    if not own:
+        fits[chosen] = over_item_models(fits[chosen], general)
+    baselines = attempt(baselines_of, fits[chosen], chosen, charges.get(chosen, 0))
+    if baselines and baselines.verdict == "no structure":
+        fits[chosen] = without_verdicts(fits[chosen])
+    general = fits[title]
+    described = bayesian(fits[chosen]) if estimator == "bayes" else fits[chosen]
+    reported, rule = fits | {chosen: described}, (options.method, options.cutoff)
+    accuracies = {
+        name: partial(accuracy_beside, f, described, *rule) for name, f in reported.items()
+    }
     return {
-        "fits": fits,
+        "fits": reported,
+        "accuracy": _attempt_each("Accuracy", accuracies),
         "not_fitted": {name: each for name, each in outcomes.items() if name not in fits},
         "recommended": recommended,
         "chosen": chosen,
         "comparison": charged(compare(**fits), charges),
         "higher_order": trial,
-        "baselines": attempt(baselines_of, fits[chosen], chosen, charges.get(chosen, 0)),
+        "baselines": baselines,
         "q_check": q_check,
         "item_selection": selection,
         **_on_general_model(general, options, keywords),
         **_on_every_model(fits, general, options),
-        **_on_chosen_model(fits[chosen], fits[chosen.removeprefix(PREFIX)], options),
+        **_on_chosen_model(described, fits[chosen.removeprefix(PREFIX)], options),
     }
 
 
@@ -247,8 +270,9 @@ def _on_every_model(fits: dict[str, Fit], general: Fit, options: Options) -> dic
         "absolute_fit": each("Absolute fit", absolute_fit),
         "residuals": each("Residuals", lambda f: residuals(f, options.adjust)),
         "lr_tests": each("LR tests", lambda f: _test(f, general, options.bootstrap), general),
-        "agreement": each("Agreement", lambda f: agreement(general, f, *rule), general),
-        "accuracy": each("Accuracy", lambda f: accuracy(f, *rule)),
+        "agreement": each(
+            "Agreement", lambda f: agreement(general.plug_in, f.plug_in, *rule), general
+        ),
     }
 
 

@@ -1,0 +1,31 @@
+"""What the respondents' results rest on: more than the one model that was recommended."""
+
+from dataclasses import replace
+
+from cogdiag.diagnostics.accuracy import Accuracy, accuracy_of
+from cogdiag.estimation.result import Fit
+from cogdiag.models.items import ITEM_MODELS
+
+
+def over_item_models(chosen: Fit, general: Fit) -> Fit:
+    """The chosen fit, with its mastery sampled under a model that contains all the candidates."""
+    if any(each.sees_levels for each in chosen.model.item_models):
+        return chosen  # G-DINA does not contain a model that sees levels
+    model = general.sampled_model or general.model
+    return replace(chosen, sampled_model=model.with_item_model(ITEM_MODELS["gdina"]))
+
+
+def without_verdicts(fit: Fit) -> Fit:
+    """The fit of responses that look like noise. Its saved calibration gives no verdicts either."""
+    return replace(fit, estimates=replace(fit.estimates, is_noise=True))
+
+
+def accuracy_beside(fit: Fit, chosen: Fit, method: str, cutoff: float) -> Accuracy:
+    """The accuracy of the reported profiles, or of those that another model's estimates give.
+
+    Each model thinks well of its own profiles, so all are judged by the reported probabilities.
+    """
+    if fit is chosen:
+        return accuracy_of(fit.assigned(method, cutoff), fit, method)
+    judge = chosen if chosen.is_sampled else fit
+    return accuracy_of(fit.plug_in.assigned(method, cutoff), judge, method)
