@@ -68,10 +68,7 @@ def held_out(name):
             seen, unseen = responses.iloc[order[:n]], responses.iloc[order[n:]]
             fits = {key: cd.fit(seen, q, **options) for key, options in ESTIMATORS.items()}
             logliks.append(
-                {
-                    key: f.calibration.evaluate(unseen).loglik / len(unseen)
-                    for key, f in fits.items()
-                }
+                {key: f.estimates.evaluate(unseen).loglik / len(unseen) for key, f in fits.items()}
             )
         yield {"data": name, "N": n} | pd.DataFrame(logliks).mean().map("{:.2f}".format).to_dict()
 

@@ -114,7 +114,7 @@ def test_what_no_item_tells_apart_is_shared_and_flagged():
     assert fit.undetermined.A2.equals(fit.classify().A1 == 0)
     assert set(fit.respondents().flag) == {"", "undetermined: A2"}
     low, high = fit.prevalence_range.loc["A2", ["lowest", "highest"]]
-    assert high - low == pytest.approx(1 - fit.prevalence.A1)
+    assert high - low == pytest.approx(1 - fit.plug_in.prevalence.A1)
 
 
 def test_blank_rows_stay_but_do_not_count():

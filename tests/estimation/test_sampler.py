@@ -152,14 +152,15 @@ def test_clusters_widen_the_interval_by_their_design_effect():
 
 def test_items_fixed_from_a_small_calibration_are_not_taken_as_certain():
     q = cd.random_q(items=15, attributes=3)
-    data = cd.simulate(q, 425, "dina", guess=(0.15, 0.3), slip=(0.15, 0.3))
-    calibration = cd.fit(data.responses[:25], q).calibration
-    fits = [cd.fit(data.responses[25:], q, fixed=c) for c in (calibration, calibration.plug_in)]
-    honest, overfitted = (
-        cd.accuracy(fit).test - (fit.classify("map") == data.profiles[25:]).all(axis=1).mean()
-        for fit in fits
-    )
-    assert fits[0].loglik == fits[1].loglik
+    gaps = []
+    for seed in range(8):
+        data = cd.simulate(q, 225, "dina", guess=(0.1, 0.3), slip=(0.1, 0.3), seed=seed)
+        calibration, new = cd.fit(data.responses[:25], q).calibration, data.responses[25:]
+        fits = [cd.fit(new, q, fixed=each) for each in (calibration, calibration.plug_in)]
+        assert fits[0].loglik == fits[1].loglik
+        right = [(fit.classify("map") == data.profiles[25:]).all(axis=1).mean() for fit in fits]
+        gaps.append(np.array([cd.accuracy(fit).test for fit in fits]) - right)
+    honest, overfitted = np.mean(gaps, axis=0)
     assert abs(honest) < 0.08 < 0.2 < overfitted
 
 
@@ -170,3 +171,12 @@ def test_many_classes_keep_few_draws(monkeypatch):
     fit = cd.fit(data.responses, q, "dina", starts=1)
     assert len(fit.chains.draws) == 40
     assert (fit.classify() == data.profiles).mean(axis=None) > 0.85
+
+
+def test_part_of_a_very_large_sample_does_as_well(monkeypatch):
+    fit = cd.fit(*dina_data(12_000), "dina")
+    effort = sampler.FOR_MASTERY._replace(enough_respondents=3_000)
+    monkeypatch.setattr("cogdiag.estimation.result.FOR_MASTERY", effort)
+    widths = np.diff(fit.prevalence_interval[["lower", "upper"]])
+    assert widths.min() > 2 * 1.96 * np.sqrt(0.25 / 3_000) * 0.85
+    assert np.abs(fit.mastery - fit.plug_in.mastery).mean(axis=None) < 0.01

@@ -29,7 +29,7 @@ def test_a_prior_on_one_item_is_shown_and_moves_that_item():
 def test_a_beta_prior_gives_the_posterior_mode():
     responses, q = dina_data(200, "1 1 1 1")
     fit = cd.fit(responses, q, prior=cd.Prior(guess=(3, 9), classes=6), tolerance=1e-10)
-    lacks = 1 - fit.mastery.A1
+    lacks = 1 - fit.plug_in.mastery.A1
     assert fit.guess_slip.guess.i1 == pytest.approx((lacks @ responses.i1 + 2) / (lacks.sum() + 10))
     assert fit.class_proportions["0"] == pytest.approx((lacks.sum() + 5) / 210)
 
@@ -55,7 +55,7 @@ def squared_errors(n, guesses, tops, **options):
             }
         shares = dict(zip((f"{c:03b}" for c in range(8)), rng.dirichlet([5] * 8), strict=True))
         truth = cd.Calibration.from_probabilities(q, items, shares)
-        found = cd.fit(truth.simulate(n, seed)[0], q, starts=1, **options).calibration
+        found = cd.fit(truth.simulate(n, seed)[0], q, starts=1, **options).estimates
         errors.append(np.mean((found.probabilities - truth.probabilities) ** 2))
     return np.array(errors)
 

@@ -28,7 +28,7 @@ ITEM_MODELS = ["gdina", "gdina:2", "lcdm:2", "dina", "dino", "acdm", "llm", "rru
 
 @cache
 def built(rows="111", name="gdina", hierarchy="none", levels=None, **options):
-    q = as_qmatrix(q_frame(f"{rows} 111"))
+    q = as_qmatrix(q_frame(f"{rows} 111"), q_columns=["A1", "A2", "A3"])
     return specify(q, [name, "gdina"], hierarchy=HIERARCHIES[hierarchy], levels=levels, **options)
 
 

@@ -36,7 +36,9 @@ def test_each_result_is_that_of_the_public_function(demo):
     assert demo.fits["DINA"].loglik == dina.loglik
     assert demo.absolute_fit["DINA"] == cd.absolute_fit(dina)
     assert demo.lr_tests["DINA"] == cd.lr_test(dina, general)
-    assert demo.accuracy["DINA"].test == cd.accuracy(dina, "eap").test
+    assert demo.accuracy[demo.chosen].test == cd.accuracy(demo.fit, "eap").test
+    same = cd.agreement(general.plug_in, dina.plug_in).profile
+    assert demo.agreement["DINA"].profile == same
     assert demo.agreement["DINA"].rmspd == cd.agreement(general, dina).rmspd
     assert demo.standard_errors.items.equals(cd.standard_errors(demo.fit).items)
 
@@ -119,10 +121,10 @@ def test_a_large_srmsr_alone_is_not_bad_fit():
 
 def test_a_small_sample_gets_advice_and_no_chi_square():
     small = cd.analyze(RESPONSES[:40], Q, models=TWO)
-    assert any("--prior auto" in each for each in small.advice)
+    assert any("--estimator bayes" in each for each in small.advice)
     assert "chi-square does not hold" in small.lr_tests["DINA"].reason
     shrunk = cd.analyze(RESPONSES[:40], Q, models=TWO, prior="auto")
-    assert not any("--prior auto" in each for each in shrunk.advice)
+    assert not any("--estimator bayes" in each for each in shrunk.advice)
 
 
 def test_a_model_that_did_not_converge_is_not_recommended(demo):

@@ -24,14 +24,21 @@ def exact_ceiling(truth, method):
 
 
 @pytest.mark.parametrize(
-    ("target", "value", "column"),
-    [("accuracy", 0.86, "profile_accuracy"), ("rmse", 0.04, "probability_rmse")],
+    ("target", "value", "column", "plug_in"),
+    [
+        ("accuracy", 0.86, "profile_accuracy", True),
+        ("accuracy", 0.875, "profile_accuracy", False),
+        ("rmse", 0.04, "probability_rmse", True),
+    ],
 )
-def test_an_independent_study_at_the_planned_n_meets_the_target(target, value, column):
-    plan = cd.plan(Q, "dina", **{target: value})
+def test_an_independent_study_at_the_planned_n_meets_the_target(target, value, column, plug_in):
+    items = {} if plug_in else {"guess": (0.1, 0.3), "slip": (0.1, 0.3)}
+    plan = cd.plan(Q, "dina", plug_in=plug_in, **{target: value}, **items)
     assert 25 < plan.interval[0] < plan.n < plan.interval[1]
-    fixed = {"q": Q, "model": "dina", "n": plan.n}
-    row = cd.run_study({"replications": 200, "fixed": fixed}, workers=1).summary.iloc[0]
+    fixed = {"q": Q, "model": "dina", "n": plan.n, "plug_in": plug_in, **items}
+    row = cd.run_study(
+        {"replications": 200 if plug_in else 60, "fixed": fixed}, workers=1
+    ).summary.iloc[0]
     error = np.hypot(row[f"{column}_se"], plan.fitted.loc[plan.n, f"{target}_se"])
     assert abs(row[column] - value) < 3 * error
 
@@ -56,7 +63,7 @@ def test_out_of_reach_gives_the_ceiling_and_the_items_that_would_do(method):
 def test_the_ceiling_does_not_know_how_inseparable_classes_split():
     shares = {"00": 0.05, "01": 0.45, "10": 0.1, "11": 0.4}
     q = [[1, 0]] * 3 + [[1, 1]] * 3
-    plan = cd.plan(q, "dina", accuracy=0.9, class_proportions=shares, **QUICK)
+    plan = cd.plan(q, "dina", accuracy=0.9, class_proportions=shares, plug_in=True, **QUICK)
     assert plan.ceiling < 0.55 and "only 3 of the 4" in str(plan)
 
 

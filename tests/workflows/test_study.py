@@ -29,7 +29,7 @@ def test_summary_equals_fits_made_by_hand():
     q, errors, slips, right, ceiling, squares = study.design.data(0, 0).q, [], [], [], [], []
     for seed in study.results["seed"]:
         data = cd.simulate(q, 300, models, effects=effects, seed=seed)
-        fit, truth = cd.fit(data.responses, q, models * 3), data.calibration
+        fit, truth = cd.fit(data.responses, q, models * 3, plug_in=True), data.calibration
         table = fit.calibration.coefficients("logit")
         errors.append(table["kind"].map(effects) - table["estimate"])
         slips.append(truth.guess_slip["slip"] - fit.guess_slip["slip"])
@@ -73,7 +73,7 @@ def test_analyses_share_their_data_and_truth_is_drawn_anew():
     accuracy = study.summary.pivot_table("profile_accuracy", "estimator", "q_errors")
     assert accuracy[0].mean() > accuracy[0.3].mean()
     rmse = study.summary.groupby("estimator")["probability_rmse"].mean().dropna()
-    assert set(rmse.index) == set(estimators.PARAMETRIC) and rmse.nunique() == 3
+    assert set(rmse.index) == set(estimators.PARAMETRIC) and rmse.nunique() == 4
     first, second = (study.design.data(0, at).calibration.guess_slip for at in (0, 1))
     assert (first["guess"] != second["guess"]).all()
 
@@ -234,3 +234,13 @@ def test_mistakes_in_a_design_are_named_before_anything_is_written(tmp_path, tex
     with pytest.raises(cd.CogdiagError, match=message):
         run(tmp_path / "design.toml", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_without_plug_in_a_study_classifies_as_fit_does():
+    study = run({"replications": 1, "fixed": FIXED | {"n": 40, "plug_in": False}})
+    data = study.design.data(0, 0)
+    fit = cd.fit(
+        data.responses, data.calibration.model.q, data.calibration.model.item_models[0].name
+    )
+    right = fit.classify().eq(data.profiles).to_numpy().mean()
+    assert study.results["attribute_accuracy"].item() == pytest.approx(right)

@@ -92,8 +92,10 @@ def _posterior(cells: Cells, points: Floats, sample: Sample) -> Floats:
 
 def points_of(probabilities: Floats, proportions: Floats) -> Iterator[Floats]:
     """A point for each draw of the cells' probabilities and of the class proportions."""
-    for items, classes in zip(probabilities, proportions, strict=True):
-        yield np.append(items, classes.clip(min=LEAST_PROPORTION))
+    at_once = _ENTRIES_AT_ONCE // proportions[0].size + 1
+    for begin in range(0, len(probabilities), at_once):
+        items, classes = (each[begin : begin + at_once] for each in (probabilities, proportions))
+        yield from np.hstack([items, classes.reshape(len(items), -1).clip(min=LEAST_PROPORTION)])
 
 
 def _at_each(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,12 +33,14 @@ class Effort(NamedTuple):
     mastery_error: float  # the root mean square Monte Carlo error to reach
     effective_draws: int  # of the prevalences
     most_work: float
+    most_sweeps: float = inf
+    enough_respondents: float = inf  # for each group and item: any more would change nothing
 
 
-FOR_MASTERY = Effort(2, 240, 720, 0.02, 50, 2e9)
+FOR_MASTERY = Effort(2, 240, 720, 0.02, 50, 2e9, most_sweeps=5_760, enough_respondents=40_000)
 # Whether someone is above or below a cut-off hardly depends on the last digits.
-FOR_CLASSIFYING = Effort(1, 100, 300, 0.035, 0, 5e8)
-FOR_EVERYTHING = Effort(4, 1000, 2000, 0.005, 400, 1.5e10)
+FOR_CLASSIFYING = Effort(1, 100, 300, 0.035, 0, 5e8, most_sweeps=1_200)
+FOR_EVERYTHING = Effort(4, 1000, 2000, 0.005, 400, 1.5e10, most_sweeps=64_000)
 
 _LEAST_SWEEPS, _LEAST_DRAWS, _MOST_KEPT_PROPORTIONS = 120, 40, 2**24
 _BATCHES_PER_CHAIN = 4
@@ -124,6 +127,9 @@ def run_chains(
     `is_done` takes the chains so far, and can ask for more than `effort` does.
     """
     sample, n_threads = sample_of(model, responses), settings.n_threads
+    if sample.n >= 2 * effort.enough_respondents:
+        rows = _enough_rows(sample, effort.enough_respondents)
+        sample, classes = posterior.part_of(sample, rows), classes[rows]
     own = settings.prior.on(model).answers if isinstance(settings.prior, Prior) else None
     setup = Setup.of(model, sample, np.zeros((model.n_cells, 2)) if own is None else own)
     n_draws, thinning, most_sweeps = _lengths(setup, effort)
@@ -159,14 +165,23 @@ def run_chains(
             thinning *= 2
 
 
+def _enough_rows(sample: Sample, enough: float) -> Ints:
+    """An even part of a very large sample. Its posterior is a little wider than the whole's."""
+    weights = sample.weights
+    by_step = np.count_nonzero(sample.binary >= 0, axis=0)
+    by_group = np.bincount(sample.groups[sample.counted])
+    worth = min(by_step.min(), by_group.min()) * weights.sum() / (weights @ weights)
+    return sample.canonical_rows[:: max(int(worth // enough), 1)]
+
+
 def _lengths(setup: Setup, effort: Effort) -> tuple[int, int, float]:
     """The draws that each chain keeps, the sweeps between them at first, and the most sweeps."""
-    most_sweeps = effort.most_work / setup.work_per_sweep
-    first = min(effort.first_sweeps, max(most_sweeps / 1.5, _LEAST_SWEEPS))
+    affordable = effort.most_work / setup.work_per_sweep
+    first = min(effort.first_sweeps, max(affordable / 1.5, _LEAST_SWEEPS))
     room = _MOST_KEPT_PROPORTIONS // (setup.model.n_groups * len(setup.model.classes))
     n_draws = int(min(effort.draws_per_chain, first, max(room, _LEAST_DRAWS) / effort.n_chains))
     n_draws += -n_draws % _BATCHES_PER_CHAIN
-    return n_draws, max(round(first / n_draws), 1), most_sweeps
+    return n_draws, max(round(first / n_draws), 1), min(affordable, effort.most_sweeps)
 
 
 def _probes(sample: Sample, n_draws: int) -> Sample:

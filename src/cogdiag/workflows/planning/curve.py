@@ -111,15 +111,17 @@ class Targets:
         return int(fitted.index[from_here.argmax()]) if from_here.any() else None
 
 
-def _replications(n: int) -> int:
+def _replications(n: int, estimator: Estimator) -> int:
     """About equal time at any sample size; large samples vary less."""
-    return min(max(100_000 // (n + 700), 8), 120)
+    count = min(100_000 // (n + 700), 120)
+    # Sampling takes many times as long as a fit.
+    return max(count // 3 if estimator.samples else count, 8)
 
 
 def sketch(curve: Curve, up_to: int) -> None:
     """Simulate a little at sample sizes that double."""
     doubling = [LEAST_N << at for at in range(up_to.bit_length()) if 1.2 * (LEAST_N << at) < up_to]
-    curve.simulate({n: max(_replications(n) // 10, 3) for n in [*doubling, up_to]})
+    curve.simulate({n: max(_replications(n, curve.estimator) // 10, 3) for n in [*doubling, up_to]})
 
 
 def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int | None:
@@ -135,7 +137,10 @@ def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int 
             return None
         else:
             above = max(int(np.searchsorted(ladder, n)), 1)
-            full = {size: reps or _replications(size) for size in ladder[above - 1 : above + 1]}
+            full = {
+                size: reps or _replications(size, curve.estimator)
+                for size in ladder[above - 1 : above + 1]
+            }
             # A first third shows whether these are the right sizes, before the rest is spent.
             third = {size: max(count // 3, 3) for size, count in full.items()}
             if not (curve.simulate(third) or curve.simulate(full)):

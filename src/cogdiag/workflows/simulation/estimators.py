@@ -60,6 +60,11 @@ class Estimator:
         """Whether it estimates item probabilities."""
         return self.name in PARAMETRIC
 
+    @property
+    def samples(self) -> bool:
+        """Whether it runs the sampler."""
+        return self.name == "bayes" or (self.parametric and not self.plug_in)
+
     @cached_property
     def _fitted(self) -> tuple[Model, Settings]:
         prior: Literal["auto"] | None = "auto" if self.name == "auto" else None
@@ -75,6 +80,6 @@ class Estimator:
         fit = estimate(model, responses, settings)
         if self.name == "bayes":
             fit = at_posterior_means(fit, fit.run_chains(self.effort))
-        elif not self.plug_in:
+        elif self.samples:
             fit = replace(fit, uncertainty=fit.run_chains(self.effort))
         return Outcome(fit.assigned(self.method), fit)
