@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 
 from cogdiag.data.cells import texts
-from cogdiag.data.files import PathLike
 from cogdiag.data.scratch import scratch
+from cogdiag.data.tables.files import PathLike
 from cogdiag.errors import CogdiagError, InputError
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"

@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from cogdiag.data.cells import Column, is_blank, labels_of
-from cogdiag.data.long import number_rows, require_constant
 from cogdiag.data.names import (
     ID_HEADING,
     ITEM_HEADING,
@@ -18,8 +17,9 @@ from cogdiag.data.names import (
     matches,
     plain,
 )
-from cogdiag.data.q_columns import REMARK, TOTAL, entries_of, is_words
-from cogdiag.data.table import Table
+from cogdiag.data.q_input.columns import REMARK, TOTAL, entries_of, is_words
+from cogdiag.data.response_input.long import number_rows, require_constant
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 PREFIX = re.compile("^qmatrix_+", re.IGNORECASE)  # as in the Item Response Warehouse

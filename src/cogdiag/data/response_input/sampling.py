@@ -10,11 +10,11 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, meaning, numbers
-from cogdiag.data.matching import Match
 from cogdiag.data.names import is_heading, plain
 from cogdiag.data.options import Reading, option
+from cogdiag.data.response_input.matching import Match
 from cogdiag.data.responses import Responses
-from cogdiag.data.table import Table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError, LimitError
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")

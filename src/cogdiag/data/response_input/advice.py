@@ -7,13 +7,13 @@ import numpy as np
 
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import is_blank, labels_of, number
-from cogdiag.data.matching import Match
 from cogdiag.data.names import listing
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input.matching import Match
+from cogdiag.data.response_input.scores import INVALID, Coding, out_of
 from cogdiag.data.responses import MISSING
-from cogdiag.data.scores import INVALID, Coding, out_of
-from cogdiag.data.table import Table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 _MISSING_CODE = re.compile(r"[789]|66+|77+|88+|9+[6-9]")

@@ -12,7 +12,7 @@ from cogdiag.data.cells import Column, distinct
 from cogdiag.data.names import ID_HEADING, ITEM_HEADING, is_heading, matches, plain
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.table import Table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 _ITEM_HEADING = re.compile(f"{ITEM_HEADING.pattern}|variable")

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from cogdiag.data.cells import is_blank, is_numeric, label, meaning, number, texts
-from cogdiag.data.matching import Match
 from cogdiag.data.names import is_sentence, listing, plain
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input.matching import Match
+from cogdiag.data.response_input.scores import Coding
 from cogdiag.data.responses import MISSING
-from cogdiag.data.scores import Coding
-from cogdiag.data.table import Table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 _KEY = r"(answer ?|scoring )?key|(correct|right) (answer|option)s?|answers|l[öo]sung(en)?|clave"

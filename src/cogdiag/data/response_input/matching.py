@@ -18,7 +18,7 @@ from cogdiag.data.names import (
 )
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
-from cogdiag.data.table import Table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 _ANY_ID_HEADING = re.compile("u?id.*|.*(id|name|code|number|no|nr|mail)")

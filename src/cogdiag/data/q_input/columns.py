@@ -10,7 +10,7 @@ from cogdiag.data.cells import UNSAVED, Column, distinct, is_numeric, number
 from cogdiag.data.names import SKILL_HEADING, is_heading
 from cogdiag.data.options import option
 from cogdiag.data.qmatrix import MAX_LEVEL
-from cogdiag.data.table import Table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 TOTAL = re.compile(

@@ -10,11 +10,11 @@ import pandas as pd
 
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import is_blank, label, labels_of, meaning
-from cogdiag.data.files import as_table
 from cogdiag.data.names import is_heading, listing, matches, require_distinct
 from cogdiag.data.options import KeyFileOptions
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.table import Table
+from cogdiag.data.tables.files import as_table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 _KEY_HEADING = re.compile("(answer)?key|(correct|right)?(answer|option|response)s?|correct")

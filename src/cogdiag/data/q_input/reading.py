@@ -11,7 +11,6 @@ import pandas as pd
 
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.cells import label, labels_of, numbers
-from cogdiag.data.files import as_table
 from cogdiag.data.names import (
     ID_HEADING,
     ITEM_HEADING,
@@ -23,10 +22,11 @@ from cogdiag.data.names import (
     require_distinct,
 )
 from cogdiag.data.options import Reading, option
-from cogdiag.data.q_columns import attribute_columns, entry_notes, is_words, read_entries
-from cogdiag.data.q_layouts import PREFIX, item_rows, likely_sheets, list_columns, spread_lists
+from cogdiag.data.q_input.columns import attribute_columns, entry_notes, is_words, read_entries
+from cogdiag.data.q_input.lists import PREFIX, item_rows, likely_sheets, list_columns, spread_lists
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix, require_usable
-from cogdiag.data.table import Table
+from cogdiag.data.tables.files import as_table
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 _MAX_SCORE = 100

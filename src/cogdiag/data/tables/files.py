@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 
 from cogdiag.data.cells import Column, distinct, is_blank, numbers, texts
-from cogdiag.data.excel import Chooser, read_workbook
 from cogdiag.data.options import FileOptions, Reading
-from cogdiag.data.table import Table, from_frame, from_memory
-from cogdiag.data.text import read_text
+from cogdiag.data.tables.excel import Chooser, read_workbook
+from cogdiag.data.tables.table import Table, from_frame, from_memory
+from cogdiag.data.tables.text import read_text
 from cogdiag.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -10,19 +10,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogdiag.data.advice import require_scores, require_wrong_answers
-from cogdiag.data.files import PathLike, as_table, read_pieces
-from cogdiag.data.key import key_notes, read_key
-from cogdiag.data.long import is_long, widen
-from cogdiag.data.matching import EVIDENCE_ROWS, Match, count_named, match_columns, unpacked
 from cogdiag.data.names import numbered
 from cogdiag.data.options import FileOptions, Reading
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input.advice import require_scores, require_wrong_answers
+from cogdiag.data.response_input.key import key_notes, read_key
+from cogdiag.data.response_input.long import is_long, widen
+from cogdiag.data.response_input.matching import (
+    EVIDENCE_ROWS,
+    Match,
+    count_named,
+    match_columns,
+    unpacked,
+)
+from cogdiag.data.response_input.rows import (
+    empty_row_notes,
+    id_notes,
+    read_ids,
+    respondents,
+    without_skipped,
+)
+from cogdiag.data.response_input.sampling import frequency_caution, with_frequencies, with_sampling
+from cogdiag.data.response_input.scores import Coding, read_scores
 from cogdiag.data.responses import MISSING, Responses
-from cogdiag.data.rows import empty_row_notes, id_notes, read_ids, respondents, without_skipped
-from cogdiag.data.sampling import frequency_caution, with_frequencies, with_sampling
-from cogdiag.data.scores import Coding, read_scores
-from cogdiag.data.table import Table
+from cogdiag.data.tables.files import PathLike, as_table, read_pieces
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import CogdiagWarning, InputError
 
 _READ_BEFORE = Coding(Reading(missing=MISSING))

@@ -14,7 +14,7 @@ from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, labels_of
 from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.responses import MISSING
-from cogdiag.data.table import Table
+from cogdiag.data.tables.table import Table
 
 INVALID = -2
 _BLOCK_CELLS = 1 << 18  # a block and its temporaries stay in the cache

@@ -12,7 +12,7 @@ import pandas as pd
 from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import ID_HEADING, ITEM_HEADING, SKILL_HEADING, is_heading, numbered, plain
 from cogdiag.data.options import FileOptions
-from cogdiag.data.table import Table, from_frame
+from cogdiag.data.tables.table import Table, from_frame
 from cogdiag.errors import InputError
 
 SAMPLE_ROWS = 200

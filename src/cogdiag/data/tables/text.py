@@ -12,10 +12,10 @@ from typing import TextIO
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
-from cogdiag.data.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
 from cogdiag.data.names import ID_HEADING, ITEM_HEADING, is_heading, matches, numbered
 from cogdiag.data.options import FileOptions, option
-from cogdiag.data.table import Table
+from cogdiag.data.tables.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import UNSAVED, label
-from cogdiag.data.grid import SAMPLE_ROWS, find_shape, tidy
 from cogdiag.data.names import listing, pick, plain
 from cogdiag.data.options import FileOptions
-from cogdiag.data.table import Table
+from cogdiag.data.tables.grid import SAMPLE_ROWS, find_shape, tidy
+from cogdiag.data.tables.table import Table
 from cogdiag.errors import InputError
 
 # Of the sheets by name, the names of those that could hold what is being read.

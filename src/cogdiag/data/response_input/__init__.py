@@ -1,0 +1,1 @@
+"""A `Table` as `Responses`; `reading` calls the other modules in turn."""
