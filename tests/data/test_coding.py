@@ -102,7 +102,7 @@ def test_a_word_among_lettered_options(q, write, cell):
         ("id,E1,E2,E3,E4\n,1,1,1,1\n{}", ["2"]),
         ("id,E1,E2,E3,E4\nMax\xa0marks,1,1,1,1\n{}", ["2"]),
         ("Skill,add,carry,both,add\nMax,1,1,1,1\nNom,E1,E2,E3,E4\n{}", ["1", "2"]),
-        ("id,E1,E2,E3,E4\n{}id,E1,E2,E3,E4\n", ["4"]),
+        ("id,E1,E2,E3,E4\n{}Max,1,1,1,1\nMin,0,0,0,0\nNote: all sat it\n", ["4", "5", "6"]),
         ("id,E1,E2,E3,E4\n{}\nSource: the school's office\n", ["5"]),
     ],
 )
@@ -110,6 +110,43 @@ def test_summaries_and_footnotes_are_left_out_by_name(q, write, text, left_out):
     data = as_responses(write(text.format("a,1,0,1,1\nb,0,1,0,1\n")), q)
     assert data.scores.tolist() == SCORES[:2]
     assert all(f"row {row} (" in " ".join(data.notes) for row in left_out)
+
+
+@pytest.mark.parametrize("label", ["Täydet pisteet", "满分", ""])
+@pytest.mark.parametrize("row", [2, 7])
+def test_maxima_under_any_label_among_numbered_ids(q, write, label, row):
+    lines = spelt("1", "0").splitlines()
+    lines.insert(row - 1, f"{label};1;1;1;1")
+    data = as_responses(write("\n".join(lines)), q)
+    assert data.scores.tolist() == SCORES
+    assert f"no respondents: row {row} (" in data.notes[0]
+
+
+def test_full_marks_at_an_end_among_names_stay_with_a_note(q, write):
+    data = as_responses(write("name,E1,E2,E3,E4\nLea,1,0,1,1\nBo,0,0,1,1\nUte,1,1,1,1\n"), q)
+    assert data.ids.tolist() == ["Lea", "Bo", "Ute"]
+    assert "'Ute') has full marks" in data.notes[0]
+    assert not as_responses(write(spelt("1", "0") + "p9;1;1;1;1\n"), q).notes
+
+
+@pytest.mark.parametrize("row", ["id;E1;E2;E3;E4", "Keskiarvo;0,6;0,4;0,4;0,4", "Razem;3;2;2;2"])
+def test_a_lone_row_of_other_things_is_to_be_skipped(q, write, row):
+    path = write(spelt("1", "0") + row)
+    with pytest.raises(InputError, match=r"0 or 1\. If the row is no .*--skip-rows 7\)\.$"):
+        as_responses(path, q)
+    assert as_responses(path, q, skip_rows=7).scores.tolist() == SCORES
+
+
+def test_a_key_row_that_has_an_id(q, write):
+    path = write("id,name,E1,E2,E3,E4\n0,ANSWER KEY,A,B,C,D\n1,Key,A,C,C,D\n2,Bo,B,B,A,D\n")
+    assert as_responses(path, q).scores.tolist() == SCORES[:2]
+
+
+def test_the_ends_of_a_piece_are_not_those_of_the_file(q, write):
+    rows = [f"{n},1,0,1,1\n" for n in range(400)]
+    rows[199:201] = ["Max,1,1,1,1\n", ",1,1,1,1\n"]
+    pieces = stream_responses(write("id,E1,E2,E3,E4\n" + "".join(rows)), q, rows=200)
+    assert sum(len(piece.scores) for piece in pieces) == 400
 
 
 def test_a_pupil_called_max_may_have_full_marks(q, write):

@@ -49,6 +49,12 @@ def test_sheets_are_chosen_or_stacked(q, workbook):
         as_responses(path, q, sheet="5C")
 
 
+def test_each_stacked_sheet_may_have_its_maxima(q, workbook):
+    top = [HEADER, ["Max", 1, 1, 1, 1]]
+    path = workbook({"A": [*top, *A[1:]], "B": [*top, ["c", 1, 1, 0, 0]]})
+    assert as_responses(path, q, sheet="*").ids.tolist() == ["a", "b", "c"]
+
+
 def test_a_faulty_sheet_is_not_passed_over(q, workbook):
     path = workbook({"A": A, "B": [HEADER, ["c", 1, "?", 1, 1]]})
     with pytest.raises(InputError, match="several sheets"):

@@ -24,6 +24,9 @@ ENTRIES = [[1, 0], [0, 1], [1, 1]]
         "item;Teilkompetenz\n01;add\n02;carry\n03;add + carry\n",
         "item,skills\n01,add.\n02,carry\n03,add/carry\n",
         "item,skills\n01,add\n02,carry\n03,add and carry\n\nVersion 2\n",
+        "item,skills\n01,add\n02,carry\n03,add et carry\n",
+        "item,add,carry\n01,1,0\n02,0,1\n03,1,1\nTotaal,2,2\n",
+        "item,add,carry\n01,1,0\n02,0,1\n03,1,1\n,2,2\n",
         "item,skill\n01,add\n02,carry\n03,add\n03,carry\n",
         "item,Skill 1,Skill 2\n01,add,\n02,carry,\n03,carry,add\n",
         "item,skills\n01,['add']\n02,['carry']\n03,\"['add', 'carry']\"\n",
@@ -119,6 +122,8 @@ def test_finding_selecting_and_dropping(q):
         ("item,A,B,step\nx,1,0,1\ny,0,1,1\n", "column 'step'.*--q-columns"),
         ("item,A,B,Wert\nx,1,0,2\ny,0,1,1\nz,1,1,3\n", "column 'Wert'.*--q-columns"),
         ("item,A,B,key\nx,1,0,0\ny,0,1,1\nz,1,1,1\n", "column 'key'.*--q-columns"),
+        ("item,A,B,skill\nx,1,0,1\ny,0,1,2\nz,1,1,2\n", "column 'skill'.*--q-columns"),
+        ("item,A,count\nx,1,1\ny,0,1\n", "column 'count'.*--q-columns"),
         ("item,A,B\nx,1,0\ny,0,1\nz,,\n", r"row 4 \('z'\) has no entries"),
         ("item,Teil\nx,1\ny,2\nz,2\n", "column 'Teil'.*skill numbers"),
         ("1,0,1\n0,1,1\n1,1,2\n", "column '3'.*--q-columns"),
@@ -146,7 +151,6 @@ def test_faults_are_named(write, text, message):
         ("item,Points,A,B\nx,1,1,0\ny,1,0,1\nz,1,1,1\n", "'Points'"),
         ("item,key,A,B\nx,4,1,0\ny,1,0,1\nz,2,1,1\n", "'key'"),
         ("item,Answer,A,B\nx,D,1,0\ny,A,0,1\nz,A,1,1\n", "'Answer'"),
-        ("item,A,B,skill\nx,1,0,1\ny,0,1,2\nz,1,1,2\n", "'skill'"),
         ("item,Category,A,B\nx,algebra,1,0\ny,algebra,0,1\nz,shape,1,1\n", "'Category'"),
         ("item,A,B\nx,1,0\ny,0,1\nz,1,1\n\nLegend\nA,adds\n", "row 6 ('Legend'), row 7"),
         ("item,A,B\nx,1,0\ny,0,1\nz,1,1\n1 = skill needed\n", "row 5"),
@@ -171,6 +175,7 @@ def test_what_is_left_out_is_named(write, text, left_out):
         'item_id,knowledge_code\n7,[2]\n8,[10]\n9,"[10, 2]"\n',
         "item,skill\n7,2\n8,10\n9,2\n9,10\n",
         "item,skill1,skill2\n7,2,\n8,10,\n9,2,10\n",
+        "item,skill_id\n7,2\n8,10\n9,2_10\n",
         "item;skills\n7;2\n8;10\n9;2,10\n",
     ],
 )
@@ -194,3 +199,7 @@ def test_attributes_named_by_numbers(write):
     assert as_qmatrix(write(",1,2\nx,1,0\ny,0,1\nz,1,1\n", "r.csv")).entries.tolist() == ENTRIES
     assert "--q-header none" in as_qmatrix(path).notes[0]
     assert as_qmatrix(path, q_header=False, q_columns="1:2").entries.tolist() == [[1, 2], *ENTRIES]
+
+
+def test_a_last_item_may_need_the_sum_of_the_levels_above(write):
+    assert len(as_qmatrix(write("item,A,B\ni1,1,0\ni2,1,1\ni3,0,1\ni4,2,2\n")).items) == 4

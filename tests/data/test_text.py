@@ -27,13 +27,13 @@ def test_another_encoding_is_an_option(q, tmp_path):
     assert as_qmatrix(tmp_path / "q.csv", q_encoding="cp1251").attributes == ("счёт",)
 
 
-def test_an_accent_late_in_a_large_file(q, tmp_path):
-    text = HEADER + "".join(f"{row},1,0,1,1\n" for row in range(90_000)) + "Zoë,1,0,1,1\n"
-    (tmp_path / "x.csv").write_bytes(text.encode())
-    assert as_responses(tmp_path / "x.csv", q).ids[-1] == "Zoë"
-    (tmp_path / "x.csv").write_bytes(text.encode("cp1252"))
-    with pytest.raises(InputError, match="--encoding windows-1252"):
-        as_responses(tmp_path / "x.csv", q)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("place", [2**20 - 1, 2**20, 2**21 - 1, 2**21 + 500_000])
+def test_an_accent_late_in_a_large_file(q, tmp_path, encoding, place):
+    text = HEADER + "".join(f"{row:091},1,0,1,1\n" for row in range(place // 100 - 1))
+    name = "o" * (place - len(text)) + "ë"
+    (tmp_path / "x.csv").write_bytes(f"{text}{name},1,0,1,1\n".encode(encoding))
+    assert as_responses(tmp_path / "x.csv", q).ids[-1] == name
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogdiag.data import refuse_overwrite, replacing, write_csv
+from cogdiag.data import refuse_overwrite, replacing, replacing_csv, write_csv
 from cogdiag.errors import CogdiagError, InputError
 
 
@@ -50,6 +50,14 @@ def test_text_stays_text(tmp_path):
     assert header == ["id", "'=p"]
     assert [row[0] for row in rows] == ["'=1+1", "'-2+3", "'@x", *ids[3:]]
     np.testing.assert_array_equal([float(row[1] or "nan") for row in rows], frame["=p"])
+
+
+@pytest.mark.parametrize(("last", "encoding"), [("Zoe", "ascii"), ("Zoë", "utf-8-sig")])
+def test_only_text_that_needs_it_has_a_byte_order_mark(tmp_path, last, encoding):
+    text = "id\n" + "a\n" * 2**20 + last
+    with replacing_csv(tmp_path / "out.csv") as file:
+        file.write(text)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [text.encode(encoding)]
 
 
 def test_appending_to_an_open_file():

@@ -1,4 +1,18 @@
-"""Files and frames in, checked responses and Q-matrices out."""
+"""Files and frames in, checked responses and Q-matrices out.
+
+Reading has the same steps for a file or a frame, whole or in pieces:
+
+1. `options` holds what the user said, as one `Reading`. What it says is never guessed.
+2. `tables` turns the source into a `Table`: it decodes text, chooses a sheet, finds the header.
+3. `q_input` makes a `QMatrix` of one table: the items' rows, their names, the attributes'
+   columns, the entries.
+4. `response_input` makes `Responses` of another: a row per respondent, the items' columns, the
+   rows that are no respondents, the scores, then ids, weights and groups.
+
+A step that leaves something out adds a note to the table. A step that cannot decide raises an
+`InputError` that names the option for it. The headings and labels that the steps know are in
+`words`, and what a single cell means is in `cells`.
+"""
 
 from cogdiag.data.options import READING_KEYWORDS, Reading
 from cogdiag.data.q_input.reading import as_qmatrix

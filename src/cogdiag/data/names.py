@@ -9,33 +9,11 @@ from numbers import Integral
 
 from cogdiag.errors import InputError
 
-_PERSON = (
-    "(resp(ondent)?|stud(ent)?|person|examinee|subj(ect)?|participant|candidate|pupil|learner"
-    "|user|case)"
-)
-ID_HEADING = re.compile(f"[psu]?id|name|(u?id)?{_PERSON}(id|no|nr|number|code|name)?")
-ITEM_HEADING = re.compile(
-    "(item|task|question)s?(id|no|nr|num|number|code|name|label)?|(exer(cise)?|problem)id"
-)
-SKILL_HEADING = re.compile(
-    "(primary|secondary|main|required)?"
-    "(skill|attribute|concept|kc|knowledge|competenc[ey]|kompetenz(en)?)s?"
-    r"((code|id|name|no|number|tag|point)s?|tested|required|needed|assessed|measured)?\d*"
-)
-# What R, pandas and readr call a column of row names.
-ROW_NAME_HEADING = re.compile("|x|unnamed0|index|rownames?|1")
-
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without case, stray spaces or a spreadsheet's leading apostrophe."""
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold().removeprefix("'")
-
-
-@lru_cache(maxsize=4096)
-def is_heading(name: str, kind: re.Pattern[str]) -> bool:
-    """Whether a column's name, punctuation aside, is one of a kind."""
-    return kind.fullmatch(re.sub(r"[\W_]", "", name.casefold())) is not None
 
 
 @lru_cache(maxsize=64)
@@ -111,11 +89,6 @@ def pick(wanted: str | Iterable[object], known: Sequence[str], what: str) -> lis
         else:
             positions += find(entry, known, what)
     return list(dict.fromkeys(positions))
-
-
-def is_sentence(text: str) -> bool:
-    """Whether a label reads like a footnote rather than a name."""
-    return re.search(r"^[*#] ?\w|^[^\W\d]+: |(\S+\s+){5}|\s\w{3,}\.$", text) is not None
 
 
 def require_distinct(names: Sequence[str], what: str, origin: str) -> None:

@@ -1,5 +1,6 @@
 """Writing files that are whole, spare the inputs and are safe to open in a spreadsheet."""
 
+import codecs
 import csv
 import io
 import os
@@ -87,20 +88,30 @@ def replacing_text(path: PathLike) -> Iterator[TextIO]:
 
 @contextmanager
 def replacing_csv(path: PathLike) -> Iterator[TextIO]:
-    """As `replacing_text`, after the byte-order mark by which Excel knows UTF-8."""
-    with replacing_text(path) as file:
-        file.write("\ufeff")
-        yield file
+    """As `replacing_text`, with a byte-order mark first unless all the text is ASCII.
+
+    Excel needs the mark for accents, but other programs may take it for part of a heading.
+    """
+    with replacing(path) as temporary:
+        with temporary.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if not all(map(bytes.isascii, _blocks(temporary))):
+            unmarked = temporary.rename(temporary.with_suffix(".unmarked"))
+            with temporary.open("wb") as marked:
+                marked.write(codecs.BOM_UTF8)
+                marked.writelines(_blocks(unmarked))
 
 
 def cannot_write(path: PathLike, error: OSError) -> CogdiagError:
     """The error for a failed write. Windows denies access to a file that a spreadsheet has open."""
-    hint = " If another program has it open, close it." * isinstance(error, PermissionError)
+    hint = (
+        " If another program has it open, close it." if isinstance(error, PermissionError) else ""
+    )
     return CogdiagError(f"Cannot write {path}: {error.strerror or error}.{hint}")
 
 
 def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = True) -> None:
-    """Write a frame and its index as UTF-8 CSV, which a new file announces by a byte-order mark.
+    """Write a frame and its index as UTF-8 CSV; see `replacing_csv` for the byte-order mark.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
 
@@ -123,6 +134,12 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO, *, header: bool = 
         csv.writer(target, lineterminator="\n").writerow(names)
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         target.write(_lines(frame.iloc[start : start + _ROWS_AT_ONCE]))
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            yield block
 
 
 def _require_room(output: Path) -> None:

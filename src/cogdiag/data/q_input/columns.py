@@ -7,21 +7,19 @@ import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.data.cells import UNSAVED, Column, distinct, is_numeric, number
-from cogdiag.data.names import SKILL_HEADING, is_heading
 from cogdiag.data.options import option
 from cogdiag.data.qmatrix import MAX_LEVEL
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import (
+    KEY_HEADING,
+    REMARK_HEADING,
+    SKILL_HEADING,
+    TOPIC_HEADING,
+    TOTAL_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError
 
-TOTAL = re.compile(
-    "(row|grand)?(totals?|sum)|summe|gesamt|count|n|(n|number)(of)?(skills|attributes)"
-)
-REMARK = re.compile("(item)?(description|remark|note|comment|text|stem|type|format)s?")
-_KEY = re.compile("(answer)?key|(correct|right)?(answer|option)|correct")
-_ABOUT_ITEMS = re.compile(
-    "(max(imum)?|total)?(points?|pts|marks?|score|punkte)|max(imum)?|outof|weight|difficulty"
-    "|topic|domain|content|category|section|part|form|page|standard"
-)
 _DEFAULT_NAME = re.compile("(a|att)?1")
 _MARKS = {
     **dict.fromkeys(
@@ -44,12 +42,12 @@ def is_words(cells: Column) -> bool:
     """Whether most of a column's cells are neither entries nor empty."""
     if is_numeric(cells):
         return False
-    labels = distinct(cells)[1]
     values, empty = entries_of(cells)
+    labels = distinct(cells)[1]
     varied = len({text.casefold() for text in labels if text and number(text) is None}) > 2
-    return (varied and 2 * len(labels) > len(cells)) or 2 * (np.isnan(values) & ~empty).sum() > len(
-        cells
-    )
+    if varied and 2 * len(labels) > len(cells):
+        return True  # names, even if x and y are among them
+    return bool(2 * (np.isnan(values) & ~empty).sum() > len(cells))
 
 
 def attribute_columns(table: Table, columns: list[int]) -> list[int]:
@@ -65,16 +63,14 @@ def attribute_columns(table: Table, columns: list[int]) -> list[int]:
         return columns
     kept = [c for c in columns if len(columns) == 1 or not _describes_items(table, c, entries[c])]
     for column in kept:
-        name, values = table.names[column], entries[column]
-        levelled = bool((values > 1).any())
-        about = any(is_heading(name, kind) for kind in (TOTAL, _ABOUT_ITEMS))
+        name = table.names[column]
         # Every item needs a test's only attribute, whose levels then look like skill numbers.
         alone = len(kept) == 1 and (not table.from_text or is_heading(name, _DEFAULT_NAME))
-        if is_heading(name, _KEY) or (levelled and not alone and (about or (values > 0).all())):
+        if is_heading(name, KEY_HEADING) or (not alone and _is_doubtful(name, entries[column])):
             raise InputError(
                 f"{table.origin}: column '{name}' looks like a total, points, a key or skill "
                 "numbers rather than an attribute. List the attributes' columns, with or without "
-                f"it, in {option('q_columns')}; call a column of skill numbers 'skills'."
+                f"it, in {option('q_columns')}. If it alone gives the skills, call it 'skills'."
             )
     return kept
 
@@ -89,7 +85,8 @@ def entry_notes(table: Table, columns: list[int], entries: Ints) -> list[str]:
         "attributes that every item needs": entries.all(axis=0) & (tops == 1) & (len(columns) > 1),
     }
     return [
-        f"{table.origin}: read as {kind}: {table.column_listing(compress(columns, which))}."
+        f"{table.origin}: read as {kind}: {table.column_listing(compress(columns, which))}. "
+        f"If one is no attribute, list those that are in {option('q_columns')}."
         for kind, which in kinds.items()
         if which.any()
     ]
@@ -98,20 +95,24 @@ def entry_notes(table: Table, columns: list[int], entries: Ints) -> list[str]:
 def _describes_items(table: Table, column: int, values: Floats) -> bool:
     """Whether a column holds remarks, or numbers for all items under a heading such as Total."""
     name = table.names[column]
-    known = any(is_heading(name, kind) for kind in (TOTAL, _KEY, _ABOUT_ITEMS))
-    if (values > 0).all():
-        return known or (is_heading(name, SKILL_HEADING) and bool((values > 1).any()))
-    if is_numeric(table.columns[column]):
-        return bool(np.isnan(values).all()) and (known or is_heading(name, REMARK))
+    if not np.isnan(values).any():
+        return bool((values > 0).all()) and is_heading(name, TOTAL_HEADING, KEY_HEADING)
     spellings = {text.casefold() for text in distinct(table.columns[column])[1] if text}
     words = {text for text in spellings if text not in _MARKS and number(text) is None}
     if any(word.startswith(UNSAVED) for word in words):
-        return known
+        return is_heading(name, TOTAL_HEADING, KEY_HEADING)
     if words != spellings:  # some cells are entries, so only plain prose is a remark
         return 2 * sum(len(word) > 3 for word in words) > len(spellings)
-    if len(words) == 1 and len(min(words)) == 1 and not is_heading(name, _KEY):
-        return False  # a mark that we do not know
-    return len(words) > 2 or known or is_heading(name, REMARK) or is_heading(name, SKILL_HEADING)
+    if len(words) == 1 and len(min(words)) == 1:  # a mark that we do not know, or else a key
+        return is_heading(name, KEY_HEADING)
+    kinds = (TOTAL_HEADING, KEY_HEADING, REMARK_HEADING, TOPIC_HEADING, SKILL_HEADING)
+    return len(words) > 2 or is_heading(name, *kinds)
+
+
+def _is_doubtful(name: str, values: Floats) -> bool:
+    """Whether two of these hold: values above 1, no zero, a heading that may describe items."""
+    signs = [(values > 1).any(), (values > 0).all(), is_heading(name, TOTAL_HEADING, TOPIC_HEADING)]
+    return sum(map(bool, signs)) >= 2
 
 
 def read_entries(table: Table, columns: list[int]) -> Ints:

@@ -1,131 +1,35 @@
-"""Q-matrices that are not a plain grid: among other rows and sheets, or as lists of skills."""
+"""Q-matrices that list each item's skills by name or number, instead of marking columns."""
 
 import re
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from cogdiag.data.cells import Column, is_blank, labels_of
+from cogdiag.data.cells import Column, is_blank
 from cogdiag.data.names import (
-    ID_HEADING,
-    ITEM_HEADING,
-    SKILL_HEADING,
-    is_heading,
-    is_sentence,
-    matches,
     plain,
 )
-from cogdiag.data.q_input.columns import REMARK, TOTAL, entries_of, is_words
-from cogdiag.data.response_input.long import number_rows, require_constant
+from cogdiag.data.q_input.columns import entries_of, is_words
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import (
+    REMARK_HEADING,
+    SKILL_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError
 
-PREFIX = re.compile("^qmatrix_+", re.IGNORECASE)  # as in the Item Response Warehouse
 _BETWEEN_SKILLS = re.compile(r"[,;|\n]|~~|\s\+\s|(?<=\d)[\s+]+(?=\d)")
-_MAYBE_BETWEEN = (re.compile(r"[/+&]| and "), re.compile(" "))
-
-
-def likely_sheets(sheets: Mapping[str, Table]) -> list[str]:
-    """The sheets that hold entries or lists of skills, and are not responses."""
-
-    return [
-        name
-        for name, table in sheets.items()
-        if _has_entries(table) and not _is_responses(table, sheets.values())
-    ]
-
-
-def _has_entries(table: Table) -> bool:
-    for values, empty in map(entries_of, table.columns):
-        if (values == 1).any() and (np.isin(values, range(4)) | empty).mean() > 0.5:
-            return True
-    return bool(_headed(table, SKILL_HEADING) and _headed(table, ITEM_HEADING))
-
-
-def _is_responses(table: Table, sheets: Iterable[Table]) -> bool:
-    """Whether its rows are people, or its columns are the rows of another sheet of entries."""
-    if not _headed(table, ITEM_HEADING) and any(
-        len(table.names[column]) > 4
-        for column in _headed(table, ID_HEADING)  # not id or name
-    ):
-        return True
-    for other in [each for each in sheets if each is not table and _has_entries(each)]:
-        for cells in other.columns[:3]:
-            if 2 * sum(map(bool, matches(table.header or (), labels_of(cells)))) > len(cells) > 2:
-                return True
-    return False
-
-
-def item_rows(table: Table, picked: list[int] | None) -> tuple[Table, list[int] | None]:
-    """The table without footnotes, totals and repeats, and the columns known as attributes."""
-    table = table.leave_out(_rows_below(table), "below the items")
-    picked = (
-        picked or [c for c, name in enumerate(table.header or ()) if PREFIX.match(name)] or None
-    )
-    item, person = _headed(table, ITEM_HEADING), _headed(table, ID_HEADING)
-    if not (item and person):
-        return table, picked
-    codes, first_rows = number_rows(table, item[0], fold=True)
-    columns = picked or _headed(table, SKILL_HEADING)
-    if not columns or number_rows(table, person[0], fold=False)[1].size == table.n_rows:
-        return table, picked
-    for column in columns:  # a row per response, each with its item's attributes
-        require_constant(table, column, first_rows[codes], item[0], "item")
-    return table.take(first_rows), columns
-
-
-def _headed(table: Table, kind: re.Pattern[str]) -> list[int]:
-    return [column for column, name in enumerate(table.header or ()) if is_heading(name, kind)]
-
-
-def _rows_below(table: Table) -> dict[int, str]:
-    """The last rows, as far as they are footnotes or the totals of the columns."""
-    found = {}
-    for row in range(table.n_rows - 1, 0, -1):
-        if not (_is_footnote(table, row) or _is_totals(table, row)):
-            break
-        found[row] = table.first_label(row)
-    return found
-
-
-def _is_footnote(table: Table, row: int) -> bool:
-    """Whether a row has no entries or skills, and is wordier than the items or stands apart."""
-    if _has_skills(table, row):
-        return False
-    above = next((at for at in range(row - 1, -1, -1) if _has_skills(table, at)), None)
-    if above is None:
-        return is_sentence(table.first_label(row))
-    if table.from_text and table.row_numbers[above] + 1 in table.empty_lines:
-        return True
-    words = max(len(table.first_label(at).split()) for at in range(above + 1))
-    return is_sentence(name := table.first_label(row)) or len(name.split()) > words + 1
-
-
-def _has_skills(table: Table, row: int) -> bool:
-    cells = np.array([table.cell(row, column) for column in range(len(table.columns))], object)
-    listed = any(cells[column] for column in _headed(table, SKILL_HEADING) if column)
-    return listed or not np.isnan(entries_of(cells)[0]).all()
-
-
-def _is_totals(table: Table, row: int) -> bool:
-    if not is_heading(table.first_label(row), TOTAL):
-        return False
-    values = np.array([entries_of(cells[: row + 1])[0] for cells in table.columns])
-    totals = values[~np.isnan(values[:, -1])]
-    if not len(totals):
-        return table.unsaved
-    return bool(totals[:, -1].max() > 1 and (np.nansum(totals[:, :-1], 1) == totals[:, -1]).all())
+_MAYBE_BETWEEN = (re.compile(r"[/+&_]| \w{1,3} "), re.compile(" "))  # and, et, und, y
 
 
 def list_columns(table: Table, columns: list[int]) -> list[int]:
     """The columns that list each item's skills by name or number, if none is a plain attribute."""
     if table.header is None:
         return []
-    headed = [column for column in _headed(table, SKILL_HEADING) if column in columns]
+    headed = [column for column in table.headed(SKILL_HEADING) if column in columns]
     if not headed:
-        alone = len(columns) == 1 and not is_heading(table.header[columns[0]], REMARK)
+        alone = len(columns) == 1 and not is_heading(table.header[columns[0]], REMARK_HEADING)
         return columns if alone and is_words(table.columns[columns[0]]) else []
     if any(_is_binary(table.columns[column]) for column in columns):
         return []
@@ -179,7 +83,7 @@ def spread_lists(
 
 
 def _lists(table: Table, columns: list[int]) -> list[list[str]]:
-    """Each row's skills. A slash or a space separates only names that also occur alone."""
+    """Each row's skills. A slash, space or 'and' parts only names that also occur alone."""
     lists = [
         [skill for column in columns for skill in _split(table.cell(row, column), _BETWEEN_SKILLS)]
         for row in range(table.n_rows)
@@ -195,11 +99,16 @@ def _lists(table: Table, columns: list[int]) -> list[list[str]]:
                     f"{table.place(row, columns[0])}: '{skill}' may be one skill or two. "
                     "Put a semicolon between two, or give the one another name."
                 )
-            splits = (_split(skill, between) for between in _MAYBE_BETWEEN)
-            lists[row] += next(
-                (x for x in splits if len(x) > 1 and known >= {*map(plain, x)}), [skill]
-            )
+            lists[row] += _known_parts(skill, known)
     return lists
+
+
+def _known_parts(skill: str, known: set[str]) -> list[str]:
+    for between in _MAYBE_BETWEEN:
+        parts = _split(skill, between)
+        if len(parts) > 1 and known.issuperset(map(plain, parts)):
+            return parts
+    return [skill]
 
 
 def _split(text: str, between: re.Pattern[str]) -> list[str]:

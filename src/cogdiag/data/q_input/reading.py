@@ -12,25 +12,28 @@ import pandas as pd
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.cells import label, labels_of, numbers
 from cogdiag.data.names import (
-    ID_HEADING,
-    ITEM_HEADING,
-    ROW_NAME_HEADING,
-    SKILL_HEADING,
-    is_heading,
     numbered,
     plain,
     require_distinct,
 )
 from cogdiag.data.options import Reading, option
 from cogdiag.data.q_input.columns import attribute_columns, entry_notes, is_words, read_entries
-from cogdiag.data.q_input.lists import PREFIX, item_rows, likely_sheets, list_columns, spread_lists
+from cogdiag.data.q_input.lists import list_columns, spread_lists
+from cogdiag.data.q_input.rows import PREFIX, item_rows, likely_sheets
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix, require_usable
 from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import (
+    ID_HEADING,
+    ITEM_HEADING,
+    ROW_NAME_HEADING,
+    SKILL_HEADING,
+    STEP_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError
 
 _MAX_SCORE = 100
-_STEP_HEADING = re.compile("category|cat|step")
 _STEP_LABEL = re.compile(r"(.+):([1-9]\d*)")
 
 
@@ -75,10 +78,8 @@ def _interpret(table: Table, reading: Reading) -> QMatrix:
     others = [c for c in range(len(table.columns)) if c not in (picked or ())]
     names, others = _item_names(table, [c for c in others if not table.is_padding(c)])
     steps, others = _steps(table, others, names, picked is None)
-    if lists := list_columns(table, picked or others):
-        columns = lists
-    else:
-        columns = picked or attribute_columns(table, others)
+    lists = list_columns(table, picked or others)
+    columns = lists or picked or attribute_columns(table, others)
     if left := [column for column in others if column not in columns]:
         table = table.noting(
             f"{table.origin}: left out as no attributes: {table.column_listing(left)}. "
@@ -118,7 +119,7 @@ def _item_names(table: Table, columns: list[int]) -> tuple[list[str] | None, lis
         labels = labels_of(table.columns[columns[0]])
         if not header[columns[0]] or (len(labels) > 2 and _counts_rows(labels)):
             row_names, columns = labels, columns[1:]
-    headed = [c for c in columns if header and is_heading(header[c], ITEM_HEADING)]
+    headed = [column for column in table.headed(ITEM_HEADING) if column in columns]
     for column in headed[:1] or columns[:1]:
         if headed or _holds_names(table, column):
             table.require_values([column])
@@ -145,8 +146,8 @@ def _steps(
     table: Table, columns: list[int], names: list[str] | None, unpicked: bool
 ) -> tuple[list[int] | None, list[int]]:
     """The step of each row, if a column gives it, and the columns that are left."""
-    for column in columns if table.header else ():
-        if is_heading(table.names[column], _STEP_HEADING):
+    for column in table.headed(STEP_HEADING):
+        if column in columns:
             steps = numbers(table.columns[column])[0]
             if (steps == 1).all() and unpicked:
                 raise InputError(

@@ -43,11 +43,17 @@ def require_scores(scores: Ints, table: Table, match: Match, q: QMatrix, coding:
     else:
         expected = "a score of 0 or 1" if top == 1 else f"a score from 0 to {top}"
         advice = _advice(cell, strays, _found(near), _found(near[:, item]))
-    faulty = (near == INVALID).any(axis=1)
+    faulty = np.count_nonzero((near == INVALID).any(axis=1))
     throughout = 2 * (scores[row] == INVALID).sum() > len(q.items) > 1
-    if throughout and 4 * faulty.sum() < len(near) and not (table.cell_lines or table.stacked):
+    if (
+        throughout
+        and faulty < max(len(near) / 4, 2) < len(near)
+        and not (table.cell_lines or table.stacked)
+    ):
         skipping = ",".join(map(str, [*coding.reading.skipped, table.row_numbers[row]]))
-        advice = f"If the row is no respondent, give {option('skip_rows', skipping)}. {advice}"
+        skip = f"If the row is no respondent, give {option('skip_rows', skipping)}."
+        # One code throughout may be an absentee's; a lone row of various ones is no answers.
+        advice = skip if faulty == 1 and len(strays) > 1 else f"{skip} {advice}"
     raise InputError(f"{table.place(row, column, match.id)}: '{cell}' is not {expected}. {advice}")
 
 

@@ -1,6 +1,5 @@
 """The answer key, for responses that are chosen options."""
 
-import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -10,14 +9,13 @@ import pandas as pd
 
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import is_blank, label, labels_of, meaning
-from cogdiag.data.names import is_heading, listing, matches, require_distinct
+from cogdiag.data.names import listing, matches, require_distinct
 from cogdiag.data.options import KeyFileOptions
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import KEY_HEADING, is_heading
 from cogdiag.errors import InputError
-
-_KEY_HEADING = re.compile("(answer)?key|(correct|right)?(answer|option|response)s?|correct")
 
 
 def read_key(source: Any, q: QMatrix) -> tuple[dict[int, str | float], tuple[str, ...]]:
@@ -72,7 +70,7 @@ def _likely_sheets(sheets: Mapping[str, Table]) -> list[str]:
     return [
         name
         for name, table in sheets.items()
-        if any(is_heading(heading, _KEY_HEADING) for heading in (name, *table.names))
+        if is_heading(name, KEY_HEADING) or table.headed(KEY_HEADING)
     ]
 
 
@@ -87,7 +85,7 @@ def _pairs_in(table: Table, q: QMatrix) -> list[tuple[Any, Any]]:
         return list(zip(*rows, strict=True))
     others = [column for column in columns if column is not items and any(column)]
     if len(others) > 1:
-        others = [column for column in others if is_heading(column[0], _KEY_HEADING)]
+        others = [column for column in others if is_heading(column[0], KEY_HEADING)]
     if len(others) != 1:
         raise InputError(
             f"{table.origin}: an answer key has the columns 'item' and 'key', "
@@ -98,5 +96,5 @@ def _pairs_in(table: Table, q: QMatrix) -> list[tuple[Any, Any]]:
 
 
 def _count_items(q: QMatrix, names: tuple[str, ...]) -> tuple[int, bool]:
-    headed = bool(names) and is_heading(names[0], _KEY_HEADING)
+    headed = bool(names) and is_heading(names[0], KEY_HEADING)
     return sum(map(bool, matches(q.items, names))), not headed

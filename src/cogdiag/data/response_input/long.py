@@ -1,6 +1,5 @@
 """Tables with a row per response."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,24 +8,21 @@ import pandas as pd
 
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import Column, distinct
-from cogdiag.data.names import ID_HEADING, ITEM_HEADING, is_heading, matches, plain
+from cogdiag.data.names import matches
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import ID_HEADING, LONG_ITEM_HEADING, RESPONSE_HEADING, SCORE_HEADING
 from cogdiag.errors import InputError
-
-_ITEM_HEADING = re.compile(f"{ITEM_HEADING.pattern}|variable")
-_SCORE_HEADING = re.compile("(item)?score|(is)?correct|points")
-_RESPONSE_HEADING = re.compile("resp(onse)?|answer|option|choice|value|y")
 
 
 def is_long(table: Table, q: QMatrix, *, with_id: bool = False) -> bool:
     """Whether a table has columns for the item and the response, and none named like an item."""
-    if _first(table, _ITEM_HEADING) is None or any(matches(q.items, table.names)):
+    if not table.headed(LONG_ITEM_HEADING) or any(matches(q.items, table.names)):
         return False
-    if with_id and _first(table, ID_HEADING) is None:
+    if with_id and not table.headed(ID_HEADING):
         return False
-    return _first(table, _SCORE_HEADING, _RESPONSE_HEADING) is not None
+    return bool(table.headed(SCORE_HEADING, RESPONSE_HEADING))
 
 
 def widen(table: Table, q: QMatrix, reading: Reading) -> tuple[Table, Reading]:
@@ -59,12 +55,11 @@ class _LongColumns:
 
 
 def _long_columns(table: Table, q: QMatrix, reading: Reading) -> _LongColumns:
-    kinds = [_SCORE_HEADING, _RESPONSE_HEADING]
-    item = _first(table, _ITEM_HEADING)
-    response = _first(table, *(kinds if reading.key is None else kinds[::-1]))
-    assert item is not None and response is not None
+    item = table.headed(LONG_ITEM_HEADING)[0]
+    scored, chosen = table.headed(SCORE_HEADING), table.headed(RESPONSE_HEADING)
+    response = (scored + chosen if reading.key is None else chosen + scored)[0]
     if reading.id is None:
-        person = _first(table, ID_HEADING, skip=response)
+        person = next((column for column in table.headed(ID_HEADING) if column != response), None)
     else:
         person = table.find(reading.id, "id")
     if person is None and len(table.columns) == 3:
@@ -82,8 +77,8 @@ def _long_columns(table: Table, q: QMatrix, reading: Reading) -> _LongColumns:
 
 
 def _widened(table: Table, long: _LongColumns, carried: Sequence[int]) -> Table:
-    person, first_rows = number_rows(table, long.id, fold=False)
-    item, item_rows = number_rows(table, long.item, fold=True)
+    person, first_rows = table.number_rows(long.id, fold=False)
+    item, item_rows = table.number_rows(long.item, fold=True)
     rows = np.full((len(item_rows), len(first_rows)), -1, np.int32)
     rows[item, person] = np.arange(table.n_rows)
     if (overwritten := rows[item, person] != np.arange(table.n_rows)).any():
@@ -93,7 +88,7 @@ def _widened(table: Table, long: _LongColumns, carried: Sequence[int]) -> Table:
             f"item '{table.cell(row, long.item)}'. Keep one, or give each occasion its own id."
         )
     for column in carried:
-        require_constant(table, column, first_rows[person], long.id, "respondent")
+        table.require_constant(column, first_rows[person], long.id, "respondent")
     kept = list(dict.fromkeys([long.id, *carried]))
     columns = [table.columns[column][first_rows] for column in kept]
     columns += _spread(table.columns[long.response], rows)
@@ -114,42 +109,9 @@ def _widened(table: Table, long: _LongColumns, carried: Sequence[int]) -> Table:
     )
 
 
-def _first(table: Table, *kinds: re.Pattern[str], skip: int | None = None) -> int | None:
-    for kind in kinds:
-        for column, name in enumerate(table.header or ()):
-            if column != skip and is_heading(name, kind):
-                return column
-    return None
-
-
-def number_rows(table: Table, column: int, *, fold: bool) -> tuple[Ints, Ints]:
-    """A code for each row's label, in order of appearance, and the first row of each code."""
-    codes, labels = distinct(table.columns[column])
-    if "" in labels:
-        row = int((codes == labels.index("")).argmax())
-        raise InputError(
-            f"{table.place(row, column)} is empty; every response needs one. "
-            f"If the row is no response, give {option('skip_rows')}."
-        )
-    codes = pd.factorize(np.array([*map(plain, labels)] if fold else labels, object))[0][codes]
-    return codes, np.unique(codes, return_index=True)[1]
-
-
 def _spread(responses: Column, rows: Ints) -> list[Column]:
     codes, labels = distinct(responses)
     merged, spellings = pd.factorize(np.array([*labels, ""], object))
     codes = merged[np.append(codes, len(labels))]  # so that row -1 is an empty cell
     kind = pd.CategoricalDtype(spellings)
     return [pd.Categorical.from_codes(codes[each], dtype=kind) for each in rows]
-
-
-def require_constant(table: Table, column: int, first_row: Ints, id_column: int, of: str) -> None:
-    """Refuse a value that differs from that in the first row ``of`` the same respondent or item."""
-    codes, labels = distinct(table.columns[column])
-    codes = pd.factorize(np.array(labels, object))[0][codes]
-    if (differs := codes != codes[first_row]).any():
-        row = int(differs.argmax())
-        raise InputError(
-            f"{table.place(row, column, id_column)}: '{table.cell(row, column)}' differs from "
-            f"'{table.cell(first_row[row], column)}' in this {of}'s first row."
-        )

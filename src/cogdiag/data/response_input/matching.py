@@ -8,9 +8,6 @@ import pandas as pd
 
 from cogdiag.data.cells import distinct, is_blank, is_numeric, labels_of, number
 from cogdiag.data.names import (
-    ID_HEADING,
-    ROW_NAME_HEADING,
-    is_heading,
     listing,
     matches,
     numbered,
@@ -19,9 +16,14 @@ from cogdiag.data.names import (
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import (
+    ID_HEADING,
+    MAYBE_ID_HEADING,
+    ROW_NAME_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError
 
-_ANY_ID_HEADING = re.compile("u?id.*|.*(id|name|code|number|no|nr|mail)")
 EVIDENCE_ROWS = 100  # few enough that a file read in pieces is judged as the whole is
 
 
@@ -47,11 +49,11 @@ def match_columns(
     free = [c for c in range(len(table.columns) - table.stacked) if c not in roles.values()]
     picked = None if reading.items is None else table.pick(reading.items, "item")
     items = _by_name(table, q, picked, reading.by_position)
-    named = not reading.by_position and _has_names_in_common(table, q, items, subset)
-    packed = (
-        None if named and any(c is not None for c in items) else _packed(table, q, picked or free)
-    )
-    by_name = named and packed is None
+    by_name = not reading.by_position and _has_names_in_common(table, q, items, subset)
+    packed = None
+    if not by_name or all(column is None for column in items):
+        packed = _packed(table, q, picked or free)
+        by_name = by_name and packed is None
     others = [c for c in free if c not in {*(picked or ()), *(items if by_name else ()), packed}]
     id_column = roles.get("id")
     if id_column is None and ids:
@@ -211,16 +213,14 @@ def _packed(table: Table, q: QMatrix, columns: list[int]) -> int | None:
 def _recognise_id(table: Table, free: list[int], by_content: bool) -> int | None:
     """A column with the name of an id, else a first column whose values all differ."""
     names = table.header or ()
-    if headed := [column for column in free if names and is_heading(names[column], ID_HEADING)]:
+    if headed := [column for column in table.headed(ID_HEADING) if column in free]:
         return min(headed, key=lambda column: "id" not in names[column].casefold())
     if not by_content:
         return None
-    first = next(
-        (column for column in range(len(table.columns)) if not table.is_padding(column)), 0
-    )
+    first = next((at for at in range(len(table.columns)) if not table.is_padding(at)), 0)
+    likely = {first, *table.headed(MAYBE_ID_HEADING)}
     for column in free:
-        named = bool(names) and is_heading(names[column], _ANY_ID_HEADING)
-        if (named or column == first) and _tells_rows_apart(table, column):
+        if column in likely and _tells_rows_apart(table, column):
             return column
     row_names = names and 0 in free and names[0] != "1" and is_heading(names[0], ROW_NAME_HEADING)
     return 0 if row_names and first == 0 else None

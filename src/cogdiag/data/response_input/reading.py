@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from cogdiag.data.names import numbered
 from cogdiag.data.options import FileOptions, Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.advice import require_scores, require_wrong_answers
+from cogdiag.data.response_input.ids import IdCount, labels_respondents, read_ids
 from cogdiag.data.response_input.key import key_notes, read_key
 from cogdiag.data.response_input.long import is_long, widen
 from cogdiag.data.response_input.matching import (
@@ -25,8 +26,6 @@ from cogdiag.data.response_input.matching import (
 )
 from cogdiag.data.response_input.rows import (
     empty_row_notes,
-    id_notes,
-    read_ids,
     respondents,
     without_skipped,
 )
@@ -79,8 +78,8 @@ def stream_responses(
 ) -> Iterator[Responses]:
     """Read a file of responses in pieces, with the options of `as_responses`.
 
-    Of wide delimited text and Parquet files only the ids stay in memory; other files are read
-    whole. Each piece has its own codes for groups and clusters.
+    Of wide delimited text and Parquet files only a hash of each id stays in memory; other files
+    are read whole. Each piece has its own codes for groups and clusters.
 
     Parameters
     ----------
@@ -127,7 +126,7 @@ def _read(
 ) -> Iterator[Responses]:
     """The pieces of one table. Each waits for the next, so that the last can sum up."""
     data: Responses | None = None
-    ids, best = [], np.full(len(q.items), MISSING)
+    ids, best = IdCount(), np.full(len(q.items), MISSING)
     weighted, start = False, 0
     for table, match, coding in _respondent_tables(tables, q, reading, subset):
         if data is not None and not table.n_rows:  # it held only totals or footnotes
@@ -139,8 +138,8 @@ def _read(
             cautions = [frequency_caution(piece, table, match, reading)]
         else:
             yield data
-        if piece.ids is not None or _labels_respondents(piece.row_index):
-            ids.append(piece.index)
+        if piece.ids is not None or labels_respondents(piece.row_index):
+            ids.add(piece.index)
         elif piece.row_index is None and start:
             piece = replace(piece, row_index=pd.RangeIndex(start, start + table.n_rows))
         start += table.n_rows
@@ -150,10 +149,9 @@ def _read(
         data = with_frequencies(piece, table, match.id, reading)
     assert data is not None
     _require_weight(weighted)
-    if ids:
-        gaps, repeats = id_notes(ids[0].append(ids[1:]), reading)
-        data, cautions = data.noting(*gaps), [*cautions, repeats]
-    for caution in filter(None, cautions):
+    notes, repeats = ids.notes(reading)
+    data = data.noting(*notes)
+    for caution in filter(None, [*cautions, repeats]):
         data = data.noting(caution)
         if not subset:  # scoring takes each row by itself
             warnings.warn(caution, CogdiagWarning, stacklevel=4)
@@ -170,31 +168,27 @@ def _respondent_tables(
     if reading.blanks == "wrong":
         notes = (*notes, "Empty cells were scored as wrong.")
     coding, match, found = Coding(reading, key), None, False
-    for table in tables:
+    for table, following in pairwise(chain(tables, [None])):
+        assert table is not None
         table = without_skipped(table.with_index_if_named(reading.named_columns.values()), reading)
-        if table.n_rows and match is None:
+        origin = table.origin
+        if match is None:
+            if not table.n_rows:
+                continue
             if is_long(table, q):
                 table, reading = widen(table, q, reading)
             match = match_columns(table, q, reading, subset=subset)
-        if match is None:
-            continue
         if table.n_rows:
+            table = unpacked(table, match, q)
             table, coding = respondents(
-                unpacked(table, match, q), match, q, coding, first=not found
+                table, match, q, coding, first=not found, last=not following
             )
         empty = empty_row_notes(table, match, reading)
         notes = tuple(dict.fromkeys([*notes, *table.notes, *empty, *match.notes]))
         if found := found or table.n_rows > 0:
             yield replace(table, notes=notes), match, coding
     if not found:
-        raise InputError(f"{table.origin} has no respondents.")
-
-
-def _labels_respondents(index: pd.Index | None) -> bool:
-    """Whether a frame's index holds ids, and not just the row numbers that pandas made."""
-    if index is None or isinstance(index, pd.RangeIndex | pd.MultiIndex):
-        return False
-    return index.name is not None or index.dtype.kind not in "iu"
+        raise InputError(f"{origin} has no respondents.")
 
 
 def _convert(table: Table, match: Match, q: QMatrix, coding: Coding) -> Responses:
@@ -202,10 +196,7 @@ def _convert(table: Table, match: Match, q: QMatrix, coding: Coding) -> Response
     table.require_values([*match.items, match.id, *roles])
     scores = read_scores(table, match.items, q, coding)
     require_scores(scores, table, match, q, coding)
-    ids = None
-    if match.id is not None:
-        name = table.header[match.id] if table.header else ""
-        ids = read_ids(table, match.id, name.removeprefix("Unnamed: 0") or "id")
+    ids = None if match.id is None else read_ids(table, match.id)
     data = Responses(scores, q.items, ids, notes=table.notes, row_index=table.index)
     return with_sampling(data, table, match.id, coding.reading)
 

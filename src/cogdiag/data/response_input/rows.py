@@ -1,36 +1,24 @@
-"""Rows that are no respondents, and the ids of those that are."""
+"""Rows that are no respondents: a key, maxima, averages, footnotes, and those that are named."""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cogdiag.data.cells import is_blank, is_numeric, label, meaning, number, texts
-from cogdiag.data.names import is_sentence, listing, plain
+from cogdiag.data.cells import Column, distinct, is_blank, label, labels_of, meaning, number, texts
+from cogdiag.data.names import listing, plain
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.response_input.matching import Match
+from cogdiag.data.response_input.matching import EVIDENCE_ROWS, Match
 from cogdiag.data.response_input.scores import Coding
 from cogdiag.data.responses import MISSING
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import NO_RESPONDENT, has_digit, is_also_a_name, is_key, is_sentence
 from cogdiag.errors import InputError
-
-_KEY = r"(answer ?|scoring )?key|(correct|right) (answer|option)s?|answers|l[öo]sung(en)?|clave"
-_MARKS = "(mark|point|score)s?"
-_SUMMARY = (
-    rf"((class|item|question|grand|overall) )?(average|avg|mean|median|totals?|sum)( {_MARKS})?"
-    rf"|(max\.?|min\.?|minimum|highest|lowest|full|top|possible)( possible)?( {_MARKS})?"
-    rf"|(total )?(marks|points|max|total)( (possible|available))?|out of"
-    r"|maximum( \w+)?|maximal(e punkt\w+)?|m[aá]xim[ao]"
-    r"|(%|percent|n|number|total) (correct|right)|facility|difficulty|p.value|sd|std\.? ?dev"
-    r"|standard deviation|mittelwert|durchschnitt|summe|gesamt|(max\.? )?punkt(e|zahl)"
-    r"|moyenne|barème|promedio|m[eé]dia"
-)
-_NO_RESPONDENT = rf"(?i)^\s*({_KEY}|{_SUMMARY})\s*(\(.*\)|%)?[:.]?\s*$".replace(" ", "[ \xa0\n_]")
-_ALSO_NAMES = re.compile(r"m[aá]x(im[ao])?|min|key|sd|sum|media|marks|top|full")
-_R_ROUNDED = r"\d(\.\d+)?e\+(0[5-9]|1[0-4])"  # R writes 100000 as 1e+05
 
 
 def without_skipped(table: Table, reading: Reading) -> Table:
@@ -43,116 +31,38 @@ def without_skipped(table: Table, reading: Reading) -> Table:
 
 
 def respondents(
-    table: Table, match: Match, q: QMatrix, coding: Coding, *, first: bool
+    table: Table, match: Match, q: QMatrix, coding: Coding, *, first: bool, last: bool
 ) -> tuple[Table, Coding]:
-    """A piece without its key, summaries and footnotes, and the coding with that key."""
-    if table.cell_lines:  # a long table has none
+    """A piece with only its respondents, and the coding with any key that stood among them.
+
+    A label such as Average settles a row wherever it stands. All other signs count only at the
+    top of the ``first`` piece, the bottom of the ``last``, and the ends of each stacked sheet.
+    """
+    if table.cell_lines:  # a long table has no such rows
         return table, coding
-    labelled, unkeyed = _labelled_rows(table, match), not coding.key
-    keys = [row for row, name in labelled.items() if re.match(_KEY, plain(name).replace("_", " "))]
-    if keys and unkeyed:  # namesakes are told by their scores, so the first key comes before them
-        coding = _with_key(table, keys[0], match, q, coding)
-    others = _without_namesakes(labelled, table, match, q, coding)
-    if keys and unkeyed and keys[0] not in others:
-        coding = replace(coding, key={})
-    for row in others.keys() & keys:
-        coding = _with_key(table, row, match, q, coding)
-    if unkeyed and coding.key:
+    labels = _labelled_rows(table, match)
+    left = {row: text for row, text in labels.items() if not is_also_a_name(text)}
+    ends = list(_from_the_ends(table, first, last))
+    outermost = {next((row for row in end if row not in left), None) for end in ends}
+    rows = _Rows(table, match, q, coding)
+    for row in (row for row, text in labels.items() if is_key(text)):
+        # Key is a surname too, so it is the key only if it is outermost, complete and needed.
+        if row in left or (
+            row in outermost and not rows.coding.key and MISSING not in rows.scores(row)
+        ):
+            rows = rows.with_key(row)
+    if rows.coding.key and not coding.key:
         table = table.noting(f"{table.origin}: the answer key was taken from a row of its own.")
-    if first and table.from_text and match.id is not None and 0 not in others and table.n_rows > 2:
-        perfect = min(_scores(table, 0, match, q, coding)) > 0
-        if perfect and not table.cell(0, match.id) and table.cell(1, match.id):
-            others[0] = "full marks, and no id"
-        elif perfect and coding.key and not others:
-            table = table.noting(
-                f"{table.place(0, id_column=match.id)} equals the key, and counts as a respondent. "
-                f"If it is none, give {option('skip_rows')}."
-            )
-    table = table.leave_out(others, "as no respondents")
-    return table.leave_out(_footnotes(table, match), "below the table"), coding
-
-
-def _labelled_rows(table: Table, match: Match) -> dict[int, str]:
-    """Rows with a label such as Average in place of an id, or beside an empty id."""
-    import pyarrow.compute as pc
-
-    spare = [c for c in range(min(len(table.columns), 3)) if c not in match.items and c != match.id]
-    columns = spare if match.id is None else [match.id, *spare]
-    found: dict[int, str] = {}
-    for column in columns:
-        if not pd.api.types.is_string_dtype(table.columns[column].dtype):
-            continue
-        cells = table.columns[column]
-        names = pa.array(cells if isinstance(cells.dtype, pd.StringDtype) else texts(cells))
-        pattern = _NO_RESPONDENT
-        if column == match.id and table.header and table.header[column]:  # the header once more
-            pattern += f"|^(?-i:{re.escape(table.header[column])})$"
-        rows = pc.indices_nonzero(pc.match_substring_regex(names, pattern)).to_pylist()
-        if column != match.id and match.id is not None:
-            rows = [row for row in rows[:1000] if not table.cell(row, match.id)]
-        elif column != match.id and len({table.cell(row, column) for row in rows[:50]}) < len(rows):
-            rows = []  # a column in which "average" describes many respondents
-        found |= {row: table.cell(row, column) for row in rows}
-    if match.id is None and table.index is not None and table.index.inferred_type == "string":
-        rows = np.flatnonzero(table.index.str.match(_NO_RESPONDENT, na=False)).tolist()
-        found |= {row: table.index[row] for row in rows}
-    return found
-
-
-def _without_namesakes(
-    labelled: dict[int, str], table: Table, match: Match, q: QMatrix, coding: Coding
-) -> dict[int, str]:
-    """Max and Key are people if they have a respondent's answers, or stand among the others."""
-    doubtful = [r for r, x in labelled.items() if x != "KEY" and _ALSO_NAMES.fullmatch(plain(x))]
-    kept = dict(labelled)
-    for row in doubtful:
-        scores = _scores(table, row, match, q, coding)
-        lowest = plain(kept[row]) == "min"
-        if (scores != {0}) if lowest else not scores.isdisjoint({0, MISSING}):
-            del kept[row]
-    among = [
-        row
-        for row in doubtful
-        if not all(above in kept for above in range(row))
-        and not all(below in kept for below in range(row, table.n_rows))
-    ]
-    return {row: name for row, name in kept.items() if row not in among}
-
-
-def _scores(table: Table, row: int, match: Match, q: QMatrix, coding: Coding) -> set[int]:
-    return {
-        coding.score(table.cell(row, column), item, int(q.max_scores[item]))
-        for item, column in enumerate(match.items)
-        if column is not None
-    }
-
-
-def _with_key(table: Table, row: int, match: Match, q: QMatrix, coding: Coding) -> Coding:
-    """A row of right answers is the key, and must agree with one that is known already."""
-    cells = ["" if column is None else table.cell(row, column) for column in match.items]
-    key = {item: meaning(cell) for item, cell in enumerate(cells) if not is_blank(cell)}
-    for item, right in key.items():
-        if coding.key.get(item, right) != right:
-            raise InputError(
-                f"{table.place(row)} gives '{cells[item]}' as the key of '{q.items[item]}', but "
-                f"the other key has '{label(coding.key[item]).upper()}'. Correct one, or leave "
-                f"the row out with {option('skip_rows')}."
-            )
-    if coding.key or set(key.values()) <= {1.0}:
-        return coding
-    return replace(coding, key=key)
-
-
-def _footnotes(table: Table, match: Match) -> dict[int, str]:
-    """Sentences at the end, in rows without a response."""
-    found = {}
-    for row in range(table.n_rows - 1, 0, -1) if table.from_text else ():
-        cells = [table.cell(row, column) for column in match.items if column is not None]
-        answered = any(len(cell) == 1 or (cell and number(cell) is not None) for cell in cells)
-        if answered or not is_sentence(table.first_label(row)):
-            break
-        found[row] = table.first_label(row)
-    return found
+    doubts = []
+    for end in ends:
+        for row in (row for row in end if row not in left):
+            if not rows.is_no_respondent(row, labels.get(row)):
+                doubts += rows.doubts(row)
+                break
+            left[row] = labels.get(row) or rows.name(row)
+    if not any(map(rows.has_full_marks, left)):  # or else the maxima have been found
+        table = table.noting(*doubts)
+    return table.leave_out(left, "as no respondents"), rows.coding
 
 
 def empty_row_notes(table: Table, match: Match, reading: Reading) -> list[str]:
@@ -169,32 +79,126 @@ def empty_row_notes(table: Table, match: Match, reading: Reading) -> list[str]:
     return [f"{table.origin}: left out as empty: row {rows}."]
 
 
-def read_ids(table: Table, column: int, name: str) -> pd.Index:
-    """A column of ids as text."""
-    ids = texts(table.columns[column], name)
-    if is_numeric(table.columns[column]) or not ids.str.contains("e+", regex=False).any():
-        return ids
-    rounded = ids.str.fullmatch(_R_ROUNDED)
-    spelt = ids.to_numpy(object, copy=True)
-    spelt[rounded] = [label(float(text)) for text in spelt[rounded]]
-    return pd.Index(spelt, dtype=ids.dtype, name=name)
+@dataclass(frozen=True)
+class _Rows:
+    """Questions about single rows of a table."""
+
+    table: Table
+    match: Match
+    q: QMatrix
+    coding: Coding
+
+    def is_no_respondent(self, row: int, text: str | None) -> bool:
+        """Whether a row at an end is none; ``text`` is its label, if that is Max or the like."""
+        if text and plain(text) == "min":
+            return self.scores(row) == {0}
+        if text:
+            return self.scores(row).isdisjoint({0, MISSING})
+        if not self.table.from_text:
+            return False
+        return self._is_footnote(row) or (self.has_full_marks(row) and self._stands_out(row))
+
+    def doubts(self, row: int) -> list[str]:
+        """A note on an outermost respondent whom nothing tells from maxima or a key."""
+        table, column = self.table, self.match.id
+        if not table.from_text or column is None or not self.has_full_marks(row):
+            return []
+        if has_digit(table.cell(row, column)) and not self.coding.key:
+            return []
+        return [
+            f"{table.place(row, id_column=column)} has full marks, and counts as a respondent. If "
+            f"it holds the maxima or the key, give {option('skip_rows')}."
+        ]
+
+    def with_key(self, row: int) -> "_Rows":
+        """A row of right answers is the key, and must agree with one that is known already."""
+        cells, known = self._cells(row), self.coding.key
+        key = {item: meaning(cell) for item, cell in cells.items() if not is_blank(cell)}
+        for item, right in key.items():
+            if known.get(item, right) != right:
+                raise InputError(
+                    f"{self.table.place(row)} gives '{cells[item]}' as the key of "
+                    f"'{self.q.items[item]}', but the other key has '{label(known[item]).upper()}'."
+                    f" Correct one, or leave the row out with {option('skip_rows')}."
+                )
+        if known or set(key.values()) <= {1.0}:
+            return self
+        return replace(self, coding=replace(self.coding, key=key))
+
+    def scores(self, row: int) -> set[int]:
+        """The scores that occur in a row."""
+        return {self._score(cell, item) for item, cell in self._cells(row).items()}
+
+    def has_full_marks(self, row: int) -> bool:
+        """Whether every answer in a row has its item's top score."""
+        cells = self._cells(row).items()
+        return all(self._score(cell, item) == self.q.max_scores[item] for item, cell in cells)
+
+    def name(self, row: int) -> str:
+        """What a note calls a row."""
+        text = self.table.first_label(row)
+        unlabelled = text in self._cells(row).values() and self.has_full_marks(row)
+        return "full marks, and no id" if unlabelled else text
+
+    def _cells(self, row: int) -> dict[int, str]:
+        columns = enumerate(self.match.items)
+        return {item: self.table.cell(row, at) for item, at in columns if at is not None}
+
+    def _score(self, cell: str, item: int) -> int:
+        return self.coding.score(cell, item, int(self.q.max_scores[item]))
+
+    def _is_footnote(self, row: int) -> bool:
+        cells = filter(None, self._cells(row).values())
+        answered = any(len(cell) == 1 or number(cell) is not None for cell in cells)
+        return not answered and is_sentence(self.table.first_label(row))
+
+    def _stands_out(self, row: int) -> bool:
+        """Whether a row lacks the id that those near it have, or has a word among numbers."""
+        if self.match.id is None or self.table.n_rows < 3:
+            return False
+        own, start = self.table.cell(row, self.match.id), max(row - EVIDENCE_ROWS, 0)
+        near = labels_of(self.table.columns[self.match.id][start : row + EVIDENCE_ROWS])
+        if not own:
+            return 2 * sum(map(bool, near)) > len(near)
+        others = [text for text in near if text not in ("", own) and not is_sentence(text)]
+        numbered = [has_digit(text) for text in others if not re.match(NO_RESPONDENT, text)]
+        return not has_digit(own) and len(numbered) > 2 and all(numbered)
 
 
-def id_notes(ids: pd.Index, reading: Reading) -> tuple[list[str], str | None]:
-    """Notes on rows without an id, and a caution if ids repeat and there are no clusters."""
-    blank = np.asarray(ids == "")
-    notes = [f"{blank.sum():,} of the rows have no id."] if blank.any() else []
-    ids = ids[~blank] if notes else ids
-    if (count := ids.nunique(dropna=False)) == len(ids):
-        return notes, None
-    commonest = ids.value_counts(dropna=False).head(1)
-    repeats = (
-        f"Ids repeat: {len(ids):,} rows have only {count:,} different ids ('{commonest.index[0]}' "
-        f"has {commonest.iloc[0]:,} rows), and each row counts as a respondent."
-    )
-    if reading.clusters is not None:
-        return [*notes, repeats], None
-    return notes, (
-        f"{repeats} If they are occasions or attempts, keep one per person, or name the id "
-        f"column in {option('clusters')} so that standard errors allow for them."
-    )
+def _from_the_ends(table: Table, first: bool, last: bool) -> Iterator[range]:
+    """The rows from each end inwards."""
+    edges = [0, table.n_rows]
+    if table.stacked:
+        edges[1:1] = (np.flatnonzero(np.diff(distinct(table.columns[-1])[0])) + 1).tolist()
+    for start, stop in pairwise(edges):
+        if first:
+            yield range(start, stop)
+        if last:
+            yield range(stop - 1, start - 1, -1)
+
+
+def _labelled_rows(table: Table, match: Match) -> dict[int, str]:
+    """Rows with a label such as Average in place of an id, or in a column beside the ids."""
+    found = {}
+    for column in sorted({*range(min(len(table.columns), 3))} - {*match.items, match.id}):
+        labels = _labels_in(table.columns[column], 1000)
+        once = len(set(labels.values())) == len(labels)  # or else "average" describes respondents
+        for row, text in labels.items():
+            if match.id is None:
+                settled = once
+            else:  # a scanner gives its key an id
+                settled = not table.cell(row, match.id) or (once and plain(text).endswith(" key"))
+            if settled:
+                found[row] = text
+    ids = table.index if match.id is None else table.columns[match.id]
+    return found if ids is None else found | _labels_in(ids)
+
+
+def _labels_in(cells: Column, most: int | None = None) -> dict[int, str]:
+    import pyarrow.compute as pc
+
+    if isinstance(cells, pd.MultiIndex) or not pd.api.types.is_string_dtype(cells.dtype):
+        return {}
+    names = pa.array(cells if isinstance(cells.dtype, pd.StringDtype) else texts(cells))
+    rows = pc.indices_nonzero(pc.match_substring_regex(names, NO_RESPONDENT))[:most]
+    return dict(zip(rows.to_pylist(), map(label, names.take(rows).to_pylist()), strict=True))

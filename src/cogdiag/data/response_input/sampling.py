@@ -10,15 +10,20 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, meaning, numbers
-from cogdiag.data.names import is_heading, plain
+from cogdiag.data.names import (
+    plain,
+)
 from cogdiag.data.options import Reading, option
 from cogdiag.data.response_input.matching import Match
 from cogdiag.data.responses import Responses
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import (
+    COUNT_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError, LimitError
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
-_COUNT_HEADING = re.compile("counts?|f|freq(uency|uencies|s)?|n|nobs|anzahl|h[aä]ufigkeit")
 _MOST_RESPONSES = 500_000_000
 
 
@@ -82,7 +87,7 @@ def frequency_caution(data: Responses, table: Table, match: Match, reading: Read
     if reading.frequencies is not None:
         return None
     if data.weights is None:
-        counting = [c for c in match.ignored if is_heading(table.names[c], _COUNT_HEADING)]
+        counting = [c for c in match.ignored if is_heading(table.names[c], COUNT_HEADING)]
         if not counting or match.id is not None:
             return None
         name = table.names[counting[0]]
@@ -97,7 +102,7 @@ def frequency_caution(data: Responses, table: Table, match: Match, reading: Read
         f"at the number of rows. If they count respondents, give "
         f"{option('frequencies', reading.weights)} instead."
     )
-    if is_heading(reading.weights, _COUNT_HEADING):
+    if is_heading(reading.weights, COUNT_HEADING):
         raise InputError(f"{advice} If they are sampling weights, rename the column.")
     return advice if match.id is None else None
 

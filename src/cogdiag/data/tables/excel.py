@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,7 +19,7 @@ from cogdiag.data.cells import UNSAVED, label
 from cogdiag.data.names import listing, pick, plain
 from cogdiag.data.options import FileOptions
 from cogdiag.data.tables.grid import SAMPLE_ROWS, find_shape, tidy
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import Table, within
 from cogdiag.errors import InputError
 
 # Of the sheets by name, the names of those that could hold what is being read.
@@ -42,10 +43,8 @@ def read_workbook(path: Path, options: FileOptions, choose: Chooser) -> Table:
 
     if options.sheet:
         wanted = options.sheet[0] if len(options.sheet) == 1 else options.sheet
-        try:
+        with within(path):
             names = [[*grids][at] for at in pick(wanted, [*grids], "sheet")]
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
     else:
         names = shown = [name for name in grids if name not in hidden] or [*grids]
         if len(shown) > 1:
@@ -75,27 +74,34 @@ def _ambiguous(path: Path, names: list[str], options: FileOptions) -> InputError
 
 def _read_grids(path: Path) -> tuple[dict[str, Grid], dict[str, list[str]], set[str]]:
     """The sheets that hold anything, the error cells of each, and the hidden ones."""
+    source = _in_usual_namespaces(path)
+    grids, errors = {}, {}
+    # The warnings are about styles and charts, which we do not read.
+    with warnings.catch_warnings(action="ignore"), closing(_open(source, values=True)) as book:
+        hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
+        for sheet in book.worksheets:
+            grids[sheet.title], errors[sheet.title] = _read_sheet(source, sheet)
+    return {name: grid for name, grid in grids.items() if any(map(any, grid))}, errors, hidden
+
+
+def _read_sheet(source: Path | io.BytesIO, sheet: Any) -> tuple[Grid, list[str]]:
     from openpyxl.cell.read_only import EMPTY_CELL
 
-    source = _in_usual_namespaces(path)
-    grids: dict[str, Grid] = {}
-    errors: dict[str, list[str]] = {}
-    valueless = set()
-    with warnings.catch_warnings(action="ignore"):  # about styles and charts, which we do not read
-        with closing(_open(source, values=True)) as book:
-            hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
-            for sheet in book.worksheets:
-                grid, faults = grids.setdefault(sheet.title, []), errors.setdefault(sheet.title, [])
-                for row in sheet.iter_rows():
-                    grid.append([_shown(cell) for cell in row])
-                    faults += [cell.coordinate for cell in row if cell.data_type == "e"]
-                    if any(
-                        c.value is None and c.data_type == "n" and c is not EMPTY_CELL for c in row
-                    ):
-                        valueless.add(sheet.title)
-        for name in valueless:
-            _mark_formulas(source, name, grids[name])
-    return {name: grid for name, grid in grids.items() if any(map(any, grid))}, errors, hidden
+    grid: Grid = []
+    errors, valueless = [], set()
+    for row in sheet.iter_rows():
+        grid.append([_shown(cell) for cell in row])
+        for cell in row:
+            if cell.data_type == "e":
+                errors.append(cell.coordinate)
+            elif cell.value is None and cell.data_type == "n" and cell is not EMPTY_CELL:
+                valueless.add(cell.coordinate)
+    if valueless:  # a formula whose value was never stored looks like an empty cell
+        with closing(_open(source, values=False)) as book:
+            for cell in chain.from_iterable(book[sheet.title].iter_rows()):
+                if cell.data_type == "f" and cell.coordinate in valueless:
+                    grid[cell.row - 1][cell.column - 1] = UNSAVED + cell.coordinate
+    return grid, errors
 
 
 def _open(source: Path | io.BytesIO, *, values: bool) -> Any:
@@ -124,16 +130,6 @@ def _shown(cell: Any) -> str:
     if cell.data_type == "n" and text.isdecimal() and not cell.number_format.strip("0"):
         return text.zfill(len(cell.number_format))
     return text
-
-
-def _mark_formulas(source: Path | io.BytesIO, name: str, grid: Grid) -> None:
-    """A formula whose value was never stored looks like an empty cell among the values."""
-    with closing(_open(source, values=False)) as book, closing(_open(source, values=True)) as saved:
-        rows = zip(grid, book[name].iter_rows(), saved[name].iter_rows(), strict=True)
-        for texts, cells, values in rows:
-            for at, (cell, value) in enumerate(zip(cells, values, strict=True)):
-                if cell.data_type == "f" and value.value is None and value.data_type == "n":
-                    texts[at] = UNSAVED + cell.coordinate
 
 
 def _table(grid: Grid, errors: list[str], origin: str, options: FileOptions) -> Table:

@@ -10,9 +10,18 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
-from cogdiag.data.names import ID_HEADING, ITEM_HEADING, SKILL_HEADING, is_heading, numbered, plain
+from cogdiag.data.names import (
+    numbered,
+    plain,
+)
 from cogdiag.data.options import FileOptions
 from cogdiag.data.tables.table import Table, from_frame
+from cogdiag.data.words import (
+    ID_HEADING,
+    ITEM_HEADING,
+    SKILL_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -151,16 +160,13 @@ def _below_title(rows: Rows, headless: bool) -> int:
 
 
 def _is_header(first: Sequence[str], body: Rows) -> bool:
-    """Whether a row is unlike the rows below it. Items may well be named by numbers."""
+    """Whether a row is a header. Items may well be named by numbers."""
     cells = [cell for cell in first if not is_blank(cell)]
-    if (
-        not cells
-        or (len(cells) == 1 and len(first) > 3)
-        or cells.count("0") > 1
-        or cells.count("1") > 1
-    ):
-        return False
-    if any(is_heading(cells[0], kind) for kind in (ID_HEADING, ITEM_HEADING, SKILL_HEADING)):
+    if not cells or (len(cells) == 1 and len(first) > 3):
+        return False  # too few names
+    if cells.count("0") > 1 or cells.count("1") > 1:
+        return False  # scores
+    if is_heading(cells[0], ID_HEADING, ITEM_HEADING, SKILL_HEADING):
         return True
     if 2 * max(Counter(cells).values()) > max(len(cells), 2):
         return False  # a missing code, over and over
@@ -169,10 +175,15 @@ def _is_header(first: Sequence[str], body: Rows) -> bool:
         for column in range(len(first))
     ]
     if _counts_columns(first) and body and set().union(*columns) <= {"0", "1"}:
-        return True
+        return True  # 1, 2, ... above scores
     if not first[0] and _counts_columns(first[1:]) and len(columns[0]) == len(body):
-        return True  # above row names
-    unseen = 0
+        return True  # the same beside row names
+    return _is_unlike(first, columns)
+
+
+def _is_unlike(first: Sequence[str], columns: Sequence[set[str]]) -> bool:
+    """Whether a word stands above numbers, or most cells occur nowhere below."""
+    cells, unseen = [cell for cell in first if not is_blank(cell)], 0
     for cell, below in zip(first, columns, strict=True):
         if is_blank(cell) or cell in below or number(cell) in (0, 1):
             continue
@@ -181,6 +192,6 @@ def _is_header(first: Sequence[str], body: Rows) -> bool:
         packed = len(cell) > 2 and {len(other) for other in below} == {len(cell)}
         unseen += not packed
     if len(cells) > 2 and unseen and cells == [str(n) for n in range(len(cells))]:
-        return True
+        return True  # as pandas numbers its columns
     short = [cell for cell in cells if len(cell) == 1]
     return 2 * unseen > len(cells) and len(set(short)) == len(short)

@@ -1,6 +1,8 @@
 """One shape for frames, arrays and files: columns that know where they came from."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +11,17 @@ import pandas as pd
 
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import UNSAVED, Column, distinct, label, labels_of
-from cogdiag.data.names import find, listing, numbered, pick
+from cogdiag.data.names import (
+    find,
+    listing,
+    numbered,
+    pick,
+    plain,
+)
+from cogdiag.data.options import option
+from cogdiag.data.words import (
+    is_heading,
+)
 from cogdiag.errors import InputError
 
 
@@ -41,19 +53,19 @@ class Table:
         """The header; without one, columns go by their number from 1."""
         return self.header or numbered("", len(self.columns))
 
+    def headed(self, *kinds: re.Pattern[str]) -> list[int]:
+        """The positions of the columns whose heading is of one of these kinds."""
+        return [at for at, name in enumerate(self.header or ()) if is_heading(name, *kinds)]
+
     def find(self, name: str, what: str) -> int:
         """The position of the column that an option names."""
-        try:
+        with within(self.origin):
             return find(label(name), self.names, f"{what} column")[0]
-        except InputError as error:
-            raise InputError(f"{self.origin}: {error}") from None
 
     def pick(self, wanted: Any, what: str) -> list[int]:
         """The positions of the columns that an option lists."""
-        try:
+        with within(self.origin):
             return pick(wanted, self.names, f"{what} column")
-        except InputError as error:
-            raise InputError(f"{self.origin}: {error}") from None
 
     def noting(self, *notes: str) -> "Table":
         """The table with more notes."""
@@ -94,6 +106,29 @@ class Table:
                         "formula whose value was not stored. Open the workbook in Excel or "
                         "LibreOffice and save it, which stores the values."
                     )
+
+    def number_rows(self, column: int, *, fold: bool) -> tuple[Ints, Ints]:
+        """A code for each row's label, in order of appearance, and the first row of each code."""
+        codes, labels = distinct(self.columns[column])
+        if "" in labels:
+            row = int((codes == labels.index("")).argmax())
+            raise InputError(
+                f"{self.place(row, column)} is empty; every response needs one. "
+                f"If the row is no response, give {option('skip_rows')}."
+            )
+        codes = pd.factorize(np.array([*map(plain, labels)] if fold else labels, object))[0][codes]
+        return codes, np.unique(codes, return_index=True)[1]
+
+    def require_constant(self, column: int, first_row: Ints, id_column: int, of: str) -> None:
+        """Refuse a value that differs from that in the first row ``of`` its respondent or item."""
+        codes, labels = distinct(self.columns[column])
+        codes = pd.factorize(np.array(labels, object))[0][codes]
+        if (differs := codes != codes[first_row]).any():
+            row = int(differs.argmax())
+            raise InputError(
+                f"{self.place(row, column, id_column)}: '{self.cell(row, column)}' differs from "
+                f"'{self.cell(first_row[row], column)}' in this {of}'s first row."
+            )
 
     def cell(self, row: int, column: int) -> str:
         """One cell as text."""
@@ -139,6 +174,15 @@ class Table:
         front = from_frame(self.index.to_frame(index=False), self.origin)
         header = (*(label(name) for name in self.index.names), *self.names)
         return replace(self, columns=[*front.columns, *self.columns], header=header, index=None)
+
+
+@contextmanager
+def within(origin: object) -> Iterator[None]:
+    """Say in which file or table a name was sought."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
 
 
 def from_frame(frame: pd.DataFrame, origin: str) -> Table:

@@ -5,17 +5,26 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, islice, pairwise
+from functools import partial
+from itertools import accumulate, chain, filterfalse, islice, pairwise
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
-from cogdiag.data.names import ID_HEADING, ITEM_HEADING, is_heading, matches, numbered
+from cogdiag.data.names import (
+    matches,
+    numbered,
+)
 from cogdiag.data.options import FileOptions, option
 from cogdiag.data.tables.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
 from cogdiag.data.tables.table import Table
+from cogdiag.data.words import (
+    ID_HEADING,
+    ITEM_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -47,11 +56,15 @@ def _encoding(path: Path) -> str:
     import chardet
 
     with path.open("rb") as file:
-        start = file.read(2 * _SAMPLE_BYTES)
-    found = chardet.detect(start, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+        blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
+        # ASCII is the same in all of them, so the sample is the first block with anything else.
+        start = next(blocks, b"")
+        sample = next(filterfalse(bytes.isascii, chain([start], blocks)), start)
+        sample += file.read(_SAMPLE_BYTES)  # by which chardet sees that a letter may be cut off
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES + 100, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise InputError(f"{path} is not text, nor of a known format. Save it as CSV or .xlsx.")
-    return found["encoding"].replace("ascii", "utf-8")  # only the file's start was seen
+    return found["encoding"].replace("ascii", "utf-8")
 
 
 def _tables(file: TextIO, origin: str, options: FileOptions, rows: int | None) -> Iterator[Table]:
