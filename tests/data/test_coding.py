@@ -137,6 +137,11 @@ def test_a_lone_row_of_other_things_is_to_be_skipped(q, write, row):
     assert as_responses(path, q, skip_rows=7).scores.tolist() == SCORES
 
 
+def test_a_long_name_with_answers_in_words_is_no_footnote(q, write):
+    text = spelt("Correct", "Incorrect").replace("p4", "María de los Ángeles García López")
+    assert as_responses(write(text), q).scores.tolist() == SCORES
+
+
 def test_a_key_row_that_has_an_id(q, write):
     path = write("id,name,E1,E2,E3,E4\n0,ANSWER KEY,A,B,C,D\n1,Key,A,C,C,D\n2,Bo,B,B,A,D\n")
     assert as_responses(path, q).scores.tolist() == SCORES[:2]

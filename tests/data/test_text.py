@@ -43,7 +43,7 @@ def test_an_accent_late_in_a_large_file(q, tmp_path, encoding, place):
         ('Title\n"id", E1, E2, E3, E4, "a\r\nremark"\n' + BODY.format("a"), {}),
         ("1,0, 1 1\n0\t.,0 1\n1 1 0 0\n", {}),
         ("1,0,1,1\n0,.,0,1\n1 1 0 0\n", {}),
-        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", {}),
+        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", {"record_lines": 2}),
         ("1,0,1,\n1\n0,.,0,\n1\n1,1,0,\n0\n", {"record_lines": 2}),
         ("1 0\n1 1\n0 .\n0 1\n1 1\n0 0\n", {"record_lines": 2}),
         ("1011\n0.01\n1100\n", {}),
@@ -78,6 +78,7 @@ def test_missing_codes_are_no_header(q, write, first):
     ("text", "message"),
     [
         ("1 0\n1 1\n0 0\n0 1\n1 1\n0 0\n", "--record-lines|transposed"),
+        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", "row 2 has fewer.*--record-lines"),
         ("0011011\n0020101\n0031100\n", "--widths"),
         ("1 1011\n2 001\n3 1100\n", "row 2.*3 characters for 4 items"),
         ((HEADER + BODY.format("a")).replace(",", ":"), "--separator"),

@@ -7,16 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from cogdiag.data.cells import Column, is_blank
-from cogdiag.data.names import (
-    plain,
-)
+from cogdiag.data.names import plain
 from cogdiag.data.q_input.columns import entries_of, is_words
 from cogdiag.data.tables.table import Table
-from cogdiag.data.words import (
-    REMARK_HEADING,
-    SKILL_HEADING,
-    is_heading,
-)
+from cogdiag.data.words import REMARK_HEADING, SKILL_HEADING, is_heading
 from cogdiag.errors import InputError
 
 _BETWEEN_SKILLS = re.compile(r"[,;|\n]|~~|\s\+\s|(?<=\d)[\s+]+(?=\d)")

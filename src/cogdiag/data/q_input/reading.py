@@ -11,11 +11,7 @@ import pandas as pd
 
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.cells import label, labels_of, numbers
-from cogdiag.data.names import (
-    numbered,
-    plain,
-    require_distinct,
-)
+from cogdiag.data.names import numbered, plain, require_distinct
 from cogdiag.data.options import Reading, option
 from cogdiag.data.q_input.columns import attribute_columns, entry_notes, is_words, read_entries
 from cogdiag.data.q_input.lists import list_columns, spread_lists

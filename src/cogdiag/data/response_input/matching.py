@@ -7,21 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import distinct, is_blank, is_numeric, labels_of, number
-from cogdiag.data.names import (
-    listing,
-    matches,
-    numbered,
-    suggestion,
-)
+from cogdiag.data.names import listing, matches, numbered, suggestion
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
 from cogdiag.data.tables.table import Table
-from cogdiag.data.words import (
-    ID_HEADING,
-    MAYBE_ID_HEADING,
-    ROW_NAME_HEADING,
-    is_heading,
-)
+from cogdiag.data.words import ID_HEADING, MAYBE_ID_HEADING, ROW_NAME_HEADING, is_heading
 from cogdiag.errors import InputError
 
 EVIDENCE_ROWS = 100  # few enough that a file read in pieces is judged as the whole is

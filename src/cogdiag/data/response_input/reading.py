@@ -24,11 +24,7 @@ from cogdiag.data.response_input.matching import (
     match_columns,
     unpacked,
 )
-from cogdiag.data.response_input.rows import (
-    empty_row_notes,
-    respondents,
-    without_skipped,
-)
+from cogdiag.data.response_input.rows import empty_row_notes, respondents, without_skipped
 from cogdiag.data.response_input.sampling import frequency_caution, with_frequencies, with_sampling
 from cogdiag.data.response_input.scores import Coding, read_scores
 from cogdiag.data.responses import MISSING, Responses

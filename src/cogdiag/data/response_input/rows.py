@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cogdiag.data.cells import Column, distinct, is_blank, label, labels_of, meaning, number, texts
+from cogdiag.data.cells import Column, distinct, is_blank, label, labels_of, meaning, texts
 from cogdiag.data.names import listing, plain
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.matching import EVIDENCE_ROWS, Match
-from cogdiag.data.response_input.scores import Coding
+from cogdiag.data.response_input.scores import INVALID, Coding
 from cogdiag.data.responses import MISSING
 from cogdiag.data.tables.table import Table
 from cogdiag.data.words import NO_RESPONDENT, has_digit, is_also_a_name, is_key, is_sentence
@@ -47,9 +47,8 @@ def respondents(
     rows = _Rows(table, match, q, coding)
     for row in (row for row, text in labels.items() if is_key(text)):
         # Key is a surname too, so it is the key only if it is outermost, complete and needed.
-        if row in left or (
-            row in outermost and not rows.coding.key and MISSING not in rows.scores(row)
-        ):
+        plausible = row in outermost and MISSING not in rows.scores(row)
+        if row in left or (plausible and not rows.coding.key):
             rows = rows.with_key(row)
     if rows.coding.key and not coding.key:
         table = table.noting(f"{table.origin}: the answer key was taken from a row of its own.")
@@ -148,8 +147,8 @@ class _Rows:
         return self.coding.score(cell, item, int(self.q.max_scores[item]))
 
     def _is_footnote(self, row: int) -> bool:
-        cells = filter(None, self._cells(row).values())
-        answered = any(len(cell) == 1 or number(cell) is not None for cell in cells)
+        cells = self._cells(row).items()
+        answered = any(cell and self._score(cell, item) != INVALID for item, cell in cells)
         return not answered and is_sentence(self.table.first_label(row))
 
     def _stands_out(self, row: int) -> bool:

@@ -10,17 +10,12 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, meaning, numbers
-from cogdiag.data.names import (
-    plain,
-)
+from cogdiag.data.names import plain
 from cogdiag.data.options import Reading, option
 from cogdiag.data.response_input.matching import Match
 from cogdiag.data.responses import Responses
 from cogdiag.data.tables.table import Table
-from cogdiag.data.words import (
-    COUNT_HEADING,
-    is_heading,
-)
+from cogdiag.data.words import COUNT_HEADING, is_heading
 from cogdiag.errors import InputError, LimitError
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")

@@ -4,7 +4,6 @@ import io
 import re
 import warnings
 import zipfile
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -151,26 +150,24 @@ def _stack(tables: Mapping[str, Table], origin: str) -> Table:
     """Sheets one below the other, their columns matched by name, and a column ``sheet``."""
     if len({table.header is None for table in tables.values()}) > 1:
         raise InputError(f"{origin}: some of the sheets have a header and some have none.")
-    names: dict[tuple[str, int], str] = {}
-    frames = []
-    notes: list[str] = []
+    frames, names = [], dict[str, str]()
     for table in tables.values():
-        seen, columns = Counter[str](), {}
-        for name, column in zip(table.names, table.columns, strict=True):
-            seen[plain(name)] += 1
-            names.setdefault(key := (plain(name), seen[plain(name)]), name)
-            columns[list(names).index(key)] = column
-        frames.append(pd.DataFrame(columns, dtype=object))
+        # A name that repeats within a sheet is matched by the order of its columns.
+        folded = [plain(name) for name in table.names]
+        keys = [f"{name} {folded[:at].count(name)}" for at, name in enumerate(folded)]
+        frames.append(pd.DataFrame(dict(zip(keys, table.columns, strict=True)), dtype=object))
+        for key, name in zip(keys, table.names, strict=True):
+            names.setdefault(key, name)
+    notes: list[str] = []
     for table, frame in zip(tables.values(), frames, strict=True):
         notes += table.notes
-        if absent := [name for at, name in enumerate(names.values()) if name and at not in frame]:
+        if absent := [name for key, name in names.items() if name and key not in frame]:
             notes.append(f"{table.origin} lacks {listing(absent)}, which count as empty there.")
     whole = pd.concat(frames).fillna("")
-    columns_of_all = [whole[at].to_numpy() for at in range(len(names))]
     sheets = np.repeat(np.array([*tables], object), [table.n_rows for table in tables.values()])
     lines = [f"{line} of sheet '{name}'" for name, t in tables.items() for line in t.row_numbers]
     return Table(
-        [*columns_of_all, sheets],
+        [*(whole[key].to_numpy() for key in names), sheets],
         None if next(iter(tables.values())).header is None else (*names.values(), "sheet"),
         len(sheets),
         origin,

@@ -10,18 +10,10 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
-from cogdiag.data.names import (
-    numbered,
-    plain,
-)
+from cogdiag.data.names import numbered, plain
 from cogdiag.data.options import FileOptions
 from cogdiag.data.tables.table import Table, from_frame
-from cogdiag.data.words import (
-    ID_HEADING,
-    ITEM_HEADING,
-    SKILL_HEADING,
-    is_heading,
-)
+from cogdiag.data.words import ID_HEADING, ITEM_HEADING, SKILL_HEADING, is_heading
 from cogdiag.errors import InputError
 
 SAMPLE_ROWS = 200

@@ -13,18 +13,11 @@ from typing import TextIO
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
-from cogdiag.data.names import (
-    matches,
-    numbered,
-)
+from cogdiag.data.names import matches, numbered
 from cogdiag.data.options import FileOptions, option
 from cogdiag.data.tables.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
 from cogdiag.data.tables.table import Table
-from cogdiag.data.words import (
-    ID_HEADING,
-    ITEM_HEADING,
-    is_heading,
-)
+from cogdiag.data.words import ID_HEADING, ITEM_HEADING, is_heading
 from cogdiag.errors import InputError
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -70,14 +63,12 @@ def _encoding(path: Path) -> str:
 def _tables(file: TextIO, origin: str, options: FileOptions, rows: int | None) -> Iterator[Table]:
     lines = list(islice(_from_start(file), SAMPLE_ROWS + int(options.header or 0)))
     separator = options.separator or _separator(lines)
-    spaced, notes = separator == " " and not options.widths, []
+    spaced = separator == " " and not options.widths
     if options.widths:
         file, separator = _rewritten(_cut(_from_start(file), options.widths, origin)), "\t"
-    elif (wrap := options.record_lines or _free_format(lines, separator, options)) is not None:
-        records = _records(_from_start(file), wrap, origin)
+    elif options.record_lines or (not options.separator and _mixes_separators(lines, separator)):
+        records = _records(_from_start(file), options.record_lines or 1, origin)
         file, separator, spaced = _rewritten(records), "\t", True
-        if wrap > 1:
-            notes.append(f"{origin}: every {wrap} lines were read as one row.")
     sample = list(islice(_split(_from_start(file), separator), len(lines)))
     shape = find_shape(sample, origin, options)
     # Rows are passed over here, as pandas counts them otherwise where quotes hold a line break.
@@ -97,7 +88,7 @@ def _tables(file: TextIO, origin: str, options: FileOptions, rows: int | None) -
             chunksize=rows,
             iterator=True,
         ):
-            table = tidy(frame, shape, origin).noting(*notes)
+            table = tidy(frame, shape, origin)
             yield _full(table) if spaced else replace(table, decimal_comma=separator == ";")
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
@@ -155,7 +146,8 @@ def _full(table: Table) -> Table:
         raise InputError(
             f"{table.place(int(short.argmax()))} has fewer than {len(table.columns)} values. "
             "Where spaces separate the values, write a missing one as '.' or '*'. If the columns "
-            f"have fixed widths, give {option('widths')}."
+            f"have fixed widths, give {option('widths')}; if a respondent takes several lines, "
+            f"{option('record_lines')}."
         )
     return replace(table, empty_lines=())
 
@@ -164,19 +156,12 @@ def _values(line: str) -> list[str]:
     return line.replace(",", " ").split()
 
 
-def _free_format(lines: Sequence[str], separator: str, options: FileOptions) -> int | None:
-    """The lines per record, if these are numbers alone that wrap or mix their separators."""
-    if options.separator or any(number(value) is None for line in lines for value in _values(line)):
-        return None
+def _mixes_separators(lines: Sequence[str], separator: str) -> bool:
+    """Whether these are numbers alone that one separator does not part, as Mplus allows."""
+    if any(number(value) is None for line in lines for value in _values(line)):
+        return False
     cells = {cell for row in _split(lines, separator) for cell in row}
-    mixed = any(number(cell) is None or cell.endswith(",") for cell in cells)
-    if mixed or separator.isspace():
-        counts = [len(_values(line)) for line in lines if line.strip()]
-        wrap = next((at for at, count in enumerate(counts) if count < counts[0]), 0) + 1
-        repeats = len(counts) >= 3 * wrap and counts[wrap:] == counts[:-wrap]
-        if wrap > 1 and repeats and "" not in cells:
-            return wrap
-    return 1 if mixed else None
+    return any(number(cell) is None or cell.endswith(",") for cell in cells)
 
 
 def _records(lines: Iterable[str], wrap: int, origin: str) -> Iterator[list[str]]:
