@@ -27,13 +27,13 @@ def test_another_encoding_is_an_option(q, tmp_path):
     assert as_qmatrix(tmp_path / "q.csv", q_encoding="cp1251").attributes == ("счёт",)
 
 
-def test_an_accent_late_in_a_large_file(q, tmp_path):
-    text = HEADER + "".join(f"{row},1,0,1,1\n" for row in range(90_000)) + "Zoë,1,0,1,1\n"
-    (tmp_path / "x.csv").write_bytes(text.encode())
-    assert as_responses(tmp_path / "x.csv", q).ids[-1] == "Zoë"
-    (tmp_path / "x.csv").write_bytes(text.encode("cp1252"))
-    with pytest.raises(InputError, match="--encoding windows-1252"):
-        as_responses(tmp_path / "x.csv", q)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("place", [2**20 - 1, 2**20, 2**21 - 1, 2**21 + 500_000])
+def test_an_accent_late_in_a_large_file(q, tmp_path, encoding, place):
+    text = HEADER + "".join(f"{row:091},1,0,1,1\n" for row in range(place // 100 - 1))
+    name = "o" * (place - len(text)) + "ë"
+    (tmp_path / "x.csv").write_bytes(f"{text}{name},1,0,1,1\n".encode(encoding))
+    assert as_responses(tmp_path / "x.csv", q).ids[-1] == name
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_an_accent_late_in_a_large_file(q, tmp_path):
         ('Title\n"id", E1, E2, E3, E4, "a\r\nremark"\n' + BODY.format("a"), {}),
         ("1,0, 1 1\n0\t.,0 1\n1 1 0 0\n", {}),
         ("1,0,1,1\n0,.,0,1\n1 1 0 0\n", {}),
-        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", {}),
+        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", {"record_lines": 2}),
         ("1,0,1,\n1\n0,.,0,\n1\n1,1,0,\n0\n", {"record_lines": 2}),
         ("1 0\n1 1\n0 .\n0 1\n1 1\n0 0\n", {"record_lines": 2}),
         ("1011\n0.01\n1100\n", {}),
@@ -78,6 +78,7 @@ def test_missing_codes_are_no_header(q, write, first):
     ("text", "message"),
     [
         ("1 0\n1 1\n0 0\n0 1\n1 1\n0 0\n", "--record-lines|transposed"),
+        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", "row 2 has fewer.*--record-lines"),
         ("0011011\n0020101\n0031100\n", "--widths"),
         ("1 1011\n2 001\n3 1100\n", "row 2.*3 characters for 4 items"),
         ((HEADER + BODY.format("a")).replace(",", ":"), "--separator"),

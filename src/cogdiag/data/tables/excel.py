@@ -4,10 +4,10 @@ import io
 import re
 import warnings
 import zipfile
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import UNSAVED, label
-from cogdiag.data.grid import SAMPLE_ROWS, find_shape, tidy
 from cogdiag.data.names import listing, pick, plain
 from cogdiag.data.options import FileOptions
-from cogdiag.data.table import Table
+from cogdiag.data.tables.grid import SAMPLE_ROWS, find_shape, tidy
+from cogdiag.data.tables.table import Table, within
 from cogdiag.errors import InputError
 
 # Of the sheets by name, the names of those that could hold what is being read.
@@ -42,10 +42,8 @@ def read_workbook(path: Path, options: FileOptions, choose: Chooser) -> Table:
 
     if options.sheet:
         wanted = options.sheet[0] if len(options.sheet) == 1 else options.sheet
-        try:
+        with within(path):
             names = [[*grids][at] for at in pick(wanted, [*grids], "sheet")]
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
     else:
         names = shown = [name for name in grids if name not in hidden] or [*grids]
         if len(shown) > 1:
@@ -75,27 +73,34 @@ def _ambiguous(path: Path, names: list[str], options: FileOptions) -> InputError
 
 def _read_grids(path: Path) -> tuple[dict[str, Grid], dict[str, list[str]], set[str]]:
     """The sheets that hold anything, the error cells of each, and the hidden ones."""
+    source = _in_usual_namespaces(path)
+    grids, errors = {}, {}
+    # The warnings are about styles and charts, which we do not read.
+    with warnings.catch_warnings(action="ignore"), closing(_open(source, values=True)) as book:
+        hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
+        for sheet in book.worksheets:
+            grids[sheet.title], errors[sheet.title] = _read_sheet(source, sheet)
+    return {name: grid for name, grid in grids.items() if any(map(any, grid))}, errors, hidden
+
+
+def _read_sheet(source: Path | io.BytesIO, sheet: Any) -> tuple[Grid, list[str]]:
     from openpyxl.cell.read_only import EMPTY_CELL
 
-    source = _in_usual_namespaces(path)
-    grids: dict[str, Grid] = {}
-    errors: dict[str, list[str]] = {}
-    valueless = set()
-    with warnings.catch_warnings(action="ignore"):  # about styles and charts, which we do not read
-        with closing(_open(source, values=True)) as book:
-            hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
-            for sheet in book.worksheets:
-                grid, faults = grids.setdefault(sheet.title, []), errors.setdefault(sheet.title, [])
-                for row in sheet.iter_rows():
-                    grid.append([_shown(cell) for cell in row])
-                    faults += [cell.coordinate for cell in row if cell.data_type == "e"]
-                    if any(
-                        c.value is None and c.data_type == "n" and c is not EMPTY_CELL for c in row
-                    ):
-                        valueless.add(sheet.title)
-        for name in valueless:
-            _mark_formulas(source, name, grids[name])
-    return {name: grid for name, grid in grids.items() if any(map(any, grid))}, errors, hidden
+    grid: Grid = []
+    errors, valueless = [], set()
+    for row in sheet.iter_rows():
+        grid.append([_shown(cell) for cell in row])
+        for cell in row:
+            if cell.data_type == "e":
+                errors.append(cell.coordinate)
+            elif cell.value is None and cell.data_type == "n" and cell is not EMPTY_CELL:
+                valueless.add(cell.coordinate)
+    if valueless:  # a formula whose value was never stored looks like an empty cell
+        with closing(_open(source, values=False)) as book:
+            for cell in chain.from_iterable(book[sheet.title].iter_rows()):
+                if cell.data_type == "f" and cell.coordinate in valueless:
+                    grid[cell.row - 1][cell.column - 1] = UNSAVED + cell.coordinate
+    return grid, errors
 
 
 def _open(source: Path | io.BytesIO, *, values: bool) -> Any:
@@ -126,16 +131,6 @@ def _shown(cell: Any) -> str:
     return text
 
 
-def _mark_formulas(source: Path | io.BytesIO, name: str, grid: Grid) -> None:
-    """A formula whose value was never stored looks like an empty cell among the values."""
-    with closing(_open(source, values=False)) as book, closing(_open(source, values=True)) as saved:
-        rows = zip(grid, book[name].iter_rows(), saved[name].iter_rows(), strict=True)
-        for texts, cells, values in rows:
-            for at, (cell, value) in enumerate(zip(cells, values, strict=True)):
-                if cell.data_type == "f" and value.value is None and value.data_type == "n":
-                    texts[at] = UNSAVED + cell.coordinate
-
-
 def _table(grid: Grid, errors: list[str], origin: str, options: FileOptions) -> Table:
     width = max(at for row in grid for at, text in enumerate(row, 1) if text)
     height = max(at for at, row in enumerate(grid, 1) if any(row))
@@ -155,26 +150,24 @@ def _stack(tables: Mapping[str, Table], origin: str) -> Table:
     """Sheets one below the other, their columns matched by name, and a column ``sheet``."""
     if len({table.header is None for table in tables.values()}) > 1:
         raise InputError(f"{origin}: some of the sheets have a header and some have none.")
-    names: dict[tuple[str, int], str] = {}
-    frames = []
-    notes: list[str] = []
+    frames, names = [], dict[str, str]()
     for table in tables.values():
-        seen, columns = Counter[str](), {}
-        for name, column in zip(table.names, table.columns, strict=True):
-            seen[plain(name)] += 1
-            names.setdefault(key := (plain(name), seen[plain(name)]), name)
-            columns[list(names).index(key)] = column
-        frames.append(pd.DataFrame(columns, dtype=object))
+        # A name that repeats within a sheet is matched by the order of its columns.
+        folded = [plain(name) for name in table.names]
+        keys = [f"{name} {folded[:at].count(name)}" for at, name in enumerate(folded)]
+        frames.append(pd.DataFrame(dict(zip(keys, table.columns, strict=True)), dtype=object))
+        for key, name in zip(keys, table.names, strict=True):
+            names.setdefault(key, name)
+    notes: list[str] = []
     for table, frame in zip(tables.values(), frames, strict=True):
         notes += table.notes
-        if absent := [name for at, name in enumerate(names.values()) if name and at not in frame]:
+        if absent := [name for key, name in names.items() if name and key not in frame]:
             notes.append(f"{table.origin} lacks {listing(absent)}, which count as empty there.")
     whole = pd.concat(frames).fillna("")
-    columns_of_all = [whole[at].to_numpy() for at in range(len(names))]
     sheets = np.repeat(np.array([*tables], object), [table.n_rows for table in tables.values()])
     lines = [f"{line} of sheet '{name}'" for name, t in tables.items() for line in t.row_numbers]
     return Table(
-        [*columns_of_all, sheets],
+        [*(whole[key].to_numpy() for key in names), sheets],
         None if next(iter(tables.values())).header is None else (*names.values(), "sheet"),
         len(sheets),
         origin,
