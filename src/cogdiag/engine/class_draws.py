@@ -14,7 +14,7 @@ from cogdiag.engine.compiling import inlined, routine
 from cogdiag.engine.estep import fill_joint
 from cogdiag.engine.lanes import NARROW, add, load, multiply, narrow, store, total
 from cogdiag.engine.rows import Rows
-from cogdiag.engine.tiles import Cells, Tile, fill_tile
+from cogdiag.engine.tiles import Cells, Tile, fill_tile, fold_tile
 
 
 class Respondents(NamedTuple):
@@ -30,7 +30,8 @@ class Seating(NamedTuple):
 
     classes: Ints  # per respondent
     sizes: Floats  # groups x classes, padded to whole vectors
-    counts: Floats  # each cell's wrong and right answers
+    counts: Floats  # as the E-step's; only the answers are used
+    running: Floats  # working memory: a number for each vector of classes
 
 
 class Neighbours(NamedTuple):
@@ -67,22 +68,25 @@ def count_all(people: Respondents, cells: Cells, seating: Seating) -> None:
 
 @inlined
 def _leave(people: Respondents, seating: Seating, row: int) -> None:
-    group, old = people.groups[row], seating.classes[row]
+    group, old = np.uint32(people.groups[row]), np.uint32(seating.classes[row])
     seating.sizes[group, old] = max(seating.sizes[group, old] - people.weights[row], 0.0)
 
 
 @inlined
-def _join(people: Respondents, cells: Cells, seating: Seating, row: int, new: int) -> None:
-    old, weight = seating.classes[row], people.weights[row]
-    seating.sizes[people.groups[row], new] += weight
-    if new == old:
-        return
+def _join(people: Respondents, seating: Seating, row: int, new: int) -> None:
     seating.classes[row] = new
-    for step in range(people.binary.shape[1]):
-        answer, of_class = people.binary[row, step], cells.of_class[step]
-        first, moved = 2 * cells.first[step] + (answer > 0), weight * (answer >= 0)
-        seating.counts[np.uint32(first + 2 * of_class[np.uint32(old)])] -= moved
-        seating.counts[np.uint32(first + 2 * of_class[np.uint32(new)])] += moved
+    seating.sizes[np.uint32(people.groups[row]), np.uint32(new)] += people.weights[row]
+
+
+@inlined
+def _move_answers(
+    people: Respondents, cells: Cells, counts: Floats, row: int, old: int, new: int
+) -> None:
+    for step, answer in enumerate(people.binary[row]):
+        if answer >= 0:
+            first = 2 * cells.first[step] + answer
+            counts[first + 2 * cells.of_class[step, old]] -= people.weights[row]
+            counts[first + 2 * cells.of_class[step, new]] += people.weights[row]
 
 
 @routine
@@ -97,12 +101,17 @@ def draw_among_all(
     pull: float,
     seating: Seating,
 ) -> None:
-    """Draw from the E-step's likelihoods; `point` has proportions of one, and one tile does."""
+    """Draw from the E-step's likelihoods, and count as it does, in one tile.
+
+    The class proportions in `point` are ones.
+    """
     fill_tile(rows, cells, point, tile, 0)
-    joint, running, pulls = tile.joint, tile.sums, narrow(pull)
+    joint, running, pulls = tile.joint, seating.running, narrow(pull)
     n_classes, n_vectors = cells.of_class.shape[1], tile.width // NARROW
-    running[0] = 0.0
+    for at in range(len(tile.sums)):
+        tile.sums[at] = 0.0
     for row in range(len(people.weights)):
+        uniform = rng.random()
         fill_joint(rows, row, tile)
         _leave(people, seating, row)
         first, mass = people.groups[row] * base.shape[1], 0.0
@@ -112,18 +121,25 @@ def draw_among_all(
             weights = add(load(base, first + lane, pulls), sizes)
             masses = multiply(load(joint, lane, pulls), weights)
             store(joint, lane, masses)
+            running[vector] = mass
             mass += total(masses)
-            running[vector + 1] = mass
         # Counting, where a search would stop early, spares the processor its wrong guesses.
-        target, vector = rng.random() * mass, 0
+        target, vector = uniform * mass, 0
         for each in range(1, n_vectors):
             vector += running[each] < target
         new = lane = vector * NARROW
-        target -= running[vector]
+        target -= running[np.uint32(vector)]
         for offset in range(NARROW - 1):
             target -= joint[np.uint32(lane + offset)]
             new += target > 0.0
-        _join(people, cells, seating, row, min(new, n_classes - 1))
+        new = min(new, n_classes - 1)
+        _join(people, seating, row, new)
+        for at in range(rows.first_leaf[row], rows.first_leaf[row + 1]):
+            leaf = rows.leaves[np.uint32(at)]
+            tile.sums[np.uint64(leaf * tile.width + new)] += people.weights[row]
+    for at in range(len(seating.counts)):
+        seating.counts[at] = 0.0
+    fold_tile(rows, cells, tile, 0, seating.counts)
 
 
 @inlined
@@ -168,7 +184,9 @@ def draw_by_attribute(
             # Barker's rule: Metropolis's would flip an attribute that nothing bears on every time.
             if rng.random() * (1.0 + 1.0 / odds) < 1.0:
                 now = new
-        _join(people, cells, seating, row, now)
+        if now != seating.classes[row]:
+            _move_answers(people, cells, seating.counts, row, seating.classes[row], now)
+        _join(people, seating, row, now)
 
 
 @routine
@@ -194,5 +212,4 @@ def redraw_equivalents(
             mass -= base[group, each] + pull * seating.sizes[group, each]
             if mass <= 0.0:
                 break
-        seating.classes[row] = now
-        seating.sizes[group, now] += people.weights[row]
+        _join(people, seating, row, now)

@@ -84,15 +84,18 @@ def _schedule(target: Target, structure: Parameters) -> tuple[Schedule, int]:
     """Give each part of a sweep about as much time as drawing the classes takes."""
     (n_rows, n_steps), n_classes = target.people.binary.shape, target.cells.of_class.shape[1]
     rows, blocks = target.rows, target.items.blocks
-    on_classes = n_rows * (40 + n_steps // 2)
+    on_classes = 50 * n_rows
     if len(rows.weights):
         on_classes += n_classes * (len(rows.leaves) + 4 * n_rows + 2 * len(rows.parent)) // 12
     else:
-        on_classes += n_rows * (80 * len(target.near.levels) + 6 * len(target.near.steps))
+        on_classes += n_rows * (
+            80 * len(target.near.levels) + 6 * len(target.near.steps) + 3 * n_steps
+        )
     n_cells = blocks[:, item_draws.CELLS_END] - blocks[:, item_draws.CELLS]
     on_items = 1 + int(n_cells.clip(max=32) @ (70 + 12 * n_cells))
     n_effects = len(structure.node_weights) * structure.locations.shape[1]
     on_structure = n_effects * (1500 + n_classes * (8 if len(target.structure.basis) else 2))
+    on_structure += 20 * n_rows
     set_sizes = target.equal.ends - target.equal.begins
     on_equivalents = n_rows * (20 + 2 * int(set_sizes.max()))
     item_rounds = min(max(on_classes // (2 * on_items), 1), 4)
@@ -156,11 +159,11 @@ def _first_state(setup: Setup, classes: Ints) -> State:
     params = Parameters(*(each.copy() for each in setup.first_structure))
     n_moves = params.locations.size + len(params.slopes) + 2
     chances, tallies = np.zeros((2, len(params.locations) * len(params.slopes) * 3 * WIDE))
-    work = np.empty(max(2 * WIDE, n_classes))
+    work, counts = np.empty(max(2 * WIDE, n_classes)), np.zeros(2 * model.n_cells + n_classes)
     n_steps = len(setup.first_items) + len(target.items.blocks) + len(item_draws.HYPER_MEANS)
     n_steps += item_draws.N_SHIFTS
     return State(
-        Seating(classes.astype(np.intp), sizes, np.zeros(2 * model.n_cells)),
+        Seating(classes.astype(np.intp), sizes, counts, np.empty(tile.width)),
         ItemState(
             setup.first_items.copy(),
             item_draws.HYPER_MEANS.copy(),

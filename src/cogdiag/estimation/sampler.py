@@ -98,19 +98,22 @@ class Chains:
     @cached_property
     def mastery_error(self) -> float:
         """The root mean square Monte Carlo error of the mastery probabilities."""
-        return float(np.sqrt(self._error_variances(self.probed).mean()))
+        # Stretches of one chain agree with each other even where the chains do not.
+        counts = {self.n_chains, self.n_chains * _BATCHES_PER_CHAIN} - {1}
+        return max(float(np.sqrt(_error_variances(self.probed, n).mean())) for n in counts)
 
     @property
     def effective_draws(self) -> float:
         """What the draws are worth for a typical prevalence."""
         variances = self.prevalences.var(axis=0).clip(min=1e-18)
-        return float(1 / (self._error_variances(self.prevalences) / variances + 1e-9).mean())
+        errors = _error_variances(self.prevalences, self.n_chains * _BATCHES_PER_CHAIN)
+        return float(1 / (errors / variances + 1e-9).mean())
 
-    def _error_variances(self, values: Floats) -> Floats:
-        """Of the mean of the draws, from the means of stretches of the chains."""
-        n_batches = self.n_chains * _BATCHES_PER_CHAIN
-        means = values.reshape(n_batches, -1, *values.shape[1:]).mean(axis=1)
-        return means.var(axis=0, ddof=1) / n_batches
+
+def _error_variances(values: Floats, n_batches: int) -> Floats:
+    """Of the mean of the draws, from the means of so many equal stretches."""
+    means = values.reshape(n_batches, -1, *values.shape[1:]).mean(axis=1)
+    return means.var(axis=0, ddof=1) / n_batches
 
 
 @one_blas_thread()
@@ -177,7 +180,7 @@ def _enough_rows(sample: Sample, enough: float) -> Ints:
 def _lengths(setup: Setup, effort: Effort) -> tuple[int, int, float]:
     """The draws that each chain keeps, the sweeps between them at first, and the most sweeps."""
     affordable = effort.most_work / setup.work_per_sweep
-    first = min(effort.first_sweeps, max(affordable / 1.5, _LEAST_SWEEPS))
+    first = min(effort.first_sweeps, max(affordable / 6, _LEAST_SWEEPS))
     room = _MOST_KEPT_PROPORTIONS // (setup.model.n_groups * len(setup.model.classes))
     n_draws = int(min(effort.draws_per_chain, first, max(room, _LEAST_DRAWS) / effort.n_chains))
     n_draws += -n_draws % _BATCHES_PER_CHAIN
