@@ -180,7 +180,8 @@ def _likelihood_gain(
 @routine
 def fill_probabilities(prior: ItemPrior, state: ItemState, probabilities: Floats) -> None:
     """Write the probabilities that the parameters give."""
-    for block in prior.blocks:
+    for row in range(len(prior.blocks)):
+        block = prior.blocks[row]
         _fill(prior, block, state.params, probabilities)
 
 
@@ -238,7 +239,8 @@ def _density(prior: ItemPrior, block: Ints, state: ItemState, part: int, scales:
 def _family_density(prior: ItemPrior, state: ItemState, family: int) -> float:
     """The log density of all items' easiness, gap or bend: `family` is the centre's place."""
     params, hyper, scale, density = state.params, state.hyper, exp(state.hyper[family + 1]), 0.0
-    for block in prior.blocks:
+    for row in range(len(prior.blocks)):
+        block = prior.blocks[row]
         if family == BEND:
             if _has_bend(block):
                 density += log_logistic(_bend(prior, block, params), hyper[BEND], scale)
@@ -277,7 +279,8 @@ def draw_hyperparameters(rng: Generator, prior: ItemPrior, state: ItemState, tun
 @inlined
 def _shift_family(prior: ItemPrior, state: ItemState, family: int, shift: float) -> None:
     state.hyper[family] += shift
-    for block in prior.blocks:
+    for row in range(len(prior.blocks)):
+        block = prior.blocks[row]
         if family != BEND:
             for pair in range(block[ENDS], block[SHAPE], 2):
                 state.params[pair] += shift if family == EASINESS else -shift / 2.0
@@ -305,7 +308,8 @@ def draw_shifts(
         _shift_family(prior, state, family, shift)
         gain = log_normal(hyper[family], HYPER_MEANS[family], HYPER_SDS[family])
         gain -= log_normal(before, HYPER_MEANS[family], HYPER_SDS[family])
-        for block in prior.blocks:
+        for row in range(len(prior.blocks)):
+            block = prior.blocks[row]
             if not _fill(prior, block, state.params, state.trial):
                 gain = -inf
                 break
@@ -316,7 +320,8 @@ def draw_shifts(
                     gain += log_expit((centre - shift) / scale) - log_expit(centre / scale)
                     gain -= inf if state.params[pair + 1] <= state.params[pair] else 0.0
         if accepts(rng, gain, state.lengths, length, tuning):
-            for block in prior.blocks:
+            for row in range(len(prior.blocks)):
+                block = prior.blocks[row]
                 for cell in range(block[CELLS], block[CELLS_END]):
                     probabilities[cell] = state.trial[cell]
         else:
