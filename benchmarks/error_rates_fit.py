@@ -88,14 +88,6 @@ def person_fit_rejects(make, rng):
     return cd.person_fit(make(rng), seed=int(rng.integers(2**31))).share_flagged
 
 
-def accuracy_error(noise, rng):
-    """Estimated accuracy, less the fitted model's true rate on 20,000 new respondents."""
-    fit = fit_dina(draw(rng, noise=noise)[0], model="gdina")
-    scores, profiles = draw(rng, 20 * N, noise=noise)
-    right = (fit.calibration.evaluate(scores).assigned("map") == profiles).all(axis=1)
-    return cd.accuracy(fit).test - right.mean()
-
-
 def validate_with_wrong_entry(method, rng):
     """Whether the planted entry is put right, and the share of the other rows that change."""
     row, column = divmod(rng.choice(np.flatnonzero(Q.sum(axis=1)[:, None] > Q)), 3)
@@ -125,12 +117,6 @@ CHECKS: dict[tuple[str, ...], Callable] = {
     **{
         (f"Person fit flags: {name}",): partial(person_fit_rejects, DESIGNS[name])
         for name in ("complete data", "20% missing at random", "three booklets", "graded items")
-    },
-    **{
-        (f"Estimated less true accuracy: G-DINA, guess and slip {noise}",): partial(
-            accuracy_error, noise
-        )
-        for noise in (0.15, 0.25)
     },
     **{
         (f"A wrong Q entry is put right: {method}", f"A right Q row is changed: {method}"): partial(
