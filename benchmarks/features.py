@@ -117,7 +117,9 @@ def outputs(responses, q, folder):
 def functions(peer, responses, q, groups, folder):
     peer.give(x=responses, q=q, g=pd.DataFrame(groups))
     peer.seconds(PEER_FITS, repeat=False)
-    fits = [cd.fit(responses, q, model, monotone=False, plug_in=True) for model in ("gdina", "dina")]
+    fits = [
+        cd.fit(responses, q, model, monotone=False, plug_in=True) for model in ("gdina", "dina")
+    ]
     for name, ours, theirs in (*statistics(responses, q, groups), *outputs(responses, q, folder)):
         reset_peak()
         seconds, _ = timed(ours, lambda: [replace(fit) for fit in fits])  # without cached results

@@ -16,7 +16,7 @@ from measuring import show
 from populations import AWKWARD, Population
 
 import cogdiag as cd
-from cogdiag.estimation.sampler import Effort, run_chains
+from cogdiag.estimation.sampler import Effort
 
 # DINA under a saturated structure, with the prior of docs/uncertainty.md. JAGS takes precisions.
 MODEL = """model {
@@ -90,9 +90,9 @@ def run_jags(x, q, profiles, warm_up, n_draws):
 
 
 def run_ours(fit, n_draws):
-    start, began = fit.plug_in.scores.best, perf_counter()
+    began = perf_counter()
     effort = Effort(1, n_draws, 5 * n_draws, 1, 0, 1e12)
-    chains = run_chains(fit.model, fit.responses, start, fit.settings, effort)
+    chains = fit.run_chains(effort)
     items = chains.draws.probabilities
     draws = np.hstack([items[:, ::2], items[:, 1::2], chains.prevalences[:, 0]])
     return draws, perf_counter() - began

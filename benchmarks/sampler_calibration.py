@@ -17,7 +17,7 @@ from scipy.special import expit, logit
 
 import cogdiag as cd
 from cogdiag.estimation import chain
-from cogdiag.estimation.sampler import Effort, run_chains
+from cogdiag.estimation.sampler import Effort
 
 ATTRIBUTES = ["A1", "A2", "A3"]
 PROFILES = np.array(list(product([0, 1], repeat=3)))
@@ -133,8 +133,8 @@ def ranks(case, seed, n=40, sweeps=4800):
     options = {"groups": groups} if case.n_groups > 1 else {}
     fit = cd.fit(x, q, case.model, structure=case.structure, starts=1, seed=seed, **options)
     with patch.object(chain, "MOST_CLASSES_AT_ONCE", 0 if case.by_attribute else 8):
-        effort, start = Effort(1, N_DRAWS, sweeps, 1, 0, 1e12), fit.plug_in.scores.best
-        chains = run_chains(fit.model, fit.responses, start, fit.settings, effort)
+        effort = Effort(1, N_DRAWS, sweeps, 1, 0, 1e12)
+        chains = fit.run_chains(effort)
     order, cells = fit.model.classes.find(PROFILES), fit.model.cells
     drawn = chains.draws.probabilities[:, cells.of_class + cells.first[:-1, None]][:, :, order]
 

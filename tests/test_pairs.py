@@ -11,6 +11,7 @@ from features import FEATURES, PAIRS, REFUSED, TRIPLES, bundles, inputs
 from small_tests import enumerated_loglik
 
 import cogdiag as cd
+from cogdiag.estimation import fitting
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.nesting import why_not_nested
 from cogdiag.reporting import page
@@ -117,3 +118,19 @@ def test_an_analysis_keeps_every_feature_in_every_fit(names, tmp_path, monkeypat
     sampling = {key: keywords[key] for key in ABOUT_ROWS if key in keywords}
     scored = cd.load(tmp_path / "model.json").evaluate(responses, **sampling)
     assert scored.loglik == pytest.approx(result.fit.loglik, abs=1e-6)
+    np.testing.assert_allclose(scored.mastery, result.fit.mastery, atol=1e-9)
+
+
+@pytest.mark.parametrize("names", list(bundles()), ids=" + ".join)
+def test_posterior_means_keep_every_feature(names, tmp_path, monkeypatch):
+    brief = fitting.FOR_EVERYTHING._replace(draws_per_chain=40, first_sweeps=80, most_sweeps=80)
+    monkeypatch.setattr(fitting, "FOR_EVERYTHING", brief)
+    responses, q, keywords = inputs(names, N)
+    fit = cd.fit(responses, q, estimator="bayes", **keywords)
+    assert_in_force(names, fit)
+    assert_within_its_constraints(fit)
+    assert_likelihood_by_enumeration(fit, responses, keywords)
+    assert_saved_whole(fit, responses, keywords, tmp_path)
+    results = fit, cd.loo(fit), cd.predictive_checks(fit, 40)
+    json.dumps([each.to_dict() for each in results], allow_nan=False)
+    assert fit.to_arviz().log_likelihood.sizes["respondent"] == fit.n

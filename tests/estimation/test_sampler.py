@@ -161,7 +161,7 @@ def test_items_fixed_from_a_small_calibration_are_not_taken_as_certain():
         right = [(fit.classify("map") == data.profiles[25:]).all(axis=1).mean() for fit in fits]
         gaps.append(np.array([cd.accuracy(fit).test for fit in fits]) - right)
     honest, overfitted = np.mean(gaps, axis=0)
-    assert abs(honest) < 0.08 < 0.2 < overfitted
+    assert abs(honest) < 0.05 < 0.2 < overfitted
 
 
 def test_many_classes_keep_few_draws(monkeypatch):
@@ -180,3 +180,24 @@ def test_part_of_a_very_large_sample_does_as_well(monkeypatch):
     widths = np.diff(fit.prevalence_interval[["lower", "upper"]])
     assert widths.min() > 2 * 1.96 * np.sqrt(0.25 / 3_000) * 0.85
     assert np.abs(fit.mastery - fit.plug_in.mastery).mean(axis=None) < 0.01
+
+
+def test_anchors_mean_the_same_from_a_file_and_in_a_refit(tmp_path):
+    q, (first, second) = dina_data()[1], (dina_data(40, seed=seed)[0] for seed in (1, 2))
+    linked = cd.fit(second, q, fixed=cd.fit(first, q).calibration.select(["i1", "i2", "i10"]))
+    linked.calibration.save(tmp_path / "m.json")
+    from_memory, from_file = (
+        cd.fit(first, q, fixed=each).mastery for each in (linked.calibration, tmp_path / "m.json")
+    )
+    assert np.allclose(from_memory, from_file)
+    assert np.abs(linked.refit().mastery - linked.mastery).mean(axis=None) < 0.02
+
+
+def test_weights_that_differ_only_between_groups_change_nothing():
+    responses, q = dina_data(200)
+    groups = np.repeat(["large", "small"], [160, 40])
+    spreads = [
+        cd.fit(responses, q, "dina", groups=groups, weights=each).chains.prevalences.std(axis=0)
+        for each in (None, np.where(groups == "large", 50.0, 1.0))
+    ]
+    assert spreads[1] == pytest.approx(spreads[0], rel=0.25)

@@ -44,10 +44,14 @@ class Setup:
     def of(cls, model: Model, sample: Sample, pseudo_counts: Floats) -> "Setup":
         """Lay out the posterior; `pseudo_counts` are imagined answers, cells x 2."""
         order = sample.canonical_rows
-        weights = sample.weights[order]
-        # Unequal weights are worth fewer respondents: Kish's effective sample size.
-        weights = weights * (weights.sum() / (weights**2).sum())
-        people = Respondents(sample.binary.take(order, axis=0), sample.groups[order], weights)
+        groups, weights = sample.groups[order], sample.weights[order]
+        # Unequal weights make a group worth fewer respondents: Kish's effective sample size.
+        sums, squares = (
+            np.bincount(groups, weights)[groups],
+            np.bincount(groups, weights**2)[groups],
+        )
+        weights = weights * (sums / squares)
+        people = Respondents(sample.binary.take(order, axis=0), groups, weights)
         at_once = len(model.classes) <= MOST_CLASSES_AT_ONCE
         packed = slice(len(order) if at_once else 0)
         rows = pack(people.binary[packed], people.groups[packed] * 0, weights[packed], 1)
@@ -130,6 +134,7 @@ class Chain:
     def _sweep(
         self, schedule: Schedule, count: int, trace: Trace, thinning: int, advance: Advance
     ) -> None:
+        # Steps may be tuned only while no draws are kept.
         target, tuning = self._setup.target, not len(trace.hyper)
         per_call = _WORK_PER_CALL // self._setup.work_per_sweep + 1
         for begin in range(0, count, per_call):
@@ -160,14 +165,14 @@ def _first_state(setup: Setup, classes: Ints) -> State:
     n_moves = params.locations.size + len(params.slopes) + 2
     chances, tallies = np.zeros((2, len(params.locations) * len(params.slopes) * 3 * WIDE))
     work, counts = np.empty(max(2 * WIDE, n_classes)), np.zeros(2 * model.n_cells + n_classes)
-    n_steps = len(setup.first_items) + len(target.items.blocks) + len(item_draws.HYPER_MEANS)
-    n_steps += item_draws.N_SHIFTS
+    n_item_moves = len(setup.first_items) + len(target.items.blocks) + len(item_draws.HYPER_MEANS)
+    n_item_moves += item_draws.N_SHIFTS
     return State(
         Seating(classes.astype(np.intp), sizes, counts, np.empty(tile.width)),
         ItemState(
             setup.first_items.copy(),
             item_draws.HYPER_MEANS.copy(),
-            np.full(n_steps, _FIRST_STEP),
+            np.full(n_item_moves, _FIRST_STEP),
             np.empty(model.n_cells),
         ),
         StructureState(params, base, np.full(n_moves, _FIRST_STEP), chances, tallies, work),

@@ -1,6 +1,7 @@
-"""Whether chains agree with each other, by ArviZ's R-hat and effective sample size."""
+"""How estimation ended: EM's record, and whether the sampler's chains agree."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,38 @@ from cogdiag.estimation.sampler import Chains
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 # Of more parameters than this, the chains are judged by an even spread.
 _MOST_WATCHED = 400
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """Why a fit stopped, and how its starts fared.
+
+    Attributes
+    ----------
+    reason : {"converged", "iteration_limit"}
+    iterations : int
+        EM steps of the best run.
+    last_change : float
+        The largest move of a parameter in its last step.
+    by_start : tuple of float
+        The objective that each start reached, best first: the log-likelihood, plus the log prior
+        if there is one. Runs that fell far behind were stopped early.
+    """
+
+    reason: Literal["converged", "iteration_limit"]
+    iterations: int
+    last_change: float
+    by_start: tuple[float, ...]
+
+    @property
+    def n_starts(self) -> int:
+        """The number of starts."""
+        return len(self.by_start)
+
+    @property
+    def n_at_best(self) -> int:
+        """How many starts ended within 0.1 of the best."""
+        return sum(value > self.by_start[0] - 0.1 for value in self.by_start)
 
 
 class Mixing(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.engine.tiles import Cells
+from cogdiag.models.constraints import nearest_allowed
 from cogdiag.models.model import Model
 
 
@@ -52,10 +53,10 @@ class Draws:
             if not (design.free_cells or block.fixed):
                 link = design.model.link
                 mean = link.of(self.probabilities[:, block.cells]).mean(axis=0)
-                within = block.matrix @ np.linalg.lstsq(block.matrix, mean)[0]
-                probabilities[block.cells] = link.inverse(within)
+                probabilities[block.cells] = link.inverse(mean)
         params = self.structure_params.mean(axis=0, dtype=float)
-        return probabilities.clip(*model.bounds), params.clip(*model.structure.bounds())
+        # Draws that were clipped to a bound no longer add up exactly.
+        return nearest_allowed(model, probabilities), params.clip(*model.structure.bounds())
 
     def cells_for(self, other: Model) -> Cells:
         """The cells, with the steps in the order that another model of the same items has."""

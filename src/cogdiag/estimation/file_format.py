@@ -71,6 +71,7 @@ class Draws(Strict):
 
     count: Annotated[int, Field(ge=1)]
     item_models: list[str]  # one for each step of each item
+    limits: dict[str, dict[str, tuple[Probability, Probability]]]
     structure: str
     item_probabilities: dict[str, dict[str, list[Probability]]]
     class_proportions: dict[str, list[list[Probability]]] = {}  # per profile: groups x draws

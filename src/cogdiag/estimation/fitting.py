@@ -15,18 +15,18 @@ from cogdiag.data.names import listing
 from cogdiag.errors import CogdiagWarning, InputError
 from cogdiag.estimation import summary
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.convergence import mixing_of
-from cogdiag.estimation.fixing import loaded, posterior_means, with_fixed
+from cogdiag.estimation.convergence import Convergence, mixing_of
+from cogdiag.estimation.fixing import loaded, with_fixed, with_uncertain_anchors
 from cogdiag.estimation.priors import Prior
 from cogdiag.estimation.problem import Problem
-from cogdiag.estimation.result import Convergence, Fit
+from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import Sample, sample_of
-from cogdiag.estimation.sampler import FOR_EVERYTHING, Chains
+from cogdiag.estimation.sampler import FOR_EVERYTHING, Chains, SampledModel
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.shrinkage import learn_prior
 from cogdiag.estimation.solving import calibration_of, solve
 from cogdiag.models.model import Model
-from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, find_rows, specify, with_bounds
+from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, specify, with_bounds
 
 
 def fit(
@@ -131,8 +131,9 @@ def fit(
     if free := [free_items] if isinstance(free_items, str) else list(free_items):
         built = with_free_items(built, data, qmatrix.find_items(free))
     fixed, sampled_model = loaded(fixed), None
-    if means := posterior_means(fixed):
-        sampled_model = with_bounds(with_fixed(built, means), _on_free_items(bounds, built, means))
+    if isinstance(fixed, Calibration) and fixed.draws is not None:
+        free_model, anchors = with_uncertain_anchors(built, fixed.draws)
+        sampled_model = SampledModel(with_bounds(free_model, bounds or {}), anchors)
     if fixed is not None:
         built = with_fixed(built, fixed)
     if bounds:
@@ -141,12 +142,6 @@ def fit(
     for caution in summary.cautions(result):
         warnings.warn(caution, CogdiagWarning, stacklevel=2)
     return result
-
-
-def _on_free_items(bounds: Bounds | None, model: Model, fixed: Calibration) -> Bounds:
-    held = with_fixed(model, fixed).fixed_rows
-    given = (bounds or {}).items()
-    return {item: each for item, each in given if held.isdisjoint(find_rows(model.q, item))}
 
 
 def groups_with_responses(responses: Responses, rows: Any = None) -> list[str]:

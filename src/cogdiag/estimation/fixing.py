@@ -8,6 +8,8 @@ from typing import Any
 from cogdiag.data.names import find
 from cogdiag.errors import InputError
 from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.draws import Draws
+from cogdiag.estimation.priors import Beta, Prior
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows, with_bounds
@@ -23,11 +25,20 @@ def loaded(source: Any) -> Any:
     return source
 
 
-def posterior_means(source: Any) -> Calibration | None:
-    """The values that predict new respondents best, if `source` is a calibration with draws."""
-    if not isinstance(source, Calibration) or source.draws is None:
-        return None
-    return Calibration(source.draws.model, *source.draws.means())
+def with_uncertain_anchors(model: Model, draws: Draws) -> tuple[Model, Prior]:
+    """Leave a calibration's items free, with Beta priors of their draws' means and variances."""
+    probabilities, params = draws.means()
+    held, by_sd = (
+        with_fixed(model, Calibration(draws.model, values, params))
+        for values in (probabilities, draws.probabilities.std(axis=0))
+    )
+    betas: dict[str, dict[str, Beta]] = {label: {} for label in held.limits}
+    for label, by_pattern in held.limits.items():
+        for pattern, (mean, _) in by_pattern.items():
+            _, sd = by_sd.limits[label][pattern]
+            answers = max(mean * (1 - mean) / sd**2 - 1, 0)
+            betas[label][pattern] = 1 + answers * mean, 1 + answers * (1 - mean)
+    return replace(held, limits={}), Prior(items=betas)
 
 
 def with_fixed(model: Model, source: Any) -> Model:

@@ -60,8 +60,12 @@ def by_attribute(model: Model, responses: Responses, profiles: Ints) -> pd.DataF
 
 def trait(fit: "Fit") -> pd.DataFrame:
     """The posterior mean and standard deviation of the higher-order trait."""
-    structure, values = higher_order(fit.model), fit.estimates
-    by_class = [structure.moments(values.structure_params, k) / values.proportions for k in (1, 2)]
+    structure, draws = higher_order(fit.model), fit.calibration.draws
+    drawn = fit.estimates.structure_params[None]
+    if draws is not None and draws.model.structure_name == fit.model.structure_name:
+        drawn = draws.structure_params
+    mass, *sums = (sum(structure.moments(params, k) for params in drawn) for k in range(3))
+    by_class = [each / mass for each in sums]
     moments = np.empty((2, len(fit.sample.groups)))
     for run, posterior in fit.posteriors():
         rows, groups = np.arange(len(posterior)), fit.sample.groups[run]

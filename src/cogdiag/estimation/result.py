@@ -24,11 +24,18 @@ from cogdiag.estimation import (
     undetermined,
 )
 from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.convergence import Mixing
+from cogdiag.estimation.convergence import Convergence, Mixing
 from cogdiag.estimation.draws import Draws
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.sample import Sample, sample_of
-from cogdiag.estimation.sampler import FOR_MASTERY, Chains, Effort, run_chains
+from cogdiag.estimation.sampler import (
+    FOR_EVERYTHING,
+    FOR_MASTERY,
+    Chains,
+    Effort,
+    SampledModel,
+    run_chains,
+)
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.thinning import representative
 from cogdiag.models.identification import Identification
@@ -37,38 +44,6 @@ from cogdiag.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from cogdiag.estimation.priors import PseudoCounts
-
-
-@dataclass(frozen=True)
-class Convergence:
-    """Why a fit stopped, and how its starts fared.
-
-    Attributes
-    ----------
-    reason : {"converged", "iteration_limit"}
-    iterations : int
-        EM steps of the best run.
-    last_change : float
-        The largest move of a parameter in its last step.
-    by_start : tuple of float
-        The objective that each start reached, best first: the log-likelihood, plus the log prior
-        if there is one. Runs that fell far behind were stopped early.
-    """
-
-    reason: Literal["converged", "iteration_limit"]
-    iterations: int
-    last_change: float
-    by_start: tuple[float, ...]
-
-    @property
-    def n_starts(self) -> int:
-        """The number of starts."""
-        return len(self.by_start)
-
-    @property
-    def n_at_best(self) -> int:
-        """How many starts ended within 0.1 of the best."""
-        return sum(value > self.by_start[0] - 0.1 for value in self.by_start)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +62,7 @@ class Fit:
     prior : PseudoCounts or None
         The prior that was in force.
     settings : Settings
-    sampled_model : Model or None
+    sampled_model : SampledModel or None
         The model that what is said about respondents rests on, if it is not that of the estimates.
     uncertainty : Chains, Draws or None
         Draws that are at hand already. Without any, they are made on first use.
@@ -101,7 +76,7 @@ class Fit:
     convergence: Convergence | None = None
     prior: "PseudoCounts | None" = None
     settings: Settings = Settings()  # noqa: RUF009 (immutable)
-    sampled_model: Model | None = None
+    sampled_model: SampledModel | None = None
     uncertainty: Chains | Draws | None = None
     mixing: Mixing | None = None
 
@@ -126,7 +101,7 @@ class Fit:
             return replace(self.estimates, draws=self.uncertainty)
         if not self.is_sampled:
             return self.estimates
-        return replace(self.estimates, draws=representative(self._mastery_chains))
+        return replace(self.estimates, draws=representative(self.mastery_chains))
 
     @property
     def is_sampled(self) -> bool:
@@ -144,15 +119,17 @@ class Fit:
         return chains
 
     @cached_property
-    def _mastery_chains(self) -> Chains:
-        # Posterior means are those of the fit's own model.
-        return self.run_chains(FOR_MASTERY) if self.mixing and self.sampled_model else self.chains
+    def mastery_chains(self) -> Chains:
+        """Those behind `mastery`: the same, unless posterior means come from another model."""
+        if self.mixing and self.sampled_model:
+            return self.run_chains(FOR_EVERYTHING)
+        return self.chains
 
     def run_chains(self, effort: Effort, is_done: Callable[[Chains], bool] | None = None) -> Chains:
         """Sample anew, from each respondent's most probable class at the estimates."""
         if self.convergence is None:
             raise UnavailableError("This fit only scored responses: nothing was estimated.")
-        model, start = self.sampled_model or self.model, self.plug_in.scores.best
+        model, start = self.sampled_model or SampledModel(self.model), self.plug_in.scores.best
         return run_chains(model, self.responses, start, self.settings, effort, is_done)
 
     @cached_property
@@ -344,7 +321,7 @@ class Fit:
                 "An interval for prevalence needs a model estimated on these respondents, "
                 "without plug_in."
             )
-        draws = prevalence.pooled_draws(self._mastery_chains, self.group_sizes)
+        draws = prevalence.pooled_draws(self.mastery_chains, self.group_sizes)
         if (clusters := self.responses.clusters) is not None:
             draws = prevalence.widened_for_clusters(
                 draws, self.scores.reached, self.sample, clusters
@@ -468,11 +445,13 @@ class Fit:
         data = self.responses if responses is None else responses
         if reading or not isinstance(data, Responses):
             data = as_responses(data, model.q, **reading)
-        return estimate(model, data, replace(self.settings, starts=0), [self.estimates])
+        found = estimate(model, data, replace(self.settings, starts=0), [self.estimates])
+        return replace(found, sampled_model=self.sampled_model) if model is self.model else found
 
     @cached_property
     def unconstrained(self) -> "Fit":
         """This fit, continued without monotonicity: what Wald and LR tests need."""
         if not self.model.monotone or self.convergence is None:
             return self
-        return self.refit(replace(self.model, monotone=False))
+        by_likelihood = replace(self, settings=replace(self.settings, estimator="ml"))
+        return by_likelihood.refit(replace(self.model, monotone=False))

@@ -37,6 +37,13 @@ class Effort(NamedTuple):
     enough_respondents: float = inf  # for each group and item: any more would change nothing
 
 
+class SampledModel(NamedTuple):
+    """A model to sample, and what an earlier calibration knows of some of its items."""
+
+    model: Model
+    anchors: Prior = Prior()
+
+
 FOR_MASTERY = Effort(2, 240, 720, 0.02, 50, 2e9, most_sweeps=5_760, enough_respondents=40_000)
 # Whether someone is above or below a cut-off hardly depends on the last digits.
 FOR_CLASSIFYING = Effort(1, 100, 300, 0.035, 0, 5e8, most_sweeps=1_200)
@@ -118,7 +125,7 @@ def _error_variances(values: Floats, n_batches: int) -> Floats:
 
 @one_blas_thread()
 def run_chains(
-    model: Model,
+    sampled: SampledModel,
     responses: Responses,
     classes: Ints,
     settings: Settings,
@@ -129,18 +136,18 @@ def run_chains(
 
     `is_done` takes the chains so far, and can ask for more than `effort` does.
     """
+    model = sampled.model
     sample, n_threads = sample_of(model, responses), settings.n_threads
     if sample.n >= 2 * effort.enough_respondents:
         rows = _enough_rows(sample, effort.enough_respondents)
         sample, classes = posterior.part_of(sample, rows), classes[rows]
-    own = settings.prior.on(model).answers if isinstance(settings.prior, Prior) else None
-    setup = Setup.of(model, sample, np.zeros((model.n_cells, 2)) if own is None else own)
+    priors = (each for each in (settings.prior, sampled.anchors) if isinstance(each, Prior))
+    setup = Setup.of(model, sample, np.sum([each.on(model).answers for each in priors], axis=0))
     n_draws, thinning, most_sweeps = _lengths(setup, effort)
     seeds = np.random.default_rng([settings.seed, 1]).spawn(effort.n_chains)
     chains = [Chain(setup, classes[sample.canonical_rows], rng) for rng in seeds]
-    sizes = np.bincount(
-        setup.target.people.groups, setup.target.people.weights, model.n_groups
-    ).astype(float)
+    people = setup.target.people
+    sizes = np.bincount(people.groups, people.weights, model.n_groups).astype(float)
     probes = _probes(sample, n_draws * len(chains))
 
     with progress.task(f"Sampling {model.title}") as advance:

@@ -45,6 +45,7 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
         drawn = {
             "count": len(draws),
             "item_models": [each.name for each in draws.model.item_models],
+            "limits": draws.model.limits,
             **_values(draws.model, draws.probabilities.T, draws.structure_params.T, "values"),
         }
         # On one line: nobody reads them, and indenting takes many times as long.
@@ -130,7 +131,8 @@ def _calibration(file: File, unlabelled: list[float] | None = None) -> Calibrati
 
 
 def _draws(file: File, drawn: file_format.Draws) -> Draws:
-    model, shape = _model(file, drawn.item_models, drawn.structure), (drawn.count,)
+    model = replace(_model(file, drawn.item_models, drawn.structure), limits=drawn.limits)
+    shape = (drawn.count,)
     rows: list[list[float] | None] = [None] * model.n_cells
     for step in model.steps:
         for pattern, cell in model.patterns(step).items():

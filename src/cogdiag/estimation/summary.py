@@ -49,8 +49,8 @@ def notes(fit: "Fit") -> Iterator[str]:
         yield from [f"Bounds were set on {listing(bounded)}."] * bool(bounded)
     if fit.convergence:
         yield from cautions(fit)
-        if fit.is_sampled and not fit.mixing:
-            yield from imprecision(fit.chains)
+        if fit.is_sampled:
+            yield from imprecision(fit.mastery_chains)
         yield from _flat_items(fit)
         bound = model.on_bound(fit.estimates.probabilities)
         steps = (model.steps[at] for at in model.display_order)
@@ -119,7 +119,7 @@ def imprecision(chains: Chains) -> Iterator[str]:
         yield (
             f"After {chains.n_sweeps:,} sweeps of the sampler, the mastery probabilities still "
             f"have a Monte Carlo error of about {chains.mastery_error:.2f}: another seed would "
-            'move them that much. The estimator "bayes" samples for longer.'
+            "move them that much."
         )
 
 

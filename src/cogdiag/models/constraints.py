@@ -3,13 +3,14 @@
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.mstep import CLOSED_FORM, Items
+from cogdiag.engine.mstep import CLOSED_FORM, Items, allocate_work, maximize
 from cogdiag.errors import InputError
 from cogdiag.models.links import LOG, Link
 from cogdiag.models.model import Model
 from cogdiag.models.steps import Block
 
 _NO_EDGES = np.empty((0, 2), np.int64)
+_PROJECTING_STEPS = 50  # an M-step may take only one of Newton's steps
 
 
 def item_constraints(model: Model) -> tuple[Items, Floats]:
@@ -48,6 +49,18 @@ def item_constraints(model: Model) -> tuple[Items, Floats]:
     return Items(
         blocks, np.concatenate(designs), np.concatenate(edge_lists), lower, upper
     ), feasible
+
+
+def nearest_allowed(model: Model, probabilities: Floats) -> Floats:
+    """The probabilities that the model can give which best predict answers drawn from these."""
+    items, nearest = item_constraints(model)
+    counts, memory = (
+        np.column_stack([1 - probabilities, probabilities]).ravel(),
+        allocate_work(items),
+    )
+    for _ in range(_PROJECTING_STEPS):
+        maximize(items, 1, counts, nearest, *memory)
+    return nearest
 
 
 def _inner_point(block: Block, edges: Ints, lower: Floats, upper: Floats) -> Floats:

@@ -25,7 +25,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
 
 
 def _prevalence(result: GroupComparison) -> Iterator[Table]:
-    note = f"With 95% intervals. Standard errors: {result.description}."
+    note = f"Estimates of the model, with 95% intervals. Standard errors: {result.description}."
     yield Table(
         "group_prevalence",
         "Prevalence by group.",

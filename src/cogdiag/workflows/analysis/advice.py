@@ -40,7 +40,7 @@ def _estimation(analysis: "Analysis") -> Iterator[str]:
     if analysis.fit.converged or analysis.fit.mixing:
         yield from summary.cautions(analysis.fit)
     if analysis.fit.is_sampled:
-        yield from summary.imprecision(analysis.fit.chains)
+        yield from summary.imprecision(analysis.fit.mastery_chains)
     if (model := analysis.fit.model).saturated_structure and len(model.classes) > analysis.fit.n:
         yield (
             f"There are more profiles ({len(model.classes):,}) than respondents, and each has its "

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cogdiag.diagnostics.accuracy import Accuracy, accuracy_of
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.sampler import SampledModel
 from cogdiag.models.items import ITEM_MODELS
 
 
@@ -11,8 +12,11 @@ def over_item_models(chosen: Fit, general: Fit) -> Fit:
     """The chosen fit, with its mastery sampled under a model that contains all the candidates."""
     if any(each.sees_levels for each in chosen.model.item_models):
         return chosen  # G-DINA does not contain a model that sees levels
-    model = general.sampled_model or general.model
-    return replace(chosen, sampled_model=model.with_item_model(ITEM_MODELS["gdina"]))
+    model, anchors = general.sampled_model or SampledModel(general.model)
+    saturated = model.with_item_model(ITEM_MODELS["gdina"])
+    if chosen is general and saturated.item_models == model.item_models:
+        return chosen
+    return replace(chosen, sampled_model=SampledModel(saturated, anchors))
 
 
 def without_verdicts(fit: Fit) -> Fit:
