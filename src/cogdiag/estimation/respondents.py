@@ -64,7 +64,7 @@ def trait(fit: "Fit") -> pd.DataFrame:
     drawn = fit.estimates.structure_params[None]
     if draws is not None and draws.model.structure_name == fit.model.structure_name:
         drawn = draws.structure_params
-    mass, *sums = (sum(structure.moments(params, k) for params in drawn) for k in range(3))
+    mass, *sums = (np.sum([structure.moments(each, k) for each in drawn], axis=0) for k in range(3))
     by_class = [each / mass for each in sums]
     moments = np.empty((2, len(fit.sample.groups)))
     for run, posterior in fit.posteriors():
