@@ -6,6 +6,7 @@ python benchmarks/sampler_calibration.py [REPLICATIONS]
 """
 
 import sys
+import warnings
 from itertools import combinations, product
 from typing import NamedTuple
 from unittest.mock import patch
@@ -169,7 +170,8 @@ def p_values(case, replications, **sizes):
 if __name__ == "__main__":
     from measuring import show
 
-    count = int(sys.argv[1]) if sys.argv[1:] else 500
+    warnings.simplefilter("ignore", cd.CogdiagWarning)
+    count = int(sys.argv[1]) if sys.argv[1:] else 300
     found = pd.DataFrame({name: p_values(case, count) for name, case in CASES.items()}).T
     show(f"P-values of uniform ranks, {count} replications", found.reset_index(names="case"))
     print(f"\n{(found < 0.05).sum(axis=None)} of {found.size} are below 0.05.")

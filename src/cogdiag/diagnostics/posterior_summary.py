@@ -16,6 +16,7 @@ from cogdiag.estimation.prevalence import interval
 from cogdiag.estimation.respondents import level_labels
 from cogdiag.estimation.result import Fit
 
+_HEADING = "Posterior means and 95% intervals, for the population that the respondents come from"
 _MOST_ROWS_SHOWN = 60
 # R-hat takes about a millisecond for each row.
 _MOST_ROWS_JUDGED = 5_000
@@ -81,11 +82,11 @@ class PosteriorSummary:
         return {name.lower(): tables.as_records(table) for name, table in self._tables().items()}
 
     def __repr__(self) -> str:
-        parts = (
-            f"{name}\n{tables.as_text(table.round({'ess': 0}), _MOST_ROWS_SHOWN)}"
-            for name, table in self._tables().items()
-        )
-        return "\n\n".join(["Posterior means and 95% intervals", *parts])
+        parts = [_HEADING]
+        for name, table in self._tables().items():
+            shown = table.assign(ess=table["ess"].map("{:,.0f}".format, na_action="ignore"))
+            parts.append(f"{name}\n{tables.as_text(shown, _MOST_ROWS_SHOWN)}")
+        return "\n\n".join(parts)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         found = {"Prevalence": self.prevalence, "Structure": self.structure}

@@ -60,7 +60,8 @@ class PredictiveChecks:
         worst = self.pairs.loc[gaps.nlargest(_PAIRS_SHOWN).index]
         return (
             f"Posterior predictive checks, {self.replicates:,} replicates (a small p is misfit)\n"
-            f"{tables.as_text(self.overall)}\n\nThe covariances that the model misses most\n"
+            f"{tables.as_text(self.overall)}\n\n"
+            "The covariances that the model misses most (p is near 1 where it expects too much)\n"
             f"{tables.as_text(worst)}"
         )
 

@@ -49,6 +49,8 @@ def notes(fit: "Fit") -> Iterator[str]:
         yield from [f"Bounds were set on {listing(bounded)}."] * bool(bounded)
     if fit.convergence:
         yield from cautions(fit)
+        if fit.mixing:
+            yield "The criteria are those at the posterior means: compare models by PSIS-LOO."
         if fit.is_sampled:
             yield from imprecision(fit.mastery_chains)
         yield from _flat_items(fit)
@@ -96,7 +98,7 @@ def cautions(fit: "Fit") -> Iterator[str]:
     if fit.mixing and not fit.converged:
         yield (
             f"The chains of {fit.model.title} still disagree after {fit.chains.n_sweeps:,} sweeps "
-            f"each (R-hat up to {fit.mixing.r_hat:.2f}, effective draws down to "
+            f"each (R-hat up to {fit.mixing.r_hat:.3f}, effective draws down to "
             f"{fit.mixing.ess:,.0f}), so its means and intervals are rough."
         )
     elif fit.convergence and not fit.converged:

@@ -20,6 +20,7 @@ class Verdict(Enum):
     NOT_YET = "Not yet", "The answers suggest that this skill needs more practice."
     UNCLEAR = "Undecided", "The answers do not point clearly either way."
     UNDETERMINED = "Undecided", "With these answers, the test cannot tell this skill from others."
+    NOISE = "Undecided", "This test has not been shown to measure its skills."
     NOT_ASKED = "Undecided", "No question on this skill was answered."
     NOT_REACHED = "Undecided", "The answers did not get as far as the steps that need this skill."
 
@@ -29,7 +30,7 @@ class Verdict(Enum):
     @property
     def has_evidence(self) -> bool:
         """Whether the probability of mastery rests on answers that bear on the attribute."""
-        return self not in (Verdict.UNDETERMINED, Verdict.NOT_ASKED, Verdict.NOT_REACHED)
+        return self in (Verdict.MASTERED, Verdict.NOT_YET, Verdict.UNCLEAR)
 
 
 def skill_names(fit: Fit) -> list[str]:
@@ -53,6 +54,7 @@ def verdicts(
     if (q := fit.model.q).graded:
         no_item = ~((fit.responses.scores >= 0)[:, q.item_of_row] @ (q.entries > 0))
     cases = {
+        Verdict.NOISE: np.full(chance.shape, fit.estimates.is_noise),
         Verdict.NOT_ASKED: no_item[:, attributes],
         Verdict.NOT_REACHED: no_step[:, attributes],
         Verdict.UNDETERMINED: fit.undetermined.to_numpy()[:, attributes],

@@ -33,13 +33,13 @@ def _prevalence(analysis: Analysis) -> Iterator[Block]:
         yield Table("prevalence_interval", caption, ends, "", dict.fromkeys(ends, ".1%"))
     fits = analysis.as_reported
     table = pd.DataFrame({title: identified_prevalence(each) for title, each in fits.items()})
-    note = ""
-    if fit.is_sampled:
-        note = f"The column of {name} is as above; the others take their model's estimates as true."
-    formats = dict.fromkeys(table, ".1%")
-    yield Table(
-        "prevalence", "Prevalence under each model.", table, note, formats, shown=len(fits) > 1
-    )
+    caption = "Prevalence under each model."
+    yield Table("prevalence", caption, table, shown=False)
+    if len(fits) > 1:
+        note = "Each model's column takes its estimates as true."
+        if fit.is_sampled:
+            table = table.rename(columns={analysis.chosen: "Reported"})
+        yield Table(None, caption, table, note, dict.fromkeys(table, ".1%"))
     if is_open:
         caption = f"Prevalence under {name}, and its range over splits of inseparable profiles."
         yield Table("prevalence_range", caption, fit.prevalence_range, shown=False)
@@ -49,7 +49,7 @@ def _prevalence(analysis: Analysis) -> Iterator[Block]:
     if fit.model.structure_name.startswith("higher-order"):
         effects = fit.estimates.structure_coefficients.set_index("attribute")
         yield Table(
-            "higher_order", "The attributes on the higher-order trait (logit scale).", effects
+            "higher_order", "Estimates of the attributes on the trait (logit scale).", effects
         )
 
 
@@ -69,6 +69,11 @@ def _profiles(analysis: Analysis) -> Iterator[Block]:
     note = f"The digits stand for {', '.join(fit.model.q.attributes)}."
     if fit.open_attributes:
         note += " Of profiles that no answered item tells apart, only the total is known."
+    if fit.is_sampled:
+        note += (
+            " These are the model's estimates. The findings quote the proportions under Accuracy, "
+            "which allow for their error."
+        )
     draw = partial(class_proportions, fit, most=MOST_PROFILES)
     yield Plot(f"Proportions of {which} under {name_of(analysis.chosen)}.", draw, note)
     if len(analysis.fits) > 1:

@@ -26,6 +26,8 @@ _FEW_ANSWERS = 100  # among which a probability of 0.03 may well be estimated as
 
 def sentences(analysis: "Analysis") -> Iterator[str]:
     """From what could undo the results to what merely qualifies them."""
+    if analysis.is_noise:  # any advice would be about chance
+        return
     of_the_test = _estimation, _q_matrix, _undetermined, _suggestions, _dependence, _items
     for topic in (*of_the_test, _groups, _respondents):
         yield from topic(analysis)
@@ -47,7 +49,7 @@ def _estimation(analysis: "Analysis") -> Iterator[str]:
             "own proportion. Consider --structure higher-order, or a --hierarchy."
         )
     # The results rest on these two models. One sentence on each matter is enough.
-    for matter in (_lone_maximum, _on_bounds):
+    for matter in (_lone_maximum,) if analysis.fit.mixing else (_lone_maximum, _on_bounds):
         texts = (matter(analysis.fits[name], name) for name in (analysis.chosen, analysis.general))
         yield from islice(filter(None, texts), 1)
 
@@ -102,9 +104,7 @@ def _q_matrix(analysis: "Analysis") -> Iterator[str]:
 
 
 def _undetermined(analysis: "Analysis") -> Iterator[str]:
-    """A sentence for each cause of respondents' flags; of noise, the findings speak."""
-    if analysis.is_noise:
-        return
+    """A sentence for each cause of respondents' flags."""
     fit, model, answered = analysis.fit, analysis.fit.model, analysis.fit.responses.answered
     flagged, skipped = fit.undetermined.to_numpy()[answered], unasked(model, fit.sample)[answered]
     by_design = model.identification.open[fit.sample.groups[answered]]

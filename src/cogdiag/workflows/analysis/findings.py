@@ -73,6 +73,8 @@ def _model(analysis: "Analysis") -> Iterator[str]:
             yield "“Higher-order” means that one general trait links the attributes."
     if analysis.chosen != best:
         yield f"Respondents are classified with {name_of(analysis.chosen)}, as you asked."
+    elif analysis.averages_models and len(analysis.fits) > 1:
+        yield "Its estimates are reported, but respondents' results allow for any item model."
 
 
 def _mix(analysis: "Analysis") -> str:
