@@ -247,3 +247,14 @@ def test_a_summary_that_is_alone_in_the_last_piece(q, write):
     (piece,) = stream_responses(write(f"id,E1,E2,E3,E4\n{rows}Mean,1,0,1,1\n"), q, rows=200)
     assert len(piece.scores) == 200
     assert piece.notes == ("data.csv: left out as no respondents: row 202 ('Mean').",)
+
+
+@pytest.mark.parametrize(
+    ("row", "key"),
+    [("abs,abs,abs,abs", None), ("abs,Abs,ABS,abs", None), ("abs,abs,abs,abs", list("ABCD"))],
+)
+def test_an_absentee_is_offered_a_missing_code_before_being_skipped(q, write, row, key):
+    answers = "A,B,C,A" if key else "1,0,1,0"
+    present = "".join(f"{pupil},{answers}\n" for pupil in range(10))
+    with pytest.raises(InputError, match=r"--missing abs.*--skip-rows 12"):
+        as_responses(write(f"id,E1,E2,E3,E4\n{present}10,{row}\n"), q, key=key)

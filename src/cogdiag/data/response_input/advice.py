@@ -53,7 +53,9 @@ def require_scores(scores: Ints, table: Table, match: Match, q: QMatrix, coding:
         skipping = ",".join(map(str, [*coding.reading.skipped, table.row_numbers[row]]))
         skip = f"If the row is no respondent, give {option('skip_rows', skipping)}."
         # One code throughout may be an absentee's; a lone row of various ones is no answers.
-        advice = skip if faulty == 1 and len(strays) > 1 else f"{skip} {advice}"
+        # Skipping comes last, as it would drop the absentee from the results.
+        various = len({text.casefold() for text in strays}) > 1
+        advice = skip if faulty == 1 and various else f"{advice} {skip}"
     raise InputError(f"{table.place(row, column, match.id)}: '{cell}' is not {expected}. {advice}")
 
 
