@@ -203,3 +203,30 @@ def test_attributes_named_by_numbers(write):
 
 def test_a_last_item_may_need_the_sum_of_the_levels_above(write):
     assert len(as_qmatrix(write("item,A,B\ni1,1,0\ni2,1,1\ni3,0,1\ni4,2,2\n")).items) == 4
+
+
+@pytest.mark.parametrize("header", [None, ["A1", "A2", "A3"], ["add", "carry", "borrow"]])
+def test_an_attribute_with_levels_that_every_item_needs(write, header):
+    entries = [[2, 0, 0], [1, 1, 1], [1, 2, 0], [1, 0, 2]]
+    frame = pd.DataFrame(entries, columns=header)
+    for source in (frame, write(frame.to_csv(index=False, header=bool(header)))):
+        assert as_qmatrix(source).entries.tolist() == entries
+
+
+def test_default_names_are_attributes_even_if_only_one_has_levels(write):
+    assert as_qmatrix(write("A1,A2\n2,0\n1,1\n1,0\n")).entries[:, 0].tolist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,A,B,Wert\nx,2,0,2\ny,0,1,1\nz,1,1,2\n",  # the sum
+        "item,A,B,Wert\nx,2,0,1\ny,0,1,1\nz,1,2,2\n",  # the count
+        "item,A,B,Wert\nx,2,0,4\ny,0,1,1\nz,1,2,3\n",  # above every level
+        "item,A,B,part\nx,2,0,1\ny,0,1,2\nz,1,2,2\n",
+        "item,skill1,skill2\nx,1,0\ny,2,0\nz,1,2\n",
+    ],
+)
+def test_other_columns_beside_levels_are_still_refused(write, text):
+    with pytest.raises(InputError, match="looks like a total"):
+        as_qmatrix(write(text))

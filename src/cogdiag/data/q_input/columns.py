@@ -21,6 +21,7 @@ from cogdiag.data.words import (
 from cogdiag.errors import InputError
 
 _DEFAULT_NAME = re.compile("(a|att)?1")
+_NUMBERED_NAME = re.compile(r"(a|att|attr)\d+")  # not skill1, which may list skills by number
 _MARKS = {
     **dict.fromkeys(
         ["x", "\u00d7", "✓", "✔", "√", "●", "•", "+", "y", "yes", "ja", "oui", "sí"], 1.0
@@ -66,7 +67,10 @@ def attribute_columns(table: Table, columns: list[int]) -> list[int]:
         name = table.names[column]
         # Every item needs a test's only attribute, whose levels then look like skill numbers.
         alone = len(kept) == 1 and (not table.from_text or is_heading(name, _DEFAULT_NAME))
-        if is_heading(name, KEY_HEADING) or (not alone and _is_doubtful(name, entries[column])):
+        doubtful = not alone and _is_doubtful(name, entries[column])
+        if is_heading(name, KEY_HEADING) or (
+            doubtful and not _holds_levels(table, column, {c: entries[c] for c in kept})
+        ):
             raise InputError(
                 f"{table.origin}: column '{name}' looks like a total, points, a key or skill "
                 "numbers rather than an attribute. List the attributes' columns, with or without "
@@ -113,6 +117,21 @@ def _is_doubtful(name: str, values: Floats) -> bool:
     """Whether two of these hold: values above 1, no zero, a heading that may describe items."""
     signs = [(values > 1).any(), (values > 0).all(), is_heading(name, TOTAL_HEADING, TOPIC_HEADING)]
     return sum(map(bool, signs)) >= 2
+
+
+def _holds_levels(table: Table, column: int, entries: dict[int, Floats]) -> bool:
+    """Whether the other columns show that one without a 0 is an attribute that all items need."""
+    if len(entries) < 2:
+        return False
+    if all(is_heading(table.names[each], _NUMBERED_NAME) for each in entries):
+        return True
+    if is_heading(table.names[column], TOTAL_HEADING, TOPIC_HEADING, SKILL_HEADING):
+        return False
+    own = entries[column]
+    others = np.nan_to_num([values for each, values in entries.items() if each != column])
+    is_total = any((own == parts.sum(axis=0)).all() for parts in (others, others > 0))
+    top_level = others[~others.all(axis=1)].max(initial=0)
+    return bool(own.max() <= top_level) and not is_total
 
 
 def read_entries(table: Table, columns: list[int]) -> Ints:
