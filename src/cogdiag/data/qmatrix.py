@@ -1,7 +1,7 @@
 """The Q-matrix: which attributes each item needs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.names import find, listing
+from cogdiag.data.source import Source
 from cogdiag.errors import InputError
 
 MAX_LEVEL = 9  # a profile is written with one digit per attribute
@@ -36,6 +37,8 @@ class QMatrix:
         Whether the user named the items.
     notes
         What was assumed or left out in reading it.
+    source
+        Where it was read from, as the responses may be in the same place.
     """
 
     entries: Ints
@@ -44,6 +47,7 @@ class QMatrix:
     item_of_row: Ints
     named: bool
     notes: tuple[str, ...] = ()
+    source: Source | None = field(default=None, repr=False)
 
     @cached_property
     def max_scores(self) -> Ints:

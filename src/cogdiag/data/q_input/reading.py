@@ -76,11 +76,7 @@ def _interpret(table: Table, reading: Reading) -> QMatrix:
     steps, others = _steps(table, others, names, picked is None)
     lists = list_columns(table, picked or others)
     columns = lists or picked or attribute_columns(table, others)
-    if left := [column for column in others if column not in columns]:
-        table = table.noting(
-            f"{table.origin}: left out as no attributes: {table.column_listing(left)}. "
-            f"To choose the attributes' columns, give {option('q_columns')}."
-        )
+    table = _using(table, columns, [column for column in others if column not in columns])
     table.require_values(columns)
     if lists:
         table, names, steps = spread_lists(table, lists, names, steps)
@@ -97,8 +93,21 @@ def _interpret(table: Table, reading: Reading) -> QMatrix:
             f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {TRANSPOSED}"
         )
     notes = (*table.notes, *entry_notes(table, columns, entries))
-    q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), names is not None, notes)
+    named = names is not None
+    q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), named, notes, table.source)
     return require_usable(q, table.origin)
+
+
+def _using(table: Table, columns: list[int], left: list[int]) -> Table:
+    """The table with a record of the attributes' columns, and a note on those that are left."""
+    assert table.source is not None
+    note = (
+        f"{table.origin}: left out as no attributes: {table.column_listing(left)}. "
+        f"To choose the attributes' columns, give {option('q_columns')}."
+    )
+    used, notes = tuple(table.names[column] for column in columns), (note,) if left else ()
+    source = replace(table.source, used_columns=used, column_notes=notes)
+    return replace(table, source=source).noting(*notes)
 
 
 def _counts_rows(labels: Sequence[str]) -> bool:

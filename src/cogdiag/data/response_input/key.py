@@ -12,17 +12,20 @@ from cogdiag.data.cells import is_blank, label, labels_of, meaning
 from cogdiag.data.names import listing, matches, require_distinct
 from cogdiag.data.options import KeyFileOptions
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.source import Source
 from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import Table
 from cogdiag.data.words import KEY_HEADING, is_heading
 from cogdiag.errors import InputError
 
 
-def read_key(source: Any, q: QMatrix) -> tuple[dict[int, str | float], tuple[str, ...]]:
-    """The right option by item position, and notes. Items that it lacks are already scored."""
+def read_key(
+    source: Any, q: QMatrix
+) -> tuple[dict[int, str | float], tuple[str, ...], Source | None]:
+    """The right option by item position, notes and origin. Items that it lacks are scores."""
     if source is None:
-        return {}, ()
-    given, notes = _pairs(source, q)
+        return {}, (), None
+    given, table = _pairs(source, q)
     pairs = [(label(item), label(option)) for item, option in given if label(item)]
     names = [item for item, _ in pairs]
     require_distinct(names, "item", "Answer key")
@@ -38,7 +41,7 @@ def read_key(source: Any, q: QMatrix) -> tuple[dict[int, str | float], tuple[str
             f"The answer key has none of the Q-matrix's items ({listing(q.items, 3)}); "
             f"it names {listing(names, 3)}. Give it the columns 'item' and 'key'."
         )
-    return key, notes
+    return (key, table.notes, table.source) if table else (key, (), None)
 
 
 def key_notes(q: QMatrix, key: Mapping[int, object], best: Ints) -> list[str]:
@@ -51,19 +54,19 @@ def key_notes(q: QMatrix, key: Mapping[int, object], best: Ints) -> list[str]:
     return [f"{note}: {listing(items)}." for note, items in notes.items() if items]
 
 
-def _pairs(source: Any, q: QMatrix) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
+def _pairs(source: Any, q: QMatrix) -> tuple[list[tuple[Any, Any]], Table | None]:
     if isinstance(source, pd.Series) and isinstance(source.index, pd.RangeIndex):
         source = source.tolist()
     if isinstance(source, Mapping | pd.Series):
-        return list(source.items()), ()
+        return list(source.items()), None
     if isinstance(source, list | tuple | np.ndarray) and np.ndim(source) == 1:
         if len(source) != len(q.items):
             raise InputError(f"The answer key has {len(source)} options for {len(q.items)} items.")
-        return list(zip(q.items, source, strict=True)), ()
+        return list(zip(q.items, source, strict=True)), None
     table = as_table(source, "Answer key", KeyFileOptions(prefix="key"), _likely_sheets)
     if len(table.columns) == 1:
         table = table.with_index_as_columns()
-    return _pairs_in(table, q), table.notes
+    return _pairs_in(table, q), table
 
 
 def _likely_sheets(sheets: Mapping[str, Table]) -> list[str]:

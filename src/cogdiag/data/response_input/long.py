@@ -37,6 +37,8 @@ def widen(table: Table, q: QMatrix, reading: Reading) -> tuple[Table, Reading]:
     used = {long.id, long.item, long.response, *carried}
     table.require_values(used)
     others = [c for c in range(len(table.columns) - table.stacked) if c not in used]
+    if q.source and q.source == table.source:
+        others = [column for column in others if table.names[column] not in q.source.used_columns]
     if ignored := [column for column in others if not table.is_padding(column)]:
         table = table.noting(
             f"{table.origin} has a row per response, in {table.column_listing([long.response])}. "

@@ -52,8 +52,8 @@ def match_columns(
     others = [column for column in others if column != id_column]
     notes = []
     if by_name:
-        notes += _require_items(table, q, items, subset)
         others = sorted({*others, *(picked or ())}.difference(items))
+        notes += _require_items(table, q, items, id_column, subset)
     elif packed is not None:
         items = [len(table.columns) + item for item in range(len(q.items))]
         notes.append(f"Each character of {table.column_listing([packed])} was read as one item.")
@@ -127,7 +127,9 @@ def _by_name(table: Table, q: QMatrix, picked: list[int] | None, skip: bool) -> 
     return [hits[0] if hits else None for hits in found]
 
 
-def _require_items(table: Table, q: QMatrix, items: list[int | None], subset: bool) -> list[str]:
+def _require_items(
+    table: Table, q: QMatrix, items: list[int | None], id_column: int | None, subset: bool
+) -> list[str]:
     """Refuse items that have no column or, in a subset, return a note on them."""
     absent = [item for item, column in zip(q.items, items, strict=True) if column is None]
     if not absent:
@@ -136,9 +138,12 @@ def _require_items(table: Table, q: QMatrix, items: list[int | None], subset: bo
         return [f"Items with no column count as not answered: {listing(absent)}."]
     if len(absent) == len(items) and all(matches(q.attributes, table.names)):
         raise _transposed(q)
-    used = set(items)
+    used = {*items, id_column}
     others = [name for column, name in enumerate(table.names) if column not in used]
-    advice = [suggestion(absent[0], others)] if others else []
+    advice = []
+    if others:  # one name cannot be what was meant by several
+        instead = f"Its unmatched names are {listing(others)}."
+        advice.append(suggestion(absent[0], others) if len(absent) == 1 else instead)
     if len(absent) < len(items):
         advice.append("Use the same item names in both, or remove the item from the Q-matrix.")
     elif any(matches(q.items, labels_of(table.columns[0][:1000]))) and table.n_rows == len(items):

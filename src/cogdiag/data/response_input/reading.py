@@ -28,6 +28,7 @@ from cogdiag.data.response_input.rows import empty_row_notes, respondents, witho
 from cogdiag.data.response_input.sampling import frequency_caution, with_frequencies, with_sampling
 from cogdiag.data.response_input.scores import Coding, read_scores
 from cogdiag.data.responses import MISSING, Responses
+from cogdiag.data.source import reconciled
 from cogdiag.data.tables.files import PathLike, as_table, read_pieces
 from cogdiag.data.tables.table import Table
 from cogdiag.errors import CogdiagWarning, InputError
@@ -158,9 +159,10 @@ def _respondent_tables(
     tables: Iterable[Table], q: QMatrix, reading: Reading, subset: bool
 ) -> Iterator[tuple[Table, Match, Coding]]:
     """Each piece with a row per respondent, and all notes so far. The first settles the columns."""
-    key, notes = read_key(reading.key, q)
+    key, notes, key_source = read_key(reading.key, q)
+    sources = [key_source]
     if not subset:  # in scoring, the Q-matrix is a calibration's, and was read long ago
-        notes = (*q.notes, *notes)
+        notes, sources = (*q.notes, *notes), [q.source, key_source]
     if reading.blanks == "wrong":
         notes = (*notes, "Empty cells were scored as wrong.")
     coding, match, found = Coding(reading, key), None, False
@@ -180,7 +182,7 @@ def _respondent_tables(
                 table, match, q, coding, first=not found, last=not following
             )
         empty = empty_row_notes(table, match, reading)
-        notes = tuple(dict.fromkeys([*notes, *table.notes, *empty, *match.notes]))
+        notes = reconciled([*notes, *table.notes, *empty, *match.notes], table.source, *sources)
         if found := found or table.n_rows > 0:
             yield replace(table, notes=notes), match, coding
     if not found:

@@ -17,6 +17,7 @@ import pandas as pd
 from cogdiag.data.cells import UNSAVED, label
 from cogdiag.data.names import listing, pick, plain
 from cogdiag.data.options import FileOptions
+from cogdiag.data.source import Source
 from cogdiag.data.tables.grid import SAMPLE_ROWS, find_shape, tidy
 from cogdiag.data.tables.table import Table, within
 from cogdiag.errors import InputError
@@ -54,10 +55,9 @@ def read_workbook(path: Path, options: FileOptions, choose: Chooser) -> Table:
         raise _ambiguous(path, names, options)
     tables = {name: table(name) for name in names}
     chosen = tables[names[0]] if len(names) == 1 else _stack(tables, path.name)
-    if others := [name for name in grids if name not in names]:
-        read, left = listing(names, len(names)), listing(others, len(others))
-        return chosen.noting(f"{path.name}: read the sheet {read}, and left out {left}.")
-    return chosen
+    others = tuple(name for name in grids if name not in names)
+    source = Source(chosen.header, path.resolve(), tuple(names), others, path.name)
+    return replace(chosen, source=source).noting(*source.sheet_notes)
 
 
 def _ambiguous(path: Path, names: list[str], options: FileOptions) -> InputError:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from cogdiag.data.cells import Column, distinct, is_blank, numbers, texts
 from cogdiag.data.options import FileOptions, Reading
+from cogdiag.data.source import Source
 from cogdiag.data.tables.excel import Chooser, read_workbook
 from cogdiag.data.tables.table import Table, from_frame, from_memory
 from cogdiag.data.tables.text import read_text
@@ -79,7 +80,7 @@ def as_table(source: Any, origin: str, options: FileOptions, choose: Chooser) ->
     """A whole file, or data in memory that messages will call ``origin``."""
     if not isinstance(source, str | os.PathLike):
         _require_applicable(options, origin, "in-memory")
-        return from_memory(source, origin)
+        return _found_in(None, from_memory(source, origin))
     (table,) = read_pieces(source, options, choose, None)
     return table
 
@@ -97,14 +98,14 @@ def read_pieces(
     _require_applicable(options, str(path), kind)
     try:
         if kind == "text":
-            yield from read_text(path, options, rows)
+            yield from (_found_in(path, table) for table in read_text(path, options, rows))
         elif kind == "Excel":
             yield read_workbook(path, options, choose)
         elif kind == "Parquet":
-            yield from _read_parquet(path, rows)
+            yield from (_found_in(path, table) for table in _read_parquet(path, rows))
         else:
             frame = _read_json(path) if kind == "JSON" else _read_statistical(path, options)
-            yield from_frame(frame, path.name)
+            yield _found_in(path, from_frame(frame, path.name))
     except InputError:
         raise
     except (OSError, csv.Error, pd.errors.ParserError) as error:
@@ -113,6 +114,10 @@ def read_pieces(
         if kind == "text":
             raise
         raise InputError(f"Cannot read {path} as a {path.suffix} file: {error}") from error
+
+
+def _found_in(path: Path | None, table: Table) -> Table:
+    return replace(table, source=Source(table.header, path.resolve() if path else None))
 
 
 def _require_applicable(options: FileOptions, origin: str, kind: str) -> None:

@@ -13,6 +13,7 @@ from cogdiag.arrays import Ints
 from cogdiag.data.cells import UNSAVED, Column, distinct, label, labels_of
 from cogdiag.data.names import find, listing, numbered, pick, plain
 from cogdiag.data.options import option
+from cogdiag.data.source import Source
 from cogdiag.data.words import is_heading
 from cogdiag.errors import InputError
 
@@ -34,6 +35,7 @@ class Table:
     empty_lines: tuple[int, ...] = ()  # rows that held nothing, and are gone
     unsaved: bool = False  # whether any cell is a formula without a value
     stacked: bool = False  # whether the last column is ours, and names each row's sheet
+    source: Source | None = None
 
     @property
     def row_numbers(self) -> np.ndarray:
