@@ -135,3 +135,30 @@ def test_classify_writes_profiles(run):
 def test_help_needs_no_numerical_library():
     program = "import sys, cogdiag.cli; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+@pytest.mark.filterwarnings("default::cogdiag.CogdiagWarning")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit x.csv q.csv --model dina",
+        "classify x.csv q.csv -o out.csv",
+        "dif x.csv q.csv --model dina --groups sex",
+        "analyze x.csv q.csv --models dina",
+    ],
+)
+def test_a_warning_is_not_repeated_as_a_note(run, monkeypatch, line):
+    monkeypatch.setattr("cogdiag.estimation.summary._MOST_MASTERY_ERROR", 0)
+    pd.read_csv("x.csv").assign(id=[*range(100)] * 2, room=1).to_csv("x.csv", index=False)
+    result = run(line)
+    said = " ".join((result.stdout + result.stderr).split())
+    assert (said.count("Ids repeat"), said.count("Note: Ignored columns")) == (1, 1)
+    assert said.count("Monte Carlo error of") == line.startswith(("fit", "analyze"))
+    assert "Warning: Ids repeat" in result.stderr
+
+
+@pytest.mark.filterwarnings("default::cogdiag.CogdiagWarning")
+def test_json_keeps_a_note_that_is_also_a_warning(run):
+    result = run("fit x.csv q.csv --model dina --id sex --json")
+    assert any(note.startswith("Ids repeat") for note in json.loads(result.stdout)["notes"])
+    assert result.stderr.count("Warning: Ids repeat") == 1

@@ -1,6 +1,7 @@
 """What a command shows: its result, and on standard error progress, warnings and mistakes."""
 
 import json
+import re
 import signal
 import sys
 import threading
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _QUIET_SECONDS = 0.4
+_warned: set[str] = set()  # by the command that is running
 
 
 def show(result: Any, as_json: bool, **more: Any) -> None:
@@ -28,12 +30,36 @@ def show(result: Any, as_json: bool, **more: Any) -> None:
         content = result.to_dict() | {name: each.to_dict() for name, each in more.items()}
         print(json.dumps(content, indent=1))
     else:
-        print(result, *more.values(), sep="\n\n")
+        # Making the text can itself raise a warning, so that comes first.
+        print(_without_warned("\n\n".join(map(str, [result, *more.values()]))))
 
 
 def tell(message: str) -> None:
     """Print a line that is no part of the result."""
-    print(message, file=sys.stderr, flush=True)
+    if _without_warned(message):
+        print(message, file=sys.stderr, flush=True)
+
+
+def _without_warned(text: str) -> str:
+    """The text without the notes that were told as warnings."""
+    for sentence in _warned:
+        text = re.sub(rf"(?m)\n*^Note: {re.escape(sentence)}$", "", text)
+    return text
+
+
+@contextmanager
+def _warnings_once() -> Iterator[None]:
+    def warn(message: Warning | str, *_: object) -> None:
+        if str(message) not in _warned:
+            _warned.add(str(message))
+            tell(f"Warning: {message}")
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = warn  # type: ignore[assignment]
+            yield
+    finally:
+        _warned.clear()
 
 
 def attended(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,8 +68,7 @@ def attended(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with _tidy_ending(), _progress_bars(), _compiling_notice(), warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
+            with _tidy_ending(), _progress_bars(), _compiling_notice(), _warnings_once():
                 command(**arguments)
         except CogdiagError as error:
             tell(f"Error: {error}")
