@@ -18,6 +18,7 @@ from cogdiag.cli.options import (
     split,
 )
 from cogdiag.cli.reading import Reading
+from cogdiag.cli.terminal import show
 from cogdiag.errors import InputError
 
 _step = panel("The steps")
@@ -86,5 +87,5 @@ def analyze(
         kept = as_qmatrix(q, graded=keywords["graded"], **reading.keywords()).drop(keywords["drop"])
         keywords["model"] = model_choice(model, kept)
     analysis = cd.analyze(responses, q, **keywords)
-    print(analysis)
+    show(analysis, as_json=False)
     print(f"\nThe report is {cd.write_analysis(analysis, output, title=title)}")
