@@ -111,3 +111,11 @@ def test_feedback_leaves_an_undetermined_attribute_undecided(tmp_path):
 def test_certainty_is_checked(calibration):
     with pytest.raises(cd.CogdiagError, match="certainty"):
         cd.write_feedback(calibration.evaluate(np.ones((1, 6))), "pages.html", certainty=80)
+
+
+def test_a_page_names_the_group(calibration, tmp_path):
+    (tmp_path / "new.csv").write_text("id,time,u,x\n7,pre,0,0\n7,<post>,1,1\n")
+    for options, groups in ((["--groups", "time"], ["pre", "&lt;post&gt;"]), ([], [])):
+        score("new.csv", "--feedback", "pages.html", *options)
+        pages = (tmp_path / "pages.html").read_text("utf-8")
+        assert re.findall("Group <strong>(.*?)</strong>", pages) == groups

@@ -23,7 +23,7 @@ def write_feedback(
 
     Each attribute is "mastered", "not yet" or "undecided". It is undecided where its probability
     is short of `certainty` either way, where the test leaves it undetermined, and where no item
-    that measures it was answered.
+    that measures it was answered. A page names the respondent's group, if there are groups.
 
     Parameters
     ----------
@@ -46,8 +46,10 @@ def write_feedback(
 def _pages(fit: Fit, certainty: float, method: str, cutoff: float) -> Iterator[dict[str, Any]]:
     names, answered = skill_names(fit), (fit.responses.scores >= 0).sum(axis=1)
     found = verdicts(fit, certainty, method, cutoff)
+    groups, group_names = fit.responses.groups, fit.responses.group_names
     for row, label in enumerate(fit.responses.index):
         # A model is never certain of a person, so no page says 0% or 100%.
         percents = (100 * fit.scores.reached[row]).round().clip(1, 99).astype(int).tolist()
         skills = zip(names, found[row], percents, strict=True)
-        yield {"label": label, "answered": int(answered[row]), "skills": skills}
+        group = None if groups is None else group_names[groups[row]]
+        yield {"label": label, "group": group, "answered": int(answered[row]), "skills": skills}
