@@ -220,3 +220,17 @@ def test_the_demo_and_then_its_suggestion(tmp_path, monkeypatch):
 
 def test_options_are_set_as_code_and_names_are_not():
     assert pages._with_options("Try --drop <b>") == "Try <code>--drop</code> &lt;b&gt;"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "code"),
+    [
+        ('Try --estimator bayes (estimator="bayes").', "--estimator bayes"),
+        ("Consider --structure higher-order, or not.", "--structure higher-order"),
+        ("At these estimates: --drop item1,item2", "--drop item1,item2"),
+        ("At these estimates: --drop 'Best buy,<b>'", "--drop &#39;Best buy,&lt;b&gt;&#39;"),
+        ("See if another --seed changes the results.", "--seed"),
+    ],
+)
+def test_a_value_is_set_as_code_with_its_option(sentence, code):
+    assert f"<code>{code}</code>" in pages._with_options(sentence)

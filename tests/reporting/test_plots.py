@@ -87,3 +87,13 @@ def test_labels_are_short_and_all_different(middles, longest):
 def test_pages_hold_every_panel_once(count):
     panels = [Panel(f"item {at}", "", ["0", "1"]) for at in range(count)]
     assert [panel for page in pages(panels) for panel in panels[page]] == panels
+
+
+def test_a_mesa_has_a_ring_only_where_a_change_is_suggested(fit):
+    validation = cd.validate_q(fit)
+    sound = validation.current.index.difference(validation.changes.index)[0]
+    for items, rings in (([sound], 0), ([sound, "Mixing paint"], 1)):
+        ax = cd.plot.mesa(validation, items=items)
+        drawn = [line for line in ax.lines if line.get_fillstyle() == "none"]
+        assert sum(len(line.get_xdata()) for line in drawn) == rings
+        assert [text.get_text() for text in ax.get_legend().texts].count("suggested") == rings

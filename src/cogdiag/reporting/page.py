@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from cogdiag import __version__
 from cogdiag.data import replacing_text
@@ -24,6 +24,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ABSENT = "\N{EN DASH}"
+# Only the options that advice gives with a value take the next word: "--seed changes" has none.
+_OPTION = re.compile(
+    r"""(?<!\S)(
+        --drop\ (?:'[^']*'|"'"|[\w@%+=:,./-])+  # as shlex quotes it
+        | --(?:bootstrap|estimator|q-method|structure)\ [\w-]+
+        | --[a-z][a-z-]+
+    )""",
+    re.VERBOSE,
+)
 
 
 def render(template: str, /, **context: Any) -> str:
@@ -113,8 +122,10 @@ def figure(draw: Callable[[], "Figure | Axes"], caption: str = "", *, note: str 
 
 
 def _with_options(text: str) -> Markup:
-    """A sentence with its command-line options set as code, which keeps each on one line."""
-    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]+", r"<code>\g<0></code>", str(escape(text))))
+    """A sentence with its command-line options and their values set as code."""
+    parts = _OPTION.split(text)
+    parts[1::2] = map(Markup("<code>{}</code>").format, parts[1::2])
+    return Markup().join(parts)
 
 
 @cache

@@ -32,7 +32,7 @@ def mesa(
 ) -> Axes:
     """Plot the PVAF of each item's best q-vector of every size, and of its current vector.
 
-    The vector to choose lies at the edge of the plateau.
+    The vector to choose lies at the edge of the plateau. A ring marks a suggested change.
 
     Parameters
     ----------
@@ -61,9 +61,10 @@ def mesa(
         *np.insert([x[best], y[best]], breaks, np.nan, axis=1), color=MUTED, linewidth=0.9
     )
     handles: list[Line2D] = []
-    for kind, style in _MARKS.items():
-        handles += sheet.ax.plot(x[table[kind]], y[table[kind]], linestyle="none", **style)  # type: ignore[arg-type]
-    canvas.legend(sheet.ax, handles, ["best of its size", "current", "suggested"])
+    kinds = [kind for kind in _MARKS if table[kind].any()]
+    for kind in kinds:
+        handles += sheet.ax.plot(x[table[kind]], y[table[kind]], linestyle="none", **_MARKS[kind])  # type: ignore[arg-type]
+    canvas.legend(sheet.ax, handles, ["best of its size" if k == "best" else k for k in kinds])
     sheet.ax.set_ylabel("PVAF")
     return sheet.ax
 
@@ -86,7 +87,8 @@ def points_by_item(validation: QValidation, items: Iterable[str]) -> dict[str, p
                 "size": vectors.str.count("[1-9]"),
                 "pvaf": validation.pvaf.loc[item].reindex(vectors, fill_value=0).to_numpy(),
                 "best": vectors.isin(best[item]),
-                **{kind: vectors == vector for kind, vector in own.items()},
+                "current": vectors == own["current"],
+                "suggested": (vectors == own["suggested"]) & (vectors != own["current"]),
             }
         )
         points[item] = table.sort_values(["size", "pvaf"])
