@@ -201,6 +201,11 @@ def identified_prevalence(fit: "Fit") -> pd.Series:
     return fit.prevalence.mask(is_open.any(axis=0))
 
 
+def profiles_are_identified(fit: "Fit") -> bool:
+    """Whether the responses settle how common each whole profile is."""
+    return not fit.open_attributes and undetermined.whole_profiles_seen(fit.model, fit.sample)
+
+
 def prevalence_with_interval(fit: "Fit") -> pd.DataFrame:
     """The same, with the columns lower and upper where the fit has an interval."""
     known = identified_prevalence(fit)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
-from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import unequal_weights
-from cogdiag.estimation.summary import identified_prevalence, prevalence_with_interval
-from cogdiag.estimation.undetermined import whole_profiles_seen
+from cogdiag.estimation.summary import (
+    identified_prevalence,
+    prevalence_with_interval,
+    profiles_are_identified,
+)
 from cogdiag.workflows.analysis import baseline_findings
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
@@ -178,16 +180,12 @@ def _mastery(analysis: "Analysis") -> Iterator[str]:
     if len(ranges := fit.prevalence_range.loc[known.index[known.isna()]]):
         spans = (f"{name} {span([low, high])}" for name, _, low, high in ranges.itertuples())
         yield f"The responses give the share with mastery only within a range: {joined(spans)}."
-    if len(fit.model.classes) > 2 and _profiles_are_identified(fit):
+    if len(fit.model.classes) > 2 and profiles_are_identified(fit):
         result = analysis.accuracy[analysis.chosen]
         largest = (result.profiles["proportion"] if result else fit.class_proportions).nlargest(2)
         described = (f"{_describe(analysis, key)} ({share:.0%})" for key, share in largest.items())
         if largest.max() > _COMMON:
             yield f"The most common profiles are {joined(described)}."
-
-
-def _profiles_are_identified(fit: Fit) -> bool:
-    return not fit.open_attributes and whole_profiles_seen(fit.model, fit.sample)
 
 
 def _describe(analysis: "Analysis", profile: str) -> str:
@@ -216,7 +214,7 @@ def _accuracy(analysis: "Analysis") -> Iterator[str]:
             yield f"{text} on {joined(known.index)}."
         elif len(known) == 1:
             yield f"{text}."
-        elif _profiles_are_identified(fit):
+        elif profiles_are_identified(fit):
             yield f"{text} on each attribute, and {percent(result.test)} on their whole profile."
         else:
             who = "in some group nobody" if fit.model.groups else "nobody"

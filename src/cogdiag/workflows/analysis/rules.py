@@ -16,13 +16,19 @@ MOST_SHARE_ON_BOUND = 0.05
 MOST_SHARE_UNUSUAL = 0.075
 
 
+def limits_exceeded(absolute: AbsoluteFit) -> dict[str, float]:
+    """The indices of fit that lie above their limits, each with its limit."""
+    indices = ("RMSEA2", absolute.rmsea2, MOST_RMSEA2), ("SRMSR", absolute.srmsr, MOST_SRMSR)
+    return {name: limit for name, value, limit in indices if (value or 0) > limit}
+
+
 def judge_fit(
     absolute: AbsoluteFit | Absent, residuals: Residuals | Absent
 ) -> Literal["exact", "close", "poor", "untested"]:
     """Grade a fit. Small samples inflate the indices, so they count only where a test rejects."""
     if not absolute:
         return "untested"
-    large = (absolute.rmsea2 or 0) > MOST_RMSEA2 or (absolute.srmsr or 0) > MOST_SRMSR
+    large = limits_exceeded(absolute)
     if absolute.p is None:
         return (
             "poor" if large and residuals and residuals.summary["significant"].any() else "untested"
