@@ -109,6 +109,7 @@ def test_a_chosen_model_that_fits_badly_is_called_so():
     analysis = cd.analyze(RESPONSES, Q, models=TWO, model="dino")
     assert (analysis.recommended, analysis.chosen) == ("Higher-order Mixed", "DINO")
     assert analysis.findings[1].startswith("DINO fits badly")
+    assert "is above its limit of 0.0" in analysis.findings[1]
     assert analysis.respondents["Ratios"].equals(cd.fit(RESPONSES, Q, "dino").mastery["Ratios"])
 
 

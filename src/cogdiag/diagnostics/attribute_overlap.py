@@ -1,6 +1,5 @@
 """How far the attributes go together, and how much of a profile the total score gives away."""
 
-from itertools import combinations
 from math import nan, pi
 from statistics import NormalDist
 from typing import NamedTuple
@@ -11,32 +10,48 @@ import pandas as pd
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.estimation.respondents import level_labels
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.summary import identified_prevalence, profiles_are_identified
+from cogdiag.estimation.undetermined import unasked
 
 _ANGLES = np.linspace(-pi / 2, pi / 2, 2_001)
 _LEAST_SHARE = 1e-3
 
 
 class TotalScore(NamedTuple):
-    """The shares of respondents whom cut-offs on the total score classify as the fit does."""
+    """The shares of respondents whom cut-offs on the total score classify as the fit does.
+
+    Attributes that the responses leave open are left out, and `profile` is None unless whole
+    profiles are identified.
+    """
 
     attributes: pd.Series
-    profile: float
+    profile: float | None
 
     def to_frame(self) -> pd.DataFrame:
         """The share for the whole profile, and then for each attribute."""
         index = pd.Index(["whole profile", *self.attributes.index], name="attribute")
-        return pd.DataFrame({"share": [self.profile, *self.attributes]}, index)
+        return pd.DataFrame({"share": [self.profile, *self.attributes]}, index, dtype=float)
 
 
 def attribute_correlations(fit: Fit) -> pd.DataFrame:
-    """Tetrachoric correlations over the expected class sizes; levels are split near the median."""
+    """Tetrachoric correlations over the expected class sizes; levels are split near the median.
+
+    A pair has none if either attribute is open, or if nobody answered on both.
+    """
     classes, shares = fit.model.classes, fit.class_sizes.sum(axis=0) / fit.n
     high = [_upper_half(levels, shares) for levels in classes.profiles.T]
-    table = np.eye(len(high))
-    for a, b in combinations(range(len(high)), 2):
+    table = np.where(np.eye(len(high)), 1, nan)
+    for a, b in np.argwhere(np.triu(identified_pairs(fit), 1)):
         both = shares[high[a] & high[b]].sum()
         table[a, b] = table[b, a] = tetrachoric(shares[high[a]].sum(), shares[high[b]].sum(), both)
     return pd.DataFrame(table, pd.Index(classes.attributes, name="attribute"), classes.attributes)
+
+
+def identified_pairs(fit: Fit) -> Flags:
+    """Attributes x attributes: where neither is open, and somebody answered on both."""
+    shown = ~unasked(fit.model, fit.sample)[fit.sample.counted]
+    shown &= ~np.isin(fit.model.q.attributes, fit.open_attributes)
+    return np.array([shown.any(axis=0, where=each[:, None]) for each in shown.T])
 
 
 def _upper_half(levels: Ints, shares: Floats) -> Flags:
@@ -56,11 +71,14 @@ def tetrachoric(first: float, second: float, both: float) -> float:
     return float(np.sin(np.interp(both, joint, _ANGLES)))
 
 
-def total_score(fit: Fit) -> TotalScore:
+def total_score(fit: Fit) -> TotalScore | None:
     """Give each attribute the cut-off on the total score that agrees best with its verdicts.
 
-    With missing responses, the total is the share of the points on the items answered.
+    With missing responses, the total is the share of the points on the items answered. There is
+    no result if every attribute is open.
     """
+    if not (known := identified_prevalence(fit).notna()).any():
+        return None
     counted = fit.sample.counted
     scores, shares = fit.responses.scores[counted], fit.sample.weights[counted] / fit.n
     possible = np.einsum("ij,j->i", scores >= 0, fit.model.q.max_scores)
@@ -71,4 +89,5 @@ def total_score(fit: Fit) -> TotalScore:
         cutoff = np.append(0, gains.cumsum()).argmax()
         same.append((ranks >= cutoff) == mastered)
     each = pd.Series([shares[flags].sum() for flags in same], level_labels(fit.model))
-    return TotalScore(each, float(shares[np.all(same, axis=0)].sum()))
+    whole = float(shares[np.all(same, axis=0)].sum()) if profiles_are_identified(fit) else None
+    return TotalScore(each[known], whole)

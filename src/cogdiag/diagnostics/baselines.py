@@ -10,7 +10,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cogdiag.diagnostics.attribute_overlap import TotalScore, attribute_correlations, total_score
+from cogdiag.diagnostics.attribute_overlap import (
+    TotalScore,
+    attribute_correlations,
+    identified_pairs,
+    total_score,
+)
 from cogdiag.diagnostics.inseparable import (
     MOST_CLASSES,
     Inseparable,
@@ -44,7 +49,8 @@ class Baselines:
     ----------
     verdict : {"no structure", "one ability", "diagnosis", "undecided"}
     table : DataFrame
-        Columns -2LL, parameters, AIC and BIC, for no structure, one ability, and the fit.
+        Columns -2LL, parameters, AIC and BIC, for no structure, one ability, and the fit. Only
+        parameters that can be identified are counted.
     p : float
         Of the test that the items are independent.
     """
@@ -75,14 +81,20 @@ class Baselines:
 
     @cached_property
     def correlations(self) -> pd.DataFrame | None:
-        """The attributes' tetrachoric correlations; None without structure, or of one attribute."""
+        """The attributes' tetrachoric correlations; None without structure, or of one attribute.
+
+        A pair whose correlation is not identified has NaN.
+        """
         if self.verdict == "no structure" or len(self._fit.model.q.attributes) == 1:
             return None
         return attribute_correlations(self._identified_free or self._fit)
 
     @cached_property
     def total_score(self) -> TotalScore | None:
-        """The shares whom the total score alone classifies alike; None without structure."""
+        """The shares whom the total score alone classifies alike.
+
+        None without structure, or if the responses leave every attribute open.
+        """
         return None if self.verdict == "no structure" else total_score(self._fit)
 
     @cached_property
@@ -132,11 +144,20 @@ class Baselines:
             yield "With weights or clusters the criteria are only a rough guide."
         if fit.prior or not fit.convergence or not fit.converged:
             yield "The diagnosis model is not at its highest likelihood, which favours the others."
+        if fit.n_identified_params < fit.n_params:
+            yield (
+                f"The diagnosis model is charged for the {fit.n_identified_params:,} of its "
+                f"{fit.n_params:,} parameters that are identified, so its AIC and BIC are lower "
+                "here than elsewhere."
+            )
         if self.correlations is None:
             return
-        if model.leaves_attributes_open:
-            yield "The correlations rest on an equal split of profiles that no item tells apart."
-        elif not (model.saturated_structure or self._identified_free):
+        if not identified_pairs(self._identified_free or fit).all():
+            yield (
+                "No correlation is given for an attribute that the responses leave open, or for "
+                "two on which nobody answered together."
+            )
+        if not (model.saturated_structure or self._identified_free):
             yield f"The correlations rest on the {model.structure_name} structure."
         if not self._free:
             yield (
@@ -165,8 +186,9 @@ def baselines(fit: Fit) -> Baselines:
     """Compare a fit with no structure (independent items) and with one continuous ability (2PL).
 
     The verdict is "no structure" if a test at the 1% level finds no association among the items,
-    and neither other model beats it by 10 in BIC. Otherwise the model wins that is lower by 10
-    both in BIC and in -2LL plus its parameters; failing that, the verdict is "undecided".
+    and neither other model beats it by 10 in BIC. Otherwise a model wins if it leads by 10 in BIC,
+    and still leads by 10 when each parameter costs only 1 point instead of BIC's log N. Failing
+    that, the verdict is "undecided". Each model is charged only for what can be identified.
 
     Parameters
     ----------
@@ -191,7 +213,7 @@ def baselines_of(fit: Fit, title: str, charge: float = 0.0) -> Baselines:
     """`baselines` of a fit with this title, whose criteria are charged so much for a search."""
     if not (np.count_nonzero(fit.responses.scores >= 0, axis=1)[fit.sample.counted] > 1).any():
         raise UnavailableError("Structure shows only where respondents answered several items.")
-    maxima = no_structure(fit), one_ability(fit), Maximum(fit.loglik, fit.n_params)
+    maxima = no_structure(fit), one_ability(fit), Maximum(fit.loglik, fit.n_identified_params)
     deviances = np.array([-2 * each.loglik for each in maxima])
     counts, charges = np.array([each.n_params for each in maxima]), np.array([0, 0, charge])
     columns = {

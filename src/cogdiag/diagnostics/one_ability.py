@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Flags, Floats
 from cogdiag.diagnostics.restricted import RestrictedModel
 from cogdiag.engine.squarem import Stopping
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.result import Fit
+from cogdiag.estimation.undetermined import in_each_group
 from cogdiag.models.classes import Classes
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.links import expit, logit
@@ -26,7 +27,7 @@ _STOPPING = Stopping(tolerance=1e-5, most_steps=2_000, least_gain=1e-3)
 
 
 class Maximum(NamedTuple):
-    """The highest log-likelihood of a model, and its number of parameters."""
+    """The highest log-likelihood of a model, and its number of identified parameters."""
 
     loglik: float
     n_params: int
@@ -57,8 +58,18 @@ def one_ability(fit: Fit) -> Maximum:
     start = np.append(chances, _normal(np.zeros(model.n_groups), np.ones(model.n_groups)))
     problem = Problem(model, sample, fit.settings.n_threads)
     summit = problem.climb(start, _STOPPING, feasible=True)
-    n_groups = np.count_nonzero(fit.group_sizes)
-    return Maximum(summit.objective, int(2 * np.count_nonzero(n_taken) + 2 * (n_groups - 1)))
+    return Maximum(summit.objective, _n_identified(in_each_group(sample, binary >= 0)))
+
+
+def _n_identified(taken: Flags) -> int:
+    """From groups x steps: two for each step, and two for each group that steps link to another.
+
+    Of groups that share no step with the rest, one sets a scale of its own.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    n_scales = connected_components(taken @ taken.T, directed=False, return_labels=False)
+    return int(2 * np.count_nonzero(taken.any(axis=0)) + 2 * (len(taken) - n_scales))
 
 
 def _on_grid(fit: Fit) -> _GridModel:

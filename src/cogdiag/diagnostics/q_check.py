@@ -181,6 +181,11 @@ def _identifiability(
     alone, binary = needs.sum(axis=1) == 1, max(model.classes.levels) == 2
     if complete is False:
         return "no", "So the class proportions are not identifiable, only their totals over sets."
+    if exchangeable(model.classes, model.q.entries):
+        return "no", (
+            "The model is not identifiable: attributes that the same items measure can trade "
+            "places. Add an item that needs one without the other."
+        )
     if binary and (needs[alone & (model.q.step_of_row == 1)].sum(axis=0) >= 3).all():
         return "yes", "The model is identifiable: each attribute has three items to itself."
     features = {

@@ -20,6 +20,7 @@ from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.bootstrap import replicate, resampled
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sample import sample_of
+from cogdiag.estimation.undetermined import in_each_group
 from cogdiag.models.classes import profile_labels, profile_order
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
@@ -162,7 +163,8 @@ def validate_q(
         the test's length and the items' quality.
     locked : list, mapping or DataFrame, optional
         Entries that must stay: items, ``(item, attribute)`` pairs, ``{item: attributes}``, or a
-        table of true and false like the Q-matrix. Fixed and bounded items are always locked.
+        table of true and false like the Q-matrix. Fixed and bounded items are always locked,
+        and so are the entries of attributes that the fit does not identify.
     bootstrap : int
         The number of resamples on which to repeat the validation.
     seed : int
@@ -184,6 +186,8 @@ def validate_q(
         raise UnavailableError("No respondent has any response.")
     if method == "wald":
         fit = _saturated(fit)
+    unidentified = _unidentified_entries(fit)
+    rules = replace(rules, locked=rules.locked | unidentified)
     candidates = candidates_of(fit)
     entries, notes, log_bayes_factors = METHODS[method](fit, candidates, rules)
 
@@ -200,7 +204,7 @@ def validate_q(
         method,
         rules.cutoff_for(fit),
         len(repeats),
-        (*notes, *_notes(fit, candidates, method)),
+        (*notes, *_notes(fit, candidates, method, unidentified)),
         fit.model.q,
         entries,
         candidates,
@@ -234,6 +238,18 @@ def _locks(model: Model, given: Any) -> Flags:
     return locked
 
 
+def _unidentified_entries(fit: Fit) -> Flags:
+    """Rows x attributes: where the attribute is open in a group that answered the item.
+
+    Who has such an attribute is an accident of the fit, and so is any evidence on its entries.
+    """
+    flags, is_open = np.zeros(fit.model.q.entries.shape, bool), fit.identification.open
+    if is_open.any():
+        taken = in_each_group(fit.sample, fit.sample.binary >= 0)
+        np.logical_or.at(flags, [step.row for step in fit.model.steps], taken.T @ is_open)
+    return flags
+
+
 def locked_entries(q: QMatrix, given: Any) -> Iterator[tuple[Any, Any]]:
     """Each item with its locked attribute or attributes."""
     if isinstance(given, np.ndarray) and given.shape == q.entries.shape:
@@ -255,12 +271,20 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
-def _notes(fit: Fit, candidates: Candidates, method: str) -> Iterator[str]:
+def _notes(fit: Fit, candidates: Candidates, method: str, unidentified: Flags) -> Iterator[str]:
     q, n_classes = fit.model.q, len(fit.model.classes)
     if n_classes == 2:
         yield "With one attribute there is only one q-vector, so there is nothing to validate."
     if flat := [q.row_labels[row] for row in np.flatnonzero(np.isnan(candidates.pvaf[:, -1]))]:
         yield f"Left as they are, since success on them does not vary: {listing(flat)}."
+    if names := [q.attributes[k] for k in np.flatnonzero(unidentified.any(axis=0))]:
+        if (unidentified == unidentified[0]).all():
+            yield f"Not identified, so their entries were not checked: {listing(names)}."
+        else:
+            yield (
+                "Not identified in some groups, so their entries were not checked on the items "
+                f"that those groups answered: {listing(names)}."
+            )
     n_responses = np.median(candidates.counts.answered.sum(axis=1))
     if method != "evidence" and n_responses < _FEW_PER_CLASS * n_classes:
         yield (

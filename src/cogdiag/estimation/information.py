@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.errors import LimitError, UnavailableError
 from cogdiag.estimation.covariance import Covariance, invert
 from cogdiag.estimation.posterior import expected_counts
@@ -26,6 +26,8 @@ MOST_COLUMNS = 5_000
 MOST_CLASSES_BY_CELLS = 2**25
 # A class or a cell with fewer expected respondents than this is empty.
 _LEAST_RESPONDENTS = 0.01
+# Squared scores that should cancel leave about 1e-32 of their terms' size.
+_ROUNDING = 1e-24
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
     item_jacobian = _item_jacobian(model, values.probabilities)
     curvature = _prior_curvature(fit, supports, n_structural) if fit.prior else 0.0
     # An empty cell's scores are all but zero; scaled up, they would pass for information.
-    kept = np.append(sizes >= _LEAST_RESPONDENTS, np.ones(n_structural))
+    kept = np.append(sizes >= _LEAST_RESPONDENTS, _informed(fit, supports, bread))
 
     def for_parameters(products: Floats) -> Floats:
         matrix = products * kept * kept[:, None] + curvature
@@ -110,6 +112,20 @@ def _compute(fit: Fit, supports: tuple[Support, ...]) -> Information:
         for_parameters(bread), None if meat is None else for_parameters(meat), n_clusters
     )
     return Information(parameters, model.n_item_params, item_jacobian, supports)
+
+
+def _informed(fit: Fit, supports: tuple[Support, ...], bread: Floats) -> Flags:
+    """Per parameter of the structure: whether its scores are more than rounding error.
+
+    They cancel where it only moves respondents between classes that their items do not tell apart.
+    """
+    observed = bread.diagonal()[fit.model.n_cells :]
+    if_classes_were_known = np.zeros_like(observed)
+    for group, (classes, columns, jacobian) in enumerate(supports):
+        # A class that holds nobody adds no rounding error either.
+        shares = fit.estimates.proportions[group, classes].clip(min=_LEAST_RESPONDENTS / fit.n)
+        if_classes_were_known[columns] += fit.group_sizes[group] * (1 / shares) @ jacobian**2
+    return observed > _ROUNDING * if_classes_were_known
 
 
 def _require_size(fit: Fit, n_structural: int) -> None:

@@ -4,8 +4,11 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.errors import UnavailableError
+from cogdiag.estimation.posterior import reaching
 from cogdiag.estimation.sample import Sample
 from cogdiag.estimation.sampler import Chains
+from cogdiag.estimation.undetermined import open_levels
+from cogdiag.models.identification import Identification
 from cogdiag.models.links import expit, logit
 
 _TAILS = 0.025, 0.975
@@ -16,9 +19,19 @@ def interval(draws: Floats) -> Floats:
     return np.quantile(draws, _TAILS, axis=0, method="weibull")
 
 
-def pooled_draws(chains: Chains, group_sizes: Floats) -> Floats:
-    """Draws x levels of attributes: prevalence over all groups together."""
-    return np.einsum("dgk,g->dk", chains.prevalences, group_sizes / group_sizes.sum())
+def pooled_limits(chains: Chains, group_sizes: Floats, known: Identification) -> list[Floats]:
+    """Draws x levels of attributes, twice: the lowest and the highest prevalence over all groups.
+
+    They differ where it depends on how inseparable classes are split.
+    """
+    model, limits = chains.draws.model, np.tile(chains.prevalences, (2, 1, 1, 1))
+    for group, is_open in enumerate(open_levels(model, known)):
+        if is_open.any():
+            sets = known.sets[group]
+            for limit, end in zip(limits, sets.ranges, strict=True):
+                reaches = reaching(model, end)[:, is_open][sets.of_class].astype(np.float32)
+                limit[:, group, is_open] = chains.proportions[:, group] @ reaches
+    return [np.einsum("dgk,g->dk", each, group_sizes / group_sizes.sum()) for each in limits]
 
 
 def widened_for_clusters(draws: Floats, mastery: Floats, sample: Sample, clusters: Ints) -> Floats:

@@ -315,18 +315,28 @@ class Fit:
     @property
     @one_blas_thread()
     def prevalence_interval(self) -> pd.DataFrame:
-        """Prevalence, with the lower and upper end of a 95% interval for that of the population."""
+        """Prevalence, with the lower and upper end of a 95% interval for that of the population.
+
+        For an attribute that the responses leave open, it covers all of `prevalence_range`.
+        """
         if not (self.is_sampled or self.mixing):
             raise UnavailableError(
                 "An interval for prevalence needs a model estimated on these respondents, "
                 "without plug_in."
             )
-        draws = prevalence.pooled_draws(self.mastery_chains, self.group_sizes)
+        limits = prevalence.pooled_limits(
+            self.mastery_chains, self.group_sizes, self.identification
+        )
         if (clusters := self.responses.clusters) is not None:
-            draws = prevalence.widened_for_clusters(
-                draws, self.scores.reached, self.sample, clusters
-            )
-        lower, upper = prevalence.interval(draws)
+            limits = [
+                prevalence.widened_for_clusters(draws, self.scores.reached, self.sample, clusters)
+                for draws in limits
+            ]
+        lower, upper = prevalence.interval(limits[0])[0], prevalence.interval(limits[1])[1]
+        # The draws' prior keeps every set from being empty, and so falls short of 0 and 1.
+        lowest, highest = self.prevalence_range[["lowest", "highest"]].to_numpy().T
+        lower = np.where(lowest < highest, np.minimum(lower, lowest), lower).clip(min=0)
+        upper = np.where(lowest < highest, np.maximum(upper, highest), upper).clip(max=1)
         return self.prevalence.to_frame().assign(lower=lower, upper=upper)
 
     @property

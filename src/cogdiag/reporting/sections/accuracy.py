@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cogdiag.diagnostics.accuracy import Accuracy
+from cogdiag.estimation.result import Fit
+from cogdiag.estimation.summary import profiles_are_identified
 from cogdiag.reporting.blocks import Block, Table, Text, missing, where
 from cogdiag.reporting.sections.mastery import MOST_PROFILES
 from cogdiag.workflows.analysis import Analysis
@@ -20,15 +22,20 @@ _RULE = (
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
     yield from missing("Accuracy", analysis.accuracy)
+    # Every model is judged by the chosen one's probabilities.
+    tables = {
+        name: _identified(each.table, analysis.fit, analysis.fits[name])
+        for name, each in present(analysis.accuracy).items()
+    }
     if result := analysis.accuracy[analysis.chosen]:
-        yield from _of_chosen(result)
-    if results := present(analysis.accuracy):
-        long = pd.concat(
-            {name: each.table for name, each in results.items()}, names=["model", "attribute"]
+        yield from _of_chosen(
+            result, tables[analysis.chosen], profiles_are_identified(analysis.fit)
         )
+    if tables:
+        long = pd.concat(tables, names=["model", "attribute"])
         yield Table("accuracy", "Accuracy and consistency under each model.", long, shown=False)
-    if len(results) > 1:
-        wide = pd.DataFrame({name: each.table["accuracy"] for name, each in results.items()})
+    wide = pd.DataFrame({name: table["accuracy"] for name, table in tables.items()})
+    if len(tables) > 1 and wide.notna().any(axis=None):
         note = (
             "Each figure assumes that its model holds: a higher one does not show a better model."
         )
@@ -43,16 +50,30 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         )
 
 
-def _of_chosen(result: Accuracy) -> Iterator[Block]:
-    table = result.table.rename_axis("attribute")
+def _identified(table: pd.DataFrame, *fits: Fit) -> pd.DataFrame:
+    """`Accuracy.table`, without the figures that the responses leave open in any of the fits."""
+    unknown = {name for fit in fits for name in fit.open_attributes}
+    kept = [all(map(profiles_are_identified, fits)), *~table.index[1:].isin(unknown)]
+    return table.where(pd.Series(kept, table.index), axis=0)
+
+
+def _of_chosen(result: Accuracy, table: pd.DataFrame, has_profiles: bool) -> Iterator[Block]:
+    table = table.rename_axis("attribute")
     note = (
         "Accuracy is the share classified correctly; consistency is Wang's gamma; retest is "
         f"Johnson and Sinharay's agreement with a parallel test. {_RULE}"
     )
-    caption = f"Classification by {result.method.upper()}. Relative entropy: {result.entropy:.3f}."
+    caption = f"Classification by {result.method.upper()}."
+    if has_profiles:
+        caption += f" Relative entropy: {result.entropy:.3f}."
     marked = where(table[["accuracy"]][1:] < LEAST_ACCURACY)
     yield Table(None, caption, table.tail(1) if len(table) == 2 else table, note, marked=marked)
     yield from (Text(note, "note") for note in result.notes)
+    if not has_profiles:
+        yield Text(
+            "What the responses leave open has no figure here, whole profiles included.", "note"
+        )
+        return
     profiles, caption = result.profiles, "Accuracy for each true profile"
     yield Table("accuracy_profiles", f"{caption}.", profiles, shown=False)
     if len(profiles) > MOST_PROFILES:

@@ -20,8 +20,10 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     note = (
         f"The lowest value is bold. Whether there is any structure is judged by a test of "
         f"independent items ({p_value(result.p)}; level {LEVEL}), since BIC often misses it in a "
-        f"small sample. Of the other two, one fits better if it is lower by {LEAST_GAP} both in "
-        "BIC and in -2LL plus its parameters."
+        f"small sample. Between one ability and {name}, a gap of {LEAST_GAP} in BIC decides, "
+        "with one check. BIC charges heavily for parameters, which favours the smaller model in a "
+        f"small sample. So the winner must still lead by {LEAST_GAP} when each parameter costs "
+        "only 1 point."
     )
     yield Table(
         "baselines",
@@ -51,6 +53,8 @@ def _attributes(result: Baselines, name: str) -> Iterator[Block]:
             "Each attribute has its own best cut-off, and a verdict is a probability of mastery "
             "above or below a half. The nearer to 100%, the less the profile adds."
         )
+        if shares.profile is None:
+            note += " What the responses leave open has no figure."
         caption = f"Respondents whom the total score alone classifies as {name} does."
         yield Table("total_score", caption, shares.to_frame(), note, {"share": ".1%"})
     if result.inseparable:

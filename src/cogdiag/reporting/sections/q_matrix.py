@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
+from cogdiag.diagnostics.q_check import QCheck
 from cogdiag.diagnostics.q_evidence import LEAST_BAYES_FACTOR
 from cogdiag.diagnostics.q_validation import QValidation
+from cogdiag.estimation.summary import profiles_are_identified
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text
 from cogdiag.reporting.plots.mesa import mesa, panels_of, points_by_item
 from cogdiag.reporting.plots.panels import pages
 from cogdiag.workflows.analysis import Absent, Analysis
+from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.wording import counted
 
 _MOST_MESAS = 20
@@ -19,7 +22,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     if isinstance(check := analysis.q_check, Absent):
         yield Missing("Check of the Q-matrix", check.reason)
     else:
-        yield Text(" ".join(check.findings))
+        yield Text(" ".join(_findings(check, analysis)))
         table = check.attributes.copy()
         table.insert(0, "number", range(1, len(table) + 1))
         if (before := analysis.before_dropping) and before.q_check:
@@ -33,6 +36,21 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         yield Missing("Q-matrix validation", validation.reason)
     else:
         yield from _validation(validation)
+
+
+def _findings(check: QCheck, analysis: Analysis) -> tuple[str, ...]:
+    """The check knows only the Q-matrix, so its last word gives way to what the responses show."""
+    errors = analysis.standard_errors
+    singular = errors and errors.rank != errors.n_params
+    if check.identifiable in ("yes", "generically") and (
+        singular or not profiles_are_identified(analysis.fit)
+    ):
+        return (
+            *check.findings[:-1],
+            f"It can identify {analysis.general} where enough respondents answer every item, but "
+            f"these responses do not determine every parameter of {name_of(analysis.chosen)}.",
+        )
+    return check.findings
 
 
 def _validation(validation: QValidation) -> Iterator[Block]:

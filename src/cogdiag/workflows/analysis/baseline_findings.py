@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cogdiag.diagnostics.attribute_overlap import TotalScore
 from cogdiag.diagnostics.baselines import LEAST_GAP, Baselines
 from cogdiag.workflows.analysis.wording import joined, p_value, percent, span
 
@@ -39,13 +40,23 @@ def against_one_ability(result: Baselines, name: str) -> Iterator[str]:
         )
         if abs(result.lead) >= LEAST_GAP:
             yield "That gap comes mostly from the number of parameters."
-    if (shares := result.total_score) and len(shares.attributes) > 1:
+    if shares := result.total_score:
+        yield from _total_score(shares)
+
+
+def _total_score(shares: TotalScore) -> Iterator[str]:
+    if shares.profile is None:
+        yield (
+            f"Cut-offs on the total score alone give {span(shares.attributes)} of respondents the "
+            f"same verdict on {joined(shares.attributes.index)}."
+        )
+    elif len(shares.attributes) > 1:
         yield (
             f"Cut-offs on the total score alone give {percent(shares.profile)} of respondents the "
             f"same profile, and {span(shares.attributes)} the same verdict on each attribute; the "
             "profile adds something only for the others."
         )
-    elif shares:
+    else:
         yield (
             f"A cut-off on the total score gives {percent(shares.profile)} of respondents the same "
             "verdict."

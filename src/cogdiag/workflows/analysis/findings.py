@@ -15,7 +15,7 @@ from cogdiag.workflows.analysis import baseline_findings
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
 from cogdiag.workflows.analysis.higher_order import PREFIX
-from cogdiag.workflows.analysis.rules import LEVEL, judge_fit
+from cogdiag.workflows.analysis.rules import LEVEL, judge_fit, limits_exceeded
 from cogdiag.workflows.analysis.wording import counted, joined, p_value, percent, span
 
 if TYPE_CHECKING:
@@ -130,7 +130,11 @@ def _fit(analysis: "Analysis") -> Iterator[str]:
     elif verdict == "poor":
         better = [name_of(each) for each in analysis.fits if _verdict(analysis, each) in _GOOD]
         subject = f"Even {name}" if len(analysis.fits) > 1 and not better else subject
-        yield f"{subject} fits badly ({figures}), so treat its results with caution."
+        over = joined(
+            f"{index} is above its limit of {limit}"
+            for index, limit in limits_exceeded(result).items()
+        )
+        yield f"{subject} fits badly ({figures}): {over}, so treat its results with caution."
         yield from [f"Absolute fit is acceptable for {joined(better)}."] * bool(better)
     else:
         yield f"There is no overall test of fit for {name}{f' ({indices})' * bool(indices)}."
