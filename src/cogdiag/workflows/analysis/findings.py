@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from math import log
 from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
+from cogdiag.diagnostics.baselines import ONE_ABILITY
 from cogdiag.estimation.sampling_design import unequal_weights
 from cogdiag.estimation.summary import (
     identified_prevalence,
@@ -49,8 +51,9 @@ def _baselines(analysis: "Analysis") -> Iterator[str]:
         yield from baseline_findings.no_structure(result, name)
         return
     yield from baseline_findings.against_one_ability(result, name)
-    bic = analysis.comparison["BIC"]
-    if result.lead < 0 and bic[best] < bic[analysis.chosen] + result.lead:
+    fit = analysis.fits[best]  # charged as in the baselines: only for what is identified
+    bic = analysis.comparison["BIC"][best] - (fit.n_params - fit.n_identified_params) * log(fit.n)
+    if result.lead < 0 and best != analysis.chosen and bic < result.table["BIC"][ONE_ABILITY]:
         yield f"But {name_of(best)} has a lower BIC than one ability."
 
 
