@@ -21,8 +21,9 @@ from cogdiag.models.specify import specify
         ("10 01 11 11", "dino", True, "no"),
         ("10 01 10 11", "dina", True, "no"),
         ("10 10 10 11 11 11", "dina", False, "no"),
-        ("11 11 11 11 11", "gdina", True, "generically"),
-        ("11 11 11 11", "gdina", True, "not guaranteed"),
+        ("11 11 11 11 11", "gdina", True, "no"),
+        ("11 11 11 11 10", "gdina", True, "generically"),
+        ("11 11 11 10", "gdina", True, "not guaranteed"),
         ("10 20 01 11 21", "gdina", True, "not guaranteed"),
     ],
 )
