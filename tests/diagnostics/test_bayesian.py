@@ -110,3 +110,8 @@ def test_they_need_the_estimator(statistic):
 def test_likelihood_ratio_tests_refuse_it(fit):
     with pytest.raises(cd.CogdiagError, match="not valid under a prior"):
         cd.lr_test(fit, cd.fit(RESPONSES, Q))
+
+
+def test_baselines_compare_maxima(fit):
+    expected = cd.baselines(cd.fit(RESPONSES, Q, "dina")).lead
+    assert cd.baselines(fit).lead == pytest.approx(expected, abs=0.01)

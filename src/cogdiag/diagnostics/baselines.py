@@ -1,7 +1,7 @@
 """Is there a diagnosis at all? A fit beside no structure, and beside one continuous ability."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from math import isnan, log
@@ -25,6 +25,7 @@ from cogdiag.diagnostics.inseparable import (
 from cogdiag.diagnostics.no_structure import association_p, no_structure
 from cogdiag.diagnostics.one_ability import Maximum, one_ability
 from cogdiag.errors import InputError, UnavailableError
+from cogdiag.estimation.fitting import estimate
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import has_design
 
@@ -206,6 +207,9 @@ def baselines(fit: Fit) -> Baselines:
     """
     if not isinstance(fit, Fit):
         raise InputError("baselines takes a fit: baselines(cd.fit(responses, q)).")
+    if fit.mixing:  # the baselines are at their maxima, so the fit must be too
+        settings = replace(fit.settings, estimator="ml")
+        fit = estimate(fit.model, fit.responses, settings, [fit.estimates])
     return baselines_of(fit, fit.model.title)
 
 

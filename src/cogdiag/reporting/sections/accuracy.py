@@ -11,7 +11,6 @@ from cogdiag.reporting.blocks import Block, Table, Text, missing, where
 from cogdiag.reporting.sections.mastery import MOST_PROFILES
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.absent import present
-from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.rules import LEAST_ACCURACY
 
 _RULE = (
@@ -40,9 +39,10 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
             "Each figure assumes that its model holds: a higher one does not show a better model."
         )
         if analysis.fit.is_sampled:
+            wide = wide.rename(columns={analysis.chosen: "Reported"})
             note = (
-                f"The column of {name_of(analysis.chosen)} is as above. The others tell how often "
-                "that model's own estimates would classify rightly, by the same probabilities."
+                "A model's column tells how often its estimates, taken as true, would classify "
+                "rightly. All are judged by the reported probabilities."
             )
         marked = where(wide[1:] < LEAST_ACCURACY)
         yield Table(

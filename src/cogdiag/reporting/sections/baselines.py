@@ -33,7 +33,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         dict.fromkeys(["-2LL", *criteria], ",.1f"),
         where(criteria == criteria.min()),
     )
-    yield from _attributes(result, name)
+    yield from _attributes(result)
     yield from (Text(note, "note") for note in result.notes)
 
 
@@ -43,7 +43,7 @@ def caution(analysis: Analysis) -> Iterator[Block]:
         yield Text("These responses support no diagnosis. Do not rely on the figures below.")
 
 
-def _attributes(result: Baselines, name: str) -> Iterator[Block]:
+def _attributes(result: Baselines) -> Iterator[Block]:
     if (table := result.correlations) is not None:
         caption = "Tetrachoric correlations of the attributes."
         note = "Of the attributes themselves, not of the verdicts; rough in a small sample."
@@ -55,7 +55,7 @@ def _attributes(result: Baselines, name: str) -> Iterator[Block]:
         )
         if shares.profile is None:
             note += " What the responses leave open has no figure."
-        caption = f"Respondents whom the total score alone classifies as {name} does."
+        caption = "Respondents whom the total score alone classifies as this report does."
         yield Table("total_score", caption, shares.to_frame(), note, {"share": ".1%"})
     if result.inseparable:
         pairs = pd.DataFrame(result.inseparable).set_index(["first", "second"]).astype(float)
