@@ -29,15 +29,23 @@ def assumed(
     model: ModelChoice | None,
     hierarchy: Hierarchy | None,
     given: Mapping[str, Any],
-    shrinking: bool = False,
+    *,
+    shrinks_items: bool = False,
+    samples: bool = False,
 ) -> tuple[Population, list[str]]:
-    """The population that stated values give; for a `shrinking` estimator, items differ."""
+    """The population that stated values give.
+
+    Items differ by default where a prior learns from them: in their guesses and slips if it only
+    `samples` mastery, and in their shapes too if it `shrinks_items`.
+    """
     if q is None:
         raise InputError("A plan needs a Q-matrix, or a pilot calibration.")
     qmatrix = as_qmatrix(q)
     built = specify(qmatrix, cycled(model or "gdina", qmatrix), hierarchy=hierarchy)
     values = in_force(given)
-    for name, default in (_VARIED if shrinking else _ALIKE).items():
+    shrinking = shrinks_items or samples
+    defaults = ({} if shrinks_items else _ALIKE) | (_VARIED if shrinking else {})
+    for name, default in defaults.items():
         if name in values and given.get(name) is None:
             values[name] = default
     source = population(built, values)

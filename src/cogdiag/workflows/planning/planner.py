@@ -75,7 +75,8 @@ def plan(
         `base_rate`, `correlation`, `higher_order` or `class_proportions`, as in
         `cogdiag.simulate`. Ranges are drawn anew for each simulated sample. Equal items would
         flatter a prior that learns from them. So unless the plan is for plug-in maximum
-        likelihood, guess and slip default to (0.1, 0.3), and `between` to "random".
+        likelihood, guess and slip default to (0.1, 0.3); under "auto" and "bayes", `between` also
+        defaults to "random".
 
     Returns
     -------
@@ -87,8 +88,10 @@ def plan(
     stated = [k for k, v in (true_values | {"hierarchy": hierarchy}).items() if v is not None]
     plug_in = bool(plug_in) or accuracy is None or estimator not in PARAMETRIC
     if pilot is None:
-        shrinking = estimator in ("auto", "bayes") or not plug_in
-        population, lines = assumed(q, model, hierarchy, true_values, shrinking)
+        shrinks = estimator in ("auto", "bayes")
+        population, lines = assumed(
+            q, model, hierarchy, true_values, shrinks_items=shrinks, samples=not plug_in
+        )
     elif stated:
         raise InputError(f"Give {stated[0]} or a pilot, not both: the pilot has the true values.")
     else:
