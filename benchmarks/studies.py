@@ -45,7 +45,12 @@ def run(peer):
         show("cogdiag study sen-cohen", rows)
         print("", sen_cohen.tables(out), sep="\n")
     q = cd.random_q(items=30, attributes=4)
-    targets = [("dina", {"accuracy": 0.8}), ("gdina", {"accuracy": 0.7}), ("gdina", {"rmse": 0.05})]
+    targets = [
+        ("dina", {"accuracy": 0.8}),
+        ("gdina", {"accuracy": 0.7}),
+        ("gdina", {"accuracy": 0.7, "plug_in": True}),
+        ("gdina", {"rmse": 0.05}),
+    ]
     plans = [(m, target, *timed(lambda m=m, t=target: cd.plan(q, m, **t))) for m, target in targets]
     rows = [{"model": m, "target": t, "N": plan.n, "seconds": s} for m, t, s, plan in plans]
     show("A plan for 30 items and K=4", rows)
