@@ -10,7 +10,7 @@ from cogdiag.reporting.verdicts import verdicts
 
 
 def test_a_class_of_thirty():
-    found = honesty.summarise([honesty.replicate("usual", 4, 15, 30, at) for at in range(25)])
+    found = honesty.summarise([honesty.replicate("usual", 4, 15, 30, at) for at in range(80)])
     assert abs(found["gap"]) < 0.05 and abs(found["new: gap"]) < 0.05
     assert found["firm wrong"] < 0.03 and found["new: firm wrong"] < 0.03
     assert found["coverage"] >= 0.9

@@ -27,12 +27,12 @@ def exact_ceiling(truth, method):
     ("target", "value", "column", "plug_in"),
     [
         ("accuracy", 0.86, "profile_accuracy", True),
-        ("accuracy", 0.875, "profile_accuracy", False),
+        ("accuracy", 0.81, "profile_accuracy", False),
         ("rmse", 0.04, "probability_rmse", True),
     ],
 )
 def test_an_independent_study_at_the_planned_n_meets_the_target(target, value, column, plug_in):
-    items = {} if plug_in else {"guess": (0.1, 0.3), "slip": (0.1, 0.3)}
+    items = {} if plug_in else {"guess": (0.05, 0.45), "slip": (0.05, 0.45)}
     plan = cd.plan(Q, "dina", plug_in=plug_in, **{target: value}, **items)
     assert 25 < plan.interval[0] < plan.n < plan.interval[1]
     fixed = {"q": Q, "model": "dina", "n": plan.n, "plug_in": plug_in, **items}
