@@ -29,7 +29,7 @@ from cogdiag.estimation.information import information
 from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampling_design import has_design
 from cogdiag.estimation.spread import describe
-from cogdiag.estimation.tables import as_text
+from cogdiag.estimation.tables import as_records, as_text
 from cogdiag.models.links import IDENTITY
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
@@ -98,10 +98,7 @@ class DIF:
         plain = {key: getattr(self, key) for key in ("method", "alpha", "flagged", "untested")}
         plain |= {key: list(getattr(self, key)) for key in ("groups", "anchors", "notes")}
         tables = {"items": self.table, "effects": self.effects, "probabilities": self.probabilities}
-        return plain | {
-            key: table.astype(object).where(table.notna(), None).to_dict("records")
-            for key, table in tables.items()
-        }
+        return plain | {key: as_records(table) for key, table in tables.items()}
 
     def __repr__(self) -> str:
         test = f"Wald tests; {describe(self.fit)}" if self.method == "wald" else "LR tests"

@@ -16,7 +16,7 @@ from numpy.random import Generator
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import inlined, loops_are_short, routine
 from cogdiag.engine.metropolis import accepts, expit, log_expit, log_logistic, log_normal, propose
-from cogdiag.engine.newton import IDENTITY, LOGIT
+from cogdiag.engine.newton import from_link_scale, on_link_scale
 
 # A block's cells each have a parameter, or add up an item's effects, or add up attributes' ends.
 FREE, ADDITIVE, SHARED = range(3)
@@ -57,26 +57,16 @@ class ItemState(NamedTuple):
 
 
 @inlined
-def _link(link: int, p: float) -> float:
-    return p if link == IDENTITY else log(p / (1.0 - p) if link == LOGIT else p)
-
-
-@inlined
-def _inverse_link(link: int, value: float) -> float:
-    return value if link == IDENTITY else expit(value) if link == LOGIT else exp(value)
-
-
-@inlined
 def _fill_shared(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> None:
     first, last, width = block[CELLS], block[CELLS_END], block[SHAPE] - block[ENDS]
     for cell in range(first, last):
         out[cell] = 0.0
     for end in range(width):
-        value = _link(block[LINK], expit(params[block[ENDS] + end]))
+        value = on_link_scale(block[LINK], expit(params[block[ENDS] + end]))
         for cell in range(first, last):
             out[cell] += value * prior.designs[block[DESIGN] + (cell - first) * width + end]
     for cell in range(first, last):
-        out[cell] = _inverse_link(block[LINK], out[cell])
+        out[cell] = from_link_scale(block[LINK], out[cell])
 
 
 @inlined
@@ -108,10 +98,10 @@ def _fill(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
             whole = _effects(prior, block, params, last)
             if whole <= 0.0:
                 return False
-            low, high = _link(link, low), _link(link, high)
+            low, high = on_link_scale(link, low), on_link_scale(link, high)
             for cell in range(first + 1, last):
                 share = _effects(prior, block, params, cell) / whole
-                out[cell] = _inverse_link(link, low + (high - low) * share)
+                out[cell] = from_link_scale(link, low + (high - low) * share)
     for cell in range(first, last + 1):
         out[cell] = min(max(out[cell], lower[cell]), upper[cell])
     ordered = True

@@ -16,7 +16,14 @@ def rows_needed(n_terms: int) -> int:
 
 
 @inlined
-def _probability(link: int, eta: float) -> float:
+def on_link_scale(link: int, p: float) -> float:
+    """The link function."""
+    return p if link == IDENTITY else log(p / (1.0 - p) if link == LOGIT else p)
+
+
+@inlined
+def from_link_scale(link: int, eta: float) -> float:
+    """Its inverse."""
     if link == IDENTITY:
         return eta
     return exp(eta) if link == LOG else 1.0 / (1.0 + exp(-eta))
@@ -49,8 +56,7 @@ def newton(
     loops_are_short()
     eta, slope, curvature, step, trial = work[0], work[1], work[2], work[3], work[4]
     for cell in range(len(p)):
-        odds = p[cell] / (1.0 - p[cell]) if link == LOGIT else p[cell]
-        eta[cell] = p[cell] if link == IDENTITY else log(odds)
+        eta[cell] = on_link_scale(link, p[cell])
     for _ in range(50):
         for cell in range(len(p)):
             rise, bend = _derivatives(link, p[cell], answers[2 * cell], answers[2 * cell + 1])
@@ -64,7 +70,7 @@ def newton(
             promised = change = gain = 0.0
             for cell in range(len(p)):
                 bounded = min(max(eta[cell] + step[cell], lower[cell]), upper[cell])
-                trial[cell] = _probability(link, bounded)
+                trial[cell] = from_link_scale(link, bounded)
                 promised += slope[cell] * step[cell]
                 change = max(change, abs(trial[cell] - p[cell]) / min(p[cell], 1.0 - p[cell]))
             # A step this short cannot double the curvature, so it is sure to climb.

@@ -20,7 +20,7 @@ from cogdiag.models.model import Model
 from cogdiag.progress import Advance
 from cogdiag.threads import stop_if_cancelled
 
-# Past this, changing one attribute at a time gives more effective draws a second.
+# Past this, a sweep changes one attribute at a time, at a cost that does not grow with classes.
 MOST_CLASSES_AT_ONCE = 512
 # Work is counted in about nanoseconds. This much lies between returns to Python, for Ctrl-C.
 _WORK_PER_CALL = 200_000_000

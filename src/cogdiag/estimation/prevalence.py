@@ -34,8 +34,21 @@ def pooled_limits(chains: Chains, group_sizes: Floats, known: Identification) ->
     return [np.einsum("dgk,g->dk", each, group_sizes / group_sizes.sum()) for each in limits]
 
 
-def widened_for_clusters(draws: Floats, mastery: Floats, sample: Sample, clusters: Ints) -> Floats:
-    """Stretch the draws by the design effect of the clusters, which the sampler does not see."""
+def covering(limits: list[Floats], stretch: Floats | None, ranges: Floats) -> tuple[Floats, Floats]:
+    """The 95% interval around `pooled_limits`, which takes in the lowest and highest `ranges`."""
+    if stretch is not None:
+        logits = (logit(draws.clip(1e-6, 1 - 1e-6)) for draws in limits)
+        limits = [expit(x.mean(axis=0) + stretch * (x - x.mean(axis=0))) for x in logits]
+    lower, upper = interval(limits[0])[0], interval(limits[1])[1]
+    # The draws' prior keeps every set from being empty, and so falls short of 0 and 1.
+    lowest, highest = ranges.T
+    lower = np.where(lowest < highest, np.minimum(lower, lowest), lower).clip(min=0)
+    upper = np.where(lowest < highest, np.maximum(upper, highest), upper).clip(max=1)
+    return lower, upper
+
+
+def cluster_stretch(mastery: Floats, sample: Sample, clusters: Ints) -> Floats:
+    """How many times wider clusters, which the sampler does not see, make each interval."""
     from scipy.special import ndtri, stdtrit
 
     rows = sample.counted
@@ -47,6 +60,4 @@ def widened_for_clusters(draws: Floats, mastery: Floats, sample: Sample, cluster
     totals = np.array([np.bincount(codes, each) for each in deviations.T])
     between = (totals**2).sum(axis=1) * n_clusters / (n_clusters - 1)
     effects = (between / (deviations**2).sum(axis=0).clip(min=1e-300)).clip(min=1)
-    stretch = np.sqrt(effects) * stdtrit(n_clusters - 1, _TAILS[1]) / ndtri(_TAILS[1])
-    logits = logit(draws.clip(1e-6, 1 - 1e-6))
-    return expit(logits.mean(axis=0) + stretch * (logits - logits.mean(axis=0)))
+    return np.sqrt(effects) * stdtrit(n_clusters - 1, _TAILS[1]) / ndtri(_TAILS[1])

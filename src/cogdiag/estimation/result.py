@@ -327,16 +327,11 @@ class Fit:
         limits = prevalence.pooled_limits(
             self.mastery_chains, self.group_sizes, self.identification
         )
+        stretch = None
         if (clusters := self.responses.clusters) is not None:
-            limits = [
-                prevalence.widened_for_clusters(draws, self.scores.reached, self.sample, clusters)
-                for draws in limits
-            ]
-        lower, upper = prevalence.interval(limits[0])[0], prevalence.interval(limits[1])[1]
-        # The draws' prior keeps every set from being empty, and so falls short of 0 and 1.
-        lowest, highest = self.prevalence_range[["lowest", "highest"]].to_numpy().T
-        lower = np.where(lowest < highest, np.minimum(lower, lowest), lower).clip(min=0)
-        upper = np.where(lowest < highest, np.maximum(upper, highest), upper).clip(max=1)
+            stretch = prevalence.cluster_stretch(self.scores.reached, self.sample, clusters)
+        ranges = self.prevalence_range[["lowest", "highest"]].to_numpy()
+        lower, upper = prevalence.covering(limits, stretch, ranges)
         return self.prevalence.to_frame().assign(lower=lower, upper=upper)
 
     @property

@@ -17,7 +17,7 @@ _MOST_PROPORTIONS = 2**20
 def representative(chains: Chains) -> Draws:
     """Add the draw that brings the picked ones' mean nearest to that of all, until it is near.
 
-    This is herding (Welling, 2009). It takes several times fewer draws than even thinning does.
+    This is herding (Welling, 2009).
     """
     model = chains.draws.model
     room = _MOST_PROPORTIONS // (model.n_groups * len(model.classes))

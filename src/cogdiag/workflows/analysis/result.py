@@ -131,7 +131,7 @@ class Analysis:
     @property
     def is_noise(self) -> bool:
         """Whether the responses show no evidence of any structure."""
-        return isinstance(self.baselines, Baselines) and self.baselines.verdict == "no structure"
+        return self.fit.estimates.is_noise
 
     @property
     def as_reported(self) -> dict[str, Fit]:
