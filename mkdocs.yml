@@ -25,9 +25,14 @@ nav:
   - Reference:
       - input.md
       - outputs.md
+      - commands.md
       - api.md
+      - glossary.md
       - performance.md
       - architecture.md
+hooks:
+  - docs/hooks/commands.py
+exclude_docs: hooks/
 markdown_extensions:
   - pymdownx.superfences
   - tables

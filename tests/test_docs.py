@@ -1,11 +1,14 @@
 """Every Python example in the README and the manual runs, page by page."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import cogdiag as cd
+from cogdiag.cli.app import app
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -29,3 +32,21 @@ def test_the_reference_lists_every_public_name():
         re.findall(r"^::: cogdiag\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
     )
     assert set(cd.__all__) <= listed
+
+
+def test_the_command_reference_lists_what_help_lists():
+    hook = runpy.run_path(ROOT / "docs/hooks/commands.py")["on_page_markdown"]
+    page = hook((ROOT / "docs/commands.md").read_text("utf-8"))
+    sections = dict(re.findall(r"^## cogdiag (.+)\n((?:(?!## ).*\n)+)", page, re.M))
+    assert len(sections) >= len(app.registered_commands)
+    for command, section in sections.items():
+        shown = CliRunner().invoke(app, [*command.split(), "--help"], env={"COLUMNS": "300"})
+        options = set(re.findall(r"^\W+?(--[\w-]+)", unstyled(shown.output), re.M))
+        assert options - {"--help"} == set(re.findall(r"^\| `(--[\w-]+)", section, re.M))
+    assert "| `--monotone`, `--no-monotone` | on | Mastering more" in sections["fit"]
+    assert "| `--output`, `-o` | required |" in sections["study"]
+    assert "cogdiag plan [Q] [OPTIONS]" in sections["plan"]
+
+
+def unstyled(text):
+    return re.sub(r"\x1b\[[\d;]*m", "", text)
