@@ -136,8 +136,10 @@ def ranks(case, seed, n=40, sweeps=4800):
     with patch.object(chain, "MOST_CLASSES_AT_ONCE", 0 if case.by_attribute else 8):
         effort = Effort(1, N_DRAWS, sweeps, 1, 0, 1e12)
         chains = fit.run_chains(effort)
-    order, cells = fit.model.classes.find(PROFILES), fit.model.cells
-    drawn = chains.draws.probabilities[:, cells.of_class + cells.first[:-1, None]][:, :, order]
+    order, latent_groups = fit.model.classes.find(PROFILES), fit.model.latent_groups
+    drawn = chains.draws.probabilities[:, latent_groups.of_class + latent_groups.first[:-1, None]][
+        :, :, order
+    ]
 
     def watched(items, shares, hyper):
         by_class = np.where(x.to_numpy()[:, :, None], items, 1 - items).prod(axis=1)

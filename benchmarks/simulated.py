@@ -25,12 +25,12 @@ def q_matrix(n_items, n_attributes, rng):
 def calibration(q, model, rng):
     """Guess and slip from 0.1 to 0.3, and attributes that follow a common trait."""
     built = specify(as_qmatrix(q), model, structure="higher-order")
-    probabilities = np.empty(built.n_cells)
+    probabilities = np.empty(built.n_latent_groups)
     for step in built.steps:
         design, link = step.design, step.design.model.link
         low, high = link.of(np.array([rng.uniform(0.1, 0.3), rng.uniform(0.7, 0.9)]))
         rise = design.matrix[:, 1:] @ rng.uniform(0.5, 1.5, len(design.terms) - 1)
-        probabilities[step.cells] = link.inverse(low + (high - low) * rise / rise[-1])
+        probabilities[step.latent_groups] = link.inverse(low + (high - low) * rise / rise[-1])
     return cd.Calibration(built, probabilities, rng.uniform(-0.7, 0.7, q.shape[1]))
 
 

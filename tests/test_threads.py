@@ -8,14 +8,14 @@ from types import SimpleNamespace
 import loky.backend.context
 import pytest
 import scipy.linalg  # noqa: F401 (its BLAS must be limited too)
-from inference.samples import dina, fit
 from pandas.testing import assert_frame_equal
+from samples import dina, fit
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import cogdiag as cd
 from cogdiag import threads
-from cogdiag.estimation import information, score_products
 from cogdiag.threads import LARGE_ORDER, blas_threads_for, map_in_threads, one_blas_thread
+from cogdiag.uncertainty import gradient_products, information
 
 
 def blas_threads(*_):
@@ -107,7 +107,7 @@ def test_statistics_hold_blas(monkeypatch):
 
 
 def test_errors_do_not_depend_on_the_number_of_threads(monkeypatch):
-    monkeypatch.setattr(score_products, "_LEAST_WORK_PER_PART", 1)
+    monkeypatch.setattr(gradient_products, "_LEAST_WORK_PER_PART", 1)
     result = fit(dina(n=6000))
     one, many = (replace(result, settings=replace(result.settings, threads=n)) for n in (1, 3))
     assert_frame_equal(*(cd.standard_errors(f).items for f in (one, many)), check_exact=True)

@@ -148,7 +148,7 @@ def test_help_needs_no_numerical_library():
     ],
 )
 def test_a_warning_is_not_repeated_as_a_note(run, monkeypatch, line):
-    monkeypatch.setattr("cogdiag.estimation.summary._MOST_MASTERY_ERROR", 0)
+    monkeypatch.setattr("cogdiag.estimation.convergence._MOST_MASTERY_ERROR", 0)
     pd.read_csv("x.csv").assign(id=[*range(100)] * 2, room=1).to_csv("x.csv", index=False)
     result = run(line)
     said = " ".join((result.stdout + result.stderr).split())

@@ -41,10 +41,10 @@ def test_graded_items_with_gaps_match_an_enumeration_of_all_patterns(sparse, mon
     patterns = pd.DataFrame(product(*[range(2)] * 4, range(3)), columns=scores.columns)
     sets = [list(each) for size in (1, 2) for each in combinations(scores.columns, size)]
     terms = np.array([patterns[each].prod(axis=1) for each in sets])
-    values, n_cells = fit.calibration, len(fit.calibration.probabilities)
+    values, n_latent_groups = fit.calibration, len(fit.calibration.probabilities)
 
     def chances(point):
-        moved = cd.Calibration(values.model, point[:n_cells], point[n_cells:])
+        moved = cd.Calibration(values.model, point[:n_latent_groups], point[n_latent_groups:])
         by_class = moved.step_probabilities()[moved.model.display_order]
         passed = np.column_stack([patterns > 0, patterns.i5 > 1])[:, :, None]
         factors = np.where(passed, by_class, 1 - by_class)
@@ -73,7 +73,9 @@ def test_the_item_jacobian_is_the_derivative_of_the_margins(model):
     moved, begin = fit.calibration.probabilities.copy(), 0
     for block in fit.model.blocks:
         link, part = block.steps[0].design.model.link, direction[begin:][: len(block.terms)]
-        moved[block.cells] = link.inverse(link.of(moved[block.cells]) + block.matrix @ part)
+        moved[block.latent_groups] = link.inverse(
+            link.of(moved[block.latent_groups]) + block.matrix @ part
+        )
         begin += len(part)
     other = replace(fit, estimates=replace(fit.estimates, probabilities=moved))
     here, there = (Margins(each, 0, np.arange(200)) for each in (fit, other))

@@ -5,7 +5,6 @@ from small_tests import CHAIN, dina_data
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import cogdiag as cd
-from cogdiag.estimation import posterior
 
 
 @pytest.mark.parametrize("method", ["map", "eap", "mle"])
@@ -38,8 +37,8 @@ def test_retest_matches_its_formula_however_the_rows_are_cut(monkeypatch):
     fit = cd.fit(*dina_data(), "dina", weights=weights, starts=1)
     chances = np.vstack([part for _, part in fit.posteriors()]) * (weights / weights.sum())[:, None]
     joint = pd.DataFrame(chances).groupby(fit.scores.best).sum()
-    monkeypatch.setattr(posterior, "_ENTRIES_AT_ONCE", 1)
-    monkeypatch.setattr(posterior, "_LEAST_ROWS", 37)
+    monkeypatch.setattr("cogdiag.likelihood.sample._ENTRIES_PER_RUN", 1)
+    monkeypatch.setattr("cogdiag.likelihood.sample._LEAST_ROWS_PER_RUN", 37)
     result = cd.accuracy(fit)
     assert result.retest == pytest.approx((joint**2 / joint.sum()).sum().sum())
     np.testing.assert_allclose(result.matrix, (joint / joint.sum()).T)

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from inference.samples import KINDS, fit_of_kind
+from samples import KINDS, fit_of_kind
 from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import multivariate_normal, norm

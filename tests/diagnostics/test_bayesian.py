@@ -93,10 +93,10 @@ def test_checks_pass_the_true_model_and_find_a_copied_item(fit):
 
 
 def test_chains_that_disagree_are_reported(monkeypatch):
-    from cogdiag.estimation import fitting
+    from cogdiag.results import fitting
 
     short = fitting.FOR_EVERYTHING._replace(draws_per_chain=20, first_sweeps=20, most_work=1)
-    monkeypatch.setattr(fitting, "FOR_EVERYTHING", short)
+    monkeypatch.setattr("cogdiag.estimation.bayes.FOR_EVERYTHING", short)
     with pytest.warns(cd.CogdiagWarning, match="still disagree"):
         assert not cd.fit(RESPONSES, Q, estimator="bayes").converged
 

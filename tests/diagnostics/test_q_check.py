@@ -69,7 +69,7 @@ def random_q(seed, n_rows, top=1):
 @given(seed=st.integers(0, 10**6), top=st.integers(1, 2))
 def test_the_shortcut_to_completeness_matches_enumeration(model, hierarchy, seed, top):
     built = specify(as_qmatrix(random_q(seed, 7, top)), model, hierarchy=hierarchy)
-    set_of_class, firsts = built.class_sets
+    set_of_class, firsts = built.equivalence_classes.of_class, built.equivalence_classes.firsts
     hidden = [built.classes.find(pair) for _, pair in hidden_levels(built)]
     assert bool(hidden) == (len(firsts) < len(built.classes))
     assert all(min(pair) >= 0 and len(set(set_of_class[pair])) == 1 for pair in hidden)

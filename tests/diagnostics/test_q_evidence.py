@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from inference.samples import KINDS, fit_of_kind
+from samples import KINDS, fit_of_kind
 from scipy.stats import multivariate_normal
 from small_tests import dina_data
 

@@ -6,7 +6,7 @@ from small_tests import CHAIN, ROWS, dina_data, q_frame, with_gaps
 import cogdiag as cd
 from cogdiag.diagnostics.pvaf import candidates_of
 from cogdiag.diagnostics.q_stepwise import _covariances, _Trial
-from cogdiag.estimation.information import information
+from cogdiag.uncertainty.information import information
 
 METHODS = ["evidence", "pvaf", "iterative", "wald"]
 
@@ -64,7 +64,9 @@ def test_a_trial_of_the_items_own_vector_has_the_usual_covariance(options):
     fit = cd.fit(with_gaps(scores, 0.1, 1), q, monotone=False, starts=1, tolerance=1e-9, **options)
     model = fit.model
     trial = _Trial(9, model.q.entries[9], model.classes.profiles, candidates_of(fit).counts)
-    expected = information(fit, items_only=True).cells[model.steps[model.steps_of(0)[9]].cells]
+    expected = information(fit, items_only=True).latent_groups[
+        model.steps[model.steps_of(0)[9]].latent_groups
+    ]
     np.testing.assert_allclose(next(_covariances(fit, [trial])).matrix, expected.matrix, atol=1e-9)
 
 

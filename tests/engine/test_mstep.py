@@ -32,12 +32,16 @@ def test_monotone_gdina_is_the_max_min_of_pooled_rates(seed):
     subsets = np.array(list(product([False, True], repeat=8)))
     uppers = [each for each in subsets if not below[np.ix_(each, ~each)].any()]
 
-    def rate(cells):
-        return answers[cells, 1].sum() / answers[cells].sum()
+    def rate(latent_groups):
+        return answers[latent_groups, 1].sum() / answers[latent_groups].sum()
 
     expected = [
-        max(min(rate(a & ~b) for b in uppers if not b[cell]) for a in uppers if a[cell])
-        for cell in range(8)
+        max(
+            min(rate(a & ~b) for b in uppers if not b[latent_group])
+            for a in uppers
+            if a[latent_group]
+        )
+        for latent_group in range(8)
     ]
     assert_allclose(m_step(model, answers), np.clip(expected, 1e-4, 1 - 1e-4), atol=1e-10)
 
@@ -50,27 +54,41 @@ def test_no_general_optimiser_does_better(name, monotone, seed):
     if seed % 2:
         model = with_bounds(model, {"i1": {"guess": (None, 0.25), "0110": (0.5, None)}})
     rng = np.random.default_rng(seed)
-    answers = rng.exponential(10, (model.n_cells, 2)) * (rng.random((model.n_cells, 2)) > 0.3)
+    answers = rng.exponential(10, (model.n_latent_groups, 2)) * (
+        rng.random((model.n_latent_groups, 2)) > 0.3
+    )
     p, start = m_step(model, answers, repeats=3), item_constraints(model)[1]
     assert (np.abs(p - p.clip(*model.bounds)) < 1e-12).all()
     for block in model.blocks:
-        link, matrix, cells = block.steps[0].design.model.link, block.matrix, block.cells
+        link, matrix, latent_groups = (
+            block.steps[0].design.model.link,
+            block.matrix,
+            block.latent_groups,
+        )
 
-        def loss(chances, cells=cells):
+        def loss(chances, latent_groups=latent_groups):
             chances = chances.clip(1e-9, 1 - 1e-9)
-            return -answers[cells, 1] @ np.log(chances) - answers[cells, 0] @ np.log(1 - chances)
+            return -answers[latent_groups, 1] @ np.log(chances) - answers[
+                latent_groups, 0
+            ] @ np.log(1 - chances)
 
-        limits = [LinearConstraint(matrix, *(link.of(bound[cells]) for bound in model.bounds))]
+        limits = [
+            LinearConstraint(matrix, *(link.of(bound[latent_groups]) for bound in model.bounds))
+        ]
         if monotone:
             limits.append(LinearConstraint(np.diff(matrix[block.edges], axis=1)[:, 0], 0))
-            assert np.diff(p[cells][block.edges]).min() > -1e-9
+            assert np.diff(p[latent_groups][block.edges]).min() > -1e-9
         projection = np.linalg.pinv(matrix)
-        assert_allclose(link.inverse(matrix @ projection @ link.of(p[cells])), p[cells], atol=1e-8)
+        assert_allclose(
+            link.inverse(matrix @ projection @ link.of(p[latent_groups])),
+            p[latent_groups],
+            atol=1e-8,
+        )
         other = minimize(
             lambda delta, link=link, matrix=matrix, loss=loss: loss(link.inverse(matrix @ delta)),
-            projection @ link.of(start[cells]),
+            projection @ link.of(start[latent_groups]),
             constraints=limits,
             method="SLSQP",
             options={"maxiter": 500, "ftol": 1e-10},
         )
-        assert loss(p[cells]) < other.fun + 1e-4
+        assert loss(p[latent_groups]) < other.fun + 1e-4

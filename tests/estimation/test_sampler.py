@@ -94,7 +94,7 @@ def test_nothing_is_sampled_before_it_is_needed(monkeypatch):
 
 
 def test_it_says_when_it_could_not_be_precise(monkeypatch):
-    monkeypatch.setattr("cogdiag.estimation.result.FOR_MASTERY", Effort(2, 8, 8, 0.02, 50, 1))
+    monkeypatch.setattr("cogdiag.estimation.solution.FOR_MASTERY", Effort(2, 8, 8, 0.02, 50, 1))
     fit = cd.fit(*dina_data(20, noise=0.4))
     with pytest.warns(cd.CogdiagWarning, match="Monte Carlo error of about 0"):
         assert fit.chains.mastery_error > 0.04
@@ -114,7 +114,7 @@ def test_draws_keep_bounds_order_and_fixed_values():
     drawn, (lower, upper) = fit.chains.draws.probabilities, fit.model.bounds
     assert ((lower <= drawn) & (drawn <= upper)).all()
     for block in fit.model.blocks:
-        assert (np.diff(drawn[:, block.cells][:, block.edges]) >= 0).all()
+        assert (np.diff(drawn[:, block.latent_groups][:, block.edges]) >= 0).all()
 
 
 def test_without_monotonicity_a_falling_item_is_found():
@@ -176,7 +176,7 @@ def test_many_classes_keep_few_draws(monkeypatch):
 def test_part_of_a_very_large_sample_does_as_well(monkeypatch):
     fit = cd.fit(*dina_data(12_000), "dina")
     effort = sampler.FOR_MASTERY._replace(enough_respondents=3_000)
-    monkeypatch.setattr("cogdiag.estimation.result.FOR_MASTERY", effort)
+    monkeypatch.setattr("cogdiag.estimation.solution.FOR_MASTERY", effort)
     widths = np.diff(fit.prevalence_interval[["lower", "upper"]])
     assert widths.min() > 2 * 1.96 * np.sqrt(0.25 / 3_000) * 0.85
     assert np.abs(fit.mastery - fit.plug_in.mastery).mean(axis=None) < 0.01

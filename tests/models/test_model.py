@@ -48,7 +48,7 @@ def test_a_level_is_never_read_as_one():
     levelled = specify(as_qmatrix(q_frame("100 200 010 001")))
     recoded = specify(as_qmatrix(q_frame("1000 0100 0010 0001")), hierarchy=[("A1", "A2")])
     assert len(levelled.classes) == len(recoded.classes) == 12
-    assert levelled.cells.of_class.sum(axis=1).tolist() == [8, 4, 6, 6]
+    assert levelled.latent_groups.of_class.sum(axis=1).tolist() == [8, 4, 6, 6]
 
 
 def test_a_long_chain_has_few_classes():

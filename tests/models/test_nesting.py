@@ -78,14 +78,14 @@ def constraints(model, farthest_logit=None):
     """The first item's design, and its inequalities for `linprog`."""
     at = next(at for at, step in enumerate(model.steps) if step.row == 0)
     step, design = model.steps[at], model.steps[at].design
-    lower, upper = (bound[step.cells] for bound in model.bounds)
+    lower, upper = (bound[step.latent_groups] for bound in model.bounds)
     matrix, link = design.matrix, design.model.link
     edges = design.edges if model.monotone else design.edges[:0]
     sides = np.vstack([matrix, -matrix, matrix[edges[:, 0]] - matrix[edges[:, 1]]])
     ends = np.concatenate([link.of(upper), -link.of(lower), np.zeros(len(edges))])
     if farthest_logit and link.name == "logit":
         ends[: 2 * len(matrix)] = farthest_logit
-    return matrix[model.cells.of_class[at]], link, (sides, ends)
+    return matrix[model.latent_groups.of_class[at]], link, (sides, ends)
 
 
 def solve_each(aims, inequalities, rows=None, wanted=None):

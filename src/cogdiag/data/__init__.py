@@ -3,7 +3,7 @@
 Reading has the same steps for a file or a frame, whole or in pieces:
 
 1. `options` holds what the user said, as one `Reading`. What it says is never guessed.
-2. `tables` turns the source into a `Table`: it decodes text, chooses a sheet, finds the header.
+2. `tables` turns the source into a `RawTable`: it decodes text, chooses a sheet, finds the header.
 3. `q_input` makes a `QMatrix` of one table: the items' rows, their names, the attributes'
    columns, the entries.
 4. `response_input` makes `Responses` of another: a row per respondent, the items' columns, the

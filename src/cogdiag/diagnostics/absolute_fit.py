@@ -11,9 +11,9 @@ from cogdiag.checks import takes
 from cogdiag.diagnostics.m2 import M2, m2_statistic
 from cogdiag.diagnostics.moments import pair_moments
 from cogdiag.errors import LimitError, UnavailableError
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import has_design
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
+from cogdiag.uncertainty.sampling_design import has_design
 
 _FEW_RESPONDENTS = 20
 

@@ -13,10 +13,9 @@ from cogdiag.data import Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.moments import rows_by_group
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.posterior import level_columns, part_of, posteriors
-from cogdiag.estimation.result import Fit
+from cogdiag.likelihood.enumeration import Enumerated
 from cogdiag.models.classes import Classes
+from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 
 MOST_CLASSES_IN_MATRIX = 256
@@ -44,14 +43,14 @@ class _Tally:
 
     def _add_group(self, rows: Ints) -> None:
         """Add rows that stand sorted by their assigned profile."""
-        attributes, levels = np.array(level_columns(self.fit.model)).T
+        attributes, levels = np.array(self.fit.model.classes.level_columns).T
         sizes, squared, repeats, unfinished = np.zeros((4, len(self.classes)))
         by_level = np.zeros((len(levels) * self.retest, len(self.classes)))
         profiles = self._profiles.take(rows, axis=0)
         new = np.append(True, np.logical_or.reduce([each[1:] != each[:-1] for each in profiles.T]))
         # A profile of attribute-wise decisions may break the hierarchy: it is class -1.
         classes = self.classes.find(profiles[new])[new.cumsum() - 1]
-        for run, posterior in posteriors(self.fit.calibration, part_of(self.fit.sample, rows)):
+        for run, posterior in Enumerated(self.fit.calibration, self.fit.sample.take(rows)).runs():
             weights, assigned = self.fit.sample.weights[rows[run]], classes[run]
             known = np.flatnonzero(assigned >= 0)
             np.add.at(self.assigned_sizes, assigned[known], weights[known])
@@ -241,7 +240,7 @@ def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:
     """Each attribute's accuracy and Wang's consistency."""
     shares, rows = fit.sample.weights / fit.n, np.arange(len(profiles))
     ends = np.cumsum(np.array(fit.model.classes.levels[:-1], int) - 1)
-    for assigned, reached in zip(profiles.T, np.hsplit(fit.scores.reached, ends), strict=True):
+    for assigned, reached in zip(profiles.T, np.hsplit(fit.posterior.marginals, ends), strict=True):
         exactly = -np.diff(reached.T, axis=0, prepend=1, append=0)
         yield shares @ exactly[assigned, rows], shares @ (exactly**2).sum(axis=0)
 

@@ -9,8 +9,8 @@ import pandas as pd
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data.names import listing
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.result import Fit
 from cogdiag.models.classes import profile_labels, profile_order
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
 

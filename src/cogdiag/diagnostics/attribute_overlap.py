@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.estimation.respondents import level_labels
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.summary import identified_prevalence, profiles_are_identified
-from cogdiag.estimation.undetermined import unasked
+from cogdiag.likelihood.undetermined import unasked
+from cogdiag.models.tables import level_labels
+from cogdiag.results.fit import Fit
+from cogdiag.results.prevalence import identified_prevalence, profiles_are_identified
 
 _ANGLES = np.linspace(-pi / 2, pi / 2, 2_001)
 _LEAST_SHARE = 1e-3
@@ -84,7 +84,7 @@ def total_score(fit: Fit) -> TotalScore | None:
     possible = np.einsum("ij,j->i", scores >= 0, fit.model.q.max_scores)
     _, ranks = np.unique(scores.clip(min=0).sum(axis=1) / possible, return_inverse=True)
     same = []
-    for mastered in (fit.scores.reached[counted] > 0.5).T:
+    for mastered in (fit.posterior.marginals[counted] > 0.5).T:
         gains = np.bincount(ranks, np.where(mastered, -shares, shares))
         cutoff = np.append(0, gains.cumsum()).argmax()
         same.append((ranks >= cutoff) == mastered)

@@ -25,9 +25,9 @@ from cogdiag.diagnostics.inseparable import (
 from cogdiag.diagnostics.no_structure import association_p, no_structure
 from cogdiag.diagnostics.one_ability import Maximum, one_ability
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.fitting import estimate
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import has_design
+from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import estimate
+from cogdiag.uncertainty.sampling_design import has_design
 
 NO_STRUCTURE, ONE_ABILITY = "No structure", "One ability (2PL)"
 LEVEL = 0.01
@@ -158,7 +158,7 @@ class Baselines:
                 "No correlation is given for an attribute that the responses leave open, or for "
                 "two on which nobody answered together."
             )
-        if not (model.saturated_structure or self._identified_free):
+        if model.structure.terms() and not self._identified_free:
             yield f"The correlations rest on the {model.structure_name} structure."
         if not self._free:
             yield (

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats
-from cogdiag.engine.tiles import Cells
-from cogdiag.estimation.posterior import expected_counts
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import Sample
+from cogdiag.engine.tiles import LatentGroups
+from cogdiag.likelihood.counts import EStep
+from cogdiag.likelihood.sample import Sample
+from cogdiag.results.fit import Fit
 
 
 class ClassCounts(NamedTuple):
@@ -20,13 +20,14 @@ class ClassCounts(NamedTuple):
 
 
 def class_counts(fit: Fit, sample: Sample) -> ClassCounts:
-    """The counts in the fit's sample, or in a part of it: an E-step with a cell per class."""
+    """The counts in the fit's sample, or a part of it: an E-step with a latent group per class."""
     model, values, n_threads = fit.model, fit.estimates, fit.settings.n_threads
-    chances = values.step_probabilities()
-    n_steps, n_classes = chances.shape
+    probabilities = values.step_probabilities()
+    n_steps, n_classes = probabilities.shape
     own = np.arange(n_classes, dtype=np.uint16 if n_classes <= 2**16 else np.uint32)
-    cells = Cells(np.tile(own, (n_steps, 1)), np.arange(n_steps + 1) * n_classes)
-    answers, sizes = expected_counts(cells, chances.ravel(), values.proportions, sample, n_threads)
+    latent_groups = LatentGroups(np.tile(own, (n_steps, 1)), np.arange(n_steps + 1) * n_classes)
+    e_step = EStep(sample, latent_groups, n_threads)
+    _, answers, sizes = e_step.at(probabilities.ravel(), values.proportions)
     by_row = answers.reshape(n_steps, n_classes, 2)[model.display_order]
     if model.copies:
         _, firsts = np.unique(sorted(step.row for step in model.steps), return_index=True)

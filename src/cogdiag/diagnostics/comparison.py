@@ -7,11 +7,11 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data.names import listing
-from cogdiag.engine.rows import collapse
+from cogdiag.engine.equal_rows import equal_rows
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import has_design
-from cogdiag.estimation.summary import CRITERIA
+from cogdiag.results.fit import Fit
+from cogdiag.results.summary import CRITERIA
+from cogdiag.uncertainty.sampling_design import has_design
 
 _TRAITS: tuple[Callable[[Fit], str], ...] = (
     lambda fit: fit.model.structure_name,
@@ -127,7 +127,7 @@ def _content(fit: Fit, by_group: bool) -> tuple[Ints, Ints, Floats]:
     scores = fit.responses.scores[counted].take(by_name, axis=1)
     groups, weights = fit.sample.groups[counted] * by_group, fit.sample.weights[counted]
     steps = np.hstack([(scores - score).clip(-1, 1) for score in range(max(scores.max(), 1))])
-    order, _ = collapse(steps, groups, weights)
+    order, _ = equal_rows(steps, groups, weights)
     return scores[order], groups[order], weights[order]
 
 

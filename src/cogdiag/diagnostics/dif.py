@@ -15,7 +15,7 @@ from cogdiag.diagnostics.dif_design import rao_scott
 from cogdiag.diagnostics.dif_effects import copies_by_step, describe_items
 from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
 from cogdiag.diagnostics.wald import (
-    Outcome,
+    ChiSquare,
     chi_square,
     holm,
     refit_for,
@@ -23,17 +23,17 @@ from cogdiag.diagnostics.wald import (
     untestable,
     wald_test,
 )
+from cogdiag.display import as_records, as_text
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation import fitting
-from cogdiag.estimation.information import information
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import has_design
-from cogdiag.estimation.spread import describe
-from cogdiag.estimation.tables import as_records, as_text
 from cogdiag.models.links import IDENTITY
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
+from cogdiag.results import fitting
+from cogdiag.results.fit import Fit
 from cogdiag.threads import map_in_threads, one_blas_thread
+from cogdiag.uncertainty.information import information
+from cogdiag.uncertainty.methods import describe
+from cogdiag.uncertainty.sampling_design import has_design
 
 MOST_ROUNDS = 10
 ANCHOR = "anchor"
@@ -114,7 +114,7 @@ class DIF:
 
 
 class _Finding(NamedTuple):
-    outcome: Outcome
+    outcome: ChiSquare
     fit: Fit  # in which the item is freed
 
 
@@ -279,22 +279,29 @@ def _test_items(
 def _has_estimate_on_bound(fit: Fit, item: str) -> bool:
     """Such an estimate has next to no variance, so a Wald test would flag a fair item."""
     on_bound = fit.model.on_bound(fit.estimates.probabilities, within=_NEAR_BOUND)
-    return any(on_bound[s.cells].any() for steps in copies_by_step(fit.model, item) for s in steps)
+    return any(
+        on_bound[s.latent_groups].any() for steps in copies_by_step(fit.model, item) for s in steps
+    )
 
 
-def _wald(fit: Fit, item: str) -> Outcome:
-    chances, rows = fit.estimates.probabilities, copies_by_step(fit.model, item)
-    cells = slice(rows[0][0].cells.start, rows[-1][-1].cells.stop)
+def _wald(fit: Fit, item: str) -> ChiSquare:
+    probabilities, rows = fit.estimates.probabilities, copies_by_step(fit.model, item)
+    latent_groups = slice(rows[0][0].latent_groups.start, rows[-1][-1].latent_groups.stop)
     differences, gradients = [], []
     for steps in rows:
-        design, own = steps[0].design, slice(steps[0].cells.start, steps[-1].cells.stop)
-        link = IDENTITY if design.free_cells else design.model.link
-        weights = np.eye(design.n_cells) if design.free_cells else np.linalg.pinv(design.matrix)
+        design, own = (
+            steps[0].design,
+            slice(steps[0].latent_groups.start, steps[-1].latent_groups.stop),
+        )
+        link = IDENTITY if design.is_saturated else design.model.link
+        weights = (
+            np.eye(design.n_latent_groups) if design.is_saturated else np.linalg.pinv(design.matrix)
+        )
         contrasts = np.kron(np.diff(np.eye(len(steps)), axis=0), weights)
-        differences.append(contrasts @ link.of(chances[own]))
-        margins = own.start - cells.start, cells.stop - own.stop
-        gradients.append(np.pad(contrasts / link.slope(chances[own]), ((0, 0), margins)))
-    covariance = information(fit).cells[cells].of(np.vstack(gradients))
+        differences.append(contrasts @ link.of(probabilities[own]))
+        margins = own.start - latent_groups.start, latent_groups.stop - own.stop
+        gradients.append(np.pad(contrasts / link.slope(probabilities[own]), ((0, 0), margins)))
+    covariance = information(fit).latent_groups[latent_groups].of(np.vstack(gradients))
     return wald_test(np.concatenate(differences), covariance)
 
 

@@ -8,17 +8,17 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.diagnostics.dif_effects import copies_by_step
-from cogdiag.diagnostics.wald import Outcome, untestable
-from cogdiag.estimation.posterior import posteriors
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import Sample
-from cogdiag.estimation.sampling_design import count_clusters
-from cogdiag.estimation.score_products import distinct_rows
+from cogdiag.diagnostics.wald import ChiSquare, untestable
+from cogdiag.likelihood.enumeration import Enumerated
+from cogdiag.likelihood.sample import Sample
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.gradient_products import distinct_rows
+from cogdiag.uncertainty.sampling_design import count_clusters
 
 
 def rao_scott(
     gap: float, df: int, shared: Fit, item: str, copies: tuple[tuple[int, ...], ...]
-) -> Outcome:
+) -> ChiSquare:
     """Test the gap in deviance between `shared` and the fit that gives `item` these copies."""
     from scipy.special import chdtrc, fdtrc
 
@@ -33,13 +33,13 @@ def rao_scott(
         p = fdtrc(df * steadiness, df * steadiness * (n_clusters - 1), statistic / df)
     else:
         p = chdtrc(df * steadiness, statistic * steadiness)
-    return Outcome(float(statistic), df, float(p))
+    return ChiSquare(float(statistic), df, float(p))
 
 
 def design_effects(shared: Fit, item: str, copies: tuple[tuple[int, ...], ...]) -> Floats:
     """The design effects of the contrasts between the copies, at the estimates that they share.
 
-    There the scores vary even where one group's own estimate would lie on a bound.
+    There the gradients vary even where one group's own estimate would lie on a bound.
     """
     rows = distinct_rows(shared)
     weights, common = rows.sample.weights, _item_scores(shared, item, rows.sample)
@@ -63,12 +63,18 @@ def _item_scores(fit: Fit, item: str, sample: Sample) -> Floats:
     model, parts = fit.model, []
     for (step,) in copies_by_step(model, item):
         at, design = [each.row for each in model.steps].index(step.row), step.design
-        chances = fit.estimates.probabilities[step.cells]
-        membership = model.cells.of_class[at, :, None] == np.arange(design.n_cells)
-        shares = np.vstack([each @ membership for _, each in posteriors(fit.estimates, sample)])
-        by_response = np.array([1 / (chances - 1), 1 / chances, np.zeros_like(chances)])
-        scores = shares * by_response[sample.binary[:, at]]
-        if not design.free_cells:
-            scores = scores @ (design.model.link.slope(chances)[:, None] * design.matrix)
-        parts.append(scores)
+        probabilities = fit.estimates.probabilities[step.latent_groups]
+        membership = model.latent_groups.of_class[at, :, None] == np.arange(design.n_latent_groups)
+        shares = np.vstack(
+            [each @ membership for _, each in Enumerated(fit.estimates, sample).runs()]
+        )
+        by_response = np.array(
+            [1 / (probabilities - 1), 1 / probabilities, np.zeros_like(probabilities)]
+        )
+        gradients = shares * by_response[sample.binary[:, at]]
+        if not design.is_saturated:
+            gradients = gradients @ (
+                design.model.link.slope(probabilities)[:, None] * design.matrix
+            )
+        parts.append(gradients)
     return np.hstack(parts)

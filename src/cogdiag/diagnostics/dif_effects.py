@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Floats
-from cogdiag.estimation.result import Fit
 from cogdiag.models.model import Model
 from cogdiag.models.steps import Step
+from cogdiag.results.fit import Fit
 
 
 def copies_by_step(model: Model, item: str) -> list[list[Step]]:
@@ -35,10 +35,15 @@ def describe_items(fit: Fit, freed: Mapping[str, Fit]) -> tuple[pd.DataFrame, pd
         sizes = zip(groups[1:], gaps @ shares, np.abs(gaps) @ shares, strict=True)
         effects += [(item, *each) for each in sizes]
         probabilities += [
-            (model.q.row_labels[copy.row], groups[group], key, own.estimates.probabilities[cell])
+            (
+                model.q.row_labels[copy.row],
+                groups[group],
+                key,
+                own.estimates.probabilities[latent_group],
+            )
             for copies in steps
             for copy in copies
-            for key, cell in model.patterns(copy).items()
+            for key, latent_group in model.patterns(copy).items()
             for group in copy.groups
             if takers[group]
         ]
@@ -52,9 +57,9 @@ def _expected_scores(fit: Fit, steps: list[list[Step]]) -> Floats:
     """Groups x classes, for one item."""
     model = fit.model
     passing = np.empty((len(steps), model.n_groups, len(model.classes)))
-    for chances, copies in zip(passing, steps, strict=True):
+    for probabilities, copies in zip(passing, steps, strict=True):
         at = next(at for at, step in enumerate(model.steps) if step is copies[0])
         for copy in copies:
-            by_cell = fit.estimates.probabilities[copy.cells]
-            chances[list(copy.groups)] = by_cell[model.cells.of_class[at]]
+            by_latent_group = fit.estimates.probabilities[copy.latent_groups]
+            probabilities[list(copy.groups)] = by_latent_group[model.latent_groups.of_class[at]]
     return passing.cumprod(axis=0).sum(axis=0)

@@ -4,8 +4,8 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.moments import PairMoments, runs
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import has_design
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.sampling_design import has_design
 
 
 def effective_sizes(fit: Fit, counts: Floats, observed: PairMoments) -> Floats:

@@ -8,18 +8,17 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import takes
-from cogdiag.diagnostics.wald import Outcome, holm, untestable, wald_test
+from cogdiag.diagnostics.wald import ChiSquare, holm, untestable, wald_test
+from cogdiag.display import as_text
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.covariance import Covariance
-from cogdiag.estimation.information import information
-from cogdiag.estimation.posterior import level_columns, reaching
-from cogdiag.estimation.respondents import level_labels
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.spread import describe
-from cogdiag.estimation.standard_errors import ON_BOUND, intervals
-from cogdiag.estimation.tables import as_text
-from cogdiag.estimation.undetermined import never_asked, open_in_groups
+from cogdiag.likelihood.undetermined import never_asked, open_in_groups
+from cogdiag.models.tables import level_labels
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
+from cogdiag.uncertainty.covariance import Covariance
+from cogdiag.uncertainty.information import information
+from cogdiag.uncertainty.methods import describe
+from cogdiag.uncertainty.reasons import ON_BOUND, intervals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +80,9 @@ def compare_groups(fit: Fit) -> GroupComparison:
         raise UnavailableError("Comparing groups needs estimates; this fit only scored responses.")
     shares, covariance = _prevalences(fit)
     is_open = open_in_groups(model, fit.identification, fit.class_sizes).T.ravel()
-    unasked = never_asked(model, fit.sample)[:, [k for k, _ in level_columns(model)]].T.ravel()
+    unasked = never_asked(model, fit.sample)[
+        :, [k for k, _ in model.classes.level_columns]
+    ].T.ravel()
     attributes, groups = list(level_labels(model)), model.groups
     errors = covariance.errors()
     causes = {
@@ -100,7 +101,7 @@ def compare_groups(fit: Fit) -> GroupComparison:
     reasons = prevalence["reason"].to_numpy()
     under_prior = "not valid under a prior" * bool(fit.prior)
 
-    def test(places: list[int]) -> Outcome:
+    def test(places: list[int]) -> ChiSquare:
         if reason := next(
             filter(None, [*reasons[places][is_open[places]], *reasons[places]]), under_prior
         ):
@@ -120,10 +121,10 @@ def compare_groups(fit: Fit) -> GroupComparison:
 def _prevalences(fit: Fit) -> tuple[Floats, Covariance]:
     """By attribute and then group: the shares, and their covariance."""
     model, known = fit.model, information(fit)
-    reached = reaching(model, model.classes.profiles)
+    reached = model.classes.reaching()
     shape = reached.shape[1], model.n_groups
     gradient = np.zeros((*shape, len(known.structure.matrix)))
-    for group, (classes, columns, jacobian) in enumerate(known.supports):
+    for group, (classes, columns, jacobian, _) in enumerate(known.supports):
         gradient[:, group, columns] = reached[classes].T @ jacobian
     shares = (fit.estimates.proportions @ reached).T.ravel()
     return shares, known.structure.of(np.concatenate(gradient))
@@ -152,7 +153,7 @@ def _differences(
     )
 
 
-def _with_holm(outcomes: list[Outcome]) -> pd.DataFrame:
+def _with_holm(outcomes: list[ChiSquare]) -> pd.DataFrame:
     table = pd.DataFrame(outcomes)
     table.insert(3, "adjusted_p", holm(table["p"].to_numpy()))
     return table

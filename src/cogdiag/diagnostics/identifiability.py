@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from cogdiag.arrays import Flags, Ints
-from cogdiag.estimation.posterior import level_columns
 from cogdiag.models.model import Model
 
 _MOST_TRIES = 2_000
@@ -26,7 +25,7 @@ def hidden_levels(model: Model) -> Iterator[tuple[int, Ints]]:
     entries = model.q.entries
     alone = entries[(entries > 0).sum(axis=1) == 1].tolist()
     shown = {(k, level) for row in alone for k, level in enumerate(row)}
-    if not (doubtful := [pair for pair in level_columns(model) if pair not in shown]):
+    if not (doubtful := [pair for pair in model.classes.level_columns if pair not in shown]):
         return
     dina, dino = rows_of(model, "dina"), rows_of(model, "dino")
     sees_levels = np.array([each.sees_levels for each in model.item_models])

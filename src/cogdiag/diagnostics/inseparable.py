@@ -18,10 +18,10 @@ from cogdiag.diagnostics.restricted import RestrictedModel
 from cogdiag.diagnostics.wald import chi_square
 from cogdiag.engine.squarem import Stopping
 from cogdiag.errors import InputError
-from cogdiag.estimation.fitting import estimate
 from cogdiag.estimation.problem import Problem
-from cogdiag.estimation.result import Fit
 from cogdiag.estimation.settings import Settings
+from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import estimate
 from cogdiag.threads import one_blas_thread
 
 KAPPA, LEVEL = 0.8, 0.05
@@ -77,9 +77,10 @@ def with_free_proportions(fit: Fit) -> Fit | None:
     model = fit.model
     if len(model.classes) > MOST_CLASSES:
         return None
-    if model.saturated_structure and fit.convergence and not (model.groups or fit.prior):
-        return fit
     pooled = replace(model, structure_name="saturated", groups=(), copies={})
+    is_free = model.structure_name == pooled.structure_name
+    if is_free and fit.convergence and not (model.groups or fit.prior):
+        return fit
     settings = Settings(None, 0, 0, _STOPPING.tolerance, _STOPPING.most_steps, fit.settings.threads)
     try:
         return estimate(pooled, fit.responses, settings, [fit.estimates])
@@ -103,7 +104,7 @@ def _test(free: Fit, a: int, b: int) -> Inseparable | None:
     # EM could not refill the classes that the free fit left empty.
     start = np.append(free.estimates.probabilities, rule(shares[None] + 0.1 / len(shares)))
     problem = Problem(held, free.sample, free.settings.n_threads)
-    drop = free.loglik - problem.climb(start, _STOPPING, feasible=True).objective
+    drop = free.loglik - problem.run_em(start, _STOPPING, feasible=True).objective
     design_effect = float(np.sum(free.sample.weights**2)) / free.n
     if drop <= 0 or (p := chi_square(2 * drop / design_effect, 1).p / 2) > LEVEL:
         return None

@@ -10,10 +10,9 @@ from cogdiag.arrays import Flags, Floats
 from cogdiag.checks import takes
 from cogdiag.diagnostics.class_counts import ClassCounts, class_counts
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
-from cogdiag.estimation.posterior import part_of
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import Sample
+from cogdiag.likelihood.sample import Sample
 from cogdiag.models.model import Model
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
 MOST_STEPS_BY_CLASSES = 2**24
@@ -57,8 +56,10 @@ class ItemFit:
         if not self._model.groups:
             return None
         labels = [self._model.q.row_labels, self._model.groups]
-        cells = pd.MultiIndex.from_product(labels, names=["item", "group"])
-        return pd.DataFrame(self._values.swapaxes(0, 1).reshape(len(cells), -1), cells, _COLUMNS)
+        latent_groups = pd.MultiIndex.from_product(labels, names=["item", "group"])
+        return pd.DataFrame(
+            self._values.swapaxes(0, 1).reshape(len(latent_groups), -1), latent_groups, _COLUMNS
+        )
 
 
 @takes(Fit)
@@ -91,7 +92,7 @@ def item_fit(fit: Fit) -> ItemFit:
         notes.append(
             f"No RMSD or MD: the limit is {MOST_STEPS_BY_CLASSES:,} for items times classes."
         )
-    elif len(model.class_sets[1]) * 20 > fit.n:
+    elif len(model.equivalence_classes) * 20 > fit.n:
         notes.append("Classes average fewer than 20 respondents, so chance alone raises RMSD.")
     if np.isnan(values[:, :, 0]).any():
         notes.append("An item has no figures where nobody took it; averages leave those cells out.")
@@ -101,7 +102,7 @@ def item_fit(fit: Fit) -> ItemFit:
 def _samples_by_group(fit: Fit) -> dict[int, Sample]:
     if fit.n and not fit.model.groups:
         return {0: fit.sample}  # whose rows are packed already
-    return {group: part_of(fit.sample, rows) for group, rows in rows_by_group(fit).items()}
+    return {group: fit.sample.take(rows) for group, rows in rows_by_group(fit).items()}
 
 
 def _taken(model: Model, group: int, sample: Sample) -> Flags:
@@ -111,11 +112,14 @@ def _taken(model: Model, group: int, sample: Sample) -> Flags:
 
 def _discrimination(fit: Fit, group: int, shares: Floats) -> Floats:
     """Each row's discrimination and GDI."""
-    cells, chances = fit.model.cells, fit.estimates.probabilities
-    begins, ends = cells.first[:-1], cells.first[1:]
-    mass = np.concatenate([np.bincount(of_class, shares) for of_class in cells.of_class])
-    gaps = chances - np.add.reduceat(mass * chances, begins).repeat(ends - begins)
-    figures = chances[ends - 1] - chances[begins], np.add.reduceat(mass * gaps**2, begins)
+    latent_groups, probabilities = fit.model.latent_groups, fit.estimates.probabilities
+    begins, ends = latent_groups.first[:-1], latent_groups.first[1:]
+    mass = np.concatenate([np.bincount(of_class, shares) for of_class in latent_groups.of_class])
+    gaps = probabilities - np.add.reduceat(mass * probabilities, begins).repeat(ends - begins)
+    figures = (
+        probabilities[ends - 1] - probabilities[begins],
+        np.add.reduceat(mass * gaps**2, begins),
+    )
     return np.column_stack(figures)[fit.model.steps_of(group)]
 
 
@@ -123,9 +127,12 @@ def _deviation(fit: Fit, group: int, counts: ClassCounts) -> Floats:
     """RMSD and MD, with each class weighted by its share of those who reach the step."""
     calibration, later = fit.estimates, np.flatnonzero(fit.model.q.step_of_row > 1)
     right, answered, _ = counts
-    chances = calibration.step_probabilities()[fit.model.steps_of(group)]
-    gaps = np.divide(right, answered, out=chances.copy(), where=answered > 1e-200) - chances
-    shares = np.tile(calibration.proportions[group], (len(chances), 1))
+    probabilities = calibration.step_probabilities()[fit.model.steps_of(group)]
+    gaps = (
+        np.divide(right, answered, out=probabilities.copy(), where=answered > 1e-200)
+        - probabilities
+    )
+    shares = np.tile(calibration.proportions[group], (len(probabilities), 1))
     shares[later] *= reaching_scores(calibration, group, slice(None))[later - 1]
     weighted = gaps * shares / shares.sum(axis=1, keepdims=True)
     return np.column_stack([np.sqrt((weighted * gaps).sum(axis=1)), weighted.sum(axis=1)])

@@ -15,7 +15,7 @@ from cogdiag.checks import require_choice, require_fraction, takes
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.likelihood_ratio import LRTest, deviance_gap, lr_test, require_likelihood
 from cogdiag.diagnostics.wald import (
-    Outcome,
+    ChiSquare,
     chi_square,
     holm,
     refit_for,
@@ -23,15 +23,15 @@ from cogdiag.diagnostics.wald import (
     untestable,
     wald_test,
 )
+from cogdiag.display import as_text
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.information import information
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.tables import as_text
-from cogdiag.models.design import Design
+from cogdiag.models.design import ItemDesign
 from cogdiag.models.items import ITEM_MODELS, ItemModel
 from cogdiag.models.model import Model
 from cogdiag.models.steps import Step
+from cogdiag.results.fit import Fit
 from cogdiag.threads import map_in_threads, one_blas_thread
+from cogdiag.uncertainty.information import information
 
 REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
 _SIMPLEST = ("dina", "dino")
@@ -101,7 +101,7 @@ class ItemSelection:
 class _Candidate(NamedTuple):
     row: int
     steps: list[Step]  # several if the item is freed across groups
-    reduced: Design
+    reduced: ItemDesign
 
 
 @takes(Fit)
@@ -181,8 +181,8 @@ def _candidates(model: Model, tried: list[ItemModel]) -> Iterator[_Candidate]:
         yield from (_Candidate(row, steps, each[row]) for each in designs)
 
 
-def _saturated(design: Design) -> bool:
-    return design.free_cells and design.n_cells == len(design.patterns)
+def _saturated(design: ItemDesign) -> bool:
+    return design.is_saturated and design.n_latent_groups == len(design.patterns)
 
 
 def _with_models(model: Model, chosen: dict[int, ItemModel]) -> Model:
@@ -193,7 +193,7 @@ def _with_models(model: Model, chosen: dict[int, ItemModel]) -> Model:
 def _obstacle(model: Model, candidate: _Candidate) -> str:
     """Why there is no test of this candidate; empty if there is one."""
     step, (lower, upper) = candidate.steps[0], model.bounds
-    if model.limits and (lower[step.cells] == upper[step.cells]).any():
+    if model.limits and (lower[step.latent_groups] == upper[step.latent_groups]).any():
         return "fixed"
     if not _saturated(step.design) or step.design.patterns.max() > 1:
         return "not saturated in this fit"
@@ -201,32 +201,36 @@ def _obstacle(model: Model, candidate: _Candidate) -> str:
 
 
 @lru_cache(maxsize=256)
-def _restrictions(reduced: Design) -> Floats:
+def _restrictions(reduced: ItemDesign) -> Floats:
     """Rows that are orthogonal to all that the model can give, over its patterns."""
-    basis, _, _ = np.linalg.svd(reduced.matrix[reduced.cell_of_pattern])
+    basis, _, _ = np.linalg.svd(reduced.matrix[reduced.latent_group_of_pattern])
     return basis[:, len(reduced.terms) :].T
 
 
-def _wald_tests(fit: Fit, candidates: list[_Candidate]) -> list[Outcome]:
-    def test(candidate: _Candidate) -> Outcome:
+def _wald_tests(fit: Fit, candidates: list[_Candidate]) -> list[ChiSquare]:
+    def test(candidate: _Candidate) -> ChiSquare:
         if obstacle := _obstacle(fit.model, candidate):
             return untestable(obstacle)
         link, rows = candidate.reduced.model.link, _restrictions(candidate.reduced)
-        cells = slice(candidate.steps[0].cells.start, candidate.steps[-1].cells.stop)
+        latent_groups = slice(
+            candidate.steps[0].latent_groups.start, candidate.steps[-1].latent_groups.stop
+        )
         if len(candidate.steps) > 1:
             rows = np.kron(np.eye(len(candidate.steps)), rows)
-        chances = fit.estimates.probabilities[cells]
-        covariance = information(fit, items_only=True).cells[cells]
-        return wald_test(rows @ link.of(chances), covariance.of(rows / link.slope(chances)))
+        probabilities = fit.estimates.probabilities[latent_groups]
+        covariance = information(fit, items_only=True).latent_groups[latent_groups]
+        return wald_test(
+            rows @ link.of(probabilities), covariance.of(rows / link.slope(probabilities))
+        )
 
     return [test(candidate) for candidate in candidates]
 
 
-def _lr_tests(fit: Fit, candidates: list[_Candidate]) -> list[Outcome]:
+def _lr_tests(fit: Fit, candidates: list[_Candidate]) -> list[ChiSquare]:
     require_likelihood(fit)
     with progress.task("LR tests of item models", len(candidates)) as advance:
 
-        def test(candidate: _Candidate) -> Outcome:
+        def test(candidate: _Candidate) -> ChiSquare:
             advance(1)
             if obstacle := _obstacle(fit.model, candidate):
                 return untestable(obstacle)
@@ -241,7 +245,7 @@ def _lr_tests(fit: Fit, candidates: list[_Candidate]) -> list[Outcome]:
 
 
 def _choose(
-    candidates: list[_Candidate], outcomes: list[Outcome], rule: str, alpha: float
+    candidates: list[_Candidate], outcomes: list[ChiSquare], rule: str, alpha: float
 ) -> dict[int, ItemModel]:
     best: dict[int, tuple[tuple[bool, float], ItemModel]] = {}
     for (row, _, reduced), outcome in zip(candidates, outcomes, strict=True):
@@ -254,7 +258,7 @@ def _choose(
 def _table(
     labels: tuple[str, ...],
     candidates: list[_Candidate],
-    outcomes: list[Outcome],
+    outcomes: list[ChiSquare],
     chosen: dict[int, ItemModel],
 ) -> pd.DataFrame:
     p = np.array([outcome.p for outcome in outcomes])
@@ -276,7 +280,9 @@ def _table(
 def _cautions(fit: Fit, candidates: list[_Candidate]) -> tuple[str, ...]:
     """Near 0 and 1 the logit and the log are so steep that a Wald test loses its power."""
     bound, labels = fit.model.on_bound(fit.estimates.probabilities), fit.model.q.row_labels
-    rows = {each.row for each in candidates for step in each.steps if bound[step.cells].any()}
+    rows = {
+        each.row for each in candidates for step in each.steps if bound[step.latent_groups].any()
+    }
     note = (
         f"A probability sits on a bound in {listing(labels[row] for row in sorted(rows))}, where "
         'Wald tests favour LLM and RRUM whatever the truth. Check with test="lr".'

@@ -7,12 +7,12 @@ from cogdiag.data import Responses
 from cogdiag.diagnostics.comparison import labels, require_same_responses
 from cogdiag.diagnostics.wald import chi_square, require_maximum_likelihood
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.bootstrap import replicate, simulated
-from cogdiag.estimation.fitting import estimate
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import has_design
 from cogdiag.models.model import Model
 from cogdiag.models.nesting import why_not_nested
+from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import estimate
+from cogdiag.uncertainty.bootstrap import replicate, simulated
+from cogdiag.uncertainty.sampling_design import has_design
 
 BOUNDARY_REPLICATES = 199
 _MOST_CLASSES_SEARCHED = 64  # beyond, a search for each replicate would take hours
@@ -100,7 +100,7 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
             "does not hold. Ask for a bootstrap (--bootstrap 199)."
         )
     statistic, notes = small.deviance - large.deviance, []
-    if not _trait_against_none(small.model, large.model):
+    if not large.model.structure.limit_at(small.model.structure):
         shortfall, statistic = -statistic, deviance_gap(small, large)
         if statistic < 0:
             raise UnavailableError(
@@ -162,12 +162,8 @@ def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
     return replicate(small, simulated, gap, count, seed, "Bootstrap LR test")
 
 
-def _trait_against_none(small: Model, large: Model) -> bool:
-    return small.structure_name == "independent" and large.structure_name.startswith("higher")
-
-
 def _require_nested(small: Model, large: Model, first: str, second: str) -> None:
-    if _trait_against_none(small, large):
+    if large.structure.limit_at(small.structure):
         small = replace(small, structure_name=large.structure_name)
     if reason := why_not_nested(small, large):
         swapped = why_not_nested(large, small) is None
@@ -178,16 +174,13 @@ def _require_nested(small: Model, large: Model, first: str, second: str) -> None
 def _edge(small: Model, large: Model) -> str:
     """Why the smaller model is not an inner point of the larger one; empty if it is."""
     fixed = {small.q.row_labels[row] for row in small.fixed_rows}
-    structures = [(model.structure_name, model.groups) for model in (small, large)]
+    differ = (small.structure_name, small.groups) != (large.structure_name, large.groups)
+    irregularity = small.structure.irregularity or large.structure.irregularity
+    limit = large.structure.limit_at(small.structure)
     reasons = {
         "the hierarchy sets class proportions to zero": len(small.classes) < len(large.classes),
-        "independent attributes are the limit of a trait whose slopes fall to zero": (
-            _trait_against_none(small, large)
-        ),
-        "a trait's free weights in further groups are not all identified": (
-            structures[0] != structures[1]
-            and any(name.startswith("higher") and groups for name, groups in structures)
-        ),
+        limit: bool(limit),
+        irregularity: differ and bool(irregularity),
         "the smaller model has bounds that the larger one has not": any(
             label not in fixed and large.limits.get(label) != limits
             for label, limits in small.limits.items()

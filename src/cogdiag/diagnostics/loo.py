@@ -9,9 +9,8 @@ import pandas as pd
 from cogdiag import progress
 from cogdiag.checks import takes
 from cogdiag.diagnostics.posterior_summary import require_bayesian
-from cogdiag.estimation.export import log_likelihoods
-from cogdiag.estimation.posterior import part_of
-from cogdiag.estimation.result import Fit
+from cogdiag.results.export import log_likelihoods
+from cogdiag.results.fit import Fit
 
 # Past this, Pareto smoothing cannot be trusted (Vehtari, Gelman and Gabry, 2017).
 MOST_PARETO_K = 0.7
@@ -82,11 +81,11 @@ def loo(fit: Fit) -> LOO:
 
     sample, chains = fit.sample, fit.chains
     every = 2 if len(chains.draws) > _MOST_DRAWS else 1
-    rows, of_row = sample.distinct_rows()
+    rows, of_row = sample.equal_rows.examples, sample.equal_rows.patterns_in_order
     parts = []
     with progress.task("PSIS-LOO", len(rows)) as advance:
         for begin in range(0, len(rows), _ROWS_AT_ONCE):
-            some = part_of(sample, rows[begin : begin + _ROWS_AT_ONCE])
+            some = sample.take(rows[begin : begin + _ROWS_AT_ONCE])
             by_chain = chains.by_chain(log_likelihoods(chains, some, every))
             parts.append(array_stats.loo(by_chain, chain_axis=0, draw_axis=1))
             advance(len(some.weights))

@@ -10,9 +10,9 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.margins import Margins
 from cogdiag.diagnostics.moments import rows_by_group, runs
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import has_design
+from cogdiag.results.fit import Fit
 from cogdiag.threads import blas_threads_for
+from cogdiag.uncertainty.sampling_design import has_design
 
 MOST_MOMENTS_PER_GROUP = 8_000
 MOST_MOMENTS = 16_000
@@ -65,7 +65,9 @@ def _refuse_large(fit: Fit, groups: list[Margins]) -> None:
             f"M2 would need {sum(sizes):,} moments; the limit is {MOST_MOMENTS_PER_GROUP:,} in a "
             f"group (126 items that are all taken together) and {MOST_MOMENTS:,} in all."
         )
-    n_classes = len(model.class_sets[1]) * (len(groups) if model.saturated_structure else 1)
+    n_classes = len(model.equivalence_classes) * (
+        1 if _share_parameters(fit, groups) else len(groups)
+    )
     if sum(sizes) * max(n_classes, model.n_item_params) > MOST_MOMENTS_BY_CLASSES:
         raise UnavailableError(
             f"M2 would need {sum(sizes):,} moments for each of {n_classes:,} classes and "
@@ -74,13 +76,19 @@ def _refuse_large(fit: Fit, groups: list[Margins]) -> None:
         )
 
 
+def _share_parameters(fit: Fit, groups: list[Margins]) -> bool:
+    """Whether the same parameters of the structure move every group's margins."""
+    columns = fit.model.structure.columns
+    return columns(groups[0].group) == columns(groups[-1].group)
+
+
 def _parameter_basis(fit: Fit, groups: list[Margins]) -> Floats:
     """Orthonormal columns that span the ways in which the parameters move the whitened margins."""
     items = _unit_columns(np.vstack([group.whiten(group.item_jacobian()) for group in groups]))
     structure = [group.whiten(group.structure_jacobian()) for group in groups]
-    if len(groups) == 1 or not fit.model.saturated_structure:
+    if _share_parameters(fit, groups):
         return _column_basis(np.hstack([items, _unit_columns(np.vstack(structure))]))
-    # A group's own proportions move only its own margins, so they are taken out group by group.
+    # A group's own parameters move only its own margins, so they are taken out group by group.
     own = [_column_basis(_unit_columns(each)) for each in structure]
     parts = np.split(items, np.cumsum([len(group) for group in groups[:-1]]))
     left = [part - basis @ (basis.T @ part) for part, basis in zip(parts, own, strict=True)]
@@ -145,7 +153,7 @@ def _corrected_for_design(value: float, df: int, batches: Iterator[Floats]) -> f
         gram += batch.T @ batch
     own = np.concatenate(lengths)
     excess = value - own.sum()
-    spread = np.vdot(gram, gram) - own @ own - excess**2 / (len(own) * (len(own) - 1))
-    if not spread > 1e-9 * (own @ own):
+    variance = np.vdot(gram, gram) - own @ own - excess**2 / (len(own) * (len(own) - 1))
+    if not variance > 1e-9 * (own @ own):
         raise UnavailableError("The clusters differ too little to give M2 a variance.")
-    return max(df + float(excess * np.sqrt(df / spread)), 0.0)
+    return max(df + float(excess * np.sqrt(df / variance)), 0.0)

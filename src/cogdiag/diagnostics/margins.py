@@ -8,14 +8,14 @@ from scipy.linalg import cholesky, solve_triangular
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.moments import (
-    distinct_patterns,
     mean_and_square,
     observed_sums,
     reaching_scores,
     runs,
 )
+from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.result import Fit
+from cogdiag.results.fit import Fit
 from cogdiag.threads import blas_threads_for
 
 # Sparse products pay where a pattern holds less than this share of all pairs of margins.
@@ -52,12 +52,14 @@ class Margins:
 
     @cached_property
     def _proportions(self) -> Floats:
-        set_of_class, _ = self.fit.model.class_sets
+        set_of_class = self.fit.model.equivalence_classes.of_class
         return np.bincount(set_of_class, self.fit.estimates.proportions[self.group]).astype(float)
 
     @cached_property
     def _reaching(self) -> Floats:
-        return reaching_scores(self.fit.estimates, self.group, self.fit.model.class_sets[1])
+        return reaching_scores(
+            self.fit.estimates, self.group, self.fit.model.equivalence_classes.firsts
+        )
 
     @cached_property
     def _item_moments(self) -> tuple[Floats, Floats]:
@@ -158,25 +160,34 @@ class Margins:
     def _mean_slopes(self) -> Iterator[tuple[int, slice, Floats]]:
         """For each step: its item, its parameters, and classes x the mean score's derivatives."""
         model, probabilities = self.fit.model, self.fit.estimates.probabilities
-        position_of_row, firsts, end = model.steps_of(self.group), model.class_sets[1], 0
+        position_of_row, firsts, end = (
+            model.steps_of(self.group),
+            model.equivalence_classes.firsts,
+            0,
+        )
         for block in (block for block in model.blocks if not block.fixed):
             columns = slice(end, end := end + len(block.terms))
             for step in block.steps:
                 if step.groups and self.group not in step.groups:
                     continue
-                cells = step.cells.start + model.cells.of_class[
+                latent_groups = step.latent_groups.start + model.latent_groups.of_class[
                     position_of_row[step.row], firsts
                 ].astype(int)
-                chances, n_later = probabilities[cells], model.q.max_scores[step.item] - step.score
+                success, n_later = (
+                    probabilities[latent_groups],
+                    model.q.max_scores[step.item] - step.score,
+                )
                 at_stake = self._reaching[step.row : step.row + n_later + 1].sum(axis=0)
-                slope = step.design.model.link.slope(chances) * at_stake / chances
-                yield step.item, columns, slope[:, None] * block.matrix[cells - block.cells.start]
+                slope = step.design.model.link.slope(success) * at_stake / success
+                yield (
+                    step.item,
+                    columns,
+                    slope[:, None] * block.matrix[latent_groups - block.latent_groups.start],
+                )
 
     def structure_jacobian(self) -> Floats:
-        """Margins x parameters: this group's own if the structure is saturated, else all."""
-        model = self.fit.model
-        if model.saturated_structure:
-            return self._by_class[:, 1:] - self._by_class[:, :1]
-        by_class = model.structure.jacobian(self.fit.estimates.structure_params, self.group)
-        by_set = np.array([np.bincount(model.class_sets[0], column) for column in by_class.T])
-        return self._by_class @ by_set.T
+        """Margins x the structure's parameters that this group depends on."""
+        model, params = self.fit.model, self.fit.estimates.structure_params
+        return model.structure.derivatives_of_means(
+            self._by_class, params, self.group, model.equivalence_classes
+        )

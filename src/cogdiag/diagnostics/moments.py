@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.arrays import Floats, Ints
 from cogdiag.data import QMatrix
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.result import Fit
+from cogdiag.results.fit import Calibration, Fit
 
 _ENTRIES_AT_ONCE = 2**20
 
@@ -30,23 +29,13 @@ def rows_by_group(fit: Fit) -> dict[int, Ints]:
     return {int(group): rows[groups == group] for group in np.flatnonzero(np.bincount(groups))}
 
 
-def distinct_patterns(flags: Flags) -> tuple[Flags, Ints]:
-    """The distinct rows, in an order set by their content, and which one each row is."""
-    if flags.all():
-        return flags[:1], np.zeros(len(flags), np.intp)
-    packed = np.ascontiguousarray(np.packbits(flags, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
-    _, examples, codes = np.unique(keys, return_index=True, return_inverse=True)
-    return flags[examples], codes
-
-
 def reaching_scores(calibration: Calibration, group: int, classes: slice | Ints) -> Floats:
     """Rows of the Q-matrix x classes: the probability of that step's score or a higher one."""
     model = calibration.model
-    chances = calibration.step_probabilities(classes)[model.steps_of(group)]
+    probabilities = calibration.step_probabilities(classes)[model.steps_of(group)]
     for row in np.flatnonzero(model.q.step_of_row > 1):
-        chances[row] *= chances[row - 1]
-    return chances
+        probabilities[row] *= probabilities[row - 1]
+    return probabilities
 
 
 def mean_and_square(q: QMatrix, reaching: Floats) -> tuple[Floats, Floats]:
@@ -73,8 +62,8 @@ class PairMoments(NamedTuple):
     @property
     def correlation(self) -> Floats:
         """NaN where either item does not vary."""
-        spread = np.sqrt(np.where(self.variance > 1e-12, self.variance, np.nan))
-        return (self.product - self.mean * self.mean.T) / (spread * spread.T)
+        sd = np.sqrt(np.where(self.variance > 1e-12, self.variance, np.nan))
+        return (self.product - self.mean * self.mean.T) / (sd * sd.T)
 
 
 def pair_moments(fit: Fit) -> tuple[Floats, PairMoments, PairMoments]:

@@ -7,7 +7,7 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.moments import rows_by_group, runs
 from cogdiag.diagnostics.one_ability import Maximum
-from cogdiag.estimation.result import Fit
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
 # Only weighs the pairs of items: the test holds its level whatever the true correlation.

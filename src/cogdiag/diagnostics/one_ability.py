@@ -13,11 +13,11 @@ from cogdiag.arrays import Flags, Floats
 from cogdiag.diagnostics.restricted import RestrictedModel
 from cogdiag.engine.squarem import Stopping
 from cogdiag.estimation.problem import Problem
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.undetermined import in_each_group
+from cogdiag.likelihood.undetermined import in_each_group
 from cogdiag.models.classes import Classes
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.links import expit, logit
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
 GRID = np.linspace(-5, 5, 40)
@@ -36,7 +36,7 @@ class Maximum(NamedTuple):
 class _GridModel(RestrictedModel):
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
-        lower = np.full(self.n_cells, _LEAST_PROBABILITY)
+        lower = np.full(self.n_latent_groups, _LEAST_PROBABILITY)
         return lower, 1 - lower
 
 
@@ -54,11 +54,11 @@ def one_ability(fit: Fit) -> Maximum:
     sample = replace(fit.sample, binary=binary, n_classes=len(GRID))
     n_taken = np.count_nonzero(binary >= 0, axis=0)
     rates = (np.count_nonzero(binary == 1, axis=0) + 0.5) / (n_taken + 1)
-    chances = expit(GRID + 1.2 * logit(rates)[:, None])
-    start = np.append(chances, _normal(np.zeros(model.n_groups), np.ones(model.n_groups)))
+    probabilities = expit(GRID + 1.2 * logit(rates)[:, None])
+    start = np.append(probabilities, _normal(np.zeros(model.n_groups), np.ones(model.n_groups)))
     problem = Problem(model, sample, fit.settings.n_threads)
-    summit = problem.climb(start, _STOPPING, feasible=True)
-    return Maximum(summit.objective, _n_identified(in_each_group(sample, binary >= 0)))
+    run = problem.run_em(start, _STOPPING, feasible=True)
+    return Maximum(run.objective, _n_identified(in_each_group(sample, binary >= 0)))
 
 
 def _n_identified(taken: Flags) -> int:

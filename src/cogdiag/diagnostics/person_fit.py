@@ -8,12 +8,12 @@ import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import require_count, takes
-from cogdiag.diagnostics.moments import distinct_patterns, reaching_scores, runs
+from cogdiag.diagnostics.moments import reaching_scores, runs
+from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.posterior import score
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import sample_of
+from cogdiag.likelihood.enumeration import Enumerated
+from cogdiag.likelihood.sample import sample_of
+from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 
 MOST_DRAWS_BY_CLASSES = 2**32
@@ -115,7 +115,7 @@ def _simulated_lz(
     drawn, _ = calibration.draw(np.full(count, group), rng)
     scores = np.where(seen[np.arange(count) * len(seen) // count], drawn.scores, np.int8(-1))
     sample = sample_of(calibration.model, replace(drawn, scores=scores))
-    return np.sort(_lz(calibration, group, scores, score(calibration, sample, n_threads=1).best))
+    return np.sort(_lz(calibration, group, scores, Enumerated(calibration, sample).summaries.best))
 
 
 def _lz(calibration: Calibration, group: int, scores: Ints, classes: Ints) -> Floats:
@@ -125,8 +125,8 @@ def _lz(calibration: Calibration, group: int, scores: Ints, classes: Ints) -> Fl
         gaps, variances = _log_terms(calibration, group, distinct)
         n_items, width = gaps.shape[1:]
         places = (codes * n_items * width + 1)[:, None] + np.arange(n_items) * width + scores[run]
-        spread = np.sqrt(variances.take(places).sum(axis=1))
-        lz[run] = gaps.take(places).sum(axis=1) / spread.clip(min=1e-6)
+        sd = np.sqrt(variances.take(places).sum(axis=1))
+        lz[run] = gaps.take(places).sum(axis=1) / sd.clip(min=1e-6)
     return lz
 
 
@@ -136,7 +136,7 @@ def _log_terms(calibration: Calibration, group: int, classes: Ints) -> tuple[Flo
     reaching = np.zeros((len(classes), len(q.items), q.max_scores.max() + 3))
     reaching[:, :, :2] = 1
     reaching[:, q.item_of_row, q.step_of_row + 1] = reaching_scores(calibration, group, classes).T
-    chances = reaching[:, :, :-1] - reaching[:, :, 1:]
-    logs = np.log(chances.clip(min=1e-300))
-    gaps = np.where(chances > 0, logs - (chances * logs).sum(axis=2, keepdims=True), 0)
-    return gaps, (chances > 0) * (chances * gaps**2).sum(axis=2, keepdims=True)
+    probabilities = reaching[:, :, :-1] - reaching[:, :, 1:]
+    logs = np.log(probabilities.clip(min=1e-300))
+    gaps = np.where(probabilities > 0, logs - (probabilities * logs).sum(axis=2, keepdims=True), 0)
+    return gaps, (probabilities > 0) * (probabilities * gaps**2).sum(axis=2, keepdims=True)

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cogdiag import display
 from cogdiag.arrays import Floats
 from cogdiag.checks import takes
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation import tables
 from cogdiag.estimation.convergence import r_hat_and_ess
-from cogdiag.estimation.prevalence import interval
-from cogdiag.estimation.respondents import level_labels
-from cogdiag.estimation.result import Fit
+from cogdiag.models import tables
+from cogdiag.models.tables import level_labels
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.prevalence_intervals import interval
 
 _HEADING = "Posterior means and 95% intervals, for the population that the respondents come from"
 _MOST_ROWS_SHOWN = 60
@@ -35,8 +36,8 @@ class PosteriorSummary:
     @cached_property
     def items(self) -> pd.DataFrame:
         """The success probability of each item and pattern."""
-        labels, cells = tables.cell_labels(self._fit.model)
-        return self._table(labels, self._fit.chains.draws.probabilities[:, cells])
+        labels, latent_groups = tables.pattern_labels(self._fit.model)
+        return self._table(labels, self._fit.chains.draws.probabilities[:, latent_groups])
 
     def coefficients(self, link: str | None = None) -> pd.DataFrame:
         """Each item's intercept, main effects and interactions.
@@ -72,20 +73,20 @@ class PosteriorSummary:
     @cached_property
     def structure(self) -> pd.DataFrame | None:
         """The parameters of the structure; None if it is saturated."""
-        if self._fit.model.saturated_structure:
+        if not self._fit.model.structure.terms():
             return None
         labels = {"parameter": tables.structure_names(self._fit.model)}
         return self._table(labels, self._fit.chains.draws.structure_params)
 
     def to_dict(self) -> dict[str, Any]:
         """The tables as lists of records, ready for JSON."""
-        return {name.lower(): tables.as_records(table) for name, table in self._tables().items()}
+        return {name.lower(): display.as_records(table) for name, table in self._tables().items()}
 
     def __repr__(self) -> str:
         parts = [_HEADING]
         for name, table in self._tables().items():
             shown = table.assign(ess=table["ess"].map("{:,.0f}".format, na_action="ignore"))
-            parts.append(f"{name}\n{tables.as_text(shown, _MOST_ROWS_SHOWN)}")
+            parts.append(f"{name}\n{display.as_text(shown, _MOST_ROWS_SHOWN)}")
         return "\n\n".join(parts)
 
     def _tables(self) -> dict[str, pd.DataFrame]:

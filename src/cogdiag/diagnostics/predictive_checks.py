@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogdiag import progress
+from cogdiag import display, progress
 from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import require_count, takes
 from cogdiag.diagnostics.posterior_summary import require_bayesian
 from cogdiag.errors import LimitError
-from cogdiag.estimation import tables
-from cogdiag.estimation.bootstrap import simulated
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.prevalence import interval
-from cogdiag.estimation.result import Fit
+from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import map_in_threads, one_blas_thread
+from cogdiag.uncertainty.bootstrap import simulated
+from cogdiag.uncertainty.prevalence_intervals import interval
 
 MOST_STATISTICS = 2**26
 _PAIRS_SHOWN = 5
@@ -52,7 +50,7 @@ class PredictiveChecks:
     def to_dict(self) -> dict[str, Any]:
         """The tables as lists of records, ready for JSON."""
         names = "overall", "items", "pairs", "totals"
-        found = {name: tables.as_records(getattr(self, name)) for name in names}
+        found = {name: display.as_records(getattr(self, name)) for name in names}
         return {"replicates": self.replicates, **found}
 
     def __repr__(self) -> str:
@@ -60,9 +58,9 @@ class PredictiveChecks:
         worst = self.pairs.loc[gaps.nlargest(_PAIRS_SHOWN).index]
         return (
             f"Posterior predictive checks, {self.replicates:,} replicates (a small p is misfit)\n"
-            f"{tables.as_text(self.overall)}\n\n"
+            f"{display.as_text(self.overall)}\n\n"
             "The covariances that the model misses most (p is near 1 where it expects too much)\n"
-            f"{tables.as_text(worst)}"
+            f"{display.as_text(worst)}"
         )
 
 
@@ -95,13 +93,7 @@ def predictive_checks(fit: Fit, replicates: int = 400, seed: int = 0) -> Predict
     with progress.task("Posterior predictive checks", replicates) as advance:
 
         def replicate(number: int) -> list[Floats]:
-            at = picks[number]
-            params = chains.draws.structure_params[at]
-            if fit.model.saturated_structure:
-                params = chains.proportions[at].ravel().astype(float)
-            drawn = replace(
-                fit, estimates=Calibration(fit.model, chains.draws.probabilities[at], params)
-            )
+            drawn = replace(fit, estimates=Calibration.of(chains.parameters(picks[number])))
             responses = simulated(drawn, np.random.default_rng([seed, number]))
             advance(1)
             own = np.ones(fit.n) if responses.weights is None else responses.weights

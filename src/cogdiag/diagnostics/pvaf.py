@@ -9,9 +9,9 @@ import numpy as np
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.diagnostics.class_counts import ClassCounts, class_counts
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.result import Fit
 from cogdiag.models.classes import Classes
 from cogdiag.models.model import Model
+from cogdiag.results.fit import Fit
 
 MOST_GROUPS = 3**12  # over all candidates together
 _ENTRIES_AT_ONCE = 2**17

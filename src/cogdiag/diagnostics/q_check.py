@@ -155,7 +155,7 @@ def _profile_sets(
         n_profiles = len(classes) if classes.hierarchy else n_profiles
         return n_profiles, n_profiles, ()
     sets: dict[int, list[str]] = {}
-    set_of_class = model.class_sets[0].tolist()
+    set_of_class = model.equivalence_classes.of_class.tolist()
     for at in classes.display_order.tolist():
         sets.setdefault(set_of_class[at], []).append(classes.labels[at])
     return len(classes), len(sets), tuple(tuple(each) for each in sets.values() if len(each) > 1)

@@ -13,10 +13,10 @@ import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.pvaf import Candidates
-from cogdiag.estimation.posterior import part_of, posteriors
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sampling_design import count_clusters, has_design
-from cogdiag.estimation.score_products import DistinctRows, distinct_rows
+from cogdiag.likelihood.enumeration import Enumerated
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.gradient_products import DistinctRows, distinct_rows
+from cogdiag.uncertainty.sampling_design import count_clusters, has_design
 
 LEAST_BAYES_FACTOR = 3
 MOST_ATTRIBUTES = 8  # in a vector that is weighed
@@ -24,7 +24,7 @@ MOST_ATTRIBUTES = 8  # in a vector that is weighed
 # parameter, evidence counts half. Set by simulation, as is the least Bayes factor.
 _RESPONDENTS_FOR_HALF = 3
 # A fitted probability nearer than this to 0 or 1 would give single responses too much weight.
-_LEAST_CHANCE = 0.08
+_LEAST_PROBABILITY = 0.08
 _SD_OF_ENDS = 0.15
 # Forms of an item: the power of the share mastered by which success rises (DINO, three gradual
 # ones, DINA, and a loose one), and the spread around that of attributes' effects and of groups.
@@ -87,9 +87,9 @@ def _weigh(fit: Fit, vectors: Mapping[int, Ints]) -> dict[int, Floats]:
     """The log marginal likelihoods of some rows' vectors, up to a constant for each row."""
     regressions = {row: _Regression(fit, row, each) for row, each in vectors.items()}
     rows = distinct_rows(fit)
-    for run, posterior in posteriors(fit.estimates, rows.sample):
+    for run, posterior in Enumerated(fit.estimates, rows.sample).runs():
         clusters = None if rows.clusters is None else rows.clusters[run]
-        part = DistinctRows(part_of(rows.sample, run), rows.squares[run], clusters)
+        part = DistinctRows(rows.sample.take(run), rows.squares[run], clusters)
         for regression in regressions.values():
             regression.add(part, posterior)
     return {row: regression.log_evidence() for row, regression in regressions.items()}
@@ -101,10 +101,10 @@ class _Regression:
     def __init__(self, fit: Fit, row: int, vectors: Ints) -> None:
         model, values = fit.model, fit.estimates
         self._steps = np.array([model.steps_of(group)[row] for group in range(model.n_groups)])
-        own = [values.probabilities[model.steps[at].cells] for at in self._steps]
+        own = [values.probabilities[model.steps[at].latent_groups] for at in self._steps]
         self._ends = np.mean([each[[0, -1]] for each in own], axis=0)
-        chances = np.array(own).take(model.cells.of_class[self._steps[0]], axis=1)
-        self._inverse_likelihoods = 1 / np.stack([1 - chances, chances])
+        probabilities = np.array(own).take(model.latent_groups.of_class[self._steps[0]], axis=1)
+        self._inverse_likelihoods = 1 / np.stack([1 - probabilities, probabilities])
         self._groups = [_groups_of(vector, model.classes.profiles) for vector in vectors]
         self._sizes = np.count_nonzero(vectors, axis=1).tolist()
         edges = np.cumsum([0, *(2**size for size in self._sizes)])
@@ -123,15 +123,15 @@ class _Regression:
         masses = others @ self._membership()
         likelihoods = 1 / masses[:, self._columns[0]].sum(axis=1)
         masses *= likelihoods[:, None]
-        steady = likelihoods.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        steady = likelihoods.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         precisions = 1 / (steady * (1 - steady))
         self._totals += (weights * precisions * responses) @ masses
         weighted = masses.T * (weights * precisions)
         for products, columns in zip(self._products, self._columns, strict=True):
             products += weighted[columns] @ masses[:, columns]
         if self._design:
-            scores = masses * ((2 * responses - 1) * (1 - likelihoods) * precisions)[:, None]
-            self._design.add(scores, rows, taken)
+            gradients = masses * ((2 * responses - 1) * (1 - likelihoods) * precisions)[:, None]
+            self._design.add(gradients, rows, taken)
 
     def _membership(self) -> Floats:
         """Classes x all vectors' groups. With many classes it is too large to keep for each row."""
@@ -152,7 +152,7 @@ class _Regression:
 
 
 class _DesignEffect:
-    """How much more the scores vary under the weights and clusters than in a simple sample."""
+    """How much more the gradients vary under the weights and clusters than in a simple sample."""
 
     def __init__(self, fit: Fit, n_columns: int) -> None:
         self._n_clusters = count_clusters(fit)
@@ -160,17 +160,17 @@ class _DesignEffect:
         self._total, self._carried = np.zeros((2, n_columns))
         self._last_cluster = -1  # which may go on in the next run
 
-    def add(self, scores: Floats, rows: DistinctRows, taken: Ints) -> None:
-        squares, weights = np.einsum("ij,ij->i", scores, scores), rows.sample.weights[taken]
+    def add(self, gradients: Floats, rows: DistinctRows, taken: Ints) -> None:
+        squares, weights = np.einsum("ij,ij->i", gradients, gradients), rows.sample.weights[taken]
         self._simple += weights @ squares
         self._weighted += rows.squares[taken] @ squares
         if rows.clusters is not None:
             clusters = np.append(self._last_cluster, rows.clusters[taken])
-            parts = np.vstack([self._carried, scores * weights[:, None]])
+            parts = np.vstack([self._carried, gradients * weights[:, None]])
             totals = np.add.reduceat(parts, np.flatnonzero(np.diff(clusters, prepend=-2)))
             self._between += (totals[:-1] ** 2).sum()
             self._carried, self._last_cluster = totals[-1], clusters[-1]
-            self._total += weights @ scores
+            self._total += weights @ gradients
 
     @property
     def value(self) -> float:
@@ -186,10 +186,10 @@ def _log_marginal(totals: Floats, products: Floats, size: int, ends: Floats) -> 
     rises, covariances = _prior(size)
     means = ends[0] + (ends[1] - ends[0]) * rises
     slopes = totals - means @ products
-    spread = np.eye(len(totals)) + covariances @ products
-    moves = np.linalg.solve(spread, covariances @ slopes[..., None])[..., 0]
+    inflation = np.eye(len(totals)) + covariances @ products
+    moves = np.linalg.solve(inflation, covariances @ slopes[..., None])[..., 0]
     doubled = (means * (totals + slopes) + slopes * moves).sum(axis=1)
-    logs = (doubled - np.linalg.slogdet(spread)[1]) / 2
+    logs = (doubled - np.linalg.slogdet(inflation)[1]) / 2
     return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
 
 

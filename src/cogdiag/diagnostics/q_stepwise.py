@@ -1,7 +1,7 @@
 """The stepwise Wald search for each row's q-vector (Ma and de la Torre, 2020).
 
 A *trial* is a row of the Q-matrix with another vector. Its probabilities come from the fit's
-posteriors, and their covariance from its scores in place of the row's own.
+posteriors, and their covariance from its gradients in place of the row's own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,16 +13,16 @@ from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.diagnostics.class_counts import ClassCounts
 from cogdiag.diagnostics.pvaf import Candidates
 from cogdiag.diagnostics.wald import wald_test
-from cogdiag.engine.tiles import Cells
+from cogdiag.engine.tiles import LatentGroups
 from cogdiag.errors import UnavailableError
-from cogdiag.estimation.covariance import Covariance, invert
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.row_scores import RowScores, TrialSteps
-from cogdiag.estimation.sampling_design import count_clusters
-from cogdiag.estimation.score_products import score_products
 from cogdiag.models.model import LEAST_PROBABILITY, Model
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.covariance import Covariance, invert
+from cogdiag.uncertainty.gradient_products import gradient_products
+from cogdiag.uncertainty.row_gradients import RowGradients, TrialSteps
+from cogdiag.uncertainty.sampling_design import count_clusters
 
-MOST_CELLS = 2_048
+MOST_LATENT_GROUPS = 2_048
 _LEVEL = 0.05
 _LEAST_RESPONDENTS = 0.01
 _COLUMNS_AT_ONCE = 512
@@ -39,11 +39,11 @@ class _Trial:
         code_of_class = held @ 2 ** np.arange(len(self.attributes))
         right, answered = (np.bincount(code_of_class, each[row]) for each in counts[:2])
         self.codes = np.flatnonzero(answered >= _LEAST_RESPONDENTS)
-        chances = right[self.codes] / answered[self.codes]
-        self.chances = chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-        cell_of_code = np.full(len(answered), len(self.codes))
-        cell_of_code[self.codes] = np.arange(len(self.codes))
-        self.cell_of_class = cell_of_code[code_of_class]
+        probabilities = right[self.codes] / answered[self.codes]
+        self.probabilities = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        latent_group_of_code = np.full(len(answered), len(self.codes))
+        latent_group_of_code[self.codes] = np.arange(len(self.codes))
+        self.latent_group_of_class = latent_group_of_code[code_of_class]
 
     def p_value(self, attribute: int, covariance: Covariance) -> float:
         """That the attribute makes no difference; NaN if no two groups differ in it alone."""
@@ -53,15 +53,15 @@ class _Trial:
         contrasts = contrasts[contrasts.sum(axis=1) == 0]
         if not len(contrasts):
             return np.nan
-        return wald_test(contrasts @ self.chances, covariance.of(contrasts)).p
+        return wald_test(contrasts @ self.probabilities, covariance.of(contrasts)).p
 
 
 def stepwise_wald(fit: Fit, candidates: Candidates, allowed: Flags, cutoff: float) -> Ints:
     """The position among `candidates` of each row's vector."""
-    if fit.model.n_cells > MOST_CELLS:
+    if fit.model.n_latent_groups > MOST_LATENT_GROUPS:
         raise UnavailableError(
-            f"The stepwise Wald method handles {MOST_CELLS:,} item probabilities, and this model "
-            f'has {fit.model.n_cells:,}. Use method="pvaf".'
+            f"The stepwise Wald method handles {MOST_LATENT_GROUPS:,} item probabilities, and "
+            f'this model has {fit.model.n_latent_groups:,}. Use method="pvaf".'
         )
     vectors, sizes, profiles = candidates.vectors, candidates.sizes, fit.model.classes.profiles
     fewest = np.where(allowed, sizes, sizes.max()).min(axis=1, keepdims=True)
@@ -109,28 +109,30 @@ def _covariances(fit: Fit, trials: list[_Trial]) -> Iterator[Covariance]:
     if not trials:
         return
     model, n_clusters = fit.model, count_clusters(fit)
-    n_cells, row_of_cell = model.n_cells, np.full(model.n_cells, -1)
+    n_latent_groups, row_of_latent_group = model.n_latent_groups, np.full(model.n_latent_groups, -1)
     for block in (block for block in model.blocks if not block.fixed):
-        row_of_cell[block.cells] = block.steps[0].row
+        row_of_latent_group[block.latent_groups] = block.steps[0].row
     size = max(_COLUMNS_AT_ONCE // max(max(len(trial.codes) for trial in trials), 1), 1)
     for batch in (trials[begin : begin + size] for begin in range(0, len(trials), size)):
         steps = _trial_steps(model, batch)
-        bread, meat = score_products(fit, RowScores(fit.estimates, trials=steps))
-        inverse = _ridge_inverse(bread[:n_cells, :n_cells], row_of_cell >= 0)
-        for trial, first in zip(batch, steps.cells.first[:-1], strict=True):
-            own = n_cells + first + np.arange(len(trial.codes))
-            replaced = np.flatnonzero(row_of_cell == trial.row)
-            # Regress the trial's scores on those of the other items: what is left informs it.
-            slopes, tied = inverse @ bread[:n_cells, own], inverse[:, replaced]
+        bread, meat = gradient_products(fit, RowGradients(fit.estimates, trials=steps))
+        inverse = _ridge_inverse(
+            bread[:n_latent_groups, :n_latent_groups], row_of_latent_group >= 0
+        )
+        for trial, first in zip(batch, steps.latent_groups.first[:-1], strict=True):
+            own = n_latent_groups + first + np.arange(len(trial.codes))
+            replaced = np.flatnonzero(row_of_latent_group == trial.row)
+            # Regress the trial's gradients on those of the other items: what is left informs it.
+            slopes, tied = inverse @ bread[:n_latent_groups, own], inverse[:, replaced]
             slopes -= tied @ np.linalg.solve(tied[replaced], slopes[replaced])
             left = _left_over(bread, own, slopes)
             yield invert(left, None if meat is None else _left_over(meat, own, slopes), n_clusters)
 
 
 def _left_over(products: Floats, own: Ints, slopes: Floats) -> Floats:
-    n_cells = len(slopes)
-    cross = products[own, :n_cells] @ slopes
-    explained = slopes.T @ products[:n_cells, :n_cells] @ slopes
+    n_latent_groups = len(slopes)
+    cross = products[own, :n_latent_groups] @ slopes
+    explained = slopes.T @ products[:n_latent_groups, :n_latent_groups] @ slopes
     return products[own[:, None], own] - cross - cross.T + explained
 
 
@@ -141,9 +143,11 @@ def _ridge_inverse(products: Floats, free: Flags) -> Floats:
 
 
 def _trial_steps(model: Model, trials: Sequence[_Trial]) -> TrialSteps:
-    """A step per trial. The groups that nobody is in share a last cell, which goes unused."""
+    """A step per trial. Latent groups that nobody is in are joined in a last, unused one."""
     first = np.cumsum([0, *(len(each.codes) + 1 for each in trials)])
-    chances = np.concatenate([np.append(each.chances, 0.5) for each in trials])
+    probabilities = np.concatenate([np.append(each.probabilities, 0.5) for each in trials])
     steps = np.column_stack([model.steps_of(group) for group in range(model.n_groups)])
-    cells = Cells(np.array([each.cell_of_class for each in trials], np.uint16), first)
-    return TrialSteps(cells, frozen(chances), steps[[each.row for each in trials]])
+    latent_groups = LatentGroups(
+        np.array([each.latent_group_of_class for each in trials], np.uint16), first
+    )
+    return TrialSteps(latent_groups, frozen(probabilities), steps[[each.row for each in trials]])

@@ -12,9 +12,9 @@ from cogdiag.diagnostics.pvaf import Candidates, candidates_of
 from cogdiag.diagnostics.q_evidence import MOST_ATTRIBUTES, search_by_evidence
 from cogdiag.diagnostics.q_stepwise import stepwise_wald
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.result import Fit
 from cogdiag.models.links import expit
 from cogdiag.models.model import Model
+from cogdiag.results.fit import Fit
 
 _MOST_ROUNDS = 150
 
@@ -38,8 +38,11 @@ class Rules:
         """The given cut-off, or the one that Najera, Sorrel and Abad (2019) predict to be best."""
         if self.cutoff != "auto":
             return self.cutoff
-        chances, first = fit.estimates.probabilities, fit.model.cells.first
-        quality, n_rows = np.mean(chances[first[1:] - 1] - chances[first[:-1]]), len(self.locked)
+        probabilities, first = fit.estimates.probabilities, fit.model.latent_groups.first
+        quality, n_rows = (
+            np.mean(probabilities[first[1:] - 1] - probabilities[first[:-1]]),
+            len(self.locked),
+        )
         slopes = np.array([-0.40451408, 0.00048404851, 2.86675701, -0.003315556])
         # The regression goes to one as N grows, where no vector but the full one could pass.
         return min(float(expit(slopes @ [1, fit.n, quality, n_rows])), 0.99)

@@ -17,15 +17,15 @@ from cogdiag.diagnostics.pvaf import Candidates, candidates_of, require_feasible
 from cogdiag.diagnostics.q_suggestions import METHODS, Rules, refitted
 from cogdiag.diagnostics.wald import require_maximum_likelihood
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.bootstrap import replicate, resampled
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import sample_of
-from cogdiag.estimation.undetermined import in_each_group
+from cogdiag.likelihood.sample import sample_of
+from cogdiag.likelihood.undetermined import in_each_group
 from cogdiag.models.classes import profile_labels, profile_order
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
+from cogdiag.uncertainty.bootstrap import replicate, resampled
 
 _FEW_PER_CLASS = 20
 _FEW_FOR_EVIDENCE = 500
@@ -224,7 +224,9 @@ def _check_options(method: str, cutoff: object, bootstrap: int, seed: int) -> No
 def _saturated(fit: Fit) -> Fit:
     require_maximum_likelihood(fit, "The stepwise Wald method")
     designs = (block.steps[0].design for block in fit.model.blocks if not block.fixed)
-    if all(design.free_cells and design.n_cells == len(design.patterns) for design in designs):
+    if all(
+        design.is_saturated and design.n_latent_groups == len(design.patterns) for design in designs
+    ):
         return fit.unconstrained
     return refitted(fit, replace(fit.model.with_item_model(ITEM_MODELS["gdina"]), monotone=False))
 

@@ -17,7 +17,7 @@ from cogdiag.diagnostics.effective_sizes import effective_sizes
 from cogdiag.diagnostics.moments import PairMoments, pair_moments
 from cogdiag.diagnostics.wald import holm
 from cogdiag.errors import InputError
-from cogdiag.estimation.result import Fit
+from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
 _LEVEL = 0.05

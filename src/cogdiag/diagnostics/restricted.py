@@ -1,11 +1,13 @@
-"""Models that a diagnostic climbs only for their likelihood, with its own rule for the classes."""
+"""Models that a diagnostic fits only for their likelihood, with its own rule for the classes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from cogdiag.arrays import Floats
+from cogdiag.models.equivalence import EquivalenceClasses
 from cogdiag.models.model import Model
+from cogdiag.models.structures.base import Mixture
 from cogdiag.models.structures.saturated import Saturated
 
 Rule = Callable[[Floats], Floats]
@@ -16,13 +18,16 @@ class _RuledProportions(Saturated):
 
     rule: Rule
 
+    def mixture(self, equivalence: EquivalenceClasses) -> Mixture:
+        return Mixture(self, equivalence)
+
     def update(self, params: Floats, sizes: Floats) -> Floats:
         return self.rule(sizes).ravel().clip(*self.bounds())
 
 
 @dataclass(frozen=True, eq=False)
 class RestrictedModel(Model):
-    """A model for `Problem.climb`, whose structure's parameters are the class proportions.
+    """A model for `Problem.run_em`, whose structure's parameters are the class proportions.
 
     Attributes
     ----------
@@ -36,6 +41,6 @@ class RestrictedModel(Model):
     @cached_property
     def structure(self) -> Saturated:
         """The proportions, kept to the rule."""
-        structure = _RuledProportions(self.classes, self.n_groups)
+        structure = _RuledProportions(self.structure_name, self.classes, self.n_groups)
         structure.rule = self.rule
         return structure

@@ -7,12 +7,12 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.covariance import MOST_DRIFT, Covariance
-from cogdiag.estimation.result import Fit
 from cogdiag.models.model import Model
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.covariance import MOST_NULL_SHARE, Covariance
 
 
-class Outcome(NamedTuple):
+class ChiSquare(NamedTuple):
     """One test. Without a valid statistic it has NaN, and the reason."""
 
     statistic: float
@@ -21,35 +21,35 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
-def untestable(reason: str) -> Outcome:
+def untestable(reason: str) -> ChiSquare:
     """The outcome of a test that cannot be made."""
-    return Outcome(nan, 0, nan, reason)
+    return ChiSquare(nan, 0, nan, reason)
 
 
-def chi_square(statistic: float, df: int) -> Outcome:
+def chi_square(statistic: float, df: int) -> ChiSquare:
     """A statistic with its chi-square p-value."""
     from scipy.special import chdtrc
 
     if statistic < 0:
         return untestable("the larger model fits worse")
-    return Outcome(statistic, df, float(chdtrc(df, statistic)))
+    return ChiSquare(statistic, df, float(chdtrc(df, statistic)))
 
 
-def wald_test(contrasts: Floats, covariance: Covariance) -> Outcome:
+def wald_test(contrasts: Floats, covariance: Covariance) -> ChiSquare:
     """Test that `contrasts` are zero. Only those combinations that are identified count.
 
     With clusters the p-value comes from Hotelling's F, which allows for their number.
     """
-    total = covariance.matrix + covariance.drift @ covariance.drift.T
+    total = covariance.matrix + covariance.null_space @ covariance.null_space.T
     scale = np.sqrt(total.diagonal().clip(min=1e-300))[:, None]
     values, vectors = np.linalg.eigh(total / scale / scale.T)
     varying = values > 1e-13
     whitening = (vectors[:, varying] / np.sqrt(values[varying]) / scale).T
     standard = whitening @ contrasts
-    if covariance.drift.size:
-        drift = whitening @ covariance.drift
-        shares, directions = np.linalg.eigh(drift @ drift.T)
-        standard = standard @ directions[:, shares < MOST_DRIFT]
+    if covariance.null_space.size:
+        null_space = whitening @ covariance.null_space
+        shares, directions = np.linalg.eigh(null_space @ null_space.T)
+        standard = standard @ directions[:, shares < MOST_NULL_SHARE]
     statistic, df, n_clusters = float(standard @ standard), len(standard), covariance.n_clusters
     if not df:
         return untestable("not identified")
@@ -60,7 +60,7 @@ def wald_test(contrasts: Floats, covariance: Covariance) -> Outcome:
     from scipy.special import fdtrc
 
     ratio = statistic / df * (n_clusters - df) / (n_clusters - 1)
-    return Outcome(statistic, df, float(fdtrc(df, n_clusters - df, ratio)))
+    return ChiSquare(statistic, df, float(fdtrc(df, n_clusters - df, ratio)))
 
 
 def holm(p: Floats) -> Floats:

@@ -22,15 +22,15 @@ class Anderson:
         self._steps: deque[tuple[Floats, Floats]] = deque(maxlen=_STEPS_REMEMBERED)
         self._aiming = True
 
-    def advance(self, ascent: squarem.Ascent, objective: float) -> int:
+    def advance(self, state: squarem.EMState, objective: float) -> int:
         """As `squarem.advance`. After a leap of ours that failed, the next is SQUAREM's own."""
-        self._steps.append((ascent.updated.copy(), ascent.updated - ascent.point))
-        now = ascent.progress[0]
+        self._steps.append((state.updated.copy(), state.updated - state.point))
+        now = state.progress[0]
         if now["phase"] == squarem.LANDED:
             self._aiming = objective >= now["objective"] or not self._aiming
-        status = squarem.advance(ascent, objective)
+        status = squarem.advance(state, objective)
         if status == squarem.RUNNING and now["phase"] == squarem.LEAP and self._aiming:
             results, moves = np.array(self._steps).transpose(1, 2, 0)
             mix = np.linalg.lstsq(np.diff(moves), moves[:, -1], rcond=1e-8)[0]
-            squarem.aim(ascent, results[:, -1] - np.diff(results) @ mix)
+            squarem.aim(state, results[:, -1] - np.diff(results) @ mix)
         return status

@@ -14,7 +14,7 @@ from cogdiag.engine.compiling import inlined, routine
 from cogdiag.engine.estep import fill_joint
 from cogdiag.engine.lanes import NARROW, add, load, multiply, narrow, store, total
 from cogdiag.engine.rows import Rows
-from cogdiag.engine.tiles import Cells, Tile, fill_tile, fold_tile
+from cogdiag.engine.tiles import LatentGroups, Tile, fill_tile, fold_tile
 
 
 class Respondents(NamedTuple):
@@ -25,7 +25,7 @@ class Respondents(NamedTuple):
     weights: Floats
 
 
-class Seating(NamedTuple):
+class Membership(NamedTuple):
     """Who is in which class, and the counts that follow from that."""
 
     classes: Ints  # per respondent
@@ -56,37 +56,37 @@ class Equivalents(NamedTuple):
 
 
 @routine
-def count_all(people: Respondents, cells: Cells, seating: Seating) -> None:
+def count_all(people: Respondents, latent_groups: LatentGroups, membership: Membership) -> None:
     """Fill the empty sizes and counts from the respondents' classes."""
-    for row, joined in enumerate(seating.classes):
-        seating.sizes[people.groups[row], joined] += people.weights[row]
+    for row, joined in enumerate(membership.classes):
+        membership.sizes[people.groups[row], joined] += people.weights[row]
         for step, answer in enumerate(people.binary[row]):
             if answer >= 0:
-                cell = cells.first[step] + cells.of_class[step, joined]
-                seating.counts[2 * cell + answer] += people.weights[row]
+                latent_group = latent_groups.first[step] + latent_groups.of_class[step, joined]
+                membership.counts[2 * latent_group + answer] += people.weights[row]
 
 
 @inlined
-def _leave(people: Respondents, seating: Seating, row: int) -> None:
-    group, old = np.uint32(people.groups[row]), np.uint32(seating.classes[row])
-    seating.sizes[group, old] = max(seating.sizes[group, old] - people.weights[row], 0.0)
+def _leave(people: Respondents, membership: Membership, row: int) -> None:
+    group, old = np.uint32(people.groups[row]), np.uint32(membership.classes[row])
+    membership.sizes[group, old] = max(membership.sizes[group, old] - people.weights[row], 0.0)
 
 
 @inlined
-def _join(people: Respondents, seating: Seating, row: int, new: int) -> None:
-    seating.classes[row] = new
-    seating.sizes[np.uint32(people.groups[row]), np.uint32(new)] += people.weights[row]
+def _join(people: Respondents, membership: Membership, row: int, new: int) -> None:
+    membership.classes[row] = new
+    membership.sizes[np.uint32(people.groups[row]), np.uint32(new)] += people.weights[row]
 
 
 @inlined
 def _move_answers(
-    people: Respondents, cells: Cells, counts: Floats, row: int, old: int, new: int
+    people: Respondents, latent_groups: LatentGroups, counts: Floats, row: int, old: int, new: int
 ) -> None:
     for step, answer in enumerate(people.binary[row]):
         if answer >= 0:
-            first = 2 * cells.first[step] + answer
-            counts[first + 2 * cells.of_class[step, old]] -= people.weights[row]
-            counts[first + 2 * cells.of_class[step, new]] += people.weights[row]
+            first = 2 * latent_groups.first[step] + answer
+            counts[first + 2 * latent_groups.of_class[step, old]] -= people.weights[row]
+            counts[first + 2 * latent_groups.of_class[step, new]] += people.weights[row]
 
 
 @routine
@@ -94,30 +94,30 @@ def draw_among_all(
     rng: Generator,
     people: Respondents,
     rows: Rows,
-    cells: Cells,
+    latent_groups: LatentGroups,
     point: Floats,
     tile: Tile,
     base: Floats,
     pull: float,
-    seating: Seating,
+    membership: Membership,
 ) -> None:
     """Draw from the E-step's likelihoods, and count as it does, in one tile.
 
     The class proportions in `point` are ones.
     """
-    fill_tile(rows, cells, point, tile, 0)
-    joint, running, pulls = tile.joint, seating.running, narrow(pull)
-    n_classes, n_vectors = cells.of_class.shape[1], tile.width // NARROW
+    fill_tile(rows, latent_groups, point, tile, 0)
+    joint, running, pulls = tile.joint, membership.running, narrow(pull)
+    n_classes, n_vectors = latent_groups.of_class.shape[1], tile.width // NARROW
     for at in range(len(tile.sums)):
         tile.sums[at] = 0.0
     for row in range(len(people.weights)):
         uniform = rng.random()
         fill_joint(rows, row, tile)
-        _leave(people, seating, row)
+        _leave(people, membership, row)
         first, mass = people.groups[row] * base.shape[1], 0.0
         for vector in range(n_vectors):
             lane = vector * NARROW
-            sizes = multiply(load(seating.sizes, first + lane, pulls), pulls)
+            sizes = multiply(load(membership.sizes, first + lane, pulls), pulls)
             weights = add(load(base, first + lane, pulls), sizes)
             masses = multiply(load(joint, lane, pulls), weights)
             store(joint, lane, masses)
@@ -133,13 +133,13 @@ def draw_among_all(
             target -= joint[np.uint32(lane + offset)]
             new += target > 0.0
         new = min(new, n_classes - 1)
-        _join(people, seating, row, new)
+        _join(people, membership, row, new)
         for at in range(rows.first_leaf[row], rows.first_leaf[row + 1]):
             leaf = rows.leaves[np.uint32(at)]
             tile.sums[np.uint64(leaf * tile.width + new)] += people.weights[row]
-    for at in range(len(seating.counts)):
-        seating.counts[at] = 0.0
-    fold_tile(rows, cells, tile, 0, seating.counts)
+    for at in range(len(membership.counts)):
+        membership.counts[at] = 0.0
+    fold_tile(rows, latent_groups, tile, 0, membership.counts)
 
 
 @inlined
@@ -158,35 +158,37 @@ def draw_by_attribute(
     rng: Generator,
     people: Respondents,
     near: Neighbours,
-    cells: Cells,
+    latent_groups: LatentGroups,
     point: Floats,
     base: Floats,
     pull: float,
-    seating: Seating,
+    membership: Membership,
 ) -> None:
     """Try another level of each attribute in turn, at a cost that does not grow with classes."""
     for row in range(len(people.weights)):
-        _leave(people, seating, row)
-        now, group = seating.classes[row], people.groups[row]
+        _leave(people, membership, row)
+        now, group = membership.classes[row], people.groups[row]
         for k in range(len(near.levels)):
             level = near.profiles[now, k]
             other = (level + 1 + int(rng.random() * (near.levels[k] - 1))) % near.levels[k]
             new = _class_with_key(near, near.keys[now] + (other - level) * near.multipliers[k])
             if new < 0:
                 continue
-            odds = base[group, new] + pull * seating.sizes[group, new]
-            odds /= base[group, now] + pull * seating.sizes[group, now]
+            odds = base[group, new] + pull * membership.sizes[group, new]
+            odds /= base[group, now] + pull * membership.sizes[group, now]
             for step in near.steps[near.first_step[k] : near.first_step[k + 1]]:
-                answer, first = people.binary[row, step], cells.first[step]
+                answer, first = people.binary[row, step], latent_groups.first[step]
                 if answer >= 0:
-                    after = point[first + cells.of_class[step, new]] + answer - 1
-                    odds *= after / (point[first + cells.of_class[step, now]] + answer - 1)
+                    after = point[first + latent_groups.of_class[step, new]] + answer - 1
+                    odds *= after / (point[first + latent_groups.of_class[step, now]] + answer - 1)
             # Barker's rule: Metropolis's would flip an attribute that nothing bears on every time.
             if rng.random() * (1.0 + 1.0 / odds) < 1.0:
                 now = new
-        if now != seating.classes[row]:
-            _move_answers(people, cells, seating.counts, row, seating.classes[row], now)
-        _join(people, seating, row, now)
+        if now != membership.classes[row]:
+            _move_answers(
+                people, latent_groups, membership.counts, row, membership.classes[row], now
+            )
+        _join(people, membership, row, now)
 
 
 @routine
@@ -196,20 +198,20 @@ def redraw_equivalents(
     equal: Equivalents,
     base: Floats,
     pull: float,
-    seating: Seating,
+    membership: Membership,
 ) -> None:
     """Split each set of equivalent classes afresh. Row by row, the split would only creep."""
     for row in range(len(people.weights)):
-        _leave(people, seating, row)
+        _leave(people, membership, row)
     for row in range(len(people.weights)):
-        now, group = seating.classes[row], people.groups[row]
+        now, group = membership.classes[row], people.groups[row]
         members, mass = equal.members[equal.begins[now] : equal.ends[now]], 0.0
         for each in members:
-            mass += base[group, each] + pull * seating.sizes[group, each]
+            mass += base[group, each] + pull * membership.sizes[group, each]
         mass *= rng.random()
         for each in members:
             now = each
-            mass -= base[group, each] + pull * seating.sizes[group, each]
+            mass -= base[group, each] + pull * membership.sizes[group, each]
             if mass <= 0.0:
                 break
-        _join(people, seating, row, now)
+        _join(people, membership, row, now)

@@ -40,7 +40,7 @@ def inlined(function: _Function) -> _Function:
 def loops_are_short(typing: Any) -> Any:
     """Keep LLVM from unrolling and vectorising the calling function's loops.
 
-    On the handful of cells that most items have, that set-up costs more than the loop does.
+    On the handful of latent groups that most items have, that set-up costs more than the loop does.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

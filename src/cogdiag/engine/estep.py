@@ -1,8 +1,8 @@
 """The E-step: likelihoods, expected counts and posteriors, a tile of classes at a time.
 
-A *cell* is a set of classes that share one success probability on one step. A *point* holds the
-cells' probabilities and then each group's class proportions. *Counts* hold each cell's wrong and
-right answers side by side, and then each group's class sizes.
+A *latent group* is a set of classes that share one success probability on one step. A *point* holds
+the success probabilities and then each group's class proportions. *Counts* hold each latent group's
+wrong and right answers side by side, and then each group's class sizes.
 """
 
 from math import log
@@ -14,7 +14,7 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import inlined, kernel, routine
 from cogdiag.engine.lanes import NARROW, WIDE, add, load, multiply, narrow, store, total, wide
 from cogdiag.engine.rows import Rows
-from cogdiag.engine.tiles import Cells, Tile, fill_tile, fold_tile
+from cogdiag.engine.tiles import LatentGroups, Tile, fill_tile, fold_tile
 
 # A likelihood is kept as a value and a shift: value / _BOOST ** shift.
 _BOOST = 1e100
@@ -119,18 +119,24 @@ def _log_likelihood(weights: Floats, tile: Tile) -> float:
 
 @kernel
 def expect(
-    rows: Rows, cells: Cells, point: Floats, tile: Tile, counts: Floats, begin: int, end: int
+    rows: Rows,
+    latent_groups: LatentGroups,
+    point: Floats,
+    tile: Tile,
+    counts: Floats,
+    begin: int,
+    end: int,
 ) -> float:
     """Add to the expected counts at `point`; the last call returns the log-likelihood there.
 
     Several tiles are each visited twice: to sum each row's likelihood, and then to count. This
     call makes the visits from `begin` to `end`, of twice the number of tiles.
     """
-    n_tiles = -(-cells.of_class.shape[1] // tile.width)
+    n_tiles = -(-latent_groups.of_class.shape[1] // tile.width)
     only_tile = n_tiles == 1
     for visit in range(max(begin, int(only_tile)), min(end, 2 * n_tiles)):
         first_class = visit % n_tiles * tile.width
-        fill_tile(rows, cells, point, tile, first_class)
+        fill_tile(rows, latent_groups, point, tile, first_class)
         if visit < n_tiles:
             _add_to_row_sums(rows, tile, visit == 0)
             continue
@@ -142,21 +148,23 @@ def expect(
                 _add_to_leaves(rows, row, tile, narrow(scale * rows.weights[row]), NARROW)
             elif only_tile or value * scale > _NEGLIGIBLE:
                 _add_to_leaves(rows, row, tile, wide(scale * rows.weights[row]), WIDE)
-        fold_tile(rows, cells, tile, first_class, counts)
+        fold_tile(rows, latent_groups, tile, first_class, counts)
     return _log_likelihood(rows.weights, tile) if end >= 2 * n_tiles else np.nan
 
 
 @kernel
-def posterior(rows: Rows, cells: Cells, points: Floats, tile: Tile, out: Floats) -> None:
+def posterior(
+    rows: Rows, latent_groups: LatentGroups, points: Floats, tile: Tile, out: Floats
+) -> None:
     """Add each row's posterior over the classes, at each of `points`, to `out`."""
-    n_classes = cells.of_class.shape[1]
+    n_classes = latent_groups.of_class.shape[1]
     only_tile = n_classes <= tile.width
     for point in points:
         for first_class in range(0, 0 if only_tile else n_classes, tile.width):
-            fill_tile(rows, cells, point, tile, first_class)
+            fill_tile(rows, latent_groups, point, tile, first_class)
             _add_to_row_sums(rows, tile, first_class == 0)
         for first_class in range(0, n_classes, tile.width):
-            fill_tile(rows, cells, point, tile, first_class)
+            fill_tile(rows, latent_groups, point, tile, first_class)
             used = min(tile.width, n_classes - first_class)
             for row in range(len(rows.weights)):
                 _, scale = _posterior_scale(rows, row, tile, only_tile)

@@ -1,8 +1,9 @@
 """Weighted isotonic regression on a partial order, by recursive partitioning.
 
-A set of cells is split at its weighted mean. The cells that belong above the mean are those that
-surplus weight still reaches once as much of it as possible has flowed up the order to cells with
-a deficit (a minimum cut). Sets that cannot be split are the solution's level sets.
+A set of latent groups is split at its weighted mean. The latent groups that belong above the mean
+are those that surplus weight still reaches once as much of it as possible has flowed up the order
+to latent groups with a deficit (a minimum cut). Sets that cannot be split are the solution's level
+sets.
 """
 
 import numpy as np
@@ -22,48 +23,54 @@ def isotonic(values: Floats, weights: Floats, edges: Ints, work: Floats, marks: 
     n = len(values)
     floor, ceiling, surplus, mass, mean, flow = work[0], work[1], work[2], work[3], work[4], work[5]
     part, via, renamed = marks[0], marks[1], marks[2]
-    for cell in range(n):
-        part[cell], floor[cell], ceiling[cell] = 0, -np.inf, np.inf
+    for latent_group in range(n):
+        part[latent_group], floor[latent_group], ceiling[latent_group] = 0, -np.inf, np.inf
     n_parts, n_before = 1, 0
     while n_parts > n_before:
         for each in range(n_parts):
             mass[each] = mean[each] = 0.0
             renamed[2 * each] = renamed[2 * each + 1] = -1
-        for cell in range(n):
-            mass[part[cell]] += weights[cell]
-            mean[part[cell]] += weights[cell] * values[cell]
+        for latent_group in range(n):
+            mass[part[latent_group]] += weights[latent_group]
+            mean[part[latent_group]] += weights[latent_group] * values[latent_group]
         for each in range(n_parts):
             mean[each] /= mass[each]
-        for cell in range(n):
-            surplus[cell] = weights[cell] * (values[cell] - mean[part[cell]]) / mass[part[cell]]
+        for latent_group in range(n):
+            surplus[latent_group] = (
+                weights[latent_group]
+                * (values[latent_group] - mean[part[latent_group]])
+                / mass[part[latent_group]]
+            )
         _push_surplus_up(surplus[:n], edges, part, flow, via)
         n_before, n_parts = n_parts, 0
-        for cell in range(n):
-            # Inherited limits keep the order exact even for cells of almost no weight.
-            level = surplus[cell] = min(max(mean[part[cell]], floor[cell]), ceiling[cell])
-            above = via[cell] != _UNREACHED
+        for latent_group in range(n):
+            # Inherited limits keep the order exact even for latent groups of almost no weight.
+            level = surplus[latent_group] = min(
+                max(mean[part[latent_group]], floor[latent_group]), ceiling[latent_group]
+            )
+            above = via[latent_group] != _UNREACHED
             if above:
-                floor[cell] = level
+                floor[latent_group] = level
             else:
-                ceiling[cell] = level
-            side = 2 * part[cell] + above
+                ceiling[latent_group] = level
+            side = 2 * part[latent_group] + above
             if renamed[side] < 0:
                 renamed[side], n_parts = n_parts, n_parts + 1
-            part[cell] = renamed[side]
-    for cell in range(n):
-        values[cell] = surplus[cell]
+            part[latent_group] = renamed[side]
+    for latent_group in range(n):
+        values[latent_group] = surplus[latent_group]
 
 
 @inlined
 def _push_surplus_up(surplus: Floats, edges: Ints, part: Ints, flow: Floats, via: Ints) -> None:
-    """Find a maximum flow within each part; `via` then marks the cells that surplus reaches."""
+    """Find a maximum flow within each part; `via` then marks where the surplus reaches."""
     loops_are_short()
     for edge in range(len(edges)):
         flow[edge] = 0.0
     pushed = True
     while pushed:
-        for cell in range(len(surplus)):
-            via[cell] = _SOURCE if surplus[cell] > _ROUNDING else _UNREACHED
+        for latent_group in range(len(surplus)):
+            via[latent_group] = _SOURCE if surplus[latent_group] > _ROUNDING else _UNREACHED
         grew = True
         while grew:
             grew = False
@@ -79,19 +86,19 @@ def _push_surplus_up(surplus: Floats, edges: Ints, part: Ints, flow: Floats, via
         for sink in range(len(surplus)):
             if surplus[sink] >= 0.0 or via[sink] == _UNREACHED:
                 continue
-            amount, cell = -surplus[sink], sink
-            while via[cell] != _SOURCE:
-                edge = via[cell]
-                if edges[edge, 0] == cell:
+            amount, latent_group = -surplus[sink], sink
+            while via[latent_group] != _SOURCE:
+                edge = via[latent_group]
+                if edges[edge, 0] == latent_group:
                     amount = min(amount, flow[edge])
-                cell = edges[edge, 0] + edges[edge, 1] - cell
-            amount = min(amount, surplus[cell])
+                latent_group = edges[edge, 0] + edges[edge, 1] - latent_group
+            amount = min(amount, surplus[latent_group])
             if amount <= 0.0:
                 continue
-            surplus[cell] -= amount
+            surplus[latent_group] -= amount
             surplus[sink] += amount
-            pushed, cell = True, sink
-            while via[cell] != _SOURCE:
-                edge = via[cell]
-                flow[edge] += amount if edges[edge, 1] == cell else -amount
-                cell = edges[edge, 0] + edges[edge, 1] - cell
+            pushed, latent_group = True, sink
+            while via[latent_group] != _SOURCE:
+                edge = via[latent_group]
+                flow[edge] += amount if edges[edge, 1] == latent_group else -amount
+                latent_group = edges[edge, 0] + edges[edge, 1] - latent_group

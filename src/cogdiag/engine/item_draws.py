@@ -1,9 +1,9 @@
 """Draw the items' parameters given the counts, and the prior's own parameters given those.
 
 An item has two *ends*: the log odds of success with none and with all of its attributes. Their
-mean is its *easiness*, and their difference its *gap*. Further parameters place the other cells
-between the ends. Easiness, gap and *bend* (whether the item leans to DINA, below zero, or to DINO)
-each follow a logistic distribution over the items, whose centre and scale are drawn too.
+mean is its *easiness*, and their difference its *gap*. Further parameters place the other latent
+groups between the ends. Easiness, gap and *bend* (whether the item leans to DINA, below zero, or to
+DINO) each follow a logistic distribution over the items, whose centre and scale are drawn too.
 docs/uncertainty.md has the whole prior.
 """
 
@@ -18,9 +18,10 @@ from cogdiag.engine.compiling import inlined, loops_are_short, routine
 from cogdiag.engine.metropolis import accepts, expit, log_expit, log_logistic, log_normal, propose
 from cogdiag.engine.newton import from_link_scale, on_link_scale
 
-# A block's cells each have a parameter, or add up an item's effects, or add up attributes' ends.
+# A block's latent groups each have a parameter, or add up an item's effects, or add up attributes'
+# ends.
 FREE, ADDITIVE, SHARED = range(3)
-KIND, LINK, CELLS, CELLS_END, DESIGN, EDGES, EDGES_END, ENDS, SHAPE, SHAPE_END = range(10)
+KIND, LINK, FIRST, END, DESIGN, EDGES, EDGES_END, ENDS, SHAPE, SHAPE_END = range(10)
 
 # The hyperparameters, with the mean and standard deviation of each one's normal prior.
 # Scales are logarithms. GAP_BY_SIZE is the change of the gap per log of the item's attributes.
@@ -35,12 +36,12 @@ _MOST_MOVES = 32
 
 
 class ItemPrior(NamedTuple):
-    """The blocks of cells to draw. A row of `blocks` has the columns from KIND to SHAPE_END."""
+    """The blocks to draw. A row of `blocks` has the columns from KIND to SHAPE_END."""
 
     blocks: Ints
-    designs: Floats  # each cells x parameters, row by row
+    designs: Floats  # each latent groups x parameters, row by row
     edges: Ints
-    lower: Floats  # per cell
+    lower: Floats  # per latent group
     upper: Floats
     pseudo_counts: Floats  # laid out as the counts of answers
     centres: Floats  # per parameter; for a pair of ends, the log of its number of attributes
@@ -53,26 +54,28 @@ class ItemState(NamedTuple):
     params: Floats
     hyper: Floats
     lengths: Floats  # of the steps: per parameter, block's bend, shift and hyperparameter
-    trial: Floats  # working memory, per cell
+    trial: Floats  # working memory, per latent group
 
 
 @inlined
 def _fill_shared(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> None:
-    first, last, width = block[CELLS], block[CELLS_END], block[SHAPE] - block[ENDS]
-    for cell in range(first, last):
-        out[cell] = 0.0
+    first, last, width = block[FIRST], block[END], block[SHAPE] - block[ENDS]
+    for latent_group in range(first, last):
+        out[latent_group] = 0.0
     for end in range(width):
         value = on_link_scale(block[LINK], expit(params[block[ENDS] + end]))
-        for cell in range(first, last):
-            out[cell] += value * prior.designs[block[DESIGN] + (cell - first) * width + end]
-    for cell in range(first, last):
-        out[cell] = from_link_scale(block[LINK], out[cell])
+        for latent_group in range(first, last):
+            out[latent_group] += (
+                value * prior.designs[block[DESIGN] + (latent_group - first) * width + end]
+            )
+    for latent_group in range(first, last):
+        out[latent_group] = from_link_scale(block[LINK], out[latent_group])
 
 
 @inlined
-def _effects(prior: ItemPrior, block: Ints, params: Floats, cell: int) -> float:
+def _effects(prior: ItemPrior, block: Ints, params: Floats, latent_group: int) -> float:
     width = block[SHAPE_END] - block[SHAPE]
-    row, total = block[DESIGN] + (cell - block[CELLS]) * width, 0.0
+    row, total = block[DESIGN] + (latent_group - block[FIRST]) * width, 0.0
     for term in range(width):
         total += prior.designs[row + term] * params[block[SHAPE] + term]
     return total
@@ -81,7 +84,7 @@ def _effects(prior: ItemPrior, block: Ints, params: Floats, cell: int) -> float:
 @inlined
 def _fill(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
     """Write the block's probabilities, and say whether the model allows them."""
-    first, last, link = block[CELLS], block[CELLS_END] - 1, block[LINK]
+    first, last, link = block[FIRST], block[END] - 1, block[LINK]
     lower, upper = prior.lower, prior.upper
     if block[KIND] == SHARED:
         _fill_shared(prior, block, params, out)
@@ -89,21 +92,21 @@ def _fill(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
         low = out[first] = min(max(expit(params[block[ENDS]]), lower[first]), upper[first])
         high = out[last] = min(max(expit(params[block[ENDS] + 1]), lower[last]), upper[last])
         if block[KIND] == FREE:
-            for cell in range(first + 1, last):
-                place = params[block[SHAPE] + cell - first - 1]
-                # Without monotonicity, a far place carries a cell past the ends.
+            for latent_group in range(first + 1, last):
+                place = params[block[SHAPE] + latent_group - first - 1]
+                # Without monotonicity, a far place carries a latent group past the ends.
                 beyond = 0.0 if prior.monotone else place**3 / 1000.0
-                out[cell] = low + (high - low) * (expit(place) + beyond)
+                out[latent_group] = low + (high - low) * (expit(place) + beyond)
         else:
             whole = _effects(prior, block, params, last)
             if whole <= 0.0:
                 return False
             low, high = on_link_scale(link, low), on_link_scale(link, high)
-            for cell in range(first + 1, last):
-                share = _effects(prior, block, params, cell) / whole
-                out[cell] = from_link_scale(link, low + (high - low) * share)
-    for cell in range(first, last + 1):
-        out[cell] = min(max(out[cell], lower[cell]), upper[cell])
+            for latent_group in range(first + 1, last):
+                share = _effects(prior, block, params, latent_group) / whole
+                out[latent_group] = from_link_scale(link, low + (high - low) * share)
+    for latent_group in range(first, last + 1):
+        out[latent_group] = min(max(out[latent_group], lower[latent_group]), upper[latent_group])
     ordered = True
     for edge in range(block[EDGES], block[EDGES_END]):
         ordered &= out[first + prior.edges[edge, 0]] <= out[first + prior.edges[edge, 1]]
@@ -156,14 +159,14 @@ def _likelihood_gain(
     prior: ItemPrior, block: Ints, counts: Floats, new: Floats, old: Floats
 ) -> float:
     gain = 0.0
-    for cell in range(block[CELLS], block[CELLS_END]):
-        if new[cell] != old[cell]:
-            wrong = counts[2 * cell] + prior.pseudo_counts[2 * cell]
-            right = counts[2 * cell + 1] + prior.pseudo_counts[2 * cell + 1]
+    for latent_group in range(block[FIRST], block[END]):
+        if new[latent_group] != old[latent_group]:
+            wrong = counts[2 * latent_group] + prior.pseudo_counts[2 * latent_group]
+            right = counts[2 * latent_group + 1] + prior.pseudo_counts[2 * latent_group + 1]
             if wrong > 0.0:
-                gain += wrong * log((1.0 - new[cell]) / (1.0 - old[cell]))
+                gain += wrong * log((1.0 - new[latent_group]) / (1.0 - old[latent_group]))
             if right > 0.0:
-                gain += right * log(new[cell] / old[cell])
+                gain += right * log(new[latent_group] / old[latent_group])
     return gain
 
 
@@ -211,8 +214,8 @@ def draw_items(
                 gain = _likelihood_gain(prior, block, counts, state.trial, probabilities)
             if accepts(rng, gain + moved - density, state.lengths, length, tuning):
                 density = moved
-                for cell in range(block[CELLS], block[CELLS_END]):
-                    probabilities[cell] = state.trial[cell]
+                for latent_group in range(block[FIRST], block[END]):
+                    probabilities[latent_group] = state.trial[latent_group]
             else:
                 for at in range(begin, end):
                     params[at] -= shift
@@ -312,7 +315,7 @@ def draw_shifts(
         if accepts(rng, gain, state.lengths, length, tuning):
             for row in range(len(prior.blocks)):
                 block = prior.blocks[row]
-                for cell in range(block[CELLS], block[CELLS_END]):
-                    probabilities[cell] = state.trial[cell]
+                for latent_group in range(block[FIRST], block[END]):
+                    probabilities[latent_group] = state.trial[latent_group]
         else:
             _shift_family(prior, state, family, -shift)

@@ -31,7 +31,7 @@ def from_link_scale(link: int, eta: float) -> float:
 
 @inlined
 def _derivatives(link: int, p: float, wrong: float, right: float) -> tuple[float, float]:
-    """The slope and the negative curvature of a cell's log-likelihood on the link scale."""
+    """The slope and the negative curvature of a latent group's log-likelihood on the link scale."""
     if link == LOGIT:
         return right - (wrong + right) * p, (wrong + right) * p * (1.0 - p)
     against = wrong / (1.0 - p)
@@ -55,35 +55,49 @@ def newton(
     """Move the feasible probabilities `p` to the maximum; the bounds are on the link scale."""
     loops_are_short()
     eta, slope, curvature, step, trial = work[0], work[1], work[2], work[3], work[4]
-    for cell in range(len(p)):
-        eta[cell] = on_link_scale(link, p[cell])
+    for latent_group in range(len(p)):
+        eta[latent_group] = on_link_scale(link, p[latent_group])
     for _ in range(50):
-        for cell in range(len(p)):
-            rise, bend = _derivatives(link, p[cell], answers[2 * cell], answers[2 * cell + 1])
+        for latent_group in range(len(p)):
+            rise, bend = _derivatives(
+                link, p[latent_group], answers[2 * latent_group], answers[2 * latent_group + 1]
+            )
             # The floor keeps the step finite where the likelihood is straight or flat.
-            slope[cell], curvature[cell] = rise, bend + 1e-3 * abs(rise) + 1e-7
+            slope[latent_group], curvature[latent_group] = rise, bend + 1e-3 * abs(rise) + 1e-7
         quadratic.constrained_step(
             design, eta, slope, curvature, lower, upper, edges, step, work[_VECTORS:], marks
         )
         promised = change = 0.0
         for _ in range(30):
             promised = change = gain = 0.0
-            for cell in range(len(p)):
-                bounded = min(max(eta[cell] + step[cell], lower[cell]), upper[cell])
-                trial[cell] = from_link_scale(link, bounded)
-                promised += slope[cell] * step[cell]
-                change = max(change, abs(trial[cell] - p[cell]) / min(p[cell], 1.0 - p[cell]))
+            for latent_group in range(len(p)):
+                bounded = min(
+                    max(eta[latent_group] + step[latent_group], lower[latent_group]),
+                    upper[latent_group],
+                )
+                trial[latent_group] = from_link_scale(link, bounded)
+                promised += slope[latent_group] * step[latent_group]
+                change = max(
+                    change,
+                    abs(trial[latent_group] - p[latent_group])
+                    / min(p[latent_group], 1.0 - p[latent_group]),
+                )
             # A step this short cannot double the curvature, so it is sure to climb.
             if change < 0.25:
                 break
-            for cell in range(len(p)):
-                gain += answers[2 * cell] * log((1.0 - trial[cell]) / (1.0 - p[cell]))
-                gain += answers[2 * cell + 1] * log(trial[cell] / p[cell])
+            for latent_group in range(len(p)):
+                gain += answers[2 * latent_group] * log(
+                    (1.0 - trial[latent_group]) / (1.0 - p[latent_group])
+                )
+                gain += answers[2 * latent_group + 1] * log(trial[latent_group] / p[latent_group])
             if gain >= 0.0:
                 break
-            for cell in range(len(p)):
-                step[cell] *= 0.5
-        for cell in range(len(p)):
-            p[cell], eta[cell] = trial[cell], eta[cell] + step[cell]
+            for latent_group in range(len(p)):
+                step[latent_group] *= 0.5
+        for latent_group in range(len(p)):
+            p[latent_group], eta[latent_group] = (
+                trial[latent_group],
+                eta[latent_group] + step[latent_group],
+            )
         if promised < 1e-6 or (change < 0.25 and promised < 0.05):
             return

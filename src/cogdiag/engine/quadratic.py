@@ -27,21 +27,23 @@ def _orthonormalise(design: Floats, curvature: Floats, n: int, m: int, basis: Fl
     loops_are_short()
     for term in range(m):
         column, size = basis[term], 0.0
-        for cell in range(n):
-            column[cell] = design[term * n + cell]
-            size += curvature[cell] * column[cell] ** 2
+        for latent_group in range(n):
+            column[latent_group] = design[term * n + latent_group]
+            size += curvature[latent_group] * column[latent_group] ** 2
         for earlier in range(term):
             overlap = 0.0
-            for cell in range(n):
-                overlap += curvature[cell] * column[cell] * basis[earlier, cell]
-            for cell in range(n):
-                column[cell] -= overlap * basis[earlier, cell]
+            for latent_group in range(n):
+                overlap += (
+                    curvature[latent_group] * column[latent_group] * basis[earlier, latent_group]
+                )
+            for latent_group in range(n):
+                column[latent_group] -= overlap * basis[earlier, latent_group]
         left = 0.0
-        for cell in range(n):
-            left += curvature[cell] * column[cell] ** 2
+        for latent_group in range(n):
+            left += curvature[latent_group] * column[latent_group] ** 2
         scale = 1.0 / sqrt(left) if left > 1e-20 * size else 0.0
-        for cell in range(n):
-            column[cell] *= scale
+        for latent_group in range(n):
+            column[latent_group] *= scale
 
 
 @inlined
@@ -69,14 +71,22 @@ def _first_blocking(
     """
     loops_are_short()
     reach, low, high, noise = 1.0, -1, -1, 0.0
-    for cell in range(len(lower)):
-        noise = max(noise, 1e-9 * abs(move[cell]))
-    for cell in range(len(lower)):
-        at = eta[cell] + step[cell]
-        if move[cell] < -noise and at + reach * move[cell] < lower[cell]:
-            reach, low, high = max((lower[cell] - at) / move[cell], 0.0), -1, cell
-        elif move[cell] > noise and at + reach * move[cell] > upper[cell]:
-            reach, low, high = max((upper[cell] - at) / move[cell], 0.0), cell, -1
+    for latent_group in range(len(lower)):
+        noise = max(noise, 1e-9 * abs(move[latent_group]))
+    for latent_group in range(len(lower)):
+        at = eta[latent_group] + step[latent_group]
+        if move[latent_group] < -noise and at + reach * move[latent_group] < lower[latent_group]:
+            reach, low, high = (
+                max((lower[latent_group] - at) / move[latent_group], 0.0),
+                -1,
+                latent_group,
+            )
+        elif move[latent_group] > noise and at + reach * move[latent_group] > upper[latent_group]:
+            reach, low, high = (
+                max((upper[latent_group] - at) / move[latent_group], 0.0),
+                latent_group,
+                -1,
+            )
     for edge in range(len(edges)):
         below, above = edges[edge, 0], edges[edge, 1]
         gap = eta[above] + step[above] - eta[below] - step[below]
@@ -111,8 +121,8 @@ def constrained_step(
     _orthonormalise(design, curvature, n, m, basis)
     for term in range(m):
         gradient[term] = _dot(basis[term], slope, n)
-    for cell in range(n):
-        step[cell] = 0.0
+    for latent_group in range(n):
+        step[latent_group] = 0.0
     noise = 1e-22 * _dot(gradient, gradient, m)
     n_active = n_factored = 0
     for _ in range(10 * m):
@@ -132,14 +142,14 @@ def constrained_step(
         for term in range(m):
             direction[term] = gradient[term]
         if _project_off(direction, normals, n_active, m, multipliers) > noise and n_active < m:
-            for cell in range(n):
-                move[cell] = 0.0
+            for latent_group in range(n):
+                move[latent_group] = 0.0
             for term in range(m):
-                for cell in range(n):
-                    move[cell] += direction[term] * basis[term, cell]
+                for latent_group in range(n):
+                    move[latent_group] += direction[term] * basis[term, latent_group]
             reach, low, high = _first_blocking(eta, step, move, lower, upper, edges)
-            for cell in range(n):
-                step[cell] += reach * move[cell]
+            for latent_group in range(n):
+                step[latent_group] += reach * move[latent_group]
             for term in range(m):
                 gradient[term] -= reach * direction[term]
             if low != high:

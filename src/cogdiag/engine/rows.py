@@ -7,7 +7,6 @@ block hangs from one root per group, which holds that group's class proportions;
 hang from a root of ones.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -107,46 +106,3 @@ def recode(scores: Ints, items: Ints, needed: Ints, binary: Ints) -> None:
     for row in range(len(scores)):
         for step in range(len(items)):
             binary[row, step] = min(max(scores[row, items[step]] - needed[step] + 1, -1), 1)
-
-
-def collapse(binary: Ints, groups: Ints, weights: Floats) -> tuple[Ints, Ints]:
-    """Sort rows into an order that depends on their content alone, and find the equal ones.
-
-    Returns the order, and the positions in it at which a new pattern begins.
-    """
-    keys = np.empty(len(binary), np.uint64)
-    _hash_rows(binary, groups, _multipliers(binary.shape[1] + 1), keys)
-    order = keys.argsort() if weights.min() == weights.max() else np.lexsort((weights, keys))
-    beginnings = np.empty(len(binary), np.intp)
-    return order, beginnings[: _find_beginnings(binary, groups, keys, order, beginnings)]
-
-
-@lru_cache(maxsize=16)
-def _multipliers(count: int) -> Ints:
-    return np.random.PCG64(0).random_raw(count)
-
-
-@kernel
-def _hash_rows(binary: Ints, groups: Ints, multipliers: Ints, keys: Ints) -> None:
-    n_rows, n_steps = binary.shape
-    for row in range(n_rows):
-        answers = gaps = multipliers[n_steps] * np.uint64(groups[row])
-        for step in range(n_steps):
-            answers += multipliers[step] if binary[row, step] > 0 else np.uint64(0)
-            gaps += multipliers[step] if binary[row, step] < 0 else np.uint64(0)
-        # The top bits keep each booklet's rows together, which the processor predicts well.
-        keys[row] = gaps * multipliers[n_steps] ^ (answers >> np.uint64(10))
-
-
-@kernel
-def _find_beginnings(binary: Ints, groups: Ints, keys: Ints, order: Ints, beginnings: Ints) -> int:
-    count = 0
-    for position in range(len(order)):
-        row, before = order[position], order[position - 1]
-        new = position == 0 or keys[row] != keys[before] or groups[row] != groups[before]
-        if not new:
-            for step in range(binary.shape[1]):
-                new |= binary[row, step] != binary[before, step]
-        beginnings[count] = position
-        count += new
-    return count

@@ -35,7 +35,7 @@ _PROGRESS = np.dtype(
 )
 
 
-class Ascent(NamedTuple):
+class EMState(NamedTuple):
     """The state of one run of EM."""
 
     point: Floats  # where the next E-step is taken
@@ -60,11 +60,13 @@ class Stopping(NamedTuple):
     to_beat: float = -np.inf
 
 
-def begin(start: Floats, feasible: Floats, bounds: tuple[Floats, Floats], stop: Stopping) -> Ascent:
+def begin(
+    start: Floats, feasible: Floats, bounds: tuple[Floats, Floats], stop: Stopping
+) -> EMState:
     """Set up a run from `start`, which need not obey the model as `feasible` does."""
     progress = np.array([(*stop, 4.0, -np.inf, -np.inf, np.inf, 0, START)], _PROGRESS)
     best, spare = np.empty_like(start), np.empty_like(start)
-    return Ascent(start.copy(), feasible.copy(), best, spare, *bounds, progress)
+    return EMState(start.copy(), feasible.copy(), best, spare, *bounds, progress)
 
 
 @routine
@@ -74,18 +76,18 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @kernel
-def aim(ascent: Ascent, target: Floats) -> None:
+def aim(state: EMState, target: Floats) -> None:
     """Leap from the last EM step's result towards `target`, stopping short of the bounds."""
-    for at, here in enumerate(ascent.updated):
-        lowest = here - _TOWARDS_BOUND * (here - ascent.lower[at])
-        highest = here + _TOWARDS_BOUND * (ascent.upper[at] - here)
-        ascent.point[at] = min(max(target[at], lowest), highest)
+    for at, here in enumerate(state.updated):
+        lowest = here - _TOWARDS_BOUND * (here - state.lower[at])
+        highest = here + _TOWARDS_BOUND * (state.upper[at] - here)
+        state.point[at] = min(max(target[at], lowest), highest)
 
 
 @routine
-def _leap(ascent: Ascent, longest: float) -> float:
+def _leap(state: EMState, longest: float) -> float:
     """Extrapolate from `spare` through `best` and `updated`; return the step length."""
-    first, second, third = ascent.spare, ascent.best, ascent.updated
+    first, second, third = state.spare, state.best, state.updated
     speed = bend = 0.0
     for at in range(len(first)):
         speed += (second[at] - first[at]) ** 2
@@ -93,40 +95,40 @@ def _leap(ascent: Ascent, longest: float) -> float:
     length = min(max(sqrt(speed / (bend + 1e-300)), 1.0), longest)
     for at in range(len(first)):
         r, v = second[at] - first[at], third[at] - 2.0 * second[at] + first[at]
-        ascent.point[at] = first[at] + length * (2.0 * r + length * v)
-        ascent.spare[at] = third[at]
-    aim(ascent, ascent.point)
+        state.point[at] = first[at] + length * (2.0 * r + length * v)
+        state.spare[at] = third[at]
+    aim(state, state.point)
     return length
 
 
 @kernel
-def advance(ascent: Ascent, objective: float) -> int:
+def advance(state: EMState, objective: float) -> int:
     """Take in the EM step from `point` to `updated`, choose the next point, and give the status."""
-    now = ascent.progress[0]
+    now = state.progress[0]
     now["steps"] += 1
     if now["phase"] == START or now["phase"] == LEAP:
         now["phase"] = FIRST if now["phase"] == START else LANDED
     elif now["phase"] == LANDED and not objective >= now["objective"]:
-        _copy(ascent.spare, ascent.updated)
+        _copy(state.spare, state.updated)
         now["phase"], now["longest_leap"] = FIRST, max(now["longest_leap"] / 16.0, 2.0)
     else:
-        _copy(ascent.point, ascent.best)
+        _copy(state.point, state.best)
         now["objective"], now["change"] = objective, 0.0
-        for at in range(len(ascent.point)):
-            now["change"] = max(now["change"], abs(ascent.updated[at] - ascent.point[at]))
+        for at in range(len(state.point)):
+            now["change"] = max(now["change"], abs(state.updated[at] - state.point[at]))
         if now["change"] < now["tolerance"]:
             return CONVERGED
         if now["steps"] >= now["most_steps"]:
             return ITERATION_LIMIT
         if now["phase"] == SECOND:
-            if _leap(ascent, now["longest_leap"]) == now["longest_leap"]:
+            if _leap(state, now["longest_leap"]) == now["longest_leap"]:
                 now["longest_leap"] *= 4.0
             now["phase"] = LEAP
             return RUNNING
         worthwhile = max(now["least_gain"], (now["to_beat"] - objective) / _HOPELESS_CYCLES)
         if now["phase"] == LANDED and objective - now["cycle_objective"] < worthwhile:
             return CUT_SHORT
-        _copy(ascent.point, ascent.spare)
+        _copy(state.point, state.spare)
         now["phase"], now["cycle_objective"] = SECOND, objective
-    _copy(ascent.updated, ascent.point)
+    _copy(state.updated, state.point)
     return RUNNING

@@ -43,7 +43,7 @@ class ClassPrior(NamedTuple):
     log_concentration: float  # the mean of its prior; infinite if the base is the distribution
 
 
-class Parameters(NamedTuple):
+class StructureParameters(NamedTuple):
     """A distribution's parameters. Groups differ in their locations, or else in their trait."""
 
     locations: Floats  # groups or 1 x levels; or groups x log-linear terms
@@ -55,10 +55,10 @@ class Parameters(NamedTuple):
 class StructureState(NamedTuple):
     """Where a chain's distribution is."""
 
-    params: Parameters
+    params: StructureParameters
     base: Floats  # groups x classes, padded to whole vectors
     lengths: Floats  # of the steps: per location and slope, all slopes, and the concentration
-    chances: Floats  # working memory: rows of locations x levels x outcomes x WIDE
+    conditionals: Floats  # working memory: rows of locations x levels x outcomes x WIDE
     tallies: Floats  # the same
     work: Floats  # two vectors, and at least the number of classes
 
@@ -76,7 +76,7 @@ def _intercept(location: float, slope: float) -> float:
 
 @inlined
 def _at(state: StructureState, group: int, level: int, outcome: int) -> int:
-    """Where a vector over the nodes begins in the chances or the tallies."""
+    """Where a vector over the nodes begins in the conditionals or the tallies."""
     own = min(group, len(state.params.locations) - 1)
     return ((own * len(state.params.slopes) + level) * 3 + outcome) * WIDE
 
@@ -87,7 +87,7 @@ def _joint_with_nodes(prior: ClassPrior, state: StructureState, group: int, each
     joint = load(state.params.node_weights, group * WIDE, wide(1.0))
     for level in range(len(state.params.slopes)):
         at = _at(state, group, level, prior.outcomes[each, level])
-        joint = multiply(joint, load(state.chances, at, joint))
+        joint = multiply(joint, load(state.conditionals, at, joint))
     store(state.work, 0, joint)
     return total(joint)
 
@@ -95,16 +95,16 @@ def _joint_with_nodes(prior: ClassPrior, state: StructureState, group: int, each
 @routine
 def fill_base(prior: ClassPrior, state: StructureState) -> None:
     """Compute the base distribution from the parameters of the trait."""
-    chances = state.chances
+    conditionals = state.conditionals
     for group in range(len(state.params.locations)):
         for level, slope in enumerate(state.params.slopes):
             first = _at(state, group, level, FAILED)
             intercept = _intercept(state.params.locations[group, level], slope)
             for node in range(WIDE):
                 passing = expit(intercept + slope * prior.nodes[node])
-                chances[first + FAILED * WIDE + node] = 1.0 - passing
-                chances[first + PASSED * WIDE + node] = passing
-                chances[first + NOT_REACHED * WIDE + node] = 1.0
+                conditionals[first + FAILED * WIDE + node] = 1.0 - passing
+                conditionals[first + PASSED * WIDE + node] = passing
+                conditionals[first + NOT_REACHED * WIDE + node] = 1.0
     for group in range(len(state.base)):
         for each in range(len(prior.outcomes)):
             share = _joint_with_nodes(prior, state, group, each)
@@ -125,23 +125,23 @@ def _draw_traits(rng: Generator, prior: ClassPrior, state: StructureState, sizes
         for node in range(WIDE):
             at_node[node] = 0.0
         for each in range(len(prior.outcomes)):
-            size, base, seated = sizes[group, each], state.base[group, each], 0.0
+            size, base, placed = sizes[group, each], state.base[group, each], 0.0
             if size < 1e-9:
                 continue
             mass = _joint_with_nodes(prior, state, group, each)
             for node in range(1, WIDE):
                 cumulative[node] += cumulative[node - 1]
-            while seated < size:
-                chance = rng.random() * (base + pull * seated) / base
-                if chance < 1.0:  # it is uniform again, and picks the node too
-                    node, weight = 0, min(size - seated, 1.0)
+            while placed < size:
+                uniform = rng.random() * (base + pull * placed) / base
+                if uniform < 1.0:  # it is uniform again, and picks the node too
+                    node, weight = 0, min(size - placed, 1.0)
                     for below in range(WIDE - 1):
-                        node += cumulative[below] < chance * mass
+                        node += cumulative[below] < uniform * mass
                     at_node[node] += weight
                     for level in range(len(state.params.slopes)):
                         at = _at(state, group, level, prior.outcomes[each, level])
                         tallies[at + node] += weight
-                seated += 1.0
+                placed += 1.0
         if group >= len(state.params.locations):
             _draw_node_weights(rng, prior, at_node, state.params.node_weights[group])
 

@@ -7,9 +7,9 @@ from numpy.random import Generator
 from cogdiag.arrays import Floats
 from cogdiag.engine.class_draws import (
     Equivalents,
+    Membership,
     Neighbours,
     Respondents,
-    Seating,
     count_all,
     draw_among_all,
     draw_by_attribute,
@@ -27,13 +27,13 @@ from cogdiag.engine.item_draws import (
 from cogdiag.engine.rows import Rows
 from cogdiag.engine.structure_draws import (
     ClassPrior,
-    Parameters,
+    StructureParameters,
     StructureState,
     draw_structure,
     fill_base,
     pull_of,
 )
-from cogdiag.engine.tiles import Cells, Tile
+from cogdiag.engine.tiles import LatentGroups, Tile
 
 
 class Target(NamedTuple):
@@ -43,7 +43,7 @@ class Target(NamedTuple):
     rows: Rows
     near: Neighbours
     equal: Equivalents
-    cells: Cells
+    latent_groups: LatentGroups
     items: ItemPrior
     structure: ClassPrior
 
@@ -51,10 +51,10 @@ class Target(NamedTuple):
 class State(NamedTuple):
     """Where one chain is."""
 
-    seating: Seating
+    membership: Membership
     items: ItemState
     structure: StructureState
-    point: Floats  # the cells' probabilities, and then a one for each class
+    point: Floats  # the success probabilities, and then a one for each class
     tile: Tile
 
 
@@ -73,13 +73,13 @@ class Trace(NamedTuple):
     probabilities: Floats
     proportions: Floats  # draws x groups x classes: their mean, given the respondents' classes
     hyper: Floats
-    structure: Parameters
+    structure: StructureParameters
 
 
 @kernel
 def start(target: Target, state: State) -> None:
     """Count the respondents in their first classes, and compute what the first parameters give."""
-    count_all(target.people, target.cells, state.seating)
+    count_all(target.people, target.latent_groups, state.membership)
     fill_probabilities(target.items, state.items, state.point)
     if not len(target.structure.basis):
         fill_base(target.structure, state.structure)
@@ -97,31 +97,46 @@ def sweep(
     thinning: int,
 ) -> None:
     """Make a run of sweeps, and keep the last of every `thinning` in `trace`."""
-    people, cells, seating, base = target.people, target.cells, state.seating, state.structure.base
+    people, latent_groups, membership, base = (
+        target.people,
+        target.latent_groups,
+        state.membership,
+        state.structure.base,
+    )
     for number in range(sweeps[0], sweeps[1]):
         pull = pull_of(state.structure)
         for _ in range(schedule.class_rounds):
             if len(target.rows.weights):
                 draw_among_all(
-                    rng, people, target.rows, cells, state.point, state.tile, base, pull, seating
+                    rng,
+                    people,
+                    target.rows,
+                    latent_groups,
+                    state.point,
+                    state.tile,
+                    base,
+                    pull,
+                    membership,
                 )
             else:
-                draw_by_attribute(rng, people, target.near, cells, state.point, base, pull, seating)
+                draw_by_attribute(
+                    rng, people, target.near, latent_groups, state.point, base, pull, membership
+                )
         if schedule.equivalents_every and number % schedule.equivalents_every == 0:
-            redraw_equivalents(rng, people, target.equal, base, pull, seating)
+            redraw_equivalents(rng, people, target.equal, base, pull, membership)
         for _ in range(schedule.item_rounds):
-            draw_items(rng, target.items, state.items, seating.counts, state.point, tuning)
-        draw_shifts(rng, target.items, state.items, seating.counts, state.point, tuning)
+            draw_items(rng, target.items, state.items, membership.counts, state.point, tuning)
+        draw_shifts(rng, target.items, state.items, membership.counts, state.point, tuning)
         draw_hyperparameters(rng, target.items, state.items, tuning)
         if number % schedule.structure_every == 0:
-            draw_structure(rng, target.structure, state.structure, seating.sizes, tuning)
+            draw_structure(rng, target.structure, state.structure, membership.sizes, tuning)
         if not tuning and (number + 1) % thinning == 0:
             _keep(state, trace, number // thinning)
 
 
 @inlined
 def _keep(state: State, trace: Trace, draw: int) -> None:
-    structure, sizes, pull = state.structure, state.seating.sizes, pull_of(state.structure)
+    structure, sizes, pull = state.structure, state.membership.sizes, pull_of(state.structure)
     params, kept = structure.params, trace.structure
     for group in range(len(sizes)):
         proportions, mass = trace.proportions[draw, group], 1.0

@@ -14,8 +14,8 @@ _MOST_ENTRIES_IN_ONE_TILE = 500_000
 _TILE_WIDTH = 64
 
 
-class Cells(NamedTuple):
-    """Which cell each class falls into on each step."""
+class LatentGroups(NamedTuple):
+    """Which latent group each class falls into on each step."""
 
     of_class: Ints  # steps x classes, counted within the step
     first: Ints  # per step, and one past the end
@@ -33,9 +33,9 @@ class Tile(NamedTuple):
     row_shifts: Floats
 
 
-def allocate_tile(chunks: list[Rows], cells: Cells, *, whole: bool = False) -> Tile:
+def allocate_tile(chunks: list[Rows], latent_groups: LatentGroups, *, whole: bool = False) -> Tile:
     """Allocate working memory that serves any of `chunks`; if `whole`, all classes at once."""
-    n_steps, n_classes = cells.of_class.shape
+    n_steps, n_classes = latent_groups.of_class.shape
     n_nodes = max(len(rows.parent) for rows in chunks)
     stride = NARROW if n_classes <= WIDE - NARROW else WIDE
     width = -(-n_classes // stride) * stride
@@ -49,19 +49,23 @@ def allocate_tile(chunks: list[Rows], cells: Cells, *, whole: bool = False) -> T
 
 
 @routine
-def fill_tile(rows: Rows, cells: Cells, point: Floats, tile: Tile, first_class: int) -> None:
+def fill_tile(
+    rows: Rows, latent_groups: LatentGroups, point: Floats, tile: Tile, first_class: int
+) -> None:
     """Compute every node's likelihood in the classes from `first_class` on."""
-    n_steps, n_classes = cells.of_class.shape
+    n_steps, n_classes = latent_groups.of_class.shape
     width, outcomes, products, ones = tile.width, tile.outcomes, tile.products, narrow(1.0)
     last = min(width, n_classes - first_class) - 1
     for step in range(n_steps):
-        first, wrong = np.uint32(cells.first[step]), np.uint32(2 * step * width)
+        first, wrong = np.uint32(latent_groups.first[step]), np.uint32(2 * step * width)
         for lane in range(width):
-            right = point[first + cells.of_class[step, np.uint32(first_class + min(lane, last))]]
+            right = point[
+                first + latent_groups.of_class[step, np.uint32(first_class + min(lane, last))]
+            ]
             outcomes[np.uint32(wrong + lane)] = 1.0 - right
             outcomes[np.uint32(wrong + width + lane)] = right
     for group in range(rows.n_groups):
-        proportions = point[cells.first[n_steps] + group * n_classes + first_class :]
+        proportions = point[latent_groups.first[n_steps] + group * n_classes + first_class :]
         for lane in range(width):
             products[group * width + lane] = proportions[lane] if lane <= last else 0.0
     for lane in range(0, width, NARROW):
@@ -77,9 +81,11 @@ def fill_tile(rows: Rows, cells: Cells, point: Floats, tile: Tile, first_class: 
 
 
 @routine
-def fold_tile(rows: Rows, cells: Cells, tile: Tile, first_class: int, counts: Floats) -> None:
+def fold_tile(
+    rows: Rows, latent_groups: LatentGroups, tile: Tile, first_class: int, counts: Floats
+) -> None:
     """Add the posterior mass that the nodes have gathered to the counts."""
-    n_steps, n_classes = cells.of_class.shape
+    n_steps, n_classes = latent_groups.of_class.shape
     width, sums, outcomes, zeros = tile.width, tile.sums, tile.outcomes, narrow(0.0)
     used = min(width, n_classes - first_class)
     for at in range(len(outcomes)):
@@ -91,12 +97,12 @@ def fold_tile(rows: Rows, cells: Cells, tile: Tile, first_class: int, counts: Fl
             store(sums, parent + lane, add(load(sums, parent + lane, mass), mass))
             store(outcomes, outcome + lane, add(load(outcomes, outcome + lane, mass), mass))
     for step in range(n_steps):
-        first, wrong = cells.first[step], 2 * step * width
+        first, wrong = latent_groups.first[step], 2 * step * width
         for lane in range(used):
-            at = 2 * (first + cells.of_class[step, np.uint32(first_class + lane)])
+            at = 2 * (first + latent_groups.of_class[step, np.uint32(first_class + lane)])
             counts[np.uint32(at)] += outcomes[np.uint32(wrong + lane)]
             counts[np.uint32(at + 1)] += outcomes[np.uint32(wrong + width + lane)]
     for group in range(rows.n_groups):
-        sizes = counts[2 * cells.first[n_steps] + group * n_classes + first_class :]
+        sizes = counts[2 * latent_groups.first[n_steps] + group * n_classes + first_class :]
         for lane in range(used):
             sizes[lane] = sums[group * width + lane]

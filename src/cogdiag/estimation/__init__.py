@@ -1,1 +1,1 @@
-"""Fitting, and the results of it."""
+"""EM, the search for its best solution, the sampler and priors."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import item_draws, sweeps
-from cogdiag.engine.class_draws import Equivalents, Neighbours, Respondents, Seating
+from cogdiag.engine.class_draws import Equivalents, Membership, Neighbours, Respondents
 from cogdiag.engine.item_draws import ItemState
 from cogdiag.engine.lanes import WIDE
 from cogdiag.engine.rows import pack
-from cogdiag.engine.structure_draws import Parameters, StructureState
+from cogdiag.engine.structure_draws import StructureParameters, StructureState
 from cogdiag.engine.sweeps import Schedule, State, Target, Trace
-from cogdiag.engine.tiles import Cells, allocate_tile
-from cogdiag.estimation.sample import Sample
+from cogdiag.engine.tiles import LatentGroups, allocate_tile
+from cogdiag.likelihood.sample import Sample
 from cogdiag.models.item_prior import item_prior
 from cogdiag.models.model import Model
 from cogdiag.progress import Advance
@@ -38,11 +38,11 @@ class Setup:
     schedule: Schedule
     work_per_sweep: int
     first_items: Floats
-    first_structure: Parameters
+    first_structure: StructureParameters
 
     @classmethod
     def of(cls, model: Model, sample: Sample, pseudo_counts: Floats) -> "Setup":
-        """Lay out the posterior; `pseudo_counts` are imagined answers, cells x 2."""
+        """Lay out the posterior; `pseudo_counts` are imagined answers, latent groups x 2."""
         order = sample.canonical_rows
         groups, weights = sample.groups[order], sample.weights[order]
         # Unequal weights make a group worth fewer respondents: Kish's effective sample size.
@@ -58,7 +58,7 @@ class Setup:
         items, first_items = item_prior(model, pseudo_counts)
         structure, first_structure = model.structure.prior()
         near, equal = _neighbours(model, not at_once), _equivalents(model)
-        target = Target(people, rows, near, equal, model.cells, items, structure)
+        target = Target(people, rows, near, equal, model.latent_groups, items, structure)
         return cls(model, target, *_schedule(target, first_structure), first_items, first_structure)
 
 
@@ -78,15 +78,18 @@ def _neighbours(model: Model, needed: bool) -> Neighbours:
 
 
 def _equivalents(model: Model) -> Equivalents:
-    set_of_class, _ = model.class_sets
-    sizes = np.bincount(set_of_class)
-    ends = sizes.cumsum()[set_of_class]
-    return Equivalents(set_of_class.argsort(kind="stable"), ends - sizes[set_of_class], ends)
+    sets = model.equivalence_classes
+    return Equivalents(
+        sets.members, sets.begins[sets.of_class], (sets.begins + sets.sizes)[sets.of_class]
+    )
 
 
-def _schedule(target: Target, structure: Parameters) -> tuple[Schedule, int]:
+def _schedule(target: Target, structure: StructureParameters) -> tuple[Schedule, int]:
     """Give each part of a sweep about as much time as drawing the classes takes."""
-    (n_rows, n_steps), n_classes = target.people.binary.shape, target.cells.of_class.shape[1]
+    (n_rows, n_steps), n_classes = (
+        target.people.binary.shape,
+        target.latent_groups.of_class.shape[1],
+    )
     rows, blocks = target.rows, target.items.blocks
     on_classes = 50 * n_rows
     if len(rows.weights):
@@ -95,8 +98,8 @@ def _schedule(target: Target, structure: Parameters) -> tuple[Schedule, int]:
         on_classes += n_rows * (
             80 * len(target.near.levels) + 6 * len(target.near.steps) + 3 * n_steps
         )
-    n_cells = blocks[:, item_draws.CELLS_END] - blocks[:, item_draws.CELLS]
-    on_items = 1 + int(n_cells.clip(max=32) @ (70 + 12 * n_cells))
+    n_latent_groups = blocks[:, item_draws.END] - blocks[:, item_draws.FIRST]
+    on_items = 1 + int(n_latent_groups.clip(max=32) @ (70 + 12 * n_latent_groups))
     n_effects = len(structure.node_weights) * structure.locations.shape[1]
     on_structure = n_effects * (1500 + n_classes * (8 if len(target.structure.basis) else 2))
     on_structure += 20 * n_rows
@@ -146,36 +149,41 @@ class Chain:
     def _empty_trace(self, n_draws: int) -> Trace:
         model = self._setup.model
         return Trace(
-            np.empty((n_draws, model.n_cells)),
+            np.empty((n_draws, model.n_latent_groups)),
             np.empty((n_draws, model.n_groups, len(model.classes)), np.float32),
             np.empty((n_draws, len(item_draws.HYPER_MEANS))),
-            Parameters(*(np.empty((n_draws, *each.shape)) for each in self._setup.first_structure)),
+            StructureParameters(
+                *(np.empty((n_draws, *each.shape)) for each in self._setup.first_structure)
+            ),
         )
 
 
 def _first_state(setup: Setup, classes: Ints) -> State:
     model, target, n_classes = setup.model, setup.target, len(setup.model.classes)
-    cells = target.cells
+    latent_groups = target.latent_groups
     if not len(target.rows.weights):  # no tile is used, so the least will do
-        cells = Cells(cells.of_class[:, :1], cells.first)
-    tile = allocate_tile([target.rows], cells, whole=True)
+        latent_groups = LatentGroups(latent_groups.of_class[:, :1], latent_groups.first)
+    tile = allocate_tile([target.rows], latent_groups, whole=True)
     sizes, base = np.zeros((2, model.n_groups, -(-n_classes // WIDE) * WIDE))
     base[:, :n_classes] = 1 / n_classes
-    params = Parameters(*(each.copy() for each in setup.first_structure))
+    params = StructureParameters(*(each.copy() for each in setup.first_structure))
     n_moves = params.locations.size + len(params.slopes) + 2
-    chances, tallies = np.zeros((2, len(params.locations) * len(params.slopes) * 3 * WIDE))
-    work, counts = np.empty(max(2 * WIDE, n_classes)), np.zeros(2 * model.n_cells + n_classes)
+    conditionals, tallies = np.zeros((2, len(params.locations) * len(params.slopes) * 3 * WIDE))
+    work, counts = (
+        np.empty(max(2 * WIDE, n_classes)),
+        np.zeros(2 * model.n_latent_groups + n_classes),
+    )
     n_item_moves = len(setup.first_items) + len(target.items.blocks) + len(item_draws.HYPER_MEANS)
     n_item_moves += item_draws.N_SHIFTS
     return State(
-        Seating(classes.astype(np.intp), sizes, counts, np.empty(tile.width)),
+        Membership(classes.astype(np.intp), sizes, counts, np.empty(tile.width)),
         ItemState(
             setup.first_items.copy(),
             item_draws.HYPER_MEANS.copy(),
             np.full(n_item_moves, _FIRST_STEP),
-            np.empty(model.n_cells),
+            np.empty(model.n_latent_groups),
         ),
-        StructureState(params, base, np.full(n_moves, _FIRST_STEP), chances, tallies, work),
+        StructureState(params, base, np.full(n_moves, _FIRST_STEP), conditionals, tallies, work),
         np.append(model.bounds[0], np.ones(n_classes)),  # fixed items are at their bounds
         tile,
     )

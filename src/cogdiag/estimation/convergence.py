@@ -1,5 +1,6 @@
 """How estimation ended: EM's record, and whether the sampler's chains agree."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,8 +11,9 @@ from cogdiag.estimation.sampler import Chains
 
 # Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) advise these.
 MOST_R_HAT, LEAST_ESS = 1.01, 400
-# Of more parameters than this, the chains are judged by an even spread.
+# Of more parameters than this, the chains are judged by an evenly spaced selection.
 _MOST_WATCHED = 400
+_MOST_MASTERY_ERROR = 0.04
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,13 @@ def mixing_of(chains: Chains) -> Mixing:
     watched = [each[:, :: -(-each.shape[1] // _MOST_WATCHED)] for each in (items, prevalences)]
     r_hat, ess = r_hat_and_ess(chains, np.hstack(watched))
     return Mixing(float(np.nanmax(r_hat)), float(np.nanmin(ess)))
+
+
+def imprecision(chains: Chains) -> Iterator[str]:
+    """A sentence, if the sampler stopped at its limit well short of its aim."""
+    if chains.mastery_error > _MOST_MASTERY_ERROR:
+        yield (
+            f"After {chains.n_sweeps:,} sweeps of the sampler, the mastery probabilities still "
+            f"have a Monte Carlo error of about {chains.mastery_error:.2f}: another seed would "
+            "move them that much."
+        )

@@ -7,11 +7,11 @@ from typing import Any
 
 from cogdiag.data.names import find
 from cogdiag.errors import InputError
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.draws import Draws
 from cogdiag.estimation.priors import Beta, Prior
+from cogdiag.models.draws import Draws
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
+from cogdiag.models.parameters import Parameters
 from cogdiag.models.specify import find_rows, with_bounds
 from cogdiag.models.steps import Step
 
@@ -19,7 +19,7 @@ from cogdiag.models.steps import Step
 def loaded(source: Any) -> Any:
     """The calibration that a path leads to; anything else as it is."""
     if isinstance(source, str | PathLike):
-        from cogdiag.estimation.storage import load  # pydantic is slow to import
+        from cogdiag.models.file.storage import load  # pydantic is slow to import
 
         return load(source)
     return source
@@ -29,7 +29,7 @@ def with_uncertain_anchors(model: Model, draws: Draws) -> tuple[Model, Prior]:
     """Leave a calibration's items free, with Beta priors of their draws' means and variances."""
     probabilities, params = draws.means()
     held, by_sd = (
-        with_fixed(model, Calibration(draws.model, values, params))
+        with_fixed(model, Parameters(draws.model, values, params))
         for values in (probabilities, draws.probabilities.std(axis=0))
     )
     betas: dict[str, dict[str, Beta]] = {label: {} for label in held.limits}
@@ -43,7 +43,7 @@ def with_uncertain_anchors(model: Model, draws: Draws) -> tuple[Model, Prior]:
 
 def with_fixed(model: Model, source: Any) -> Model:
     """Fix the items of a calibration, or ``{item: {pattern: probability}}``."""
-    if isinstance(source, Calibration):
+    if isinstance(source, Parameters):
         model, source = _take_over(model, source)
     elif isinstance(source, Mapping) and all(isinstance(v, Mapping) for v in source.values()):
         # Only a saturated item can hold whatever values are given.
@@ -66,7 +66,7 @@ def with_fixed(model: Model, source: Any) -> Model:
     return model
 
 
-def _take_over(model: Model, source: Calibration) -> tuple[Model, dict[str, dict[str, float]]]:
+def _take_over(model: Model, source: Parameters) -> tuple[Model, dict[str, dict[str, float]]]:
     """Give the shared items their saved item models, and list their saved probabilities."""
     saved, item_models, values = source.model, list(model.item_models), {}
     for step in saved.steps:
@@ -79,8 +79,8 @@ def _take_over(model: Model, source: Calibration) -> tuple[Model, dict[str, dict
         order = _pattern_order(saved, step, model, row)
         item_models[row] = step.design.model
         values[model.q.row_labels[row]] = {
-            "".join(pattern[at] for at in order): float(source.probabilities[cell])
-            for pattern, cell in saved.patterns(step).items()
+            "".join(pattern[at] for at in order): float(source.probabilities[latent_group])
+            for pattern, latent_group in saved.patterns(step).items()
         }
     if not values:
         raise InputError("The calibration to fix items at shares no item with the Q-matrix.")

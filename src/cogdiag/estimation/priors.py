@@ -22,7 +22,7 @@ class PseudoCounts:
     ----------
     description : str
     answers : ndarray
-        Cells x 2: imagined wrong and right answers.
+        Latent groups x 2: imagined wrong and right answers.
     sizes : ndarray
         Groups x classes: imagined respondents.
     """
@@ -56,16 +56,16 @@ class Prior:
     classes: float = 1.0
 
     def on(self, model: Model) -> PseudoCounts:
-        """Lay this prior over a model's cells and classes."""
+        """Lay this prior over a model's latent groups and classes."""
         general = {
             key: beta for key in ("guess", "slip", "between") if (beta := getattr(self, key))
         }
         own = {row: betas for item, betas in self.items.items() for row in find_rows(model.q, item)}
-        answers = np.zeros((model.n_cells, 2))
+        answers = np.zeros((model.n_latent_groups, 2))
         for step in model.steps:
-            first, last = step.cells.start, step.cells.stop - 1
-            cells = {"guess": first, "slip": last, "between": slice(first + 1, last)}
-            places = cells | model.patterns(step)
+            first, last = step.latent_groups.start, step.latent_groups.stop - 1
+            latent_groups = {"guess": first, "slip": last, "between": slice(first + 1, last)}
+            places = latent_groups | model.patterns(step)
             for key, beta in [*general.items(), *own.get(step.row, {}).items()]:
                 if key not in places:
                     raise InputError(
@@ -75,8 +75,10 @@ class Prior:
                 answers[places[key]] = extra if key == "slip" else extra[::-1]
         sizes = np.full((model.n_groups, len(model.classes)), _beyond_one(self.classes, ()))
         parts = [f"Beta{tuple(beta)} on {key}" for key, beta in general.items()]
-        parts += [f"own Beta priors on {', '.join(map(str, self.items))}"] * bool(self.items)
-        parts += [f"Dirichlet({self.classes:g}) on the classes"] * (self.classes != 1)
+        if self.items:
+            parts.append(f"own Beta priors on {', '.join(map(str, self.items))}")
+        if self.classes != 1:
+            parts.append(f"Dirichlet({self.classes:g}) on the classes")
         return PseudoCounts("; ".join(parts) or "flat", answers, sizes)
 
 

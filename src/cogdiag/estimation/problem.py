@@ -1,7 +1,7 @@
-"""One model on one sample, ready to be climbed by EM from any start.
+"""One model on one sample, ready for EM from any start.
 
-A *point* is a vector: the cells' probabilities, and then the structure's parameters. Under a
-saturated structure those are the proportions of the sets of classes that items tell apart.
+A *point* is a vector: the latent groups' success probabilities, and then the parameters of the
+structure's `Mixture`.
 """
 
 from copy import copy
@@ -14,24 +14,21 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import squarem
 from cogdiag.engine.anderson import Anderson
 from cogdiag.engine.em import take_steps
-from cogdiag.engine.estep import expect
-from cogdiag.engine.mstep import LEAST_PROPORTION, add_prior, allocate_work, maximize
-from cogdiag.engine.rows import Rows
+from cogdiag.engine.mstep import allocate_work, m_step
 from cogdiag.engine.squarem import Stopping
-from cogdiag.engine.tiles import Cells, Tile, allocate_tile
-from cogdiag.estimation.sample import Sample
+from cogdiag.likelihood.counts import WORK_PER_CALL, EStep
+from cogdiag.likelihood.sample import Sample
 from cogdiag.models.constraints import item_constraints
 from cogdiag.models.model import Model
+from cogdiag.models.parameters import Parameters
 from cogdiag.progress import Advance, ignore
-from cogdiag.threads import map_in_threads, stop_if_cancelled
+from cogdiag.threads import stop_if_cancelled
 
-# Multiplications between returns to Python, where Ctrl-C is noticed: a fraction of a second.
-_WORK_PER_CALL = 300_000_000
 _NO_PRIOR = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
-class Summit:
+class Run:
     """Where a run of EM ended."""
 
     point: Floats
@@ -48,129 +45,88 @@ class Problem:
         self, model: Model, sample: Sample, n_threads: int = 1, advance: Advance = ignore
     ) -> None:
         self.model, self.sample, self.n_threads, self.advance = model, sample, n_threads, advance
-        self.n_cells = model.n_cells
-        self.set_of_class, firsts = model.class_sets
-        self.n_sets = len(firsts)
-        self._merged = self.n_sets < len(model.classes)
-        self._cells = model.cells
-        if self._merged:
-            self._cells = Cells(model.cells.of_class.take(firsts, axis=1), model.cells.first)
+        self.n_latent_groups, self.equivalence = model.n_latent_groups, model.equivalence_classes
+        self.mixture = model.structure.mixture(self.equivalence)
+        self.e_step = EStep(sample, model.distinct_latent_groups, n_threads)
         self._items, self._feasible = item_constraints(model)
-        size = model.n_groups * self.n_sets
-        free = np.full(size, LEAST_PROPORTION), np.ones(size)
-        limits = free if model.saturated_structure else model.structure.bounds()
-        lower, upper = map(np.concatenate, zip(model.bounds, limits, strict=True))
+        lower, upper = map(np.concatenate, zip(model.bounds, self.mixture.bounds(), strict=True))
         self.bounds = lower, upper
-        self._n_counts = 2 * self.n_cells + size
         self.has_prior, self._pseudo_counts = False, _NO_PRIOR
-        n_products = sum(len(rows.leaves) + 3 * len(rows.parent) for rows in sample.chunks)
-        self.work_per_step = (n_products + 20 * len(model.steps)) * max(self.n_sets, 8)
-        self._memory: dict[int, tuple[Tile, Floats, Ints]] = {}
+        self._memory: dict[int, tuple[Floats, Ints]] = {}
 
     def with_prior(self, answers: Floats, sizes: Floats) -> "Problem":
-        """The same problem with imagined answers (cells x 2) and respondents (groups x classes)."""
+        """The same problem with the imagined answers and respondents of `PseudoCounts`."""
         problem = copy(self)
-        problem.has_prior, problem._pseudo_counts = True, np.append(answers, self.merge(sizes))
+        problem.has_prior = True
+        problem._pseudo_counts = np.append(answers, self.equivalence.totals(sizes))
         return problem
 
-    def merge(self, by_class: Floats) -> Floats:
-        """Add up groups x classes within the sets that no item tells apart."""
-        if not self._merged:
-            return by_class
-        return np.array([np.bincount(self.set_of_class, row) for row in by_class])
-
-    def unmerge(self, by_set: Floats, proportions: Floats) -> Floats:
-        """Share out groups x sets among each set's classes, as their proportions are."""
-        if not self._merged:
-            return by_set
-        return proportions * (by_set / self.merge(proportions))[:, self.set_of_class]
-
     def point_at(self, probabilities: Floats, proportions: Floats) -> Floats:
-        """The point nearest to these cell probabilities and class proportions."""
-        if self.model.saturated_structure:
-            params = self.merge(proportions).ravel()
-        else:
-            params = self.model.structure.approximate(proportions)
-        return np.concatenate([probabilities, params]).clip(*self.bounds)
+        """The point nearest to these success probabilities and class proportions."""
+        return np.concatenate([probabilities, self.mixture.near(proportions)]).clip(*self.bounds)
 
-    def structure_params(self, point: Floats) -> Floats:
-        """The structure's parameters; classes that no item tells apart share their mass equally."""
-        params = point[self.n_cells :]
-        if not (self._merged and self.model.saturated_structure):
-            return params
-        shares = params.reshape(-1, self.n_sets) / np.bincount(self.set_of_class)
-        return shares[:, self.set_of_class].ravel()
+    def parameters_at(self, point: Floats) -> Parameters:
+        """The values that a point stands for."""
+        params = self.mixture.to_structure(point[self.n_latent_groups :])
+        return Parameters(self.model, point[: self.n_latent_groups], params)
 
     def proportions_at(self, point: Floats) -> Floats:
         """Groups x classes: the class proportions that a point stands for."""
-        return self.model.structure.proportions(self.structure_params(point))
+        params = self.mixture.to_structure(point[self.n_latent_groups :])
+        return self.model.structure.proportions(params)
 
-    def climb(self, start: Floats, stopping: Stopping, *, feasible: bool = False) -> Summit:
+    def run_em(self, start: Floats, stopping: Stopping, *, feasible: bool = False) -> Run:
         """Run EM from `start`; say if that is known to meet the model's constraints."""
-        inside = start if feasible else np.concatenate([self._feasible, start[self.n_cells :]])
-        ascent = squarem.begin(start, inside, self.bounds, stopping)
-        status, counts = squarem.RUNNING, np.empty(self._n_counts)
-        tile, work, marks = self._thread_memory()
-        chunks, n_steps = self.sample.chunks, _WORK_PER_CALL // self.work_per_step
-        accelerate = squarem.advance if self.model.saturated_structure else Anderson().advance
+        inside = start if feasible else np.append(self._feasible, start[self.n_latent_groups :])
+        state = squarem.begin(start, inside, self.bounds, stopping)
+        status, e_step = squarem.RUNNING, self.e_step
+        counts, n_steps = np.empty(e_step.n_counts), WORK_PER_CALL // e_step.work
+        is_compiled = self.mixture.is_closed_form and n_steps and len(self.sample.chunks) == 1
+        accelerate = squarem.advance if self.mixture.is_closed_form else Anderson().advance
         while status == squarem.RUNNING:
             stop_if_cancelled()
             self.advance(1)
-            if n_steps and len(chunks) == 1 and self.model.saturated_structure:
-                inputs = chunks[0], self._cells, self._items, self._pseudo_counts
-                status = take_steps(*inputs, ascent, tile, counts, work, marks, n_steps)
+            if is_compiled:
+                inputs = (
+                    self.sample.chunks[0],
+                    e_step.latent_groups,
+                    self._items,
+                    self._pseudo_counts,
+                )
+                status = take_steps(*inputs, state, e_step.tile, counts, *self._work(), n_steps)
             else:
-                status = accelerate(ascent, self._step(ascent.point, ascent.updated))
-        objective, steps, change = ascent.progress[["objective", "steps", "change"]].item()
-        return Summit(ascent.best, objective, status == squarem.CONVERGED, steps, change)
+                status = accelerate(state, self._step(state.point, state.updated))
+        objective, steps, change = state.progress[["objective", "steps", "change"]].item()
+        return Run(state.best, objective, status == squarem.CONVERGED, steps, change)
 
-    def resume(self, summit: Summit, stopping: Stopping) -> Summit:
+    def resume(self, run: Run, stopping: Stopping) -> Run:
         """Carry on from where a run ended, under a stricter rule."""
-        if summit.last_change < stopping.tolerance:
-            return summit
-        if summit.steps >= stopping.most_steps:
-            return replace(summit, converged=False)
-        remaining = stopping._replace(most_steps=stopping.most_steps - summit.steps)
-        further = self.climb(summit.point, remaining, feasible=True)
-        return replace(further, steps=summit.steps + further.steps)
-
-    def expected_counts(self, probabilities: Floats) -> tuple[float, Floats]:
-        """The log-likelihood and the counts at cell probabilities and set proportions."""
-
-        def one_chunk(rows: Rows) -> tuple[float, Floats]:
-            counts, tile = np.zeros(self._n_counts), self._thread_memory()[0]
-            n_visits = 2 * -(-self.n_sets // tile.width)
-            stride = n_visits * _WORK_PER_CALL // self.work_per_step + 1
-            for at in range(0, n_visits, stride):
-                stop_if_cancelled()
-                loglik = expect(rows, self._cells, probabilities, tile, counts, at, at + stride)
-            return loglik, counts
-
-        parts = map_in_threads(one_chunk, self.sample.chunks, self.n_threads)
-        loglik, counts = parts[0]
-        for more_loglik, more_counts in parts[1:]:
-            loglik += more_loglik
-            counts += more_counts
-        return loglik, counts
+        if run.last_change < stopping.tolerance:
+            return run
+        if run.steps >= stopping.most_steps:
+            return replace(run, converged=False)
+        remaining = stopping._replace(most_steps=stopping.most_steps - run.steps)
+        further = self.run_em(run.point, remaining, feasible=True)
+        return replace(further, steps=run.steps + further.steps)
 
     def _step(self, point: Floats, updated: Floats) -> float:
         """One EM step whose E-step is shared among threads, or whose structure is NumPy's job."""
-        model, n_cells = self.model, self.n_cells
-        probabilities, maximum = point, updated
-        if not model.saturated_structure:
-            proportions = self.proportions_at(point)
-            probabilities = np.append(point[:n_cells], self.merge(proportions))
-            maximum = updated[:n_cells]
-        objective, counts = self.expected_counts(probabilities)
-        objective += add_prior(self._pseudo_counts, probabilities, counts)
-        maximize(self._items, model.n_groups, counts, maximum, *self._thread_memory()[1:])
-        if not model.saturated_structure:
-            sizes = self.unmerge(counts[2 * n_cells :].reshape(model.n_groups, -1), proportions)
-            updated[n_cells:] = model.structure.update(point[n_cells:], sizes)
+        if self.mixture.is_closed_form:
+            return self._engine_step(point, updated)[0]
+        n_items, proportions = self.n_latent_groups, self.proportions_at(point)
+        mixing = np.append(point[:n_items], self.equivalence.totals(proportions))
+        objective, counts = self._engine_step(mixing, updated[:n_items])
+        sizes = counts[2 * n_items :].reshape(len(proportions), -1)
+        by_class = self.equivalence.shared_out(sizes, proportions)
+        updated[n_items:] = self.model.structure.update(point[n_items:], by_class)
         return objective
 
-    def _thread_memory(self) -> tuple[Tile, Floats, Ints]:
+    def _engine_step(self, point: Floats, updated: Floats) -> tuple[float, Floats]:
+        loglik, counts = self.e_step.at_point(point)
+        inputs = self._items, self._pseudo_counts, self.model.n_groups
+        return loglik + m_step(*inputs, counts, point, updated, *self._work()), counts
+
+    def _work(self) -> tuple[Floats, Ints]:
         if (thread := get_ident()) not in self._memory:
-            tile = allocate_tile(self.sample.chunks, self._cells)
-            self._memory[thread] = tile, *allocate_work(self._items)
+            self._memory[thread] = allocate_work(self._items)
         return self._memory[thread]

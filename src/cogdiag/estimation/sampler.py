@@ -12,15 +12,16 @@ from cogdiag import progress
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data import Responses
 from cogdiag.engine.mstep import LEAST_PROPORTION
-from cogdiag.engine.structure_draws import Parameters
+from cogdiag.engine.structure_draws import StructureParameters
 from cogdiag.engine.sweeps import Trace
-from cogdiag.estimation import posterior
 from cogdiag.estimation.chain import Chain, Setup
-from cogdiag.estimation.draws import Draws
 from cogdiag.estimation.priors import Prior
-from cogdiag.estimation.sample import Sample, sample_of
 from cogdiag.estimation.settings import Settings
+from cogdiag.likelihood import pointwise
+from cogdiag.likelihood.sample import Sample, sample_of
+from cogdiag.models.draws import Draws
 from cogdiag.models.model import Model
+from cogdiag.models.parameters import Parameters
 from cogdiag.threads import map_in_threads, one_blas_thread
 
 
@@ -95,11 +96,18 @@ class Chains:
         masses = np.random.default_rng(self._seed).standard_gamma(shapes, dtype=np.float32)
         return frozen(masses / masses.sum(axis=2, keepdims=True))
 
+    def parameters(self, at: int) -> Parameters:
+        """One draw, with all of its uncertainty."""
+        model, one = self.draws.model, slice(at, at + 1)
+        drawn = StructureParameters(*(each[one] for each in self._trace.structure))
+        params = model.structure.from_draws(drawn, self.proportions[one].astype(float))
+        return Parameters(model, self.draws.probabilities[at], params[0])
+
     @cached_property
     def prevalences(self) -> Floats:
         """Draws x groups x levels of attributes."""
         model = self.draws.model
-        reaches = posterior.reaching(model, model.classes.profiles).astype(np.float32)
+        reaches = model.classes.reaching().astype(np.float32)
         return frozen((self.proportions @ reaches).astype(float))
 
     @cached_property
@@ -140,7 +148,7 @@ def run_chains(
     sample, n_threads = sample_of(model, responses), settings.n_threads
     if sample.n >= 2 * effort.enough_respondents:
         rows = _enough_rows(sample, effort.enough_respondents)
-        sample, classes = posterior.part_of(sample, rows), classes[rows]
+        sample, classes = sample.take(rows), classes[rows]
     priors = (each for each in (settings.prior, sampled.anchors) if isinstance(each, Prior))
     setup = Setup.of(model, sample, np.sum([each.on(model).answers for each in priors], axis=0))
     n_draws, thinning, most_sweeps = _lengths(setup, effort)
@@ -198,12 +206,12 @@ def _probes(sample: Sample, n_draws: int) -> Sample:
     """Some of the respondents, whose mastery shows how precise the draws are."""
     rows = sample.canonical_rows
     count = min(max(_MOST_PROBE_WORK // (n_draws * sample.n_classes), _LEAST_PROBES), _MOST_PROBES)
-    return posterior.part_of(sample, rows[:: -(-len(rows) // count)])
+    return sample.take(rows[:: -(-len(rows) // count)])
 
 
 def _probe(setup: Setup, trace: Trace, probes: Sample) -> Floats:
-    points = posterior.points_of(trace.probabilities, trace.proportions)
-    return posterior.mastery_at_each(setup.model, points, probes)
+    points = pointwise.points_of(trace.probabilities, trace.proportions)
+    return pointwise.mastery_at_each(setup.model, points, probes)
 
 
 def _draws(setup: Setup, trace: Trace) -> Draws:
@@ -219,6 +227,6 @@ class _Kept(NamedTuple):
 
 def _joined(parts: list[Any], rows: slice = slice(None)) -> Any:
     """These rows of each part, end to end; the parts are arrays, or like tuples of arrays."""
-    if isinstance(parts[0], Trace | Parameters | _Kept):
+    if isinstance(parts[0], Trace | StructureParameters | _Kept):
         return type(parts[0])(*(_joined([*each], rows) for each in zip(*parts, strict=True)))
     return np.concatenate([part[rows] for part in parts])

@@ -18,22 +18,22 @@ from cogdiag.engine.squarem import Stopping
 from cogdiag.estimation.priors import PseudoCounts
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.starts import Starts
-from cogdiag.models.structures import HigherOrder
+from cogdiag.models.structures import build_structure
 from cogdiag.threads import one_blas_thread
 
 _GUESS, _TOP, _BETWEEN, _CLASSES = range(4)
 _ROUNDS = 5
 _STOPPING = Stopping(tolerance=3e-5, most_steps=300)
 _NUDGE = 0.05
-# Before the data speak: this many imagined answers per cell, or respondents per class, held as
-# firmly as if this many parameters had shown it.
-_USUAL_CELL_STRENGTH, _USUAL_CLASS_STRENGTH, _CONVICTION = 10.0, 3.0, 4.0
+# Before the data speak: this many imagined answers per latent group, or respondents per class, held
+# as firmly as if this many parameters had shown it.
+_USUAL_ITEM_STRENGTH, _USUAL_CLASS_STRENGTH, _CONVICTION = 10.0, 3.0, 4.0
 # Imagined respondents, from equal base rates, who steady the one-trait distribution itself.
 _STEADYING = 10.0
 
 
 class _Belief(NamedTuple):
-    centres: Floats  # per cell, and then per group and class
+    centres: Floats  # per latent group, and then per group and class
     strengths: Floats  # per kind
 
 
@@ -46,41 +46,40 @@ def learn_prior(problem: Problem) -> PseudoCounts:
 class _Learner:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.model = problem, (model := problem.model)
-        self.n_cells, first = model.n_cells, model.cells.first
+        self.n_latent_groups, first = model.n_latent_groups, model.latent_groups.first
         self.share = model.mastered_share
         self.lowest, self.highest = (
             ends.repeat(np.diff(first)) for ends in (first[:-1], first[1:] - 1)
         )
-        cell_kinds = np.select([self.share == 0, self.share == 1], [_GUESS, _TOP], _BETWEEN)
-        self.kinds = np.append(cell_kinds, np.full(model.n_groups * len(model.classes), _CLASSES))
-        self.free = (
-            np.append(
-                np.less(*model.bounds), self.kinds[self.n_cells :] * model.saturated_structure
-            )
-            > 0
-        )
-        self.smooth = HigherOrder(model.classes, 1, "1pl")
+        item_kinds = np.select([self.share == 0, self.share == 1], [_GUESS, _TOP], _BETWEEN)
+        self.kinds = np.append(item_kinds, np.full(model.n_groups * len(model.classes), _CLASSES))
+        # A structure with parameters of its own is smooth already.
+        self.smooths = problem.mixture.is_closed_form
+        has_prior = np.full(model.n_groups * len(model.classes), self.smooths)
+        self.free = np.append(np.less(*model.bounds), has_prior)
+        self.smooth = build_structure("higher-order:1pl", model.classes, 1)
         self.smooth_params = [self.smooth.neutral()] * model.n_groups
         self.even = self.smooth.proportions(self.smooth.neutral())
         n_steps = self._sum_by_kind(np.ones(len(self.kinds)))[_GUESS]
         # Less the parameters that go into the centres.
-        n_classes = (
-            model.n_groups * (problem.n_sets - 1 - self.smooth.n_params) * model.saturated_structure
-        )
+        n_free = len(problem.equivalence) - 1 - self.smooth.n_params
+        n_classes = model.n_groups * n_free if self.smooths else 0
         self.n_params = np.array(
             [n_steps - 1, n_steps - 1, model.n_item_params - 2 * n_steps, n_classes]
         )
-        self.usual = np.array([_USUAL_CELL_STRENGTH] * 3 + [_USUAL_CLASS_STRENGTH * problem.n_sets])
+        self.usual = np.array(
+            [_USUAL_ITEM_STRENGTH] * 3 + [_USUAL_CLASS_STRENGTH * len(problem.equivalence)]
+        )
 
     def run(self) -> PseudoCounts:
         point = Starts(self.problem).neutral
-        centres = np.append(point[: self.n_cells], np.tile(self.even, self.model.n_groups))
+        centres = np.append(point[: self.n_latent_groups], np.tile(self.even, self.model.n_groups))
         belief = _Belief(centres, self.usual / 5)
-        point = self._climb(belief, point)
+        point = self._run_em(belief, point)
         rng = np.random.default_rng(0)
         for _ in range(_ROUNDS):
             belief = belief._replace(centres=self._centres(belief, point))
-            point = self._climb(belief, point)
+            point = self._run_em(belief, point)
             belief = belief._replace(strengths=self._strengths(belief, point, rng))
         return self._pseudo_counts(belief)
 
@@ -88,38 +87,42 @@ class _Learner:
         return np.bincount(self.kinds, values * self.free, 4).astype(float)
 
     def _estimates(self, point: Floats) -> Floats:
-        return np.append(point[: self.n_cells], self.problem.proportions_at(point))
+        return np.append(point[: self.n_latent_groups], self.problem.proportions_at(point))
 
-    def _climb(self, belief: _Belief, point: Floats) -> Floats:
+    def _run_em(self, belief: _Belief, point: Floats) -> Floats:
         prior = self._pseudo_counts(belief)
-        return self.problem.with_prior(prior.answers, prior.sizes).climb(point, _STOPPING).point
+        return self.problem.with_prior(prior.answers, prior.sizes).run_em(point, _STOPPING).point
 
     def _centres(self, belief: _Belief, point: Floats) -> Floats:
-        problem, n_cells = self.problem, self.n_cells
-        chances, proportions = np.split(self._estimates(point), [n_cells])
+        problem, n_latent_groups = self.problem, self.n_latent_groups
+        probabilities, proportions = np.split(self._estimates(point), [n_latent_groups])
         proportions = proportions.reshape(self.model.n_groups, -1)
-        merged = problem.merge(proportions)
-        counts = problem.expected_counts(np.append(chances, merged))[1]
-        wrong, right = counts[: 2 * n_cells].reshape(-1, 2).T
-        kinds = self.kinds[:n_cells]
+        counts = problem.e_step.at(probabilities, problem.equivalence.totals(proportions))
+        wrong, right = counts.answers.T
+        kinds = self.kinds[:n_latent_groups]
         weights = 1 / (wrong + right + belief.strengths[kinds])
         common = np.bincount(kinds, weights * right) + 0.005
         common /= np.bincount(kinds, weights * (wrong + right)) + 0.01
-        cells = np.where(kinds == _BETWEEN, self._without_interactions(chances), common[kinds])
-        sizes = problem.unmerge(counts[2 * n_cells :].reshape(merged.shape), proportions)
+        latent_groups = np.where(
+            kinds == _BETWEEN, self._without_interactions(probabilities), common[kinds]
+        )
+        sizes = problem.equivalence.shared_out(counts.sizes, proportions)
         for _ in range(4):
             pairs = zip(self.smooth_params, sizes + _STEADYING * self.even, strict=True)
             self.smooth_params = [self.smooth.update(params, row[None]) for params, row in pairs]
-        return np.append(cells, [self.smooth.proportions(params) for params in self.smooth_params])
+        return np.append(
+            latent_groups, [self.smooth.proportions(params) for params in self.smooth_params]
+        )
 
-    def _without_interactions(self, chances: Floats) -> Floats:
+    def _without_interactions(self, probabilities: Floats) -> Floats:
         """Each item's probabilities if it rose evenly on its own link scale."""
-        even, steps = np.empty_like(chances), self.model.steps
+        even, steps = np.empty_like(probabilities), self.model.steps
         for link in {step.design.model.link for step in steps}:
             uses = np.repeat(
-                [step.design.model.link is link for step in steps], np.diff(self.model.cells.first)
+                [step.design.model.link is link for step in steps],
+                np.diff(self.model.latent_groups.first),
             )
-            low, high = link.of(chances[self.lowest]), link.of(chances[self.highest])
+            low, high = link.of(probabilities[self.lowest]), link.of(probabilities[self.highest])
             even[uses] = link.inverse(low + self.share * (high - low))[uses]
         return even
 
@@ -127,7 +130,7 @@ class _Learner:
         centres, estimates = belief.centres, self._estimates(point)
         variance = centres * np.where(self.kinds == _CLASSES, 1, 1 - centres)
         nudge = _NUDGE * variance * rng.choice([-1, 1], len(centres))
-        nudged = self._estimates(self._climb(belief._replace(centres=centres + nudge), point))
+        nudged = self._estimates(self._run_em(belief._replace(centres=centres + nudge), point))
         following = self._sum_by_kind((nudged - estimates) / nudge)
         determined = (self.n_params - following).clip(0, self.n_params.clip(min=0))
         distance = self._sum_by_kind((estimates - centres) ** 2 / variance)
@@ -135,17 +138,17 @@ class _Learner:
 
     def _pseudo_counts(self, belief: _Belief) -> PseudoCounts:
         weights = belief.strengths[self.kinds] * self.free
-        rights, sizes = np.split(weights * belief.centres, [self.n_cells])
-        answers = np.column_stack([weights[: self.n_cells] - rights, rights])
+        rights, sizes = np.split(weights * belief.centres, [self.n_latent_groups])
+        answers = np.column_stack([weights[: self.n_latent_groups] - rights, rights])
         guess, top, between, classes = belief.strengths
         parts = [
             f"guesses towards {belief.centres[0]:.2f} (worth {guess:.0f} answers each)",
-            f"top probabilities towards {belief.centres[self.n_cells - 1]:.2f} ({top:.0f})",
+            f"top probabilities towards {belief.centres[self.n_latent_groups - 1]:.2f} ({top:.0f})",
         ]
-        parts += [f"interactions towards zero ({between:.0f})"] * (_BETWEEN in self.kinds)
-        parts += [
-            f"classes towards one trait ({classes:.0f} respondents)"
-        ] * self.model.saturated_structure
+        if _BETWEEN in self.kinds:
+            parts.append(f"interactions towards zero ({between:.0f})")
+        if self.smooths:
+            parts.append(f"classes towards one trait ({classes:.0f} respondents)")
         return PseudoCounts(
             f"auto; {', '.join(parts)}", answers, sizes.reshape(self.model.n_groups, -1)
         )

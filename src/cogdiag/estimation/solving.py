@@ -1,72 +1,128 @@
 """From a model and a sample to the best solution."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from cogdiag import progress
+from cogdiag.data import Responses
+from cogdiag.data.names import listing
 from cogdiag.engine.squarem import Stopping
 from cogdiag.errors import InputError
-from cogdiag.estimation.calibration import Calibration
+from cogdiag.estimation.bayes import bayesian
+from cogdiag.estimation.convergence import Convergence
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.search import Search
 from cogdiag.estimation.settings import Settings
+from cogdiag.estimation.shrinkage import learn_prior
+from cogdiag.estimation.solution import Solution
+from cogdiag.likelihood.sample import Sample, sample_of
+from cogdiag.models.model import Model
 from cogdiag.models.nesting import nested_models
+from cogdiag.models.parameters import Parameters
 from cogdiag.threads import one_blas_thread
 
 _STARTS_AT_ONCE = 16
-# A nested model whose first climb ends further below than this, plus the spread of the larger
-# model's own summits, is not searched further.
+# A nested model whose first run ends further below than this, plus the scatter of the larger
+# model's own maxima, is not searched further.
 _SAFE_LEAD = 3.0
 
 
+def solve(
+    model: Model,
+    responses: Responses,
+    settings: Settings,
+    known: Sequence[Parameters] = (),
+) -> Solution:
+    """Fit a built model to checked responses. Solutions in `known` are further starts."""
+    sample = sample_of(model, responses)
+    _require_responses(model, sample)
+    with progress.task(f"Fitting {model.title}") as advance:
+        problem, prior = Problem(model, sample, settings.n_threads, advance), None
+        if settings.prior is not None:
+            prior = learn_prior(problem) if settings.prior == "auto" else settings.prior.on(model)
+            problem = problem.with_prior(prior.answers, prior.sizes)
+        search = _search(problem, settings, known)
+    best, others = search.best, search.objectives[1:]
+    convergence = Convergence(
+        "converged" if best.converged else "iteration_limit",
+        best.steps,
+        best.last_change,
+        (best.objective, *sorted(others, reverse=True)),
+    )
+    found = Solution(
+        problem.parameters_at(best.point), responses, sample, convergence, prior, settings
+    )
+    return bayesian(found) if settings.estimator == "bayes" else found
+
+
+def solve_again(
+    solution: Solution, model: Model | None = None, responses: Responses | None = None
+) -> Solution:
+    """Continue from a solution, in one run, with another model or other responses."""
+    model, responses = model or solution.model, responses or solution.responses
+    found = solve(model, responses, replace(solution.settings, starts=0), [solution.estimates])
+    if model is solution.model:
+        return replace(found, sampled_model=solution.sampled_model)
+    return found
+
+
+def _require_responses(model: Model, sample: Sample) -> None:
+    if not sample.n:
+        raise InputError("No respondent has any response.")
+    outcomes = np.concatenate([rows.outcome[rows.n_groups + 1 :] for rows in sample.chunks])
+    taken = np.bincount(outcomes // 2, minlength=len(model.steps)) > 0
+    idle = [model.steps[at] for at in np.flatnonzero(~taken)]
+    if labels := [step.label for step in idle if step.row not in model.fixed_rows]:
+        raise InputError(
+            f"Nobody responded to {listing(labels)}, so there is nothing to estimate there. "
+            "Remove it from the Q-matrix."
+        )
+
+
 @one_blas_thread()
-def solve(problem: Problem, settings: Settings, known: Sequence[Calibration] = ()) -> Search:
+def _search(problem: Problem, settings: Settings, known: Sequence[Parameters]) -> Search:
     """Search as `settings` say, and from the `known` solutions too."""
     search = Search(problem, Stopping(settings.tolerance, settings.max_iterations))
     if settings.starts == "auto":
-        search.climb_if_promising([search.starts.neutral])
+        search.run_if_promising([search.starts.neutral])
         _search_on(search, settings, known)
     else:
-        search.climb_fully([search.starts.from_calibration(solution) for solution in known])
-        _climb_from_random_starts(search, settings.starts, settings.seed)
+        search.run_to_convergence([search.starts.from_solution(solution) for solution in known])
+        _run_from_random_starts(search, settings.starts, settings.seed)
     search.finish()
     return search
 
 
-def calibration_of(search: Search) -> Calibration:
-    """The values at a search's best summit."""
-    problem, point = search.problem, search.best.point
-    return Calibration(problem.model, point[: problem.n_cells], problem.structure_params(point))
-
-
-def _climb_from_random_starts(search: Search, count: int, seed: int) -> None:
+def _run_from_random_starts(search: Search, count: int, seed: int) -> None:
     if count:
-        search.climb_fully([search.starts.neutral])
+        search.run_to_convergence([search.starts.neutral])
     if count > 1:
         rng = np.random.default_rng(seed)
         for done in range(1, count, _STARTS_AT_ONCE):
-            search.climb_fully(search.starts.random(rng, min(_STARTS_AT_ONCE, count - done)))
+            search.run_to_convergence(search.starts.random(rng, min(_STARTS_AT_ONCE, count - done)))
 
 
-def _search_on(search: Search, settings: Settings, known: Sequence[Calibration] = ()) -> None:
-    """Explore from the first summit, and make sure of ending no lower than any nested model."""
+def _search_on(search: Search, settings: Settings, known: Sequence[Parameters] = ()) -> None:
+    """Explore from the first solution, and make sure of ending no lower than any nested model."""
     search.explore(settings.seed)
     before = search.best.objective
     solutions = [*known, *_nested_solutions(search, settings, known)]
     if solutions:
-        search.climb_if_promising([search.starts.from_calibration(each) for each in solutions])
+        search.run_if_promising([search.starts.from_solution(each) for each in solutions])
         if search.best.objective > before + 0.1:
             search.explore(settings.seed + 1)
 
 
 def _nested_solutions(
-    search: Search, settings: Settings, known: Sequence[Calibration]
-) -> list[Calibration]:
+    search: Search, settings: Settings, known: Sequence[Parameters]
+) -> list[Parameters]:
     """The default fits of those nested models that could come near this one."""
-    problem, heights = search.problem, np.array(search.heights)
+    problem, objectives = search.problem, np.array(search.objectives)
     if problem.has_prior:
         return []
-    to_beat = heights.max() - _SAFE_LEAD - 2 * (heights.max() - np.median(heights))
+    to_beat = objectives.max() - _SAFE_LEAD - 2 * (objectives.max() - np.median(objectives))
     solved = {(each.model.item_models, each.model.monotone) for each in known}
     solutions = []
     for model in nested_models(problem.model):
@@ -77,9 +133,9 @@ def _nested_solutions(
         except InputError:  # the user's bounds rule this model out
             continue
         nested = Search(smaller, search.stopping)
-        nested.climb_if_promising([nested.starts.neutral], to_beat)
+        nested.run_if_promising([nested.starts.neutral], to_beat)
         if nested.best.objective > to_beat:
             _search_on(nested, settings)
             nested.finish()
-            solutions.append(calibration_of(nested))
+            solutions.append(smaller.parameters_at(nested.best.point))
     return solutions

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cogdiag.arrays import Floats, frozen
-from cogdiag.estimation.draws import Draws
 from cogdiag.estimation.sampler import Chains
+from cogdiag.models.draws import Draws
 from cogdiag.threads import one_blas_thread
 
 # How far the picked draws may leave mastery from the mean of all draws, in root mean square.

@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from cogdiag.arrays import Ints, frozen
+from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.errors import InputError, LimitError
 
 MOST_CLASSES = 2**23
@@ -83,6 +83,17 @@ class Classes:
     def display_order(self) -> Ints:
         """The classes in profile order with the attributes as the user gave them."""
         return frozen(profile_order(self.profiles))
+
+    @cached_property
+    def level_columns(self) -> list[tuple[int, int]]:
+        """Each attribute with each of its levels above zero."""
+        return [(k, level) for k, count in enumerate(self.levels) for level in range(1, count)]
+
+    def reaching(self, profiles: Ints | None = None) -> Floats:
+        """Profiles (by default, all) x `level_columns`: 1 where the profile reaches that level."""
+        attributes, levels = np.array(self.level_columns).T
+        profiles = self.profiles if profiles is None else profiles
+        return (profiles[:, attributes] >= levels).astype(float)
 
     def find(self, profiles: Ints) -> Ints:
         """The class of each profile, or -1 where it is not permitted."""

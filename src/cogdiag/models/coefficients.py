@@ -11,28 +11,28 @@ from cogdiag.models.design import lay_out
 from cogdiag.models.items import ITEM_MODELS, Term
 from cogdiag.models.links import Link
 from cogdiag.models.model import Model
-from cogdiag.models.steps import Block
+from cogdiag.models.steps import ParameterBlock
 
 SHARED = "(all)"
 
 
 class Coefficients(NamedTuple):
-    """One block's coefficients: ``weights @ link.of(probabilities[cells])``."""
+    """One block's coefficients: ``weights @ link.of(probabilities[latent groups])``."""
 
     item: str
     names: list[str]
     kinds: list[str]
     link: Link
-    cells: slice
-    weights: Floats  # coefficients x cells
+    latent_groups: slice
+    weights: Floats  # coefficients x latent groups
 
     def at(self, probabilities: Floats) -> Floats:
-        """The values, for a vector of all cells' probabilities or for one vector per row."""
-        return self.link.of(probabilities[..., self.cells]) @ self.weights.T
+        """The values, for a vector of all success probabilities or for one vector per row."""
+        return self.link.of(probabilities[..., self.latent_groups]) @ self.weights.T
 
     def jacobian(self, probabilities: Floats) -> Floats:
         """Their derivatives with respect to the block's probabilities."""
-        return self.weights / self.link.slope(probabilities[self.cells])
+        return self.weights / self.link.slope(probabilities[self.latent_groups])
 
 
 def coefficient_maps(model: Model, link: Link | None = None) -> Iterator[Coefficients]:
@@ -50,16 +50,18 @@ def coefficient_maps(model: Model, link: Link | None = None) -> Iterator[Coeffic
             continue
         for step in sorted(block.steps, key=lambda step: step.row):
             design = step.design
-            if not (design.free_cells or (link in (None, own) and not design.model.shared)):
+            if not (design.is_saturated or (link in (None, own) and not design.model.shared)):
                 levels = tuple((design.patterns.max(axis=0) + 1).tolist())
                 codes = tuple(np.ravel_multi_index(tuple(design.patterns.T), levels).tolist())
                 design, _ = lay_out(ITEM_MODELS["gdina"], levels, tuple(sorted(codes)))
-            single = block._replace(cells=step.cells, terms=design.terms, matrix=design.matrix)
+            single = block._replace(
+                latent_groups=step.latent_groups, terms=design.terms, matrix=design.matrix
+            )
             yield _named(model, step.label, single, step.attributes, link or own)
 
 
 def _named(
-    model: Model, item: str, block: Block, attributes: tuple[int, ...], link: Link
+    model: Model, item: str, block: ParameterBlock, attributes: tuple[int, ...], link: Link
 ) -> Coefficients:
     def columns(term: Term) -> list[int]:
         return sorted(attributes[position] for position in term.positions)
@@ -76,7 +78,9 @@ def _named(
             name if term.kind in ("main", "interaction") else f"{term.kind} {name}".strip()
         )
     weights = _inverse(block.matrix.tobytes(), len(block.matrix))[order]
-    return Coefficients(item, names, [term.kind for term in terms], link, block.cells, weights)
+    return Coefficients(
+        item, names, [term.kind for term in terms], link, block.latent_groups, weights
+    )
 
 
 @lru_cache(maxsize=32)

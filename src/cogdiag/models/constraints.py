@@ -7,16 +7,16 @@ from cogdiag.engine.mstep import CLOSED_FORM, Items, allocate_work, maximize
 from cogdiag.errors import InputError
 from cogdiag.models.links import LOG, Link
 from cogdiag.models.model import Model
-from cogdiag.models.steps import Block
+from cogdiag.models.steps import ParameterBlock
 
 _NO_EDGES = np.empty((0, 2), np.int64)
 _PROJECTING_STEPS = 50  # an M-step may take only one of Newton's steps
 
 
 def item_constraints(model: Model) -> tuple[Items, Floats]:
-    """The blocks to estimate, and cell probabilities that meet every constraint."""
+    """The blocks to estimate, and success probabilities that meet every constraint."""
     lower, upper = (bound.copy() for bound in model.bounds)
-    feasible = np.full(model.n_cells, 0.5).clip(lower, upper)
+    feasible = np.full(model.n_latent_groups, 0.5).clip(lower, upper)
     table = []
     designs: list[Floats] = [np.empty(0)]
     edge_lists: list[Ints] = [_NO_EDGES]
@@ -26,23 +26,34 @@ def item_constraints(model: Model) -> tuple[Items, Floats]:
     for block in model.blocks:
         if block.fixed:
             continue
-        design, cells = block.steps[0].design, block.cells
+        design, latent_groups = block.steps[0].design, block.latent_groups
         edges = block.edges if model.monotone else _NO_EDGES
-        bounded = bool(model.limits) and np.ptp(lower[cells]) + np.ptp(upper[cells]) > 0
+        bounded = (
+            bool(model.limits) and np.ptp(lower[latent_groups]) + np.ptp(upper[latent_groups]) > 0
+        )
         link = design.model.link
         # Clipping gives the constrained maximum, unless bounds differ along an order.
-        closed = design.free_cells and not (bounded and model.monotone)
+        closed = design.is_saturated and not (bounded and model.monotone)
         key = id(block.matrix) + closed
         if key not in places:
             designs.append(designs[0] if closed else block.matrix.ravel("F"))
             edge_lists.append(edges)
             places[key] = n_entries, n_entries + len(designs[-1]), n_edges, n_edges + len(edges)
             _, n_entries, _, n_edges = places[key]
-        table.append((CLOSED_FORM if closed else link.code, cells.start, cells.stop, *places[key]))
+        table.append(
+            (
+                CLOSED_FORM if closed else link.code,
+                latent_groups.start,
+                latent_groups.stop,
+                *places[key],
+            )
+        )
         if not closed:
-            links.setdefault(link, []).extend(range(cells.start, cells.stop))
+            links.setdefault(link, []).extend(range(latent_groups.start, latent_groups.stop))
             if bounded or (design.model.shared and link is LOG):
-                feasible[cells] = _inner_point(block, edges, lower[cells], upper[cells])
+                feasible[latent_groups] = _inner_point(
+                    block, edges, lower[latent_groups], upper[latent_groups]
+                )
     for link, linked in links.items():
         lower[linked], upper[linked] = link.of(lower[linked]), link.of(upper[linked])
     blocks = np.array(table, np.int64).reshape(-1, 7)
@@ -63,7 +74,7 @@ def nearest_allowed(model: Model, probabilities: Floats) -> Floats:
     return nearest
 
 
-def _inner_point(block: Block, edges: Ints, lower: Floats, upper: Floats) -> Floats:
+def _inner_point(block: ParameterBlock, edges: Ints, lower: Floats, upper: Floats) -> Floats:
     """Probabilities that the block's model can give, as far inside their bounds as can be."""
     from scipy.optimize import linprog
 

@@ -11,83 +11,92 @@ from cogdiag.models.items import ItemModel, Term
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """The cells of one item: patterns that its model gives one probability form a cell.
+class ItemDesign:
+    """One item's latent groups: the sets of patterns to which its model gives one probability.
 
     Attributes
     ----------
     model : ItemModel
     patterns : ndarray
         Patterns x the item's attributes, in profile order.
-    cell_of_pattern : ndarray
-        The first cell holds the lowest pattern, and the last cell the highest.
+    latent_group_of_pattern : ndarray
+        The first latent group holds the lowest pattern, and the last latent group the highest.
     terms : tuple of Term
     matrix : ndarray
-        Cells x terms: ``link(probabilities) = matrix @ coefficients``.
+        Latent groups x terms: ``link(probabilities) = matrix @ coefficients``.
     """
 
     model: ItemModel
     patterns: Ints
-    cell_of_pattern: Ints
+    latent_group_of_pattern: Ints
     terms: tuple[Term, ...]
     matrix: Floats
 
     @cached_property
-    def n_cells(self) -> int:
+    def n_latent_groups(self) -> int:
         """The number of distinct probabilities."""
         return len(self.matrix)
 
     @cached_property
-    def free_cells(self) -> bool:
-        """Whether every cell has a parameter to itself, so that the link does not matter."""
-        return len(self.terms) == self.n_cells and not self.model.shared
+    def is_saturated(self) -> bool:
+        """Whether each latent group has its own parameter, so that the link does not matter."""
+        return len(self.terms) == self.n_latent_groups and not self.model.shared
 
     @cached_property
     def mastered_share(self) -> Floats:
-        """How far each cell lies from the lowest pattern (0) towards the highest (1)."""
+        """How far each latent group lies from the lowest pattern (0) towards the highest (1)."""
         totals = self.patterns.sum(axis=1)
-        mean = np.bincount(self.cell_of_pattern, totals) / np.bincount(self.cell_of_pattern)
+        mean = np.bincount(self.latent_group_of_pattern, totals) / np.bincount(
+            self.latent_group_of_pattern
+        )
         return frozen((mean - mean[0]) / (mean[-1] - mean[0]))
 
     @cached_property
     def contrasts(self) -> Floats:
-        """Attributes x cells: weights that give each attribute's average effect."""
+        """Attributes x latent groups: weights that give each attribute's average effect."""
         centred = (self.patterns - self.patterns.mean(axis=0)).T / len(self.patterns)
-        return frozen(np.array([np.bincount(self.cell_of_pattern, row) for row in centred]))
+        return frozen(np.array([np.bincount(self.latent_group_of_pattern, row) for row in centred]))
 
     @cached_property
     def edges(self) -> Ints:
-        """Pairs of a cell and one directly above it: monotonicity orders their probabilities."""
+        """Pairs of a latent group and one directly above it, which monotonicity orders."""
         totals = self.patterns.sum(axis=1)
         below = np.ones((len(totals), len(totals)), bool)
         for column in self.patterns.T:
             below &= column[:, None] <= column
         np.fill_diagonal(below, False)
         directly = below & (below.astype(np.float32) @ below.astype(np.float32) == 0)
-        pairs = np.unique(self.cell_of_pattern[np.argwhere(directly)].astype(np.int64), axis=0)
+        pairs = np.unique(
+            self.latent_group_of_pattern[np.argwhere(directly)].astype(np.int64), axis=0
+        )
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        if not self.free_cells:  # an additive model says the same thing on many edges
+        if not self.is_saturated:  # an additive model says the same thing on many edges
             rises = self.matrix[pairs[:, 1]] - self.matrix[pairs[:, 0]]
             pairs = pairs[np.sort(np.unique(rises, axis=0, return_index=True)[1])]
         return frozen(pairs)
 
-    def contains(self, other: "Design") -> bool:
+    def contains(self, other: "ItemDesign") -> bool:
         """Whether this model can give every set of probabilities that `other` can."""
         if self.model.shared or not np.array_equal(self.patterns, other.patterns):
             return self is other
-        if not (self.free_cells or other.free_cells or self.model.link is other.model.link):
+        if not (self.is_saturated or other.is_saturated or self.model.link is other.model.link):
             return False
-        if self.free_cells:
-            pairs = self.cell_of_pattern.astype(int) * other.n_cells + other.cell_of_pattern
-            return len(np.unique(pairs)) == self.n_cells
-        both = np.hstack([self.matrix[self.cell_of_pattern], other.matrix[other.cell_of_pattern]])
+        if self.is_saturated:
+            pairs = (
+                self.latent_group_of_pattern.astype(int) * other.n_latent_groups
+                + other.latent_group_of_pattern
+            )
+            return len(np.unique(pairs)) == self.n_latent_groups
+        both = np.hstack(
+            [self.matrix[self.latent_group_of_pattern], other.matrix[other.latent_group_of_pattern]]
+        )
         return bool(np.linalg.matrix_rank(both) == len(self.terms))
 
 
 @lru_cache(maxsize=512)
 def lay_out(
     model: ItemModel, levels: tuple[int, ...], reachable: tuple[int, ...] | None = None
-) -> tuple[Design, Ints]:
+) -> tuple[ItemDesign, Ints]:
     """Build a design, and the row in it of each pattern's code.
 
     A pattern's code is its position in the grid of all patterns of `levels`; `reachable` lists
@@ -103,15 +112,17 @@ def lay_out(
         kept = set({column.tobytes(): term for term, column in columns.items()}.values())
         columns = {term: column for term, column in columns.items() if term in kept}
     rows = np.column_stack(list(columns.values()))
-    cells: dict[bytes, int] = {}
-    cell_of_pattern = np.array([cells.setdefault(row.tobytes(), len(cells)) for row in rows])
-    matrix = rows[np.unique(cell_of_pattern, return_index=True)[1]].astype(float)
+    latent_groups: dict[bytes, int] = {}
+    latent_group_of_pattern = np.array(
+        [latent_groups.setdefault(row.tobytes(), len(latent_groups)) for row in rows]
+    )
+    matrix = rows[np.unique(latent_group_of_pattern, return_index=True)[1]].astype(float)
     pattern_of_code = np.zeros(len(grid), np.uint16)
     pattern_of_code[codes] = np.arange(len(codes))
-    design = Design(
+    design = ItemDesign(
         model,
         frozen(patterns),
-        frozen(cell_of_pattern.astype(np.uint16)),
+        frozen(latent_group_of_pattern.astype(np.uint16)),
         tuple(columns),
         frozen(matrix),
     )

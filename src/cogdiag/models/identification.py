@@ -12,7 +12,6 @@ one: they can trade places, with all their effects.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -20,41 +19,14 @@ import numpy as np
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.errors import LimitError
 from cogdiag.models.classes import Classes
-from cogdiag.models.structures import Structure
+from cogdiag.models.equivalence import EquivalenceClasses
+from cogdiag.models.structures.base import Structure
 from cogdiag.threads import one_blas_thread
 
 # Shares of the information that known profiles would give on a direction. Below the first it is
 # rounding error; below the second, a million respondents tell less than a hundred known profiles.
 _NO_INFORMATION, _TOO_LITTLE_INFORMATION = 1e-8, 1e-4
 _LEAST_SHIFT = 1e-2  # of mastery within sets, along a direction of unit information
-
-
-@dataclass(frozen=True, eq=False)
-class ClassSets:
-    """The sets of classes that some items do not tell apart."""
-
-    classes: Classes
-    of_class: Ints
-    count: int
-
-    @cached_property
-    def ranges(self) -> tuple[Ints, Ints]:
-        """Sets x attributes: the lowest and the highest level among each set's classes."""
-        grouped = self.classes.profiles[self.of_class.argsort(kind="stable")]
-        sizes = np.bincount(self.of_class)
-        begins = sizes.cumsum() - sizes
-        return np.minimum.reduceat(grouped, begins), np.maximum.reduceat(grouped, begins)
-
-    @cached_property
-    def varying(self) -> Flags:
-        """Per attribute: whether it differs within some set."""
-        if self.count == len(self.of_class):
-            return np.zeros(len(self.classes.levels), bool)
-        return np.asarray(np.not_equal(*self.ranges).any(axis=0))
-
-    def totals(self, by_class: Floats) -> Floats:
-        """Add up the rows of classes x columns within each set."""
-        return np.column_stack([np.bincount(self.of_class, column) for column in by_class.T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +43,7 @@ class Identification:
         The structure's parameters that are identified.
     """
 
-    sets: tuple[ClassSets, ...]
+    sets: tuple[EquivalenceClasses, ...]
     open: Flags
     n_params: int
 
@@ -79,46 +51,45 @@ class Identification:
 @one_blas_thread()
 def identify(
     structure: Structure,
-    sets: Sequence[ClassSets],
+    sets: Sequence[EquivalenceClasses],
     twins: Sequence[tuple[int, int]],
-    *,
-    saturated: bool,
 ) -> Identification:
     """Decide what is identified, from each group's sets and the `exchangeable` attributes."""
     is_open, n_null = np.array([each.varying for each in sets]), 0
-    if is_open.any() and not saturated:
+    if is_open.any() and not any(structure.confounded(each).any() for each in sets):
         with suppress(LimitError):  # what cannot be shown to be identified stays open
             is_open, n_null = _null_space(structure, sets)
-    n_params = min(structure.n_params - n_null, sum(each.count - 1 for each in sets))
+    n_params = min(structure.n_params - n_null, sum(len(each) - 1 for each in sets))
     if twins:
         is_open[:, np.ravel(twins)] = True
         sets = [_with_trades(each, twins) for each in sets]
     return Identification(tuple(sets), frozen(is_open), n_params)
 
 
-def _null_space(structure: Structure, sets: Sequence[ClassSets]) -> tuple[Flags, int]:
+def _null_space(structure: Structure, sets: Sequence[EquivalenceClasses]) -> tuple[Flags, int]:
     """Groups x attributes that the null directions move, and the number of those directions."""
     params = _typical_params(structure)
     proportions = structure.proportions(params).clip(min=1e-300)
     of_classes, of_sets = np.zeros((2, structure.n_params, structure.n_params))
     for group, (own, shares) in enumerate(zip(sets, proportions, strict=True)):
-        jacobian = structure.jacobian(params, group)
-        of_sets += _information(own.totals(jacobian), own.totals(shares[:, None])[:, 0])
-        of_classes += _information(jacobian, shares)
+        jacobian, columns = structure.jacobian(params, group), structure.columns(group)
+        totals = own.totals(shares[None])[0]
+        of_sets[columns, columns] += _information(own.totals(jacobian.T).T, totals)
+        of_classes[columns, columns] += _information(jacobian, shares)
     values, vectors = np.linalg.eigh(of_classes)
     moving = values > 1e-7 * values[-1]
     whitening = vectors[:, moving] / np.sqrt(values[moving])
     kept, directions = np.linalg.eigh(whitening.T @ of_sets @ whitening)
     hidden = whitening @ directions[:, kept < _TOO_LITTLE_INFORMATION]
-    drifting = np.zeros((len(sets), len(structure.classes.levels)), bool)
+    unidentified = np.zeros((len(sets), len(structure.classes.levels)), bool)
     for group, own in enumerate(sets if hidden.size else ()):
-        moves = structure.jacobian(params, group) @ hidden
+        moves = (structure.jacobian(params, group) @ hidden[structure.columns(group)]).T
         for k in np.flatnonzero(own.varying):
-            levels, shares = structure.classes.profiles[:, k, None], proportions[group, :, None]
+            levels, shares = structure.classes.profiles[:, k], proportions[group, None]
             means = own.totals(levels * shares) / own.totals(shares)
-            shifts = own.totals((levels - means[own.of_class]) * moves)
-            drifting[group, k] = np.abs(shifts).sum(axis=0).max() > _LEAST_SHIFT
-    return drifting, int(np.count_nonzero(kept < _NO_INFORMATION))
+            shifts = own.totals((levels - means[:, own.of_class]) * moves)
+            unidentified[group, k] = np.abs(shifts).sum(axis=1).max() > _LEAST_SHIFT
+    return unidentified, int(np.count_nonzero(kept < _NO_INFORMATION))
 
 
 def _information(jacobian: Floats, shares: Floats) -> Floats:
@@ -147,7 +118,7 @@ def exchangeable(classes: Classes, needs: Ints) -> list[tuple[int, int]]:
     return pairs
 
 
-def _with_trades(sets: ClassSets, twins: Sequence[tuple[int, int]]) -> ClassSets:
+def _with_trades(sets: EquivalenceClasses, twins: Sequence[tuple[int, int]]) -> EquivalenceClasses:
     """Join the sets that a trade of places turns into each other."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -158,6 +129,6 @@ def _with_trades(sets: ClassSets, twins: Sequence[tuple[int, int]]) -> ClassSets
         profiles[:, [a, b]] = profiles[:, [b, a]]
         traded.append(sets.of_class[sets.classes.find(profiles)])
     ends = np.tile(sets.of_class, len(twins)), np.concatenate(traded)
-    links = coo_array((np.ones(len(ends[0]), bool), ends), (sets.count, sets.count))
-    count, joined = connected_components(links, directed=False)
-    return ClassSets(sets.classes, joined[sets.of_class], count)
+    links = coo_array((np.ones(len(ends[0]), bool), ends), (len(sets), len(sets)))
+    _, joined = connected_components(links, directed=False)
+    return EquivalenceClasses.by(sets.classes, joined[sets.of_class])

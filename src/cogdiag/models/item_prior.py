@@ -6,7 +6,7 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.item_draws import ADDITIVE, FREE, SHARED, ItemPrior
 from cogdiag.models.links import logit
 from cogdiag.models.model import Model
-from cogdiag.models.steps import Block
+from cogdiag.models.steps import ParameterBlock
 
 _FIRST_ENDS = (-1.2, 1.2)
 
@@ -29,7 +29,7 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
         link, first_shape = block.steps[0].design.model.link.code, n_params + 2 * len(sizes)
         table.append(
             (
-                *(kind, link, block.cells.start, block.cells.stop, n_entries),
+                *(kind, link, block.latent_groups.start, block.latent_groups.stop, n_entries),
                 *(n_edges, n_edges + len(edges[-1])),
                 *(n_params, first_shape, first_shape + len(shape)),
             )
@@ -48,7 +48,7 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
     return prior, np.concatenate(params)
 
 
-def _parts(block: Block) -> tuple[int, Floats, list[int], Floats]:
+def _parts(block: ParameterBlock) -> tuple[int, Floats, list[int], Floats]:
     """The kind, the design, the attributes behind each pair of ends, and the shape's centre."""
     design, n_attributes = block.steps[0].design, len(block.steps[0].attributes)
     if design.model.shared:
@@ -56,7 +56,7 @@ def _parts(block: Block) -> tuple[int, Floats, list[int], Floats]:
         needed, mastered = block.matrix[:, ::2], block.matrix[:, 1::2]
         by_end = np.stack([needed - mastered, mastered], axis=2).reshape(len(needed), -1)
         return SHARED, by_end, [1] * needed.shape[1], np.empty(0)
-    if design.free_cells:
+    if design.is_saturated:
         return FREE, np.empty(0), [n_attributes], logit(design.mastered_share[1:-1])
     effects = design.matrix[:, 1:]
     even = np.linalg.lstsq(effects, design.mastered_share)[0]
@@ -66,10 +66,10 @@ def _parts(block: Block) -> tuple[int, Floats, list[int], Floats]:
 
 
 def _bounds_in_order(model: Model) -> tuple[Floats, Floats]:
-    """The bounds, with those that monotonicity implies: clipping to them keeps cells in order."""
+    """The bounds, with those that monotonicity implies: clipping to them keeps the order."""
     lower, upper = (bound.copy() for bound in model.bounds)
     for step in model.steps if model.limits and model.monotone else ():
-        below, above = step.design.edges.T + step.cells.start
+        below, above = step.design.edges.T + step.latent_groups.start
         for _ in range(int(step.design.patterns[-1].sum())):
             np.maximum.at(lower, above, lower[below])
             np.minimum.at(upper, below, upper[above])

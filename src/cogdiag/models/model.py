@@ -1,4 +1,4 @@
-"""A model: classes, binary steps that sort them into cells, and a family of distributions."""
+"""A model: classes, steps that sort them into latent groups, and a family of distributions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,13 +9,14 @@ import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.data import QMatrix
-from cogdiag.engine.tiles import Cells
+from cogdiag.engine.tiles import LatentGroups
 from cogdiag.errors import InputError, LimitError
 from cogdiag.models.classes import Classes, profile_labels, profile_order
-from cogdiag.models.design import Design, lay_out
-from cogdiag.models.identification import ClassSets, Identification, exchangeable, identify
+from cogdiag.models.design import ItemDesign, lay_out
+from cogdiag.models.equivalence import EquivalenceClasses
+from cogdiag.models.identification import Identification, exchangeable, identify
 from cogdiag.models.items import ItemModel
-from cogdiag.models.steps import Block, Step, shared_block
+from cogdiag.models.steps import ParameterBlock, Step, shared_block
 from cogdiag.models.structures import Structure, build_structure
 
 LEAST_PROBABILITY = 1e-4
@@ -61,11 +62,6 @@ class Model:
         return len(self.groups) or 1
 
     @property
-    def saturated_structure(self) -> bool:
-        """Whether every class has a free proportion."""
-        return self.structure_name == "saturated"
-
-    @property
     def title(self) -> str:
         """The name of the estimated items' model, or "Mixed"."""
         models = [model for row, model in enumerate(self.item_models) if row not in self.fixed_rows]
@@ -84,8 +80,8 @@ class Model:
         return build_structure(self.structure_name, self.classes, self.n_groups)
 
     @cached_property
-    def _rows(self) -> list[tuple[tuple[int, ...], Design, Ints]]:
-        """For each row of Q: its attributes, its design, and each class's cell."""
+    def _rows(self) -> list[tuple[tuple[int, ...], ItemDesign, Ints]]:
+        """For each row of Q: its attributes, its design, and each class's latent group."""
         if len(self.item_models) * len(self.classes) > MOST_STEPS_BY_CLASSES:
             raise LimitError(
                 f"{len(self.item_models)} items x {len(self.classes):,} classes is past the limit "
@@ -98,7 +94,7 @@ class Model:
 
     def _lay_out_row(
         self, row: int, needs: tuple[int, ...]
-    ) -> tuple[tuple[int, ...], Design, Ints]:
+    ) -> tuple[tuple[int, ...], ItemDesign, Ints]:
         model, classes = self.item_models[row], self.classes
         attributes = tuple(k for k in classes.canonical_attributes if needs[k])
         levels = tuple(classes.levels[k] if model.sees_levels else 2 for k in attributes)
@@ -114,12 +110,12 @@ class Model:
             codes += held if count == classes.levels[k] else held >= needs[k]
         reachable = tuple(np.unique(codes).tolist()) if classes.hierarchy else None
         design, pattern_of_code = lay_out(model, levels, reachable)
-        return attributes, design, design.cell_of_pattern.take(pattern_of_code).take(codes)
+        return attributes, design, design.latent_group_of_pattern.take(pattern_of_code).take(codes)
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
         """The binary steps, in canonical order."""
-        q, steps, first_cell = self.q, [], 0
+        q, steps, first_latent_group = self.q, [], 0
         items, scores = q.item_of_row.tolist(), q.step_of_row.tolist()
         keys = [
             (model.name * model.shared, q.items[item], score)
@@ -131,9 +127,21 @@ class Model:
                 label = q.row_labels[row]
                 if groups:
                     label += f" [{', '.join(self.groups[group] for group in groups)}]"
-                cells = slice(first_cell, first_cell := first_cell + design.n_cells)
+                latent_groups = slice(
+                    first_latent_group,
+                    first_latent_group := first_latent_group + design.n_latent_groups,
+                )
                 steps.append(
-                    Step(label, row, items[row], scores[row], groups, attributes, design, cells)
+                    Step(
+                        label,
+                        row,
+                        items[row],
+                        scores[row],
+                        groups,
+                        attributes,
+                        design,
+                        latent_groups,
+                    )
                 )
         return tuple(steps)
 
@@ -148,56 +156,63 @@ class Model:
         return np.fromiter(serving, np.intp)
 
     @property
-    def n_cells(self) -> int:
+    def n_latent_groups(self) -> int:
         """The length of the vector of probabilities."""
-        return self.steps[-1].cells.stop
+        return self.steps[-1].latent_groups.stop
 
     @cached_property
-    def cells(self) -> Cells:
-        """The cell of each class on each step."""
-        first = np.array([0] + [step.cells.stop for step in self.steps])
-        return Cells(np.array([self._rows[step.row][2] for step in self.steps]), first)
+    def latent_groups(self) -> LatentGroups:
+        """The latent group of each class on each step."""
+        first = np.array([0] + [step.latent_groups.stop for step in self.steps])
+        return LatentGroups(np.array([self._rows[step.row][2] for step in self.steps]), first)
 
     @cached_property
     def mastered_share(self) -> Floats:
-        """How far each cell lies from its step's lowest pattern (0) towards the highest (1)."""
+        """How far each latent group lies from its step's lowest pattern (0) to its highest (1)."""
         return frozen(np.concatenate([step.design.mastered_share for step in self.steps]))
 
     def patterns(self, step: Step) -> dict[str, int]:
-        """The cell of each of a step's patterns, which list its attributes in Q-column order."""
+        """The latent group of each of a step's patterns, whose attributes are in Q's order."""
         patterns = step.design.patterns[:, np.argsort(step.attributes)]
         order = profile_order(patterns)
-        cells = step.design.cell_of_pattern[order].astype(int) + step.cells.start
-        return dict(zip(profile_labels(patterns[order]), cells.tolist(), strict=True))
+        latent_groups = (
+            step.design.latent_group_of_pattern[order].astype(int) + step.latent_groups.start
+        )
+        return dict(zip(profile_labels(patterns[order]), latent_groups.tolist(), strict=True))
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
-        """The least and the greatest probability of each cell."""
-        lower = np.full(self.n_cells, LEAST_PROBABILITY)
+        """The least and the greatest probability of each latent group."""
+        lower = np.full(self.n_latent_groups, LEAST_PROBABILITY)
         upper = 1 - lower
         for step in self.steps if self.limits else ():
             label = self.q.row_labels[step.row]
-            cells = self.patterns(step) if label in self.limits else {}
+            latent_groups = self.patterns(step) if label in self.limits else {}
             for pattern, (lowest, highest) in self.limits.get(label, {}).items():
-                if (cell := cells.get(pattern)) is not None:
-                    lower[cell], upper[cell] = max(lower[cell], lowest), min(upper[cell], highest)
-                    if lower[cell] > upper[cell]:
+                if (latent_group := latent_groups.get(pattern)) is not None:
+                    lower[latent_group], upper[latent_group] = (
+                        max(lower[latent_group], lowest),
+                        min(upper[latent_group], highest),
+                    )
+                    if lower[latent_group] > upper[latent_group]:
                         raise InputError(f"No probability meets the bounds on {label}, {pattern}.")
         return frozen(lower), frozen(upper)
 
     @cached_property
-    def blocks(self) -> tuple[Block, ...]:
-        """The sets of cells that are estimated together, in the order of the cells."""
+    def blocks(self) -> tuple[ParameterBlock, ...]:
+        """The sets of latent groups that are estimated together, in order."""
         lower, upper = self.bounds
         blocks, sharing = [], dict[ItemModel, list[Step]]()
         for step in self.steps:
-            design, cells = step.design, step.cells
-            fixed = bool(self.limits) and bool((lower[cells] == upper[cells]).all())
+            design, latent_groups = step.design, step.latent_groups
+            fixed = bool(self.limits) and bool((lower[latent_groups] == upper[latent_groups]).all())
             if design.model.shared and not fixed:
                 sharing.setdefault(design.model, []).append(step)
             else:
                 blocks.append(
-                    Block((step,), cells, design.terms, design.matrix, design.edges, fixed)
+                    ParameterBlock(
+                        (step,), latent_groups, design.terms, design.matrix, design.edges, fixed
+                    )
                 )
         return (*blocks, *map(shared_block, sharing.values()))
 
@@ -212,11 +227,19 @@ class Model:
         return self.n_item_params + self.structure.n_params
 
     @cached_property
-    def class_sets(self) -> tuple[Ints, Ints]:
-        """The sets of classes that no item tells apart: each class's set, and each set's first."""
-        return self._sets_under(np.arange(len(self.steps)))
+    def equivalence_classes(self) -> EquivalenceClasses:
+        """The sets of classes that no item tells apart."""
+        return self._equivalence_under(np.arange(len(self.steps)))
 
-    def _sets_under(self, taken: Ints) -> tuple[Ints, Ints]:
+    @cached_property
+    def distinct_latent_groups(self) -> LatentGroups:
+        """`latent_groups` for the first class of each equivalence class alone."""
+        every, equivalence = self.latent_groups, self.equivalence_classes
+        if not equivalence.joins_any:
+            return every
+        return every._replace(of_class=every.of_class.take(equivalence.firsts, axis=1))
+
+    def _equivalence_under(self, taken: Ints) -> EquivalenceClasses:
         steps = [self.steps[at] for at in taken]
         apart = {
             (step.attributes[0], int(self.q.entries[step.row, step.attributes[0]]))
@@ -225,15 +248,13 @@ class Model:
         }
         if len(apart) == sum(self.classes.levels) - len(self.classes.levels):
             every = frozen(np.arange(len(self.classes)))
-            return every, every
-        # Equal sums mean equal cells, but for a chance of 1 in 2**64 per pair.
-        codes = np.random.PCG64(0).random_raw(self.n_cells)
+            return EquivalenceClasses(self.classes, every, every)
+        # Equal sums mean equal latent groups, but for a chance of 1 in 2**64 per pair.
+        codes = np.random.PCG64(0).random_raw(self.n_latent_groups)
         sums = np.zeros(len(self.classes), np.uint64)
         for step, at in zip(steps, taken, strict=True):
-            sums += codes[step.cells].take(self.cells.of_class[at])
-        _, firsts, set_of_class = np.unique(sums, return_index=True, return_inverse=True)
-        order = firsts.argsort()
-        return frozen(order.argsort()[set_of_class]), frozen(firsts[order])
+            sums += codes[step.latent_groups].take(self.latent_groups.of_class[at])
+        return EquivalenceClasses.by(self.classes, sums)
 
     @cached_property
     def identification(self) -> Identification:
@@ -242,20 +263,20 @@ class Model:
 
     def identification_from(self, taken: Flags) -> Identification:
         """The same, if each group answers only these of the steps (groups x steps)."""
-        found = (
-            self.class_sets if row.all() else self._sets_under(row.nonzero()[0]) for row in taken
-        )
-        sets = [ClassSets(self.classes, of_class, len(firsts)) for of_class, firsts in found]
+        sets = [
+            self.equivalence_classes if row.all() else self._equivalence_under(row.nonzero()[0])
+            for row in taken
+        ]
         rows = [self.steps[at].row for at in np.flatnonzero(taken.any(axis=0))]
         # Given values or bounds on an item that sees its attributes apart say which is which.
         named = [
             step.attributes
             for step in self.steps
-            if step.design.n_cells > 2 and self.q.row_labels[step.row] in self.limits
+            if step.design.n_latent_groups > 2 and self.q.row_labels[step.row] in self.limits
         ]
         pairs = exchangeable(self.classes, self.q.entries[rows])
         twins = [pair for pair in pairs if not any(pair[0] in each for each in named)]
-        return identify(self.structure, sets, twins, saturated=self.saturated_structure)
+        return identify(self.structure, sets, twins)
 
     @property
     def n_identified_params(self) -> int:
@@ -265,7 +286,7 @@ class Model:
     @property
     def leaves_attributes_open(self) -> bool:
         """Whether the items leave sets of classes whose split the structure does not settle."""
-        return len(self.class_sets[1]) < len(self.classes) and bool(self.identification.open.any())
+        return self.equivalence_classes.joins_any and bool(self.identification.open.any())
 
     def on_bound(self, probabilities: Floats, within: float = 1e-6) -> Flags:
         """Which estimated probabilities sit on one of their bounds."""
@@ -273,12 +294,14 @@ class Model:
         return (np.minimum(probabilities - lower, upper - probabilities) < within) & (lower < upper)
 
     def select(self, items: Sequence[str]) -> tuple["Model", Ints]:
-        """The model of some of the items, and where its cells are in this one."""
+        """The model of some of the items, and where its latent groups are in this one."""
         q = self.q.select(items)
         models = dict(zip(self.q.row_labels, self.item_models, strict=True))
         part = replace(self, q=q, item_models=tuple(models[label] for label in q.row_labels))
-        cells = {step.label: np.arange(self.n_cells)[step.cells] for step in self.steps}
-        return part, np.concatenate([cells[step.label] for step in part.steps])
+        latent_groups = {
+            step.label: np.arange(self.n_latent_groups)[step.latent_groups] for step in self.steps
+        }
+        return part, np.concatenate([latent_groups[step.label] for step in part.steps])
 
     def with_item_model(self, model: ItemModel) -> "Model":
         """The same model with `model` on every item that is not fixed."""

@@ -6,18 +6,13 @@ import numpy as np
 from numpy.linalg import matrix_rank
 
 from cogdiag.arrays import Ints
-from cogdiag.models.design import Design
+from cogdiag.models.design import ItemDesign
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.links import LOGIT
 from cogdiag.models.model import Model
 from cogdiag.models.steps import Step
-from cogdiag.models.structures import build_structure
 
 _REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
-_TRAITS = ("higher-order:rasch", "higher-order:1pl", "higher-order:2pl")
-_MOST_UPDATES = 50
-# Distributions whose proportions differ by less than this in all are the same.
-_SAME = 1e-7
 
 
 def nested_models(model: Model) -> list[Model]:
@@ -48,7 +43,7 @@ def why_not_nested(small: Model, large: Model) -> str | None:
     found = large.classes.find(small.classes.profiles[:, order])
     if (found < 0).any():
         return "the smaller one has profiles that the larger one's hierarchy rules out"
-    if not _structure_within(small, large):
+    if not large.structure.contains(small.structure):
         names = small.structure_name, large.structure_name
         return f"on these profiles, the {names[0]} structure is no special case of {names[1]}"
     for item, copies in small.copies.items():
@@ -66,46 +61,16 @@ def _attributes(model: Model) -> dict[str, int]:
     return dict(zip(model.q.attributes, model.classes.levels, strict=True))
 
 
-def _structure_within(small: Model, large: Model) -> bool:
-    names = small.structure_name, large.structure_name
-    if large.saturated_structure:
-        return True
-    if len(small.classes) != len(large.classes):
-        return False
-    if names[1] in _TRAITS:
-        return names[0] in _TRAITS[: _TRAITS.index(names[1]) + 1]
-    return names[0] == names[1] or _can_reproduce(small, large)
-
-
-def _can_reproduce(small: Model, large: Model) -> bool:
-    """Whether an arbitrary distribution of `small` is one of `large`, and so all are.
-
-    Names do not settle it: a log-linear structure contains independence for binary attributes,
-    but not with levels, nor under every hierarchy.
-    """
-    neutral = small.structure.neutral()
-    arbitrary = neutral + np.random.default_rng(0).uniform(0.05, 0.3, len(neutral))
-    wanted = small.structure.proportions(arbitrary)[-1:]
-    wanted = wanted / wanted.sum()
-    family = build_structure(large.structure_name, large.classes, 1)
-    params, last_gap = family.neutral(), np.inf
-    for _ in range(_MOST_UPDATES):
-        params = family.update(params, wanted)
-        gap = np.abs(family.proportions(params) - wanted).sum()
-        if gap < _SAME or abs(gap - last_gap) < _SAME / 100:
-            break
-        last_gap = gap
-    return bool(gap < _SAME)
-
-
 def _why_not_within(small: Model, at: int, large: Model, other_at: int, found: Ints) -> str | None:
     """Compare two steps class by class; `found` places the classes of `small` in `large`."""
     step, other = small.steps[at], large.steps[other_at]
     mine, theirs = step.design, other.design
-    codes = large.cells.of_class[other_at, found].astype(int) * mine.n_cells
-    their_cells, my_cells = np.divmod(np.unique(codes + small.cells.of_class[at]), mine.n_cells)
-    lower, upper = (bound[step.cells][my_cells] for bound in small.bounds)
-    floor, ceiling = (bound[other.cells][their_cells] for bound in large.bounds)
+    codes = large.latent_groups.of_class[other_at, found].astype(int) * mine.n_latent_groups
+    their_groups, my_groups = np.divmod(
+        np.unique(codes + small.latent_groups.of_class[at]), mine.n_latent_groups
+    )
+    lower, upper = (bound[step.latent_groups][my_groups] for bound in small.bounds)
+    floor, ceiling = (bound[other.latent_groups][their_groups] for bound in large.bounds)
     if (lower < floor).any() or (upper > ceiling).any():
         return "the larger one has fixed or bounded items that the smaller one has not"
     if other.row in large.fixed_rows:
@@ -114,8 +79,8 @@ def _why_not_within(small: Model, at: int, large: Model, other_at: int, found: I
         alike = _needs(small, step) == _needs(large, other) and step.row not in small.fixed_rows
         within = alike and mine.model is theirs.model
     else:
-        within = _spans(theirs, their_cells, mine, my_cells)
-    if within and (len(their_cells) == theirs.n_cells or _extends(theirs, small, large)):
+        within = _spans(theirs, their_groups, mine, my_groups)
+    if within and (len(their_groups) == theirs.n_latent_groups or _extends(theirs, small, large)):
         return None
     return f"on item {step.label}, {mine.model.title} is no special case of {theirs.model.title}"
 
@@ -124,20 +89,20 @@ def _needs(model: Model, step: Step) -> dict[str, int]:
     return {model.q.attributes[k]: model.q.entries[step.row, k] for k in step.attributes}
 
 
-def _spans(theirs: Design, their_cells: Ints, mine: Design, my_cells: Ints) -> bool:
-    """Whether `theirs` can give these cells whatever `mine` gives the cells paired with them."""
-    if len(np.unique(their_cells)) < len(their_cells):
+def _spans(theirs: ItemDesign, their_groups: Ints, mine: ItemDesign, my_groups: Ints) -> bool:
+    """Whether `theirs` can give `their_groups` whatever `mine` gives those paired with them."""
+    if len(np.unique(their_groups)) < len(their_groups):
         return False
-    if theirs.free_cells:
+    if theirs.is_saturated:
         return True
     same_scale = mine.model.link is theirs.model.link
-    offered = theirs.matrix[their_cells]
-    wanted = (mine.matrix if same_scale else np.eye(mine.n_cells))[my_cells]
+    offered = theirs.matrix[their_groups]
+    wanted = (mine.matrix if same_scale else np.eye(mine.n_latent_groups))[my_groups]
     return bool(matrix_rank(np.hstack([offered, wanted])) == matrix_rank(offered))
 
 
-def _extends(theirs: Design, small: Model, large: Model) -> bool:
-    """Whether the cells that only `large` has can then be kept within 0 and 1, and in order."""
+def _extends(theirs: ItemDesign, small: Model, large: Model) -> bool:
+    """Whether the latent groups that only `large` has can be kept within 0 and 1, in order."""
     additive = all(term.kind != "interaction" for term in theirs.terms)
     unbounded = theirs.model.link is LOGIT and not large.monotone
-    return theirs.free_cells or unbounded or (additive and small.monotone)
+    return theirs.is_saturated or unbounded or (additive and small.monotone)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.errors import InputError
-from cogdiag.models.design import Design
+from cogdiag.models.design import ItemDesign
 from cogdiag.models.items import Term
 
 
@@ -19,32 +19,41 @@ class Step(NamedTuple):
     score: int  # passing the step means reaching this score
     groups: tuple[int, ...]  # whom this copy serves; empty if all groups share the item
     attributes: tuple[int, ...]  # those that it needs, sorted by name
-    design: Design
-    cells: slice  # its place in the model's vector of probabilities
+    design: ItemDesign
+    latent_groups: slice  # its place in the model's vector of probabilities
 
 
-class Block(NamedTuple):
-    """Cells whose probabilities share coefficients: one step, or all NIDA or NIDO steps."""
+class ParameterBlock(NamedTuple):
+    """Latent groups whose probabilities share coefficients: one step, or all NIDA or NIDO steps."""
 
     steps: tuple[Step, ...]
-    cells: slice
+    latent_groups: slice
     terms: tuple[Term, ...]  # here, positions are the Q-matrix's columns if steps share terms
-    matrix: Floats  # cells x terms
+    matrix: Floats  # latent groups x terms
     edges: Ints
     fixed: bool
 
 
-def shared_block(steps: list[Step]) -> Block:
+def shared_block(steps: list[Step]) -> ParameterBlock:
     """Join steps whose coefficients belong to the attributes."""
-    cells = slice(steps[0].cells.start, steps[-1].cells.stop)
-    if cells.stop - cells.start != sum(step.design.n_cells for step in steps):
+    latent_groups = slice(steps[0].latent_groups.start, steps[-1].latent_groups.stop)
+    if latent_groups.stop - latent_groups.start != sum(
+        step.design.n_latent_groups for step in steps
+    ):
         raise InputError("NIDA and NIDO items share their parameters: fix all of them or none.")
     columns: dict[Term, Floats] = {}
     for step in steps:
-        rows = slice(step.cells.start - cells.start, step.cells.stop - cells.start)
+        rows = slice(
+            step.latent_groups.start - latent_groups.start,
+            step.latent_groups.stop - latent_groups.start,
+        )
         for term, column in zip(step.design.terms, step.design.matrix.T, strict=True):
             shared = Term(term.kind, (step.attributes[term.positions[0]],))
-            columns.setdefault(shared, np.zeros(cells.stop - cells.start))[rows] = column
-    edges = np.concatenate([step.design.edges + step.cells.start - cells.start for step in steps])
+            columns.setdefault(shared, np.zeros(latent_groups.stop - latent_groups.start))[rows] = (
+                column
+            )
+    edges = np.concatenate(
+        [step.design.edges + step.latent_groups.start - latent_groups.start for step in steps]
+    )
     matrix = np.column_stack(list(columns.values()))
-    return Block(tuple(steps), cells, tuple(columns), matrix, edges, fixed=False)
+    return ParameterBlock(tuple(steps), latent_groups, tuple(columns), matrix, edges, fixed=False)

@@ -5,9 +5,9 @@ from os import PathLike
 from typing import Any
 
 from cogdiag.checks import takes
-from cogdiag.estimation.result import Fit
 from cogdiag.reporting.page import write_page
 from cogdiag.reporting.verdicts import CERTAINTY, skill_names, verdicts
+from cogdiag.results.fit import Fit
 
 
 def write_feedback(
@@ -49,7 +49,7 @@ def _pages(fit: Fit, certainty: float, method: str, cutoff: float) -> Iterator[d
     groups, group_names = fit.responses.groups, fit.responses.group_names
     for row, label in enumerate(fit.responses.index):
         # A model is never certain of a person, so no page says 0% or 100%.
-        percents = (100 * fit.scores.reached[row]).round().clip(1, 99).astype(int).tolist()
+        percents = (100 * fit.posterior.marginals[row]).round().clip(1, 99).astype(int).tolist()
         skills = zip(names, found[row], percents, strict=True)
         group = None if groups is None else group_names[groups[row]]
         yield {"label": label, "group": group, "answered": int(answered[row]), "skills": skills}

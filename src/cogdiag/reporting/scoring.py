@@ -8,10 +8,9 @@ from typing import Any, TextIO
 
 from cogdiag import progress
 from cogdiag.data import replacing_csv, stream_responses, write_csv
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.result import Fit
 from cogdiag.reporting.feedback import write_feedback
 from cogdiag.reporting.verdicts import CERTAINTY
+from cogdiag.results.fit import Calibration, Fit
 
 
 @dataclass

@@ -6,9 +6,8 @@ from numbers import Real
 import numpy as np
 
 from cogdiag.errors import InputError
-from cogdiag.estimation.posterior import level_columns
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.undetermined import unasked
+from cogdiag.likelihood.undetermined import unasked
+from cogdiag.results.fit import Fit
 
 CERTAINTY = 0.8
 
@@ -37,7 +36,8 @@ def skill_names(fit: Fit) -> list[str]:
     """A plain name for each column of ``fit.mastery``."""
     names, levels = fit.model.q.attributes, fit.model.classes.levels
     return [
-        names[k] + f", level {level}" * (levels[k] > 2) for k, level in level_columns(fit.model)
+        names[k] + f", level {level}" * (levels[k] > 2)
+        for k, level in fit.model.classes.level_columns
     ]
 
 
@@ -47,19 +47,19 @@ def verdicts(
     """A `Verdict` for each cell of ``fit.mastery``. It never contradicts ``fit.classify``."""
     if not (isinstance(certainty, Real) and 0.5 <= certainty < 1):
         raise InputError(f"The certainty must be at least 0.5 and below 1, not {certainty!r}.")
-    chance = fit.scores.reached
-    attributes, levels = np.array(level_columns(fit.model)).T
+    probability = fit.posterior.marginals
+    attributes, levels = np.array(fit.model.classes.level_columns).T
     reached = fit.assigned(method, cutoff)[:, attributes] >= levels
     no_step = no_item = unasked(fit.model, fit.sample)
     if (q := fit.model.q).graded:
         no_item = ~((fit.responses.scores >= 0)[:, q.item_of_row] @ (q.entries > 0))
     cases = {
-        Verdict.NOISE: np.full(chance.shape, fit.estimates.is_noise),
+        Verdict.NOISE: np.full(probability.shape, fit.estimates.is_noise),
         Verdict.NOT_ASKED: no_item[:, attributes],
         Verdict.NOT_REACHED: no_step[:, attributes],
         Verdict.UNDETERMINED: fit.undetermined.to_numpy()[:, attributes],
-        Verdict.MASTERED: reached & (chance >= certainty),
-        Verdict.NOT_YET: ~reached & (chance <= 1 - certainty),
+        Verdict.MASTERED: reached & (probability >= certainty),
+        Verdict.NOT_YET: ~reached & (probability <= 1 - certainty),
     }
     first_that_holds = np.select(list(cases.values()), list(range(len(cases))), len(cases))
     return np.array([*cases, Verdict.UNCLEAR])[first_that_holds]

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from cogdiag.estimation.calibration import Calibration
+from cogdiag.results.fit import Calibration
 
 TITLE = "A simulated mathematics test"
 DESCRIPTION = (
@@ -50,14 +50,16 @@ def demo_data(n: int = 1500, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]
     rng = np.random.default_rng(seed)
     rows = [[int(letter in needs) for letter in _ATTRIBUTES] for needs, _ in _ITEMS.values()]
     q = pd.DataFrame(rows, pd.Index(_ITEMS, name="item"), list(_ATTRIBUTES.values()))
-    chances = {}
+    probabilities = {}
     for item, (needs, combine) in _ITEMS.items():
         guess, top = rng.uniform(0.08, 0.25), rng.uniform(0.80, 0.94)
-        chances[item] = {
+        probabilities[item] = {
             "".join(map(str, pattern)): guess + (top - guess) * combine(pattern)  # type: ignore[operator]
             for pattern in product((0, 1), repeat=len(needs))
         }
-    responses, _ = Calibration.from_probabilities(q, chances, _proportions()).simulate(n, seed)
+    responses, _ = Calibration.from_probabilities(q, probabilities, _proportions()).simulate(
+        n, seed
+    )
     responses.index = pd.Index([f"pupil-{number:04}" for number in range(1, n + 1)], name="id")
     q.loc[_WRONG_ENTRY] = 1
     return responses, q

@@ -1,1 +1,1 @@
-"""A `Table` as a `QMatrix`; `reading` calls the other modules in turn."""
+"""A `RawTable` as a `QMatrix`; `reading` calls the other modules in turn."""

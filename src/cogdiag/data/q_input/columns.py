@@ -9,7 +9,7 @@ from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.data.cells import UNSAVED, Column, distinct, is_numeric, number
 from cogdiag.data.options import option
 from cogdiag.data.qmatrix import MAX_LEVEL
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import (
     KEY_HEADING,
     REMARK_HEADING,
@@ -51,7 +51,7 @@ def is_words(cells: Column) -> bool:
     return bool(2 * (np.isnan(values) & ~empty).sum() > len(cells))
 
 
-def attribute_columns(table: Table, columns: list[int]) -> list[int]:
+def attribute_columns(table: RawTable, columns: list[int]) -> list[int]:
     """The columns that are attributes. One that may or may not be is refused by name."""
     entries = {column: entries_of(table.columns[column])[0] for column in columns}
     for column, values in entries.items() if table.n_rows > 2 and len(columns) > 1 else ():
@@ -79,7 +79,7 @@ def attribute_columns(table: Table, columns: list[int]) -> list[int]:
     return kept
 
 
-def entry_notes(table: Table, columns: list[int], entries: Ints) -> list[str]:
+def entry_notes(table: RawTable, columns: list[int], entries: Ints) -> list[str]:
     """Notes on named attributes that might be something else."""
     if table.header is None:
         return []
@@ -96,7 +96,7 @@ def entry_notes(table: Table, columns: list[int], entries: Ints) -> list[str]:
     ]
 
 
-def _describes_items(table: Table, column: int, values: Floats) -> bool:
+def _describes_items(table: RawTable, column: int, values: Floats) -> bool:
     """Whether a column holds remarks, or numbers for all items under a heading such as Total."""
     name = table.names[column]
     if not np.isnan(values).any():
@@ -119,7 +119,7 @@ def _is_doubtful(name: str, values: Floats) -> bool:
     return sum(map(bool, signs)) >= 2
 
 
-def _holds_levels(table: Table, column: int, entries: dict[int, Floats]) -> bool:
+def _holds_levels(table: RawTable, column: int, entries: dict[int, Floats]) -> bool:
     """Whether the other columns show that one without a 0 is an attribute that all items need."""
     if len(entries) < 2:
         return False
@@ -134,7 +134,7 @@ def _holds_levels(table: Table, column: int, entries: dict[int, Floats]) -> bool
     return bool(own.max() <= top_level) and not is_total
 
 
-def read_entries(table: Table, columns: list[int]) -> Ints:
+def read_entries(table: RawTable, columns: list[int]) -> Ints:
     """Rows by attributes. An empty cell is 0 among marks, and in a table that has no 0."""
     read = [entries_of(table.columns[column]) for column in columns]
     values, empty = (np.array(part).T for part in zip(*read, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 from cogdiag.data.cells import Column, is_blank
 from cogdiag.data.names import plain
 from cogdiag.data.q_input.columns import entries_of, is_words
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import REMARK_HEADING, SKILL_HEADING, is_heading
 from cogdiag.errors import InputError
 
@@ -17,7 +17,7 @@ _BETWEEN_SKILLS = re.compile(r"[,;|\n]|~~|\s\+\s|(?<=\d)[\s+]+(?=\d)")
 _MAYBE_BETWEEN = (re.compile(r"[/+&_]| \w{1,3} "), re.compile(" "))  # and, et, und, y
 
 
-def list_columns(table: Table, columns: list[int]) -> list[int]:
+def list_columns(table: RawTable, columns: list[int]) -> list[int]:
     """The columns that list each item's skills by name or number, if none is a plain attribute."""
     if table.header is None:
         return []
@@ -39,8 +39,8 @@ def _is_binary(cells: Column) -> bool:
 
 
 def spread_lists(
-    table: Table, columns: list[int], names: list[str] | None, steps: list[int] | None
-) -> tuple[Table, list[str] | None, list[int] | None]:
+    table: RawTable, columns: list[int], names: list[str] | None, steps: list[int] | None
+) -> tuple[RawTable, list[str] | None, list[int] | None]:
     """A column per skill. Rows of the same item and step are one, as in a list of pairs."""
     spelling: dict[str, str] = {}
     needs: dict[object, tuple[int, set[str]]] = {}
@@ -60,23 +60,23 @@ def spread_lists(
                 f"{table.origin}: '{spelling[first]}' and '{spelling[second]}' are always named "
                 "together, so they cannot be told apart. Write them as one name, without a comma."
             )
-    spread = replace(
+    wide = replace(
         table.take(np.array(rows)),
         columns=entries,
         header=tuple(spelling[skill] for skill in order),
     )
     note = (
         f"{table.origin}: {table.column_listing(columns)} was read as lists of each item's "
-        f"attributes, which are {spread.column_listing(range(len(order)))}."
+        f"attributes, which are {wide.column_listing(range(len(order)))}."
     )
     return (
-        spread.noting(note),
+        wide.noting(note),
         names and [names[r] for r in rows],
         steps and [steps[r] for r in rows],
     )
 
 
-def _lists(table: Table, columns: list[int]) -> list[list[str]]:
+def _lists(table: RawTable, columns: list[int]) -> list[list[str]]:
     """Each row's skills. A slash, space or 'and' parts only names that also occur alone."""
     lists = [
         [skill for column in columns for skill in _split(table.cell(row, column), _BETWEEN_SKILLS)]

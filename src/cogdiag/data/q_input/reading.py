@@ -18,7 +18,7 @@ from cogdiag.data.q_input.lists import list_columns, spread_lists
 from cogdiag.data.q_input.rows import PREFIX, item_rows, likely_sheets
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix, require_usable
 from cogdiag.data.tables.files import as_table
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import (
     ID_HEADING,
     ITEM_HEADING,
@@ -64,7 +64,7 @@ def as_qmatrix(
     return source if graded is None else _with_steps(source, graded)
 
 
-def _interpret(table: Table, reading: Reading) -> QMatrix:
+def _interpret(table: RawTable, reading: Reading) -> QMatrix:
     if not table.n_rows or not len(table.columns):
         raise InputError(f"{table.origin} has no items.")
     if isinstance(table.index, pd.MultiIndex):
@@ -98,7 +98,7 @@ def _interpret(table: Table, reading: Reading) -> QMatrix:
     return require_usable(q, table.origin)
 
 
-def _using(table: Table, columns: list[int], left: list[int]) -> Table:
+def _using(table: RawTable, columns: list[int], left: list[int]) -> RawTable:
     """The table with a record of the attributes' columns, and a note on those that are left."""
     assert table.source is not None
     note = (
@@ -116,7 +116,7 @@ def _counts_rows(labels: Sequence[str]) -> bool:
     )
 
 
-def _item_names(table: Table, columns: list[int]) -> tuple[list[str] | None, list[int]]:
+def _item_names(table: RawTable, columns: list[int]) -> tuple[list[str] | None, list[int]]:
     """The item of each row, if the table names them, and the columns that are left."""
     header = table.header or ()
     row_names = None
@@ -138,7 +138,7 @@ def _item_names(table: Table, columns: list[int]) -> tuple[list[str] | None, lis
     return (None if row_names is None or _counts_rows(row_names) else row_names), columns
 
 
-def _holds_names(table: Table, column: int) -> bool:
+def _holds_names(table: RawTable, column: int) -> bool:
     cells = table.columns[column]
     if table.header and is_heading(table.header[column], ID_HEADING):
         return len(set(labels_of(table.columns[column]))) > 2 or bool(numbers(cells)[1].any())
@@ -148,7 +148,7 @@ def _holds_names(table: Table, column: int) -> bool:
 
 
 def _steps(
-    table: Table, columns: list[int], names: list[str] | None, unpicked: bool
+    table: RawTable, columns: list[int], names: list[str] | None, unpicked: bool
 ) -> tuple[list[int] | None, list[int]]:
     """The step of each row, if a column gives it, and the columns that are left."""
     for column in table.headed(STEP_HEADING):
@@ -174,7 +174,7 @@ def _steps(
     return None, columns
 
 
-def _attribute_names(table: Table, columns: list[int]) -> tuple[str, ...]:
+def _attribute_names(table: RawTable, columns: list[int]) -> tuple[str, ...]:
     if not columns:
         raise InputError(
             f"{table.origin} has no attribute columns. Name them, or a column that lists each "

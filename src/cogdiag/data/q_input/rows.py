@@ -8,7 +8,7 @@ import numpy as np
 from cogdiag.data.cells import labels_of
 from cogdiag.data.names import matches
 from cogdiag.data.q_input.columns import entries_of
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import (
     COUNT_HEADING,
     ID_HEADING,
@@ -23,13 +23,13 @@ from cogdiag.data.words import (
 PREFIX = re.compile("^qmatrix_+", re.IGNORECASE)  # as in the Item Response Warehouse
 
 
-def likely_sheets(sheets: Mapping[str, Table]) -> list[str]:
+def likely_sheets(sheets: Mapping[str, RawTable]) -> list[str]:
     """The sheets that hold entries or lists of skills, and are not responses."""
     filled = {name: table for name, table in sheets.items() if _has_entries(table)}
     return [name for name, table in filled.items() if not _is_responses(table, filled.values())]
 
 
-def item_rows(table: Table, picked: list[int] | None) -> tuple[Table, list[int] | None]:
+def item_rows(table: RawTable, picked: list[int] | None) -> tuple[RawTable, list[int] | None]:
     """The table without footnotes, totals and repeats, and the columns known as attributes."""
     table = table.leave_out(_rows_below(table), "below the items")
     prefixed = [column for column, name in enumerate(table.names) if PREFIX.match(name)]
@@ -46,14 +46,14 @@ def item_rows(table: Table, picked: list[int] | None) -> tuple[Table, list[int] 
     return table.take(first_rows), columns
 
 
-def _has_entries(table: Table) -> bool:
+def _has_entries(table: RawTable) -> bool:
     for values, empty in map(entries_of, table.columns):
         if (values == 1).any() and (np.isin(values, range(4)) | empty).mean() > 0.5:
             return True
     return bool(table.headed(SKILL_HEADING) and table.headed(ITEM_HEADING))
 
 
-def _is_responses(table: Table, sheets: Iterable[Table]) -> bool:
+def _is_responses(table: RawTable, sheets: Iterable[RawTable]) -> bool:
     """Whether its rows are people, or its columns are the rows of another sheet of entries."""
     people = [column for column in table.headed(ID_HEADING) if len(table.names[column]) > 4]
     if people and not table.headed(ITEM_HEADING):  # items too may have an 'id' or a 'name'
@@ -64,7 +64,7 @@ def _is_responses(table: Table, sheets: Iterable[Table]) -> bool:
     return False
 
 
-def _rows_below(table: Table) -> dict[int, str]:
+def _rows_below(table: RawTable) -> dict[int, str]:
     """The last rows, as far as they are footnotes or the totals of the columns."""
     found = {}
     for row in range(table.n_rows - 1, 0, -1):
@@ -74,7 +74,7 @@ def _rows_below(table: Table) -> dict[int, str]:
     return found
 
 
-def _is_footnote(table: Table, row: int) -> bool:
+def _is_footnote(table: RawTable, row: int) -> bool:
     """Whether a row has no entries or skills, and is wordier than the items or stands apart."""
     if _has_skills(table, row):
         return False
@@ -88,13 +88,13 @@ def _is_footnote(table: Table, row: int) -> bool:
     return apart or len(text.split()) > words + 1
 
 
-def _has_skills(table: Table, row: int) -> bool:
+def _has_skills(table: RawTable, row: int) -> bool:
     cells = np.array([table.cell(row, column) for column in range(len(table.columns))], object)
     listed = any(cells[column] for column in table.headed(SKILL_HEADING) if column)
     return listed or not np.isnan(entries_of(cells)[0]).all()
 
 
-def _is_totals(table: Table, row: int) -> bool:
+def _is_totals(table: RawTable, row: int) -> bool:
     """Whether a row holds the sums of those above, under 'Total' or a label unlike theirs."""
     named = is_heading(table.first_label(row), TOTAL_HEADING, COUNT_HEADING)
     numbered = [has_digit(table.cell(at, 0)) for at in range(row + 1)]

@@ -1,1 +1,1 @@
-"""A `Table` as `Responses`; `reading` calls the other modules in turn."""
+"""A `RawTable` as `Responses`; `reading` calls the other modules in turn."""

@@ -13,7 +13,7 @@ from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.matching import Match
 from cogdiag.data.response_input.scores import INVALID, Coding, out_of
 from cogdiag.data.responses import MISSING
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError
 
 _MISSING_CODE = re.compile(r"[789]|66+|77+|88+|9+[6-9]")
@@ -24,7 +24,7 @@ _EVIDENCE_ROWS = 2_000
 _LEAST_ROWS_WITH_BLANKS = 3  # one or two respondents may well skip what they do not know
 
 
-def require_scores(scores: Ints, table: Table, match: Match, q: QMatrix, coding: Coding) -> None:
+def require_scores(scores: Ints, table: RawTable, match: Match, q: QMatrix, coding: Coding) -> None:
     """Refuse the first cell that is no score, with the option that fits what the table holds."""
     if scores.min(initial=0) > INVALID:
         return
@@ -59,7 +59,7 @@ def require_scores(scores: Ints, table: Table, match: Match, q: QMatrix, coding:
     raise InputError(f"{table.place(row, column, match.id)}: '{cell}' is not {expected}. {advice}")
 
 
-def require_wrong_answers(scores: Ints, table: Table, match: Match, reading: Reading) -> None:
+def require_wrong_answers(scores: Ints, table: RawTable, match: Match, reading: Reading) -> None:
     """Refuse a table in which blanks may stand for the zeros that it lacks."""
     if reading.blanks or reading.key is not None or not scores[:100].all() or not scores.all():
         return

@@ -7,12 +7,12 @@ import pandas as pd
 
 from cogdiag.data.cells import is_numeric, label, texts
 from cogdiag.data.options import Reading, option
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 
 _R_ROUNDED = r"\d(\.\d+)?e\+(0[5-9]|1[0-4])"  # R writes 100000 as 1e+05
 
 
-def read_ids(table: Table, column: int) -> pd.Index:
+def read_ids(table: RawTable, column: int) -> pd.Index:
     """A column of ids as text, under its heading."""
     heading = table.header[column] if table.header else ""
     ids = texts(table.columns[column], heading.removeprefix("Unnamed: 0") or "id")

@@ -14,7 +14,7 @@ from cogdiag.data.options import KeyFileOptions
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.source import Source
 from cogdiag.data.tables.files import as_table
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import KEY_HEADING, is_heading
 from cogdiag.errors import InputError
 
@@ -54,7 +54,7 @@ def key_notes(q: QMatrix, key: Mapping[int, object], best: Ints) -> list[str]:
     return [f"{note}: {listing(items)}." for note, items in notes.items() if items]
 
 
-def _pairs(source: Any, q: QMatrix) -> tuple[list[tuple[Any, Any]], Table | None]:
+def _pairs(source: Any, q: QMatrix) -> tuple[list[tuple[Any, Any]], RawTable | None]:
     if isinstance(source, pd.Series) and isinstance(source.index, pd.RangeIndex):
         source = source.tolist()
     if isinstance(source, Mapping | pd.Series):
@@ -69,7 +69,7 @@ def _pairs(source: Any, q: QMatrix) -> tuple[list[tuple[Any, Any]], Table | None
     return _pairs_in(table, q), table
 
 
-def _likely_sheets(sheets: Mapping[str, Table]) -> list[str]:
+def _likely_sheets(sheets: Mapping[str, RawTable]) -> list[str]:
     return [
         name
         for name, table in sheets.items()
@@ -77,7 +77,7 @@ def _likely_sheets(sheets: Mapping[str, Table]) -> list[str]:
     ]
 
 
-def _pairs_in(table: Table, q: QMatrix) -> list[tuple[Any, Any]]:
+def _pairs_in(table: RawTable, q: QMatrix) -> list[tuple[Any, Any]]:
     # Options and item names are all text, so the first row may or may not be a header.
     rows = list(zip(*map(labels_of, table.columns), strict=True))
     rows = [table.header, *rows] if table.header else rows

@@ -11,12 +11,12 @@ from cogdiag.data.cells import Column, distinct
 from cogdiag.data.names import matches
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, LONG_ITEM_HEADING, RESPONSE_HEADING, SCORE_HEADING
 from cogdiag.errors import InputError
 
 
-def is_long(table: Table, q: QMatrix, *, with_id: bool = False) -> bool:
+def is_long(table: RawTable, q: QMatrix, *, with_id: bool = False) -> bool:
     """Whether a table has columns for the item and the response, and none named like an item."""
     if not table.headed(LONG_ITEM_HEADING) or any(matches(q.items, table.names)):
         return False
@@ -25,7 +25,7 @@ def is_long(table: Table, q: QMatrix, *, with_id: bool = False) -> bool:
     return bool(table.headed(SCORE_HEADING, RESPONSE_HEADING))
 
 
-def widen(table: Table, q: QMatrix, reading: Reading) -> tuple[Table, Reading]:
+def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Reading]:
     """A row per respondent, in order of first appearance, and the options for that table."""
     if reading.by_position:
         raise InputError(
@@ -56,7 +56,7 @@ class _LongColumns:
     response: int
 
 
-def _long_columns(table: Table, q: QMatrix, reading: Reading) -> _LongColumns:
+def _long_columns(table: RawTable, q: QMatrix, reading: Reading) -> _LongColumns:
     item = table.headed(LONG_ITEM_HEADING)[0]
     scored, chosen = table.headed(SCORE_HEADING), table.headed(RESPONSE_HEADING)
     response = (scored + chosen if reading.key is None else chosen + scored)[0]
@@ -78,7 +78,7 @@ def _long_columns(table: Table, q: QMatrix, reading: Reading) -> _LongColumns:
     return _LongColumns(person, item, response)
 
 
-def _widened(table: Table, long: _LongColumns, carried: Sequence[int]) -> Table:
+def _widened(table: RawTable, long: _LongColumns, carried: Sequence[int]) -> RawTable:
     person, first_rows = table.number_rows(long.id, fold=False)
     item, item_rows = table.number_rows(long.item, fold=True)
     rows = np.full((len(item_rows), len(first_rows)), -1, np.int32)
@@ -93,7 +93,7 @@ def _widened(table: Table, long: _LongColumns, carried: Sequence[int]) -> Table:
         table.require_constant(column, first_rows[person], long.id, "respondent")
     kept = list(dict.fromkeys([long.id, *carried]))
     columns = [table.columns[column][first_rows] for column in kept]
-    columns += _spread(table.columns[long.response], rows)
+    columns += _as_columns(table.columns[long.response], rows)
     header = [table.names[column] for column in kept]
     header += [table.cell(row, long.item) for row in item_rows]
     return replace(
@@ -111,7 +111,7 @@ def _widened(table: Table, long: _LongColumns, carried: Sequence[int]) -> Table:
     )
 
 
-def _spread(responses: Column, rows: Ints) -> list[Column]:
+def _as_columns(responses: Column, rows: Ints) -> list[Column]:
     codes, labels = distinct(responses)
     merged, spellings = pd.factorize(np.array([*labels, ""], object))
     codes = merged[np.append(codes, len(labels))]  # so that row -1 is an empty cell

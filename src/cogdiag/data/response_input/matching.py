@@ -10,7 +10,7 @@ from cogdiag.data.cells import distinct, is_blank, is_numeric, labels_of, number
 from cogdiag.data.names import listing, matches, numbered, suggestion
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, MAYBE_ID_HEADING, ROW_NAME_HEADING, is_heading
 from cogdiag.errors import InputError
 
@@ -32,7 +32,7 @@ class Match:
 
 
 def match_columns(
-    table: Table, q: QMatrix, reading: Reading, *, subset: bool, ids: bool = True
+    table: RawTable, q: QMatrix, reading: Reading, *, subset: bool, ids: bool = True
 ) -> Match:
     """Match by name, or by position where that is asked for or one side has no names."""
     roles = {what: table.find(name, what) for what, name in reading.named_columns.items()}
@@ -70,7 +70,7 @@ def match_columns(
     return Match(items, id_column, packed, ignored, tuple(notes))
 
 
-def unpacked(table: Table, match: Match, q: QMatrix) -> Table:
+def unpacked(table: RawTable, match: Match, q: QMatrix) -> RawTable:
     """The table with a further column for each character of its packed answers."""
     if match.packed is None:
         return table
@@ -93,7 +93,7 @@ def unpacked(table: Table, match: Match, q: QMatrix) -> Table:
     return replace(table, columns=[*table.columns, *columns], header=header)
 
 
-def count_named(table: Table, q: QMatrix) -> int:
+def count_named(table: RawTable, q: QMatrix) -> int:
     """How many of the items have a column of their name."""
     return sum(map(bool, _hits(q, table.header or ())))
 
@@ -111,7 +111,7 @@ def _hits(q: QMatrix, header: tuple[str, ...]) -> list[list[int]]:
     ]
 
 
-def _by_name(table: Table, q: QMatrix, picked: list[int] | None, skip: bool) -> list[int | None]:
+def _by_name(table: RawTable, q: QMatrix, picked: list[int] | None, skip: bool) -> list[int | None]:
     """The column that bears each item's name."""
     if table.header is None or skip:
         return [None] * len(q.items)
@@ -128,7 +128,7 @@ def _by_name(table: Table, q: QMatrix, picked: list[int] | None, skip: bool) -> 
 
 
 def _require_items(
-    table: Table, q: QMatrix, items: list[int | None], id_column: int | None, subset: bool
+    table: RawTable, q: QMatrix, items: list[int | None], id_column: int | None, subset: bool
 ) -> list[str]:
     """Refuse items that have no column or, in a subset, return a note on them."""
     absent = [item for item, column in zip(q.items, items, strict=True) if column is None]
@@ -161,7 +161,7 @@ def _require_items(
     )
 
 
-def _file_advice(table: Table) -> list[str]:
+def _file_advice(table: RawTable) -> list[str]:
     if not table.from_text:
         return []
     if len(table.columns) == 1:
@@ -174,7 +174,9 @@ def _as_software_spells(name: str) -> str:
     return re.sub(r"^X?0*(?=\d)", "", re.sub(r"[\W_]+", "_", name))
 
 
-def _has_names_in_common(table: Table, q: QMatrix, items: list[int | None], subset: bool) -> bool:
+def _has_names_in_common(
+    table: RawTable, q: QMatrix, items: list[int | None], subset: bool
+) -> bool:
     """Whether names are to decide. Default names count as names only if they match."""
     found = sum(column is not None for column in items)
     if table.header is None:
@@ -191,7 +193,7 @@ def _is_misplaced(items: list[int | None]) -> bool:
     return len({column - item for item, column in enumerate(items) if column is not None}) > 1
 
 
-def _packed(table: Table, q: QMatrix, columns: list[int]) -> int | None:
+def _packed(table: RawTable, q: QMatrix, columns: list[int]) -> int | None:
     """The one column whose cells have a character per item, from the few that answers use."""
     found = []
     for column in columns if len(columns) < len(q.items) else ():
@@ -205,7 +207,7 @@ def _packed(table: Table, q: QMatrix, columns: list[int]) -> int | None:
     return min(found)[1] if found else None
 
 
-def _recognise_id(table: Table, free: list[int], by_content: bool) -> int | None:
+def _recognise_id(table: RawTable, free: list[int], by_content: bool) -> int | None:
     """A column with the name of an id, else a first column whose values all differ."""
     names = table.header or ()
     if headed := [column for column in table.headed(ID_HEADING) if column in free]:
@@ -221,7 +223,7 @@ def _recognise_id(table: Table, free: list[int], by_content: bool) -> int | None
     return 0 if row_names and first == 0 else None
 
 
-def _tells_rows_apart(table: Table, column: int) -> bool:
+def _tells_rows_apart(table: RawTable, column: int) -> bool:
     """Whether a column's values differ, but for the odd namesake or gap among words."""
     codes, labels = distinct(table.columns[column][:EVIDENCE_ROWS])
     values = [number(text) for text in labels if not is_blank(text)]
@@ -231,7 +233,7 @@ def _tells_rows_apart(table: Table, column: int) -> bool:
 
 
 def _by_position(
-    table: Table, q: QMatrix, columns: list[int], reading: Reading
+    table: RawTable, q: QMatrix, columns: list[int], reading: Reading
 ) -> list[int | None]:
     filled = [column for column in columns if not table.is_padding(column)]
     # Without a header, an empty column may be an item that nobody answered.

@@ -30,7 +30,7 @@ from cogdiag.data.response_input.scores import Coding, read_scores
 from cogdiag.data.responses import MISSING, Responses
 from cogdiag.data.source import reconciled
 from cogdiag.data.tables.files import PathLike, as_table, read_pieces
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import CogdiagWarning, InputError
 
 _READ_BEFORE = Coding(Reading(missing=MISSING))
@@ -111,7 +111,7 @@ def _file(reading: Reading, q: QMatrix) -> FileOptions:
     return replace(reading.file, expected=q.items) if q.named else reading.file
 
 
-def _likely_sheets(q: QMatrix, sheets: Mapping[str, Table]) -> list[str]:
+def _likely_sheets(q: QMatrix, sheets: Mapping[str, RawTable]) -> list[str]:
     """The sheets that name the items or have no header; else those that are wide enough."""
     named = [name for name, t in sheets.items() if count_named(t, q) or is_long(t, q, with_id=True)]
     wide = [name for name, table in sheets.items() if len(table.columns) >= len(q.items)]
@@ -119,7 +119,7 @@ def _likely_sheets(q: QMatrix, sheets: Mapping[str, Table]) -> list[str]:
 
 
 def _read(
-    tables: Iterable[Table], q: QMatrix, reading: Reading, subset: bool
+    tables: Iterable[RawTable], q: QMatrix, reading: Reading, subset: bool
 ) -> Iterator[Responses]:
     """The pieces of one table. Each waits for the next, so that the last can sum up."""
     data: Responses | None = None
@@ -156,8 +156,8 @@ def _read(
 
 
 def _respondent_tables(
-    tables: Iterable[Table], q: QMatrix, reading: Reading, subset: bool
-) -> Iterator[tuple[Table, Match, Coding]]:
+    tables: Iterable[RawTable], q: QMatrix, reading: Reading, subset: bool
+) -> Iterator[tuple[RawTable, Match, Coding]]:
     """Each piece with a row per respondent, and all notes so far. The first settles the columns."""
     key, notes, key_source = read_key(reading.key, q)
     sources = [key_source]
@@ -189,7 +189,7 @@ def _respondent_tables(
         raise InputError(f"{origin} has no respondents.")
 
 
-def _convert(table: Table, match: Match, q: QMatrix, coding: Coding) -> Responses:
+def _convert(table: RawTable, match: Match, q: QMatrix, coding: Coding) -> Responses:
     roles = [table.find(name, what) for what, name in coding.reading.named_columns.items()]
     table.require_values([*match.items, match.id, *roles])
     scores = read_scores(table, match.items, q, coding)
@@ -209,7 +209,7 @@ def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> R
             "These responses are already read, so they have no other columns and take no key or "
             "recoding. Give weights, groups and clusters as one value per row."
         )
-    table = Table(data.scores.T, data.items, len(data.scores), "Responses", data.row_index)
+    table = RawTable(data.scores.T, data.items, len(data.scores), "Responses", data.row_index)
     if data.items != q.items or (data.scores.max() > 1 and (data.scores > q.max_scores).any()):
         if data.items == numbered("item", len(data.items)) and {*q.items}.isdisjoint(data.items):
             table = replace(table, header=None)

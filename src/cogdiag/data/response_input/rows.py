@@ -16,12 +16,12 @@ from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.matching import EVIDENCE_ROWS, Match
 from cogdiag.data.response_input.scores import INVALID, Coding
 from cogdiag.data.responses import MISSING
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import NO_RESPONDENT, has_digit, is_also_a_name, is_key, is_sentence
 from cogdiag.errors import InputError
 
 
-def without_skipped(table: Table, reading: Reading) -> Table:
+def without_skipped(table: RawTable, reading: Reading) -> RawTable:
     """The table without the rows that ``skip_rows`` names; in stacked sheets, on each sheet."""
     if not reading.skipped:
         return table
@@ -31,8 +31,8 @@ def without_skipped(table: Table, reading: Reading) -> Table:
 
 
 def respondents(
-    table: Table, match: Match, q: QMatrix, coding: Coding, *, first: bool, last: bool
-) -> tuple[Table, Coding]:
+    table: RawTable, match: Match, q: QMatrix, coding: Coding, *, first: bool, last: bool
+) -> tuple[RawTable, Coding]:
     """A piece with only its respondents, and the coding with any key that stood among them.
 
     A label such as Average settles a row wherever it stands. All other signs count only at the
@@ -64,7 +64,7 @@ def respondents(
     return table.leave_out(left, "as no respondents"), rows.coding
 
 
-def empty_row_notes(table: Table, match: Match, reading: Reading) -> list[str]:
+def empty_row_notes(table: RawTable, match: Match, reading: Reading) -> list[str]:
     """Without ids, an empty row may have been a respondent, and later rows move up."""
     if match.id is not None or not table.empty_lines:
         return []
@@ -82,7 +82,7 @@ def empty_row_notes(table: Table, match: Match, reading: Reading) -> list[str]:
 class _Rows:
     """Questions about single rows of a table."""
 
-    table: Table
+    table: RawTable
     match: Match
     q: QMatrix
     coding: Coding
@@ -164,7 +164,7 @@ class _Rows:
         return not has_digit(own) and len(numbered) > 2 and all(numbered)
 
 
-def _from_the_ends(table: Table, first: bool, last: bool) -> Iterator[range]:
+def _from_the_ends(table: RawTable, first: bool, last: bool) -> Iterator[range]:
     """The rows from each end inwards."""
     edges = [0, table.n_rows]
     if table.stacked:
@@ -176,7 +176,7 @@ def _from_the_ends(table: Table, first: bool, last: bool) -> Iterator[range]:
             yield range(stop - 1, start - 1, -1)
 
 
-def _labelled_rows(table: Table, match: Match) -> dict[int, str]:
+def _labelled_rows(table: RawTable, match: Match) -> dict[int, str]:
     """Rows with a label such as Average in place of an id, or in a column beside the ids."""
     found = {}
     for column in sorted({*range(min(len(table.columns), 3))} - {*match.items, match.id}):

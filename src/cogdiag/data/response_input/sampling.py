@@ -14,7 +14,7 @@ from cogdiag.data.names import plain
 from cogdiag.data.options import Reading, option
 from cogdiag.data.response_input.matching import Match
 from cogdiag.data.responses import Responses
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import COUNT_HEADING, is_heading
 from cogdiag.errors import InputError, LimitError
 
@@ -30,7 +30,7 @@ class _Values:
 
 
 def with_sampling(
-    data: Responses, table: Table, id_column: int | None, reading: Reading
+    data: Responses, table: RawTable, id_column: int | None, reading: Reading
 ) -> Responses:
     """Add ``weights``, ``groups`` and ``clusters``, each a column's name or a value per row."""
     codes = reading.missing_codes
@@ -49,7 +49,7 @@ def with_sampling(
 
 
 def with_frequencies(
-    data: Responses, table: Table, id_column: int | None, reading: Reading
+    data: Responses, table: RawTable, id_column: int | None, reading: Reading
 ) -> Responses:
     """Repeat each row as often as its frequency says, so that all that follows counts people."""
     if reading.frequencies is None:
@@ -77,7 +77,9 @@ def with_frequencies(
     return data.take(np.arange(len(counts)).repeat(counts.astype(int))).noting(*notes)
 
 
-def frequency_caution(data: Responses, table: Table, match: Match, reading: Reading) -> str | None:
+def frequency_caution(
+    data: Responses, table: RawTable, match: Match, reading: Reading
+) -> str | None:
     """What to say of a column that seems to count respondents, but is not used for that."""
     if reading.frequencies is not None:
         return None
@@ -102,7 +104,7 @@ def frequency_caution(data: Responses, table: Table, match: Match, reading: Read
     return advice if match.id is None else None
 
 
-def _values(table: Table, id_column: int | None, what: str, given: Any) -> _Values:
+def _values(table: RawTable, id_column: int | None, what: str, given: Any) -> _Values:
     column = table.find(given, what) if isinstance(given, str) else None
     cells = _per_row(table, what, given) if column is None else table.columns[column]
     declares = isinstance(cells, pd.Categorical) and (column is None or not table.from_text)
@@ -110,7 +112,7 @@ def _values(table: Table, id_column: int | None, what: str, given: Any) -> _Valu
     return _Values(cells, lambda row: table.place(row, column, id_column), declared)
 
 
-def _per_row(table: Table, what: str, given: Any) -> Column:
+def _per_row(table: RawTable, what: str, given: Any) -> Column:
     shape = getattr(given, "shape", None) or np.array(given, dtype=object).shape
     if shape != (table.n_rows,):
         raise InputError(

@@ -14,7 +14,7 @@ from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, labels_of
 from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.responses import MISSING
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 
 INVALID = -2
 _BLOCK_CELLS = 1 << 18  # a block and its temporaries stay in the cache
@@ -89,7 +89,7 @@ def _points(text: str, top: int) -> float:
     return got if got == 0 or most == top else INVALID
 
 
-def read_scores(table: Table, columns: list[int | None], q: QMatrix, coding: Coding) -> Ints:
+def read_scores(table: RawTable, columns: list[int | None], q: QMatrix, coding: Coding) -> Ints:
     """Respondents by items, from each item's column; a cell that is no score is `INVALID`."""
     cells, coded = _item_cells(table, columns, q, coding)
     tops = q.max_scores[:, None] if q.graded else 1
@@ -107,7 +107,7 @@ def read_scores(table: Table, columns: list[int | None], q: QMatrix, coding: Cod
 
 
 def _item_cells(
-    table: Table, columns: list[int | None], q: QMatrix, coding: Coding
+    table: RawTable, columns: list[int | None], q: QMatrix, coding: Coding
 ) -> tuple[Any, bool]:
     """Each item's cells, and whether they are scores already. Plain numbers are not copied."""
     as_they_are = not (coding.key or coding.reading.recoded or coding.reading.blanks == "wrong")

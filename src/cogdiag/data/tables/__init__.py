@@ -1,1 +1,1 @@
-"""Any file, frame or array as a `Table` of cells that mean nothing yet."""
+"""Any file, frame or array as a `RawTable` of cells that mean nothing yet."""

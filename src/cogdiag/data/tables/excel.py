@@ -19,11 +19,11 @@ from cogdiag.data.names import listing, pick, plain
 from cogdiag.data.options import FileOptions
 from cogdiag.data.source import Source
 from cogdiag.data.tables.grid import SAMPLE_ROWS, find_shape, tidy
-from cogdiag.data.tables.table import Table, within
+from cogdiag.data.tables.table import RawTable, within
 from cogdiag.errors import InputError
 
 # Of the sheets by name, the names of those that could hold what is being read.
-Chooser: TypeAlias = Callable[[Mapping[str, Table]], list[str]]
+Chooser: TypeAlias = Callable[[Mapping[str, RawTable]], list[str]]
 Grid: TypeAlias = list[list[str]]
 
 # openpyxl knows the elements of Strict Open XML only under their usual namespaces.
@@ -31,13 +31,13 @@ _STRICT = re.compile(rb"purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument|draw
 _USUAL = rb"schemas.openxmlformats.org/\1/2006/"
 
 
-def read_workbook(path: Path, options: FileOptions, choose: Chooser) -> Table:
+def read_workbook(path: Path, options: FileOptions, choose: Chooser) -> RawTable:
     """The sheets that the options name or else the one that fits, with a note on the others."""
     grids, errors, hidden = _read_grids(path)
     if not grids:
         raise InputError(f"{path} is empty.")
 
-    def table(name: str, options: FileOptions = options) -> Table:
+    def table(name: str, options: FileOptions = options) -> RawTable:
         origin = f"{path.name}, sheet '{name}'" if len(grids) > 1 else path.name
         return _table(grids[name], errors[name], origin, options)
 
@@ -131,7 +131,7 @@ def _shown(cell: Any) -> str:
     return text
 
 
-def _table(grid: Grid, errors: list[str], origin: str, options: FileOptions) -> Table:
+def _table(grid: Grid, errors: list[str], origin: str, options: FileOptions) -> RawTable:
     width = max(at for row in grid for at, text in enumerate(row, 1) if text)
     height = max(at for at, row in enumerate(grid, 1) if any(row))
     rows = [(row + [""] * width)[:width] for row in grid[:height]]
@@ -146,7 +146,7 @@ def _table(grid: Grid, errors: list[str], origin: str, options: FileOptions) -> 
     return table
 
 
-def _stack(tables: Mapping[str, Table], origin: str) -> Table:
+def _stack(tables: Mapping[str, RawTable], origin: str) -> RawTable:
     """Sheets one below the other, their columns matched by name, and a column ``sheet``."""
     if len({table.header is None for table in tables.values()}) > 1:
         raise InputError(f"{origin}: some of the sheets have a header and some have none.")
@@ -166,7 +166,7 @@ def _stack(tables: Mapping[str, Table], origin: str) -> Table:
     whole = pd.concat(frames).fillna("")
     sheets = np.repeat(np.array([*tables], object), [table.n_rows for table in tables.values()])
     lines = [f"{line} of sheet '{name}'" for name, t in tables.items() for line in t.row_numbers]
-    return Table(
+    return RawTable(
         [*(whole[key].to_numpy() for key in names), sheets],
         None if next(iter(tables.values())).header is None else (*names.values(), "sheet"),
         len(sheets),

@@ -17,7 +17,7 @@ from cogdiag.data.cells import Column, distinct, is_blank, numbers, texts
 from cogdiag.data.options import FileOptions, Reading
 from cogdiag.data.source import Source
 from cogdiag.data.tables.excel import Chooser, read_workbook
-from cogdiag.data.tables.table import Table, from_frame, from_memory
+from cogdiag.data.tables.table import RawTable, from_frame, from_memory
 from cogdiag.data.tables.text import read_text
 from cogdiag.errors import InputError
 
@@ -76,7 +76,7 @@ def read_table(path: PathLike, **reading: Any) -> pd.DataFrame:
     return frame.set_axis(table.header, axis="columns") if table.header else frame
 
 
-def as_table(source: Any, origin: str, options: FileOptions, choose: Chooser) -> Table:
+def as_table(source: Any, origin: str, options: FileOptions, choose: Chooser) -> RawTable:
     """A whole file, or data in memory that messages will call ``origin``."""
     if not isinstance(source, str | os.PathLike):
         _require_applicable(options, origin, "in-memory")
@@ -87,7 +87,7 @@ def as_table(source: Any, origin: str, options: FileOptions, choose: Chooser) ->
 
 def read_pieces(
     path: PathLike, options: FileOptions, choose: Chooser, rows: int | None
-) -> Iterator[Table]:
+) -> Iterator[RawTable]:
     """At least one table: about ``rows`` rows each where the format allows, else the whole."""
     path = Path(path).expanduser()
     if not path.exists() or path.is_dir():
@@ -116,7 +116,7 @@ def read_pieces(
         raise InputError(f"Cannot read {path} as a {path.suffix} file: {error}") from error
 
 
-def _found_in(path: Path | None, table: Table) -> Table:
+def _found_in(path: Path | None, table: RawTable) -> RawTable:
     return replace(table, source=Source(table.header, path.resolve() if path else None))
 
 
@@ -153,7 +153,7 @@ def _is_records(value: object) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(x, dict) for x in value)
 
 
-def _read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
+def _read_parquet(path: Path, rows: int | None) -> Iterator[RawTable]:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
@@ -181,7 +181,7 @@ def _exact(column: Any, is_index: bool) -> Any:
     return column.cast(pa.string()) if is_index or large else column
 
 
-def _indexed(frame: pd.DataFrame, index: list[Any], positions: np.ndarray, origin: str) -> Table:
+def _indexed(frame: pd.DataFrame, index: list[Any], positions: np.ndarray, origin: str) -> RawTable:
     """A piece under the index that pandas stored: columns, or only the ends of a range."""
     if index and isinstance(index[0], str):
         names = [None if name.startswith("__index_level_") else name for name in index]

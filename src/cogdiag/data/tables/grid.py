@@ -12,7 +12,7 @@ import pandas as pd
 from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import numbered, plain
 from cogdiag.data.options import FileOptions
-from cogdiag.data.tables.table import Table, from_frame
+from cogdiag.data.tables.table import RawTable, from_frame
 from cogdiag.data.words import ID_HEADING, ITEM_HEADING, SKILL_HEADING, is_heading
 from cogdiag.errors import InputError
 
@@ -62,7 +62,7 @@ def find_shape(sample: Rows, origin: str, options: FileOptions) -> Shape:
     return Shape(top + 1, header, len(header), tuple(notes))
 
 
-def tidy(frame: pd.DataFrame, shape: Shape, origin: str) -> Table:
+def tidy(frame: pd.DataFrame, shape: Shape, origin: str) -> RawTable:
     """Rows of text, indexed from 0 at the first row of data, as a table without empty rows."""
     if not pd.api.types.is_integer_dtype(frame.index):
         raise too_long(origin, shape.first_row + 1, shape.width)
@@ -76,7 +76,7 @@ def tidy(frame: pd.DataFrame, shape: Shape, origin: str) -> Table:
     for column in reversed(columns):
         if len(empty):
             empty = empty[is_empty(column[empty])]
-    table = Table(
+    table = RawTable(
         columns,
         shape.header,
         len(lines),

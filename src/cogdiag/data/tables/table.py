@@ -19,7 +19,7 @@ from cogdiag.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawTable:
     """Uninterpreted cells, by column."""
 
     columns: Sequence[Column] | np.ndarray
@@ -61,11 +61,11 @@ class Table:
         with within(self.origin):
             return pick(wanted, self.names, f"{what} column")
 
-    def noting(self, *notes: str) -> "Table":
+    def noting(self, *notes: str) -> "RawTable":
         """The table with more notes."""
         return replace(self, notes=(*self.notes, *notes)) if notes else self
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> "RawTable":
         """Only the rows at these positions, under their old numbers."""
         lines = self.cell_lines
         return replace(
@@ -77,7 +77,7 @@ class Table:
             cell_lines=(lambda row, column: lines(rows[row], column)) if lines else None,
         )
 
-    def leave_out(self, rows: Mapping[int, str], why: str) -> "Table":
+    def leave_out(self, rows: Mapping[int, str], why: str) -> "RawTable":
         """The table without these rows, and with a note that names each by number and label."""
         if not rows:
             return self
@@ -154,14 +154,14 @@ class Table:
         """The first cell of a row that holds anything."""
         return next(filter(None, (self.cell(row, c) for c in range(len(self.columns)))), "")
 
-    def with_index_if_named(self, options: Iterable[str]) -> "Table":
+    def with_index_if_named(self, options: Iterable[str]) -> "RawTable":
         """The table with its index as columns, if an option names the index."""
         named = set(options).difference(self.names)
         if named and self.index is not None and not named.isdisjoint(self.index.names):
             return replace(self.with_index_as_columns(), index=self.index)
         return self
 
-    def with_index_as_columns(self) -> "Table":
+    def with_index_as_columns(self) -> "RawTable":
         """The table with its frame's index in front of the other columns."""
         if self.index is None:
             return self
@@ -179,17 +179,17 @@ def within(origin: object) -> Iterator[None]:
         raise InputError(f"{origin}: {error}") from None
 
 
-def from_frame(frame: pd.DataFrame, origin: str) -> Table:
+def from_frame(frame: pd.DataFrame, origin: str) -> RawTable:
     """View a frame's columns without copying them."""
     # Going through a Series per column would take longer than a whole fit.
     arrays = getattr(frame, "_iter_column_arrays", None)
     columns = list(arrays()) if arrays else [column.values for _, column in frame.items()]
     names = frame.columns.tolist()
     header = None if names == list(range(len(names))) else tuple(map(label, names))
-    return Table(columns, header, len(frame), origin, frame.index)
+    return RawTable(columns, header, len(frame), origin, frame.index)
 
 
-def from_memory(source: Any, origin: str) -> Table:
+def from_memory(source: Any, origin: str) -> RawTable:
     """A frame, a mapping of columns, an array or nested lists as a table."""
     if isinstance(source, pd.DataFrame):
         return from_frame(source, origin)
@@ -206,4 +206,4 @@ def from_memory(source: Any, origin: str) -> Table:
         )
     if isinstance(source, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(source), np.nan, array)
-    return Table(array.T, None, len(array), origin)
+    return RawTable(array.T, None, len(array), origin)

@@ -16,7 +16,7 @@ from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import matches, numbered
 from cogdiag.data.options import FileOptions, option
 from cogdiag.data.tables.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
-from cogdiag.data.tables.table import Table
+from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, ITEM_HEADING, is_heading
 from cogdiag.errors import InputError
 
@@ -26,7 +26,7 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _SAMPLE_BYTES = 1 << 20
 
 
-def read_text(path: Path, options: FileOptions, rows: int | None) -> Iterator[Table]:
+def read_text(path: Path, options: FileOptions, rows: int | None) -> Iterator[RawTable]:
     """The cells of a text file as text, ``rows`` lines at a time."""
     encoding, notes = options.encoding or _encoding(path), []
     if options.encoding is None and not encoding.lower().startswith("utf"):
@@ -60,7 +60,9 @@ def _encoding(path: Path) -> str:
     return found["encoding"].replace("ascii", "utf-8")
 
 
-def _tables(file: TextIO, origin: str, options: FileOptions, rows: int | None) -> Iterator[Table]:
+def _tables(
+    file: TextIO, origin: str, options: FileOptions, rows: int | None
+) -> Iterator[RawTable]:
     lines = list(islice(_from_start(file), SAMPLE_ROWS + int(options.header or 0)))
     separator = options.separator or _separator(lines)
     spaced = separator == " " and not options.widths
@@ -140,7 +142,7 @@ def _kinds(body: Rows, shape: Shape, options: FileOptions) -> dict[int, object]:
     return kinds
 
 
-def _full(table: Table) -> Table:
+def _full(table: RawTable) -> RawTable:
     """Where spaces separate the values, a short row does not say which of them it lacks."""
     if (short := is_empty(table.columns[-1])).any():
         raise InputError(

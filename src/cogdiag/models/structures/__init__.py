@@ -1,45 +1,36 @@
-"""Distributions over the classes. Each is a vector of parameters and an M-step for it."""
+"""Distributions over the classes. To add one, write its class and list it in `FAMILIES`."""
 
 from cogdiag.errors import InputError
 from cogdiag.models.classes import Classes
 from cogdiag.models.structures.base import Structure
+from cogdiag.models.structures.higher_order import HigherOrder
+from cogdiag.models.structures.independent import Independent
 from cogdiag.models.structures.loglinear import LogLinear
 from cogdiag.models.structures.saturated import Saturated
-from cogdiag.models.structures.stepwise import HigherOrder, Independent
 
-__all__ = ["HigherOrder", "LogLinear", "Structure", "build_structure", "structure_name"]
-
-_SPELLINGS = {
-    "saturated": "saturated",
-    "independent": "independent",
-    "loglinear": "loglinear:2",
-    "higherorder": "higher-order:rasch",
-    **{f"loglinear:{order}": f"loglinear:{order}" for order in range(1, 10)},
-    **{
-        prefix + slopes: f"higher-order:{slopes}"
-        for slopes in ("rasch", "1pl", "2pl")
-        for prefix in ("", "higherorder:")
-    },
-}
+FAMILIES: list[type[Structure]] = [
+    Saturated,
+    Independent,
+    LogLinear,
+    HigherOrder,
+]
 
 
 def structure_name(name: str) -> str:
     """The standard spelling of a structure's name."""
-    key = str(name).lower().translate(str.maketrans("", "", "-_ "))
-    if key not in _SPELLINGS:
-        raise InputError(
-            f"Unknown structure {name!r}. Choose from saturated, independent, loglinear (or "
-            "loglinear:3 for third-order terms), higher-order (Rasch), higher-order:1pl, "
-            "higher-order:2pl."
-        )
-    return _SPELLINGS[key]
+    return _look_up(name)[1]
 
 
 def build_structure(name: str, classes: Classes, n_groups: int) -> Structure:
-    """Build the structure that a standard name stands for."""
-    family, _, detail = name.partition(":")
-    if family == "loglinear":
-        return LogLinear(classes, n_groups, int(detail))
-    if family == "higher-order":
-        return HigherOrder(classes, n_groups, detail)
-    return (Saturated if family == "saturated" else Independent)(classes, n_groups)
+    """Build the structure that a name stands for."""
+    family, standard = _look_up(name)
+    return family(standard, classes, n_groups)
+
+
+def _look_up(name: str) -> tuple[type[Structure], str]:
+    key = str(name).lower().translate(str.maketrans("", "", "-_ "))
+    for family in FAMILIES:
+        if key in family.spellings:
+            return family, family.spellings[key]
+    choices = ", ".join(family.usage for family in FAMILIES)
+    raise InputError(f"Unknown structure {name!r}. Choose from {choices}.")

@@ -2,13 +2,14 @@
 
 from functools import cached_property
 from itertools import combinations
+from typing import Any, ClassVar
 
 import numpy as np
 
 from cogdiag.arrays import Floats
-from cogdiag.engine.structure_draws import FIXED_SLOPES, ClassPrior, Parameters
+from cogdiag.engine.structure_draws import FIXED_SLOPES, ClassPrior, StructureParameters
 from cogdiag.models.classes import Classes
-from cogdiag.models.structures.base import Structure, Term
+from cogdiag.models.structures.base import Structure, StructureTerm
 
 # Prior standard deviations with attributes coded -1 and 1: a log odds of 1.2, and a log odds ratio
 # of 1.4.
@@ -16,18 +17,28 @@ _MAIN_SD, _INTERACTION_SD = 0.6, 0.35
 
 
 class LogLinear(Structure):
-    """Log proportions that are a sum of products of up to `order` attributes."""
+    """Log proportions that are a sum of products of attributes, up to some order."""
 
-    def __init__(self, classes: Classes, n_groups: int, order: int) -> None:
-        super().__init__(classes, n_groups)
-        canonical = classes.canonical_attributes
-        sets = [each for size in range(1, order + 1) for each in combinations(canonical, size)]
+    spellings: ClassVar = {"loglinear": "loglinear:2"} | {
+        f"loglinear:{order}": f"loglinear:{order}" for order in range(1, 10)
+    }
+    usage = "loglinear (or loglinear:3 for third-order terms)"
+    key, caption = "loglinear", "The log-linear structure's effects."
+
+    def __init__(self, name: str, classes: Classes, n_groups: int) -> None:
+        super().__init__(name, classes, n_groups)
+        sets = self.attribute_sets()
         self._refuse_large(len(sets))
         products = ((each, classes.profiles[:, each].prod(axis=1)) for each in sets)
         # Of terms that a hierarchy makes equal, the one of highest order names the effect.
         distinct = {column.tobytes(): (each, column) for each, column in products}
         self._sets, columns = zip(*distinct.values(), strict=True)
         self.design = np.column_stack(columns).astype(float)
+
+    def attribute_sets(self) -> list[tuple[int, ...]]:
+        """The attributes of each term, with the main effects first."""
+        canonical, order = self.classes.canonical_attributes, int(self.name.partition(":")[2])
+        return [each for size in range(1, order + 1) for each in combinations(canonical, size)]
 
     @property
     def n_params(self) -> int:
@@ -64,11 +75,21 @@ class LogLinear(Structure):
 
     def jacobian(self, params: Floats, group: int) -> Floats:
         fitted = self.proportions(params)[group]
-        return self._in_columns_of(group, fitted[:, None] * (self.design - fitted @ self.design))
+        return fitted[:, None] * (self.design - fitted @ self.design)
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[StructureTerm]:
         groups = range(self.n_groups)
-        return [Term("effect", group, each) for group in groups for each in self._sets]
+        return [StructureTerm("effect", group, each) for group in groups for each in self._sets]
+
+    def coefficients(self, params: Floats, groups: tuple[str, ...]) -> dict[str, Any]:
+        places = [
+            (term.group, len(term.attributes), sorted(term.attributes)) for term in self.terms()
+        ]
+        order = sorted(range(len(places)), key=places.__getitem__)
+        names = self.classes.attributes
+        columns = {"group": np.repeat(groups, len(self._sets))} if groups else {}
+        terms = [":".join(names[k] for k in places[at][2]) for at in order]
+        return columns | {"term": terms, "estimate": params[order]}
 
     @cached_property
     def _from_standard(self) -> Floats:
@@ -78,12 +99,14 @@ class LogLinear(Structure):
         triangle = np.linalg.qr(np.vstack([centred, 1e-9 * np.eye(len(is_main))]), mode="r")
         return np.linalg.pinv(triangle, rtol=1e-6) * np.where(is_main, _MAIN_SD, _INTERACTION_SD)
 
-    def prior(self) -> tuple[ClassPrior, Parameters]:
+    def prior(self) -> tuple[ClassPrior, StructureParameters]:
         basis = self._from_standard.T @ (self.design - self.design.mean(axis=0)).T
         none, no_outcomes = np.empty(0), np.empty((0, 0), np.int8)
         prior = ClassPrior(basis, no_outcomes, none, none, FIXED_SLOPES, -np.inf, np.inf)
         effects = np.zeros((self.n_groups, len(basis)))
-        return prior, Parameters(effects, none, np.empty((self.n_groups, 0)), np.full(1, np.inf))
+        return prior, StructureParameters(
+            effects, none, np.empty((self.n_groups, 0)), np.full(1, np.inf)
+        )
 
-    def from_draws(self, drawn: Parameters, proportions: Floats) -> Floats:
+    def from_draws(self, drawn: StructureParameters, proportions: Floats) -> Floats:
         return (drawn.locations @ self._from_standard.T).reshape(len(proportions), -1)

@@ -9,11 +9,11 @@ from matplotlib.ticker import FuncFormatter
 
 from cogdiag.checks import takes
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.undetermined import mastery_limits, open_in_groups
+from cogdiag.likelihood.undetermined import mastery_limits, open_in_groups
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE, RED, RULE, plain
 from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
+from cogdiag.results.fit import Fit
 
 
 @takes(Fit)
@@ -61,7 +61,7 @@ def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     present, sample = fit.group_sizes > 0, fit.sample
     masters = [
         np.bincount(sample.groups, sample.weights * each, model.n_groups)
-        for each in fit.scores.reached.T
+        for each in fit.posterior.marginals.T
     ]
     counts = pd.DataFrame(masters, skill_names(fit), list(model.groups) or None)
     shares = counts.loc[:, present] / fit.group_sizes[present]
@@ -92,11 +92,11 @@ def profile(
     Axes
     """
     own = fit.calibration.evaluate(fit.responses.take([_row_of(fit, respondent)]))
-    found, chances = verdicts(own, certainty)[0], own.scores.reached[0]
+    found, probabilities = verdicts(own, certainty)[0], own.posterior.marginals[0]
     colours = {Verdict.MASTERED: BLUE, Verdict.NOT_YET: RED}
     ax, rows = canvas.axes(ax, 1 + 0.3 * len(found)), np.arange(len(found))
     ax.axvspan(1 - certainty, certainty, color=PALE, zorder=0)
-    lengths = chances * [verdict.has_evidence for verdict in found]
+    lengths = probabilities * [verdict.has_evidence for verdict in found]
     ax.barh(rows, lengths, 0.6, color=[colours.get(verdict, RULE) for verdict in found])
     for row, verdict in enumerate(found):
         ax.text(1.02, row, verdict.word, va="center", size=FONT_SIZE, color=INK)

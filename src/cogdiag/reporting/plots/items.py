@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cogdiag.checks import takes
+from cogdiag.diagnostics.standard_errors import StandardErrors, standard_errors
 from cogdiag.errors import InputError, LimitError, UnavailableError
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.standard_errors import StandardErrors, standard_errors
 from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows
 from cogdiag.models.steps import Step
 from cogdiag.reporting.canvas import INK
 from cogdiag.reporting.plots.panels import Panel, Sheet
+from cogdiag.results.fit import Fit
 
 _BAR, _BAR_WITHOUT_INTERVAL = "#6f9fc8", "#b4bec8"
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cogdiag.diagnostics.accuracy import Accuracy
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.summary import profiles_are_identified
 from cogdiag.reporting.blocks import Block, Table, Text, missing, where
 from cogdiag.reporting.sections.mastery import MOST_PROFILES
+from cogdiag.results.fit import Fit
+from cogdiag.results.prevalence import profiles_are_identified
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.rules import LEAST_ACCURACY

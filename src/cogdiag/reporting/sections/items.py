@@ -5,10 +5,10 @@ from functools import partial
 
 import pandas as pd
 
-from cogdiag.estimation.standard_errors import Method
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, where
 from cogdiag.reporting.plots.items import draw_steps, panel_of
 from cogdiag.reporting.plots.panels import pages
+from cogdiag.uncertainty.methods import Method
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.rules import LEAST_DISCRIMINATION, MOST_RMSD

@@ -5,9 +5,9 @@ from functools import partial
 
 import pandas as pd
 
-from cogdiag.estimation.summary import identified_prevalence, prevalence_with_interval
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.classes import class_proportions, prevalence
+from cogdiag.results.prevalence import identified_prevalence, prevalence_with_interval
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.findings import name_of
@@ -43,14 +43,10 @@ def _prevalence(analysis: Analysis) -> Iterator[Block]:
     if is_open:
         caption = f"Prevalence under {name}, and its range over splits of inseparable profiles."
         yield Table("prevalence_range", caption, fit.prevalence_range, shown=False)
-    if fit.model.structure_name.startswith("loglinear"):
-        effects = fit.estimates.structure_coefficients.set_index("term")
-        yield Table("loglinear", "The log-linear structure's effects.", effects)
-    if fit.model.structure_name.startswith("higher-order"):
-        effects = fit.estimates.structure_coefficients.set_index("attribute")
-        yield Table(
-            "higher_order", "Estimates of the attributes on the trait (logit scale).", effects
-        )
+    if caption := fit.model.structure.caption:
+        effects = fit.estimates.structure_coefficients
+        effects = effects.set_index("term" if "term" in effects else "attribute")
+        yield Table(fit.model.structure.key, caption, effects)
 
 
 def _profiles(analysis: Analysis) -> Iterator[Block]:

@@ -6,8 +6,8 @@ from importlib.metadata import version
 
 from cogdiag import __version__
 from cogdiag.diagnostics.one_ability import GRID
-from cogdiag.estimation import summary
 from cogdiag.reporting.blocks import Block, Text
+from cogdiag.results.notes import cautions
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.candidates import MIX, RULE
 from cogdiag.workflows.analysis.findings import name_of
@@ -26,8 +26,8 @@ _CLASSIFYING = {"map": "their most probable profile (MAP)", "mle": "their likeli
 def blocks(analysis: Analysis) -> Iterator[Block]:
     for paragraph in (_estimation, _evaluation, _software):
         yield Text(" ".join(paragraph(analysis)))
-    cautions = set(summary.cautions(analysis.fit))
-    yield from (Text(note, "note") for note in analysis.fit.notes if note not in cautions)
+    warned = set(cautions(analysis.fit))
+    yield from (Text(note, "note") for note in analysis.fit.notes if note not in warned)
 
 
 def versions() -> dict[str, str]:

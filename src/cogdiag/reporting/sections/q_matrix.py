@@ -6,10 +6,10 @@ from functools import partial
 from cogdiag.diagnostics.q_check import QCheck
 from cogdiag.diagnostics.q_evidence import LEAST_BAYES_FACTOR
 from cogdiag.diagnostics.q_validation import QValidation
-from cogdiag.estimation.summary import profiles_are_identified
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text
 from cogdiag.reporting.plots.mesa import mesa, panels_of, points_by_item
 from cogdiag.reporting.plots.panels import pages
+from cogdiag.results.prevalence import profiles_are_identified
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.wording import counted

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cogdiag.estimation import summary
-from cogdiag.estimation.posterior import expected_counts
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.undetermined import unasked
+from cogdiag.estimation.convergence import imprecision
+from cogdiag.likelihood.undetermined import unasked
 from cogdiag.models.model import LEAST_PROBABILITY
+from cogdiag.results.fit import Fit
+from cogdiag.results.notes import cautions
 from cogdiag.workflows.analysis import rules
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.wording import counted, joined
@@ -40,10 +40,11 @@ def _estimation(analysis: "Analysis") -> Iterator[str]:
     if stopped := [name_of(name) for name, fit in by_em.items() if not fit.converged]:
         yield f"The estimation of {joined(stopped)} did not converge. Raise --max-iterations."
     if analysis.fit.converged or analysis.fit.mixing:
-        yield from summary.cautions(analysis.fit)
+        yield from cautions(analysis.fit)
     if analysis.fit.is_sampled:
-        yield from summary.imprecision(analysis.fit.mastery_chains)
-    if (model := analysis.fit.model).saturated_structure and len(model.classes) > analysis.fit.n:
+        yield from imprecision(analysis.fit.mastery_chains)
+    model = analysis.fit.model
+    if not model.structure.terms() and len(model.classes) > analysis.fit.n:
         yield (
             f"There are more profiles ({len(model.classes):,}) than respondents, and each has its "
             "own proportion. Consider --structure higher-order, or a --hierarchy."
@@ -71,9 +72,7 @@ def _on_bounds(fit: Fit, name: str) -> str | None:
     count = f"{bound.sum():,} of {len(bound):,}"
     text = f"Under {name_of(name)}, {count} item probabilities sit on a bound"
     values = fit.estimates
-    answers, _ = expected_counts(
-        fit.model.cells, values.probabilities, values.proportions, fit.sample
-    )
+    answers = fit.plug_in.posterior.expected_answers
     lower, upper = fit.model.bounds
     given = np.where(values.probabilities - lower < upper - values.probabilities, lower, 1 - upper)
     if np.mean(given[bound] > 2 * LEAST_PROBABILITY) > 0.5:
@@ -191,8 +190,9 @@ def _items(analysis: "Analysis") -> Iterator[str]:
     fixed = {model.q.row_labels[row] for row in model.fixed_rows}
     error_free = [
         item
-        for item, chances in analysis.fit.estimates.probabilities_by_item().items()
-        if item not in fixed and {round(chance, 2) for chance in chances.values()} == {0, 1}
+        for item, probabilities in analysis.fit.estimates.probabilities_by_item().items()
+        if item not in fixed
+        and {round(probability, 2) for probability in probabilities.values()} == {0, 1}
     ]
     if error_free:
         yield (

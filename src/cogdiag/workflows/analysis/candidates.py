@@ -7,9 +7,9 @@ from typing import Any
 from cogdiag import progress
 from cogdiag.data import QMatrix, Responses
 from cogdiag.errors import CogdiagError
-from cogdiag.estimation.fitting import estimate, fit
-from cogdiag.estimation.result import Fit
 from cogdiag.models.items import ItemModel, item_model
+from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import estimate, fit
 from cogdiag.workflows.analysis.absent import Absent, present
 
 SIX = ("gdina", "dina", "dino", "acdm", "llm", "rrum")

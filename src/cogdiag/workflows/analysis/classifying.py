@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from cogdiag.diagnostics.accuracy import Accuracy, accuracy_of
-from cogdiag.estimation.result import Fit
 from cogdiag.estimation.sampler import SampledModel
 from cogdiag.models.items import ITEM_MODELS
+from cogdiag.results.fit import Fit
 
 
 def over_item_models(chosen: Fit, general: Fit) -> Fit:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.diagnostics.baselines import ONE_ABILITY
-from cogdiag.estimation.sampling_design import unequal_weights
-from cogdiag.estimation.summary import (
+from cogdiag.results.prevalence import (
     identified_prevalence,
     prevalence_with_interval,
     profiles_are_identified,
 )
+from cogdiag.uncertainty.sampling_design import unequal_weights
 from cogdiag.workflows.analysis import baseline_findings
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE

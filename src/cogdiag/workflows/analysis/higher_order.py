@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import inf, log
 from typing import NamedTuple
 
-from cogdiag.estimation.fitting import estimate
-from cogdiag.estimation.result import Fit
+from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import estimate
 
 STRUCTURE, PREFIX = "higher-order:1pl", "Higher-order "
 # Enough to rank the models; only the best goes on to convergence, if its BIC is within reach.

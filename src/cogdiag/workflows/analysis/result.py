@@ -22,8 +22,8 @@ from cogdiag.diagnostics.person_fit import PersonFit
 from cogdiag.diagnostics.q_check import QCheck
 from cogdiag.diagnostics.q_validation import QValidation
 from cogdiag.diagnostics.residuals import Residuals
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.standard_errors import StandardErrors
+from cogdiag.diagnostics.standard_errors import StandardErrors
+from cogdiag.results.fit import Fit
 from cogdiag.workflows.analysis import advice, findings
 from cogdiag.workflows.analysis.absent import Absent, present
 from cogdiag.workflows.analysis.candidates import Candidates

@@ -24,12 +24,13 @@ from cogdiag.diagnostics.person_fit import person_fit
 from cogdiag.diagnostics.q_check import QCheck, check_q
 from cogdiag.diagnostics.q_validation import validate_q
 from cogdiag.diagnostics.residuals import residuals
+from cogdiag.diagnostics.standard_errors import standard_errors
 from cogdiag.errors import CogdiagError, CogdiagWarning
-from cogdiag.estimation.fitting import bayesian, fit
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.spread import REPLICATES
-from cogdiag.estimation.standard_errors import standard_errors
+from cogdiag.estimation.bayes import bayesian
 from cogdiag.models.specify import ModelChoice
+from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import fit
+from cogdiag.uncertainty.methods import REPLICATES
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
 from cogdiag.workflows.analysis.candidates import MIX, SIX, Candidates, fit_all, raised, recommend
 from cogdiag.workflows.analysis.classifying import (

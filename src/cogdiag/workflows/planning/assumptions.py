@@ -10,10 +10,8 @@ import pandas as pd
 
 from cogdiag.data import QMatrix, as_qmatrix
 from cogdiag.errors import InputError
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.storage import load
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
+from cogdiag.results.fit import Calibration, Fit, load
 from cogdiag.workflows.simulation.population import Population, cycled, in_force, population
 
 _PILOT_CAUTION = "A small pilot tends to overstate how good the items are."
@@ -49,13 +47,13 @@ def assumed(
         if name in values and given.get(name) is None:
             values[name] = default
     source = population(built, values)
-    if all(step.design.n_cells == 2 for step in built.steps):
+    if all(step.design.n_latent_groups == 2 for step in built.steps):
         values.pop("between", None)
     names = qmatrix.attributes
     links = ", ".join(f"{names[a]} before {names[b]}" for a, b in built.classes.hierarchy)
     lines = [_in_words(name, value, given.get(name) is None) for name, value in values.items()]
     lines += [f"Hierarchy: {links}."] * bool(links)
-    guesses = source.truth(0).probabilities[built.cells.first[:-1]]
+    guesses = source.truth(0).probabilities[built.latent_groups.first[:-1]]
     return source, lines + [_ALIKE_CAUTION] * bool(shrinking and np.ptp(guesses) < 1e-9)
 
 
@@ -111,12 +109,15 @@ def _like_pilot(
     known: Calibration, q: QMatrix, model: ModelChoice | None
 ) -> tuple[Population, list[str]]:
     """Another test or model keeps the pilot's guesses, slips and class proportions."""
-    pilot, chances = known.model, known.probabilities
+    pilot, probabilities = known.model, known.probabilities
     if model is None:
         if len(set(pilot.item_models)) > 1:
             raise InputError("The pilot mixes models, so say which model the new test follows.")
         model = pilot.item_models[0].name
-    ends = {s.label: (chances[s.cells].min(), chances[s.cells].max()) for s in pilot.steps}
+    ends = {
+        s.label: (probabilities[s.latent_groups].min(), probabilities[s.latent_groups].max())
+        for s in pilot.steps
+    }
     usual = np.mean([ends[label] for label in sorted(ends)], axis=0)
     chosen = {name: ends.get(name, tuple(usual)) for name in (*q.row_labels, *q.attributes)}
     names, order = pilot.q.attributes, pilot.q.find_attributes(q.attributes)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.posterior import best_classes, level_columns, reaching
-from cogdiag.estimation.respondents import likeliest_levels
+from cogdiag.likelihood.enumeration import best_classes
 from cogdiag.models.model import Model
+from cogdiag.results.fit import Calibration
+from cogdiag.results.respondents import likeliest_levels
 from cogdiag.workflows.simulation.population import Draw, Population
 
 MOST_NEW_ITEMS = 300
@@ -48,7 +48,7 @@ def _learnable(truth: Calibration) -> Calibration:
     """No sample shows how classes that no item tells apart share their mass."""
     if not truth.model.leaves_attributes_open:
         return truth
-    sets = truth.model.class_sets[0]
+    sets = truth.model.equivalence_classes.of_class
     equal = np.bincount(sets, truth.proportions[0]) / np.bincount(sets)
     return replace(truth, structure_params=equal[sets])
 
@@ -101,17 +101,20 @@ def lengthen(population: Population, method: str, goal: float, seed: int) -> Len
     draws = [population.draw(*each) for each in _samples(population, seed, count)]
     posterior = np.vstack([p for draw in draws for _, p in draw.scored_with_truth().posteriors()])
     classes = np.concatenate([draw.classes for draw in draws])
-    cells, first = np.mean([draw.truth.probabilities for draw in draws], axis=0), model.cells.first
-    guess, top = float(cells[first[:-1]].mean()), float(cells[first[1:] - 1].mean())
-    reached, columns = reaching(model, model.classes.profiles), level_columns(model)
+    latent_groups, first = (
+        np.mean([draw.truth.probabilities for draw in draws], axis=0),
+        model.latent_groups.first,
+    )
+    guess, top = float(latent_groups[first[:-1]].mean()), float(latent_groups[first[1:] - 1].mean())
+    reached, columns = model.classes.reaching(), model.classes.level_columns
     by_name = np.argsort([model.q.attributes[k] for k, _ in columns], kind="stable")
     counts: dict[str, int] = {}
     for _ in range(MOST_NEW_ITEMS):
         certainty = np.abs(posterior @ reached - 0.5).mean(axis=0)
         weakest = by_name[certainty[by_name].argmin()]
-        chances = np.where(reached[:, weakest], top, guess)
-        passed = rng.random(len(classes)) < chances[classes]
-        posterior *= np.where(passed[:, None], chances, 1 - chances)
+        probabilities = np.where(reached[:, weakest], top, guess)
+        passed = rng.random(len(classes)) < probabilities[classes]
+        posterior *= np.where(passed[:, None], probabilities, 1 - probabilities)
         posterior /= posterior.sum(axis=1, keepdims=True)
         name = model.q.attributes[columns[weakest][0]]
         counts[name] = counts.get(name, 0) + 1

@@ -78,8 +78,8 @@ class Curve:
         weights = counts * np.exp(-0.5 * (distances / _BANDWIDTH) ** 2)
         weights /= weights.sum(axis=1, keepdims=True)
         centre = (weights * ratios).sum(axis=1, keepdims=True)
-        spread = (weights * (ratios - centre) ** 2).sum(axis=1, keepdims=True)
-        weights *= 1 + (ratios - centre) * (1 - centre) / spread
+        variance = (weights * (ratios - centre) ** 2).sum(axis=1, keepdims=True)
+        weights *= 1 + (ratios - centre) * (1 - centre) / variance
         return self._table(dense, weights @ means, weights**2 @ variances)
 
     def _table(self, sizes: Ints, means: Floats, variances: Floats) -> pd.DataFrame:

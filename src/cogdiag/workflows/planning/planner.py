@@ -139,7 +139,7 @@ def _described(estimator: Estimator, lines: list[str]) -> tuple[str, ...]:
         way = "plug-in" if estimator.plug_in else "posterior"
         classified = f", and {way} {estimator.method.upper()} classification"
     inseparable = (
-        f"The items tell apart only {len(model.class_sets[1])} of the {len(model.classes)} "
+        f"The items tell apart only {len(model.equivalence_classes)} of the {len(model.classes)} "
         "profiles, which no sample size mends."
     )
     return (

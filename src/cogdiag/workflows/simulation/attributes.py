@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 from cogdiag.arrays import Floats
 from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.errors import InputError
-from cogdiag.estimation import values
+from cogdiag.models import values
 from cogdiag.models.classes import Classes
 from cogdiag.models.links import expit, logit
 from cogdiag.models.model import Model
@@ -40,8 +40,8 @@ def _over_trait(classes: Classes, reached: list[Floats]) -> Floats:
     masses = []
     for begin in range(0, len(classes), _CLASSES_AT_ONCE):
         profiles, joint = classes.profiles[begin : begin + _CLASSES_AT_ONCE], _DENSITY
-        for k, chances in zip(classes.canonical_attributes, exactly, strict=True):
-            joint = joint * chances[profiles[:, k]]
+        for k, probabilities in zip(classes.canonical_attributes, exactly, strict=True):
+            joint = joint * probabilities[profiles[:, k]]
         masses.append(joint.sum(axis=1))
     return _normalised(np.concatenate(masses))
 

@@ -8,12 +8,13 @@ from cogdiag.arrays import Ints
 from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
 from cogdiag.errors import InputError
-from cogdiag.estimation.fitting import at_posterior_means, estimate
-from cogdiag.estimation.nonparametric import classify_nonparametric
-from cogdiag.estimation.result import Fit
+from cogdiag.estimation.bayes import at_posterior_means
 from cogdiag.estimation.sampler import FOR_MASTERY, Effort
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.model import Model
+from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import estimate
+from cogdiag.results.nonparametric import classify_nonparametric
 
 PARAMETRIC = {
     "monotone": "monotone maximum likelihood",
@@ -27,7 +28,7 @@ ESTIMATORS = PARAMETRIC | {
 }
 
 
-class Outcome(NamedTuple):
+class Classified(NamedTuple):
     """Each respondent's assigned profile, and the fit if there was one."""
 
     assigned: Ints
@@ -71,15 +72,15 @@ class Estimator:
         settings = Settings(prior, self.starts, threads=1, plug_in=self.plug_in)
         return replace(self.model, monotone=self.name != "unconstrained"), settings
 
-    def __call__(self, responses: Responses) -> Outcome:
+    def __call__(self, responses: Responses) -> Classified:
         if not self.parametric:
             q, hierarchy = self.model.q, self.model.classes.hierarchy
             result = classify_nonparametric(responses, q, self.name, hierarchy=hierarchy)
-            return Outcome(result.assigned, None)
+            return Classified(result.assigned, None)
         model, settings = self._fitted
         fit = estimate(model, responses, settings)
         if self.name == "bayes":
             fit = at_posterior_means(fit, fit.run_chains(self.effort))
         elif self.samples:
             fit = replace(fit, uncertainty=fit.run_chains(self.effort))
-        return Outcome(fit.assigned(self.method), fit)
+        return Classified(fit.assigned(self.method), fit)

@@ -6,16 +6,16 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.errors import InputError
-from cogdiag.models.design import Design
+from cogdiag.models.design import ItemDesign
 from cogdiag.models.links import LOGIT, expit
 from cogdiag.models.model import LEAST_PROBABILITY, Model
-from cogdiag.models.steps import Block
+from cogdiag.models.steps import ParameterBlock
 from cogdiag.workflows.simulation.ranges import Ranges, Value, ranges, require_keys
 
 LOGIT_KINDS = ("intercept", "main", "e", "interaction")
 
 
-def _owners(model: Model, block: Block) -> list[str]:
+def _owners(model: Model, block: ParameterBlock) -> list[str]:
     """Whose coefficient each term is: the item's, or under NIDA and NIDO an attribute's."""
     if block.steps[0].design.model.shared:
         return [model.q.attributes[term.positions[0]] for term in block.terms]
@@ -40,11 +40,11 @@ class FromGuessAndSlip:
                 f"guess + slip can exceed 1 for {names[reversed_.argmax()]}, so that mastery "
                 "would lower success. Slip is the chance that a master fails."
             )
-        has_between = any(step.design.n_cells > 2 for step in model.steps)
+        has_between = any(step.design.n_latent_groups > 2 for step in model.steps)
         self.vary = self.guess.vary or self.slip.vary or (has_between and not self.even)
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        """The probability of each cell."""
+        """The probability of each latent group."""
         ends = _bounded(np.array([self.guess.draw(rng), 1 - self.slip.draw(rng)]))
         parts = []
         for block, places in zip(self.model.blocks, self._places, strict=True):
@@ -58,16 +58,16 @@ class FromGuessAndSlip:
             parts.append(design.model.link.inverse(linear))
         return _bounded(np.concatenate(parts))
 
-    def _rise(self, design: Design, rng: np.random.Generator) -> Floats:
-        """How far each cell lies from the lowest (0) to the highest (1); always monotone."""
-        if self.even or design.n_cells == 2:
+    def _rise(self, design: ItemDesign, rng: np.random.Generator) -> Floats:
+        """How far each latent group lies from the lowest (0) to the highest (1); monotone."""
+        if self.even or design.n_latent_groups == 2:
             return design.mastered_share
-        if not design.free_cells:
+        if not design.is_saturated:
             sums = design.matrix @ rng.exponential(size=len(design.terms))
             return (sums - sums[0]) / (sums[-1] - sums[0])
-        rise = np.empty(design.n_cells)
-        rising = np.lexsort((rng.random(design.n_cells), design.mastered_share))
-        rise[rising] = 0, *np.sort(rng.random(design.n_cells - 2)), 1
+        rise = np.empty(design.n_latent_groups)
+        rising = np.lexsort((rng.random(design.n_latent_groups), design.mastered_share))
+        rise[rising] = 0, *np.sort(rng.random(design.n_latent_groups - 2)), 1
         return rise
 
 
@@ -80,9 +80,9 @@ class FromEffects:
         self._ranges = [self._of_block(block, effects) for block in model.blocks]
         self.vary = any(each.vary for each in self._ranges)
 
-    def _of_block(self, block: Block, effects: Mapping[str, Value]) -> Ranges:
+    def _of_block(self, block: ParameterBlock, effects: Mapping[str, Value]) -> Ranges:
         design = block.steps[0].design
-        if not (design.free_cells or design.model.link is LOGIT):
+        if not (design.is_saturated or design.model.link is LOGIT):
             raise InputError(
                 f"{design.model.title} does not add effects on the logit scale. "
                 "Give guess and slip instead."
@@ -95,7 +95,7 @@ class FromEffects:
         return Ranges(*np.hstack(ends))
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        """The probability of each cell."""
+        """The probability of each latent group."""
         pairs = zip(self.model.blocks, self._ranges, strict=True)
         return _bounded(expit(np.concatenate([b.matrix @ each.draw(rng) for b, each in pairs])))
 

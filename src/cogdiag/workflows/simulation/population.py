@@ -14,12 +14,11 @@ from cogdiag.checks import require_count
 from cogdiag.data import QMatrix, Responses, as_qmatrix
 from cogdiag.data.responses import MISSING
 from cogdiag.errors import InputError, LimitError
-from cogdiag.estimation.calibration import Calibration
-from cogdiag.estimation.result import Fit
-from cogdiag.estimation.sample import sample_of
-from cogdiag.estimation.values import are_monotone
+from cogdiag.likelihood.sample import sample_of
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
+from cogdiag.models.values import are_monotone
+from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.attributes import Given, HigherOrder, Tetrachoric
 from cogdiag.workflows.simulation.items import FromEffects, FromGuessAndSlip

@@ -6,52 +6,59 @@ from typing import Any
 import numpy as np
 
 from cogdiag.arrays import Floats
-from cogdiag.estimation.calibration import Calibration
 from cogdiag.models.coefficients import coefficient_maps
 from cogdiag.models.links import LOGIT, logit
 from cogdiag.models.model import Model
+from cogdiag.results.fit import Calibration
 
 
 class Recovery:
     """Compares calibrations with true values of `model`.
 
-    A fitted model or Q-matrix may sort the classes into other cells. Its estimate of a true cell
-    is then its mean probability over that cell's classes.
+    A fitted model or Q-matrix may sort the classes into other latent groups. Its estimate of a true
+    latent group is then its mean probability over that latent group's classes.
     """
 
     def __init__(self, model: Model) -> None:
         self.model, self._steps = model, model.steps_of(0)
-        self._cell = (model.cells.of_class + model.cells.first[:-1, None])[self._steps].ravel()
-        self._sizes = np.bincount(self._cell)
+        self._latent_group = (model.latent_groups.of_class + model.latent_groups.first[:-1, None])[
+            self._steps
+        ].ravel()
+        self._sizes = np.bincount(self._latent_group)
 
-    def _by_cell(self, by_class: Floats) -> Floats:
-        return np.bincount(self._cell, by_class) / self._sizes
+    def _by_latent_group(self, by_class: Floats) -> Floats:
+        return np.bincount(self._latent_group, by_class) / self._sizes
 
     def _by_class(self, fitted: Calibration) -> Floats:
         return fitted.step_probabilities()[fitted.model.steps_of(0)].ravel()
 
     def mean_square(self, truth: Calibration, fitted: Calibration) -> float:
-        """The squared error of the item probabilities, averaged over all cells."""
-        errors = truth.probabilities[self._cell] - self._by_class(fitted)
-        return float(self._by_cell(errors**2).mean())
+        """The squared error of the item probabilities, averaged over all latent groups."""
+        errors = truth.probabilities[self._latent_group] - self._by_class(fitted)
+        return float(self._by_latent_group(errors**2).mean())
 
     def errors(self, truth: Calibration, fitted: Calibration) -> Floats:
         """True minus estimated value of each parameter in `kinds`."""
-        true, estimated = truth.probabilities, self._by_cell(self._by_class(fitted))
+        true, estimated = truth.probabilities, self._by_latent_group(self._by_class(fitted))
         differences = true - estimated
-        differences[self.model.cells.first[1:] - 1] *= -1  # a slip is a chance of failure
+        differences[self.model.latent_groups.first[1:] - 1] *= -1  # a slip is a chance of failure
         return np.append(self._logit_map[0] @ (logit(true) - logit(estimated)), differences)
 
     @cached_property
     def kinds(self) -> list[str]:
-        """The kind of each logit coefficient, and then of each cell's probability."""
-        cells = (["guess", *["between"] * (s.design.n_cells - 2), "slip"] for s in self.model.steps)
-        return self._logit_map[1] + [kind for each in cells for kind in each]
+        """The kind of each logit coefficient, and then of each latent group's probability."""
+        latent_groups = (
+            ["guess", *["between"] * (s.design.n_latent_groups - 2), "slip"]
+            for s in self.model.steps
+        )
+        return self._logit_map[1] + [kind for each in latent_groups for kind in each]
 
     @cached_property
     def _logit_map(self) -> tuple[Any, list[str]]:
         from scipy.sparse import block_diag, coo_array
 
-        maps = sorted(coefficient_maps(self.model, LOGIT), key=lambda each: each.cells.start)
+        maps = sorted(
+            coefficient_maps(self.model, LOGIT), key=lambda each: each.latent_groups.start
+        )
         weights = block_diag([coo_array(each.weights) for each in maps], format="csr")
         return weights, [kind for each in maps for kind in each.kinds]

@@ -1,0 +1,49 @@
+"""Rows' mastery and log-likelihood under each of many draws of the parameters."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.engine import estep
+from cogdiag.engine.mstep import LEAST_PROPORTION
+from cogdiag.engine.tiles import Tile, allocate_tile
+from cogdiag.likelihood.sample import Sample
+from cogdiag.models.model import Model
+from cogdiag.threads import stop_if_cancelled
+
+_ENTRIES_AT_ONCE = 2**19
+
+
+def points_of(probabilities: Floats, proportions: Floats) -> Iterator[Floats]:
+    """A point for each draw of the success probabilities and of the class proportions."""
+    at_once = _ENTRIES_AT_ONCE // proportions[0].size + 1
+    for begin in range(0, len(probabilities), at_once):
+        items, classes = (each[begin : begin + at_once] for each in (probabilities, proportions))
+        yield from np.hstack([items, classes.reshape(len(items), -1).clip(min=LEAST_PROPORTION)])
+
+
+def mastery_at_each(model: Model, points: Iterable[Floats], sample: Sample) -> Floats:
+    """Points x the marginal probabilities of a few rows, one row after the other."""
+    reaches = model.classes.reaching()
+    return np.array([(out @ reaches).ravel() for out, _ in _at_each(model, points, sample)])
+
+
+def log_likelihoods_at_each(model: Model, points: Iterable[Floats], sample: Sample) -> Floats:
+    """Points x rows."""
+    points = list(points)
+    by_run = (_at_each(model, points, sample.take(run)) for run in sample.runs())
+    return np.hstack([[estep.row_log_likelihoods(tile) for _, tile in each] for each in by_run])
+
+
+def _at_each(
+    model: Model, points: Iterable[Floats], sample: Sample
+) -> Iterator[tuple[Floats, Tile]]:
+    """The posteriors of a few rows at each point, and the tile that holds their likelihoods."""
+    rows = sample.packed()
+    tile = allocate_tile([rows], model.latent_groups)
+    for point in points:
+        stop_if_cancelled()
+        out = np.zeros((len(rows.weights), sample.n_classes))
+        estep.posterior(rows, model.latent_groups, point[None], tile, out)
+        yield out, tile

@@ -1,0 +1,202 @@
+"""Save and load calibrations as versioned JSON. A file holds no respondent's responses."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from cogdiag.arrays import Floats, frozen
+from cogdiag.data import QMatrix, replacing_text
+from cogdiag.engine.mstep import LEAST_PROPORTION
+from cogdiag.errors import InputError
+from cogdiag.models import tables, values
+from cogdiag.models.draws import Draws
+from cogdiag.models.file import format as file_format
+from cogdiag.models.file.format import FORMAT, VERSION, File, Header, Label
+from cogdiag.models.file.format_1 import migrate
+from cogdiag.models.model import LEAST_PROBABILITY, Model
+from cogdiag.models.parameters import Parameters
+from cogdiag.models.specify import specify
+
+
+def save(calibration: Parameters, path: str | PathLike[str]) -> None:
+    """Write `calibration` whole, or not at all."""
+    model, q = calibration.model, calibration.model.q
+    levels = zip(q.attributes, model.classes.levels, strict=True)
+    content = {
+        "format": FORMAT,
+        "version": VERSION,
+        "attributes": [{"name": name, "levels": count} for name, count in levels],
+        "hierarchy": [(q.attributes[a], q.attributes[b]) for a, b in model.classes.hierarchy],
+        "groups": model.groups,
+        "monotone": model.monotone,
+        "named_items": q.named,
+        "items": _items(model),
+        "limits": model.limits,
+        "is_noise": calibration.is_noise,
+        **_values(model, calibration.probabilities, calibration.structure_params, "value"),
+    }
+    text = json.dumps(content, indent=1, ensure_ascii=False)
+    if (draws := calibration.draws) is not None:
+        drawn = {
+            "count": len(draws),
+            "item_models": [each.name for each in draws.model.item_models],
+            "limits": draws.model.limits,
+            **_values(draws.model, draws.probabilities.T, draws.structure_params.T, "values"),
+        }
+        # On one line: nobody reads them, and indenting takes many times as long.
+        compact = json.dumps(drawn, separators=(",", ":"), ensure_ascii=False)
+        text = text.removesuffix("\n}") + f',\n "draws": {compact}\n}}'
+    with replacing_text(path) as file:
+        file.write(text)
+
+
+def _items(model: Model) -> list[dict[str, Any]]:
+    q = model.q
+    items: list[dict[str, Any]] = [{"name": name, "steps": []} for name in q.items]
+    rows = zip(q.item_of_row, q.entries.tolist(), model.item_models, strict=True)
+    for item, entries, item_model in rows:
+        needs = {name: level for name, level in zip(q.attributes, entries, strict=True) if level}
+        items[item]["steps"].append({"needs": needs, "model": item_model.name})
+    for each in items:
+        if copies := model.copies.get(each["name"]):
+            each["copies"] = [[model.groups[group] for group in copy] for copy in copies]
+    return items
+
+
+def _values(model: Model, probabilities: Floats, params: Floats, key: str) -> dict[str, Any]:
+    """The file's entries for one value of each parameter, or for a row of draws of each."""
+    content = {
+        "item_probabilities": tables.by_item(model, probabilities),
+        "structure": model.structure_name,
+    }
+    if not model.structure.terms():
+        order, labels = model.classes.display_order, model.classes.labels
+        by_class = params.reshape(model.n_groups, len(labels), *params.shape[1:]).swapaxes(0, 1)
+        rows = zip(order, by_class[order].tolist(), strict=True)
+        return content | {"class_proportions": {labels[at]: row for at, row in rows}}
+    pairs = zip(tables.structure_labels(model), params.tolist(), strict=True)
+    return content | {"structure_parameters": [label | {key: value} for label, value in pairs]}
+
+
+def load(path: str | PathLike[str]) -> Parameters:
+    """Read a file of any released format version."""
+    try:
+        text = Path(path).expanduser().read_text("utf-8-sig")
+        version = Header.model_validate_json(text).version
+        if version == 1:
+            return _calibration(*migrate(text))
+        if version != VERSION:
+            raise InputError(f"it has format version {version}; upgrade cogdiag to read it.")
+        return _calibration(File.model_validate_json(text))
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc'])) or 'content'}: {first['msg']}."
+    except (OSError, UnicodeError, InputError) as error:
+        problem = getattr(error, "strerror", None) or str(error)
+    raise InputError(f"Cannot read {path} as a calibration: {problem}")
+
+
+def _calibration(file: File, unlabelled: list[float] | None = None) -> Parameters:
+    names = [step.model for item in file.items for step in item.steps]
+    model = _model(file, names, file.structure)
+    probabilities = values.success_probabilities(model, file.item_probabilities)
+    if not model.structure.terms():
+        params = _proportions(model, file.class_proportions, ())
+    else:
+        given = unlabelled or [each.value for each in _in_order(model, file.structure_parameters)]
+        params, (lower, upper) = np.array(given), model.structure.bounds()
+        if params.shape != lower.shape or (params < lower).any() or (params > upper).any():
+            raise _unsuitable(model)
+    draws = _draws(file, file.draws) if file.draws else None
+    return Parameters(model, probabilities, params, draws, file.is_noise)
+
+
+def _draws(file: File, drawn: file_format.Draws) -> Draws:
+    model = replace(_model(file, drawn.item_models, drawn.structure), limits=drawn.limits)
+    shape = (drawn.count,)
+    rows: list[list[float] | None] = [None] * model.n_latent_groups
+    for step in model.steps:
+        for pattern, latent_group in model.patterns(step).items():
+            rows[latent_group] = drawn.item_probabilities.get(step.label, {}).get(pattern)
+    probabilities = _array(rows, (model.n_latent_groups, *shape), "draws.item_probabilities")
+    if not model.structure.terms():
+        params = _proportions(model, drawn.class_proportions, shape).clip(min=LEAST_PROPORTION)
+    else:
+        given = [each.values for each in _in_order(model, drawn.structure_parameters)]
+        params = _array(given, (len(given), *shape), "draws.structure_parameters")
+    probabilities = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    draws = Draws(model, frozen(probabilities.T.copy()), frozen(params.T.copy()))
+    with np.errstate(all="ignore"):
+        if not (draws.proportions >= 0).all():
+            raise _unsuitable(model)
+    return draws
+
+
+def _array(rows: Any, shape: tuple[int, ...], name: str) -> Floats:
+    if np.array(rows, object).shape != shape:
+        raise InputError(f"{name} lacks some values, or has too many.")
+    return np.array(rows, float)
+
+
+def _proportions(model: Model, given: Mapping[str, Any], shape: tuple[int, ...]) -> Floats:
+    """The saturated structure's parameters; `shape` is that of each one's values."""
+    labels = model.classes.labels
+    if set(given) != set(labels):
+        raise InputError("class_proportions needs a value per group for every profile.")
+    rows = [given[label] for label in labels]
+    proportions = _array(rows, (len(labels), model.n_groups, *shape), "class_proportions")
+    if np.abs(proportions.sum(axis=0) - 1).max() > 1e-4:
+        raise InputError("class_proportions do not sum to 1.")
+    return proportions.swapaxes(0, 1).reshape(-1, *shape)
+
+
+def _in_order(model: Model, parameters: Sequence[Label]) -> list[Any]:
+    """The structure's parameters, found by their labels."""
+
+    def key(label: Label) -> tuple[object, ...]:
+        return label.term, label.group, frozenset(label.attributes), label.level, label.trait
+
+    given = {key(each): each for each in parameters}
+    wanted = [key(Label(**label)) for label in tables.structure_labels(model)]
+    if len(parameters) != len(wanted) or set(given) != set(wanted):
+        raise _unsuitable(model)
+    return [given[each] for each in wanted]
+
+
+def _unsuitable(model: Model) -> InputError:
+    return InputError(f"structure_parameters do not suit a {model.structure_name} structure.")
+
+
+def _model(file: File, item_models: list[str], structure: str) -> Model:
+    levels = {each.name: each.levels for each in file.attributes}
+    items = {each.name: each for each in file.items}
+    if len(levels) < len(file.attributes) or len(items) < len(file.items):
+        raise InputError("two attributes or two items have the same name.")
+    steps = [step for item in file.items for step in item.steps]
+    if strangers := {name for step in steps for name in step.needs} - set(levels):
+        raise InputError(f"an item needs the unknown attribute {min(strangers)}.")
+    entries = np.array([[step.needs.get(name, 0) for name in levels] for step in steps], np.int8)
+    item_of_row = np.arange(len(items)).repeat([len(item.steps) for item in file.items])
+    q = QMatrix(frozen(entries), tuple(items), tuple(levels), item_of_row, file.named_items)
+    copies = {}
+    for name, item in items.items():
+        if item.copies:
+            if sorted(group for copy in item.copies for group in copy) != sorted(file.groups):
+                raise InputError(f"the copies of item {name} do not cover each group once.")
+            copies[name] = tuple(tuple(map(file.groups.index, copy)) for copy in item.copies)
+    model = specify(
+        q,
+        item_models,
+        monotone=file.monotone,
+        structure=structure,
+        hierarchy=file.hierarchy,
+        levels=levels,
+        groups=file.groups,
+    )
+    return replace(model, copies=copies, limits=file.limits)

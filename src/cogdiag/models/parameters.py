@@ -1,0 +1,114 @@
+"""A model with its values, and no data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.data import Responses
+from cogdiag.models.draws import Draws
+from cogdiag.models.model import Model
+
+_ROWS_DRAWN_AT_ONCE = 16_384
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Parameters:
+    """A model and its values.
+
+    Attributes
+    ----------
+    model : Model
+    probabilities : ndarray
+        The success probability of each of the model's latent groups.
+    structure_params : ndarray
+        The parameters of the class distribution.
+    draws : Draws or None
+        What the values may be, given the data behind them. Scoring averages over these. Without
+        them, it takes the values as true.
+    is_noise : bool
+        Whether `cogdiag.analyze` found no structure in the responses behind it. Every attribute of
+        every respondent is then flagged as undetermined.
+    """
+
+    model: Model
+    probabilities: Floats
+    structure_params: Floats
+    draws: Draws | None = None
+    is_noise: bool = False
+
+    def __post_init__(self) -> None:
+        frozen(self.probabilities)
+        frozen(self.structure_params)
+
+    @property
+    def plug_in(self) -> Self:
+        """The same values, taken as true."""
+        return self if self.draws is None else replace(self, draws=None)
+
+    @cached_property
+    def proportions(self) -> Floats:
+        """Groups x classes, in the model's own order."""
+        return frozen(self.model.structure.proportions(self.structure_params))
+
+    def step_probabilities(self, classes: slice | Ints = slice(None)) -> Floats:
+        """Steps x classes, in the model's own order: the probability of passing each step."""
+        latent_groups = self.model.latent_groups
+        return self.probabilities.take(
+            latent_groups.of_class[:, classes] + latent_groups.first[:-1, None]
+        )
+
+    def draw(self, groups: Ints, rng: np.random.Generator) -> tuple[Responses, Ints]:
+        """Draw one respondent for each group code; return the responses and the true classes."""
+        model, uniforms = self.model, rng.random(len(groups))
+        classes = np.empty(len(groups), np.intp)
+        for group, proportions in enumerate(self.proportions):
+            members, edges = groups == group, proportions.cumsum()
+            classes[members] = edges.searchsorted(uniforms[members] * edges[-1], "right")
+        drawn = Responses(frozen(self.respond(classes, groups, rng)), model.q.items)
+        if model.groups:
+            drawn = replace(drawn, groups=groups, group_names=model.groups)
+        return drawn, classes
+
+    def respond(self, classes: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
+        """Draw the item scores of respondents whose classes and groups are known."""
+        model = self.model
+        scores = np.zeros((len(model.q.items), len(classes)), np.int8)
+        for begin in range(0, len(classes), _ROWS_DRAWN_AT_ONCE):
+            rows = slice(begin, begin + _ROWS_DRAWN_AT_ONCE)
+            for step, latent_group_of_class in zip(
+                model.steps, model.latent_groups.of_class, strict=True
+            ):
+                probabilities = self.probabilities[step.latent_groups].take(
+                    latent_group_of_class.take(classes[rows])
+                )
+                passing = rng.random(len(probabilities)) < probabilities
+                if step.groups:
+                    passing &= np.isin(groups[rows], step.groups)
+                if step.score > 1:
+                    passing &= scores[step.item, rows] == step.score - 1
+                scores[step.item, rows] += passing.view(np.int8)
+        return np.ascontiguousarray(scores.T)
+
+    def select(self, items: Sequence[str]) -> Self:
+        """The calibration of some of the items, such as those to fix in a later fit.
+
+        Parameters
+        ----------
+        items : sequence of str
+
+        Returns
+        -------
+        Calibration
+        """
+        part, latent_groups = self.model.select(items)
+        draws = self.draws
+        if draws is not None:
+            drawn, drawn_places = draws.model.select(items)
+            draws = Draws(drawn, draws.probabilities[:, drawn_places], draws.structure_params)
+        return replace(
+            self, model=part, probabilities=self.probabilities[latent_groups], draws=draws
+        )

@@ -1,0 +1,1 @@
+"""Fits and calibrations as users see them."""

@@ -1,0 +1,146 @@
+"""Fit a model to responses."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from cogdiag.checks import require_count
+from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
+from cogdiag.errors import CogdiagWarning
+from cogdiag.estimation.fixing import loaded, with_fixed, with_uncertain_anchors
+from cogdiag.estimation.priors import Prior
+from cogdiag.estimation.sampler import SampledModel
+from cogdiag.estimation.settings import Settings
+from cogdiag.estimation.solving import solve
+from cogdiag.models.groups import groups_with_responses, with_free_items
+from cogdiag.models.model import Model
+from cogdiag.models.parameters import Parameters
+from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, specify, with_bounds
+from cogdiag.results.fit import Fit
+from cogdiag.results.notes import cautions
+
+
+def fit(
+    responses: Any,
+    q: Any,
+    model: ModelChoice = "gdina",
+    *,
+    monotone: bool = True,
+    max_order: int | None = None,
+    structure: str = "saturated",
+    hierarchy: Hierarchy | None = None,
+    levels: int | Mapping[str, int] | None = None,
+    graded: int | Mapping[str, int] | None = None,
+    free_items: Iterable[str | int] = (),
+    fixed: Any = None,
+    bounds: Bounds | None = None,
+    prior: Prior | Literal["auto"] | None = None,
+    estimator: Literal["ml", "bayes"] = "ml",
+    plug_in: bool = False,
+    starts: int | Literal["auto"] = "auto",
+    seed: int = 0,
+    tolerance: float = 1e-6,
+    max_iterations: int = 10_000,
+    threads: int | None = None,
+    **reading: Any,
+) -> Fit:
+    """Fit a cognitive diagnosis model.
+
+    Parameters
+    ----------
+    responses : DataFrame, array or path
+        A row per respondent. Columns are matched to the Q-matrix by name, where both have names.
+    q : DataFrame, array or path
+        The Q-matrix: a row per item, a column per attribute.
+    model : str, list or mapping
+        gdina, lcdm, dina, dino, acdm, llm, crum, rrum, ncrum, nida, nido or gdm; one per item; or
+        ``{item: name}``, where items that are left out get gdina.
+    monotone : bool
+        Mastering one more attribute never lowers a success probability.
+    max_order : int, optional
+        The highest order of interaction in gdina and lcdm items.
+    structure : str
+        saturated, independent, loglinear, higher-order, higher-order:1pl or higher-order:2pl.
+    hierarchy : list of (prerequisite, attribute), optional
+    levels : int or mapping, optional
+        The number of levels of all or of named attributes, if more than the Q-matrix shows.
+    graded : int or mapping, optional
+        The top score of all or of named items, if the Q-matrix has no row per step.
+    free_items : list of str
+        Items whose parameters may differ between `groups`.
+    fixed : Calibration, path or mapping, optional
+        Items to hold at known values: all those that a calibration shares with `q`, or
+        ``{item: {pattern: probability}}``.
+    bounds : mapping, optional
+        ``{item: (lowest, highest)}``, or per item a mapping from a pattern, "guess" or "slip" to
+        such a pair. None leaves a side open.
+    prior : "auto" or Prior, optional
+        Bayes-modal estimation, for small samples.
+    estimator : {"ml", "bayes"}
+        Whether the estimates maximise the likelihood, or are posterior means.
+    plug_in : bool
+        Take the estimates as true in what is said about respondents, as GDINA and Mplus do. By
+        default, that allows for what the data leave unknown about the parameters.
+    starts : "auto" or int
+        The number of starts; "auto" searches for longer where the starts disagree.
+    seed : int
+    tolerance : float
+        EM ends when a step moves no parameter by this much.
+    max_iterations : int
+    threads : int, optional
+        By default one per core. The result does not depend on it.
+    **reading
+        `groups`, `weights` and `clusters` (a column's name, or a value per row), `id` (a column's
+        name), `missing` (codes that mean no response) and `key` (the right option of each item).
+        `cogdiag.Reading` has the other options, and can be given whole as `reading`.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    CogdiagError
+        If the input is not valid, or past a limit.
+    """
+    if starts != "auto":
+        require_count("starts", starts, 1)
+    settings = Settings(prior, starts, seed, tolerance, max_iterations, threads, estimator, plug_in)
+    how = Reading.of(**reading)
+    qmatrix = as_qmatrix(q, graded=graded, reading=how)
+    data = as_responses(responses, qmatrix, reading=how)
+    built = specify(
+        qmatrix,
+        model,
+        monotone=monotone,
+        max_order=max_order,
+        structure=structure,
+        hierarchy=hierarchy,
+        levels=levels,
+        groups=groups_with_responses(data),
+    )
+    if free := [free_items] if isinstance(free_items, str) else list(free_items):
+        built = with_free_items(built, data, qmatrix.find_items(free))
+    fixed, sampled_model = loaded(fixed), None
+    if isinstance(fixed, Parameters) and fixed.draws is not None:
+        free_model, anchors = with_uncertain_anchors(built, fixed.draws)
+        sampled_model = SampledModel(with_bounds(free_model, bounds or {}), anchors)
+    if fixed is not None:
+        built = with_fixed(built, fixed)
+    if bounds:
+        built = with_bounds(built, bounds)
+    result = replace(estimate(built, data, settings), sampled_model=sampled_model)
+    for caution in cautions(result):
+        warnings.warn(caution, CogdiagWarning, stacklevel=2)
+    return result
+
+
+def estimate(
+    model: Model,
+    responses: Responses,
+    settings: Settings = Settings(),  # noqa: B008 (immutable)
+    known: Sequence[Parameters] = (),
+) -> Fit:
+    """Fit a built model to checked responses. Solutions in `known` are further starts."""
+    return Fit.of(solve(model, responses, settings, known))

@@ -1,0 +1,169 @@
+"""Classification without a calibration: each respondent gets the nearest ideal responses.
+
+The conjunctive and disjunctive forms are Chiu and Douglas's (2013); the general one, which learns
+a weighted mean of the two for each item and pattern, is Chiu, Sun and Bian's (2018).
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.checks import require_choice
+from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
+from cogdiag.likelihood.sample import Sample, sample_of
+from cogdiag.models.classes import profile_labels
+from cogdiag.models.model import Model
+from cogdiag.models.specify import Hierarchy, specify
+from cogdiag.results import respondents
+from cogdiag.threads import one_blas_thread
+
+METHODS = ("conjunctive", "disjunctive", "general")
+_MOST_ROUNDS = 100
+_ENTRIES_AT_ONCE = 2**20
+_EQUAL = 1e-9
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NonparametricClassification:
+    """Each respondent's nearest profile.
+
+    Attributes
+    ----------
+    method : str
+    assigned : ndarray
+        Every input row's profile; of equally near ones, that with the fewest attributes.
+    distance : ndarray
+        The squared distance of the responses from that profile's ideal ones.
+    n_nearest : ndarray
+        How many profiles are that near.
+    """
+
+    method: str
+    model: Model
+    responses: Responses
+    assigned: Ints
+    distance: Floats
+    n_nearest: Ints
+
+    @property
+    def profiles(self) -> pd.DataFrame:
+        """Respondents x attributes, 0 or 1. A row with no responses has none."""
+        return respondents.by_attribute(self.model, self.responses, self.assigned)
+
+    @property
+    def tied(self) -> pd.Series:
+        """Whether another profile is as near."""
+        return pd.Series(self.n_nearest > 1, self.responses.index, name="tied")
+
+    def respondents(self) -> pd.DataFrame:
+        """One row per respondent: attributes, profile, distance, and a flag on ties."""
+        answered = self.responses.answered
+        ties = np.where(
+            self.n_nearest > 1, np.char.add(self.n_nearest.astype(str), " tied profiles"), ""
+        )
+        more = {
+            "profile": np.where(answered, profile_labels(self.assigned), ""),
+            "distance": np.where(answered, self.distance, np.nan),
+            "flag": np.where(answered, ties, "no responses"),
+        }
+        return respondents.side_by_side(self.profiles, pd.DataFrame(more, self.responses.index))
+
+    def __repr__(self) -> str:
+        answered = self.responses.answered
+        shares = (self.profiles > 0).mean().to_string(float_format="{:.3f}".format)
+        return (
+            f"Nonparametric classification ({self.method}) of {answered.sum():,} respondents; "
+            f"{self.tied[answered].sum():,} are equally near to several profiles.\n\n"
+            f"Share classified as masters\n{shares}"
+        )
+
+
+@one_blas_thread()
+def classify_nonparametric(
+    responses: Any,
+    q: Any,
+    method: str = "general",
+    *,
+    hierarchy: Hierarchy | None = None,
+    graded: int | Mapping[str, int] | None = None,
+    **reading: Any,
+) -> NonparametricClassification:
+    """Classify respondents without estimating a model; one respondent is enough.
+
+    Parameters
+    ----------
+    responses, q, hierarchy, graded, **reading
+        As in `cogdiag.fit`.
+    method : {"general", "conjunctive", "disjunctive"}
+        An ideal respondent passes an item with all its attributes (conjunctive), with any of them
+        (disjunctive), or as often as respondents of that pattern do (general).
+
+    Returns
+    -------
+    NonparametricClassification
+    """
+    require_choice("method", method := str(method).lower(), METHODS)
+    how = Reading.of(**reading)
+    qmatrix = as_qmatrix(q, graded=graded, reading=how)
+    data = as_responses(responses, qmatrix, reading=how)
+    model = specify(qmatrix, "gdina", hierarchy=hierarchy)
+    sample = sample_of(model, data)
+    share = model.mastered_share
+    ideals = {"conjunctive": np.floor(share), "disjunctive": np.ceil(share)}
+    if method == "general":
+        between = ideals["conjunctive"] != ideals["disjunctive"]
+        found = (
+            _learn_ideals(model, sample, ideal, between) for ideal in (*ideals.values(), share)
+        )
+        nearest = min(found, key=lambda each: round(float(each[1] @ sample.weights), 6))
+    else:
+        nearest = _nearest(model, sample, ideals[method])
+    classes, distance, n_nearest = nearest
+    assigned = frozen(model.classes.profiles[classes])
+    return NonparametricClassification(
+        method, model, data, assigned, frozen(distance), frozen(n_nearest)
+    )
+
+
+def _nearest(model: Model, sample: Sample, ideal: Floats) -> tuple[Ints, Floats, Ints]:
+    """Each row's first nearest class, its distance, and the number of classes that near."""
+    set_of_class, firsts = model.equivalence_classes.of_class, model.equivalence_classes.firsts
+    n, latent_groups, sizes = len(sample.binary), model.latent_groups, np.bincount(set_of_class)
+    classes, distance, n_nearest = np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp)
+    for first_set in range(0, len(firsts), 1024):
+        tile = slice(first_set, first_set + 1024)
+        expected = ideal[latent_groups.of_class[:, firsts[tile]] + latent_groups.first[:-1, None]]
+        costs = np.vstack([expected**2, (1 - expected) ** 2])
+        for begin in range(0, n, size := _ENTRIES_AT_ONCE // max(costs.shape)):
+            rows = slice(begin, begin + size)
+            distances = np.hstack([sample.binary[rows] == 0, sample.binary[rows] == 1]) @ costs
+            least = np.minimum(distances.min(axis=1), distance[rows])
+            near, beaten = distances <= least[:, None] + _EQUAL, least < distance[rows] - _EQUAL
+            classes[rows] = np.where(beaten, firsts[tile][near.argmax(axis=1)], classes[rows])
+            n_nearest[rows] = n_nearest[rows] * ~beaten + near @ sizes[tile]
+            distance[rows] = least
+    return classes, distance, n_nearest
+
+
+def _learn_ideals(
+    model: Model, sample: Sample, ideal: Floats, between: Flags
+) -> tuple[Ints, Floats, Ints]:
+    """Alternate between classifying and taking each pattern's mean response as its ideal."""
+    ideal, latent_groups = ideal.copy(), model.latent_groups
+    nearest = _nearest(model, sample, ideal)
+    taken = (sample.binary >= 0) * sample.weights[:, None]
+    for _ in range(_MOST_ROUNDS):
+        latent_group_of_row = (
+            latent_groups.of_class.T[nearest[0]] + latent_groups.first[:-1]
+        ).ravel()
+        answered = np.bincount(latent_group_of_row, taken.ravel(), len(ideal))
+        right = np.bincount(latent_group_of_row, (taken * sample.binary).ravel(), len(ideal))
+        np.divide(right, answered, out=ideal, where=between & (answered > 0))
+        before, nearest = nearest, _nearest(model, sample, ideal)
+        if np.array_equal(before[0], nearest[0]):
+            break
+    return nearest

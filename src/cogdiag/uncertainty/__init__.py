@@ -1,0 +1,1 @@
+"""How far a solution's estimates would vary over samples."""

@@ -1,0 +1,84 @@
+"""Covariances of estimates of which some may not be identified."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.threads import blas_threads_for
+
+# An eigenvalue of the information, scaled to a unit diagonal, below which it counts as zero.
+_LEAST_EIGENVALUE = 1e-10
+# A squared component in the null space above this share of a variance is not rounding error.
+MOST_NULL_SHARE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The sampling covariance of some estimates.
+
+    Attributes
+    ----------
+    matrix : ndarray
+        Meaningful only for combinations of the estimates that are orthogonal to the null space.
+    null_space : ndarray
+        Estimates x directions: the ways in which they can move and leave the likelihood as it is.
+    n_clusters : int or None
+        The number of clusters that it rests on, if the sample has any.
+    """
+
+    matrix: Floats
+    null_space: Floats
+    n_clusters: int | None = None
+
+    def __getitem__(self, at: slice | Ints) -> "Covariance":
+        return Covariance(self.matrix[at][:, at], self.null_space[at], self.n_clusters)
+
+    def of(self, gradient: Floats) -> "Covariance":
+        """The covariance of functions whose derivatives are the rows of `gradient`."""
+        matrix = gradient @ self.matrix @ gradient.T
+        return Covariance(matrix, gradient @ self.null_space, self.n_clusters)
+
+    def errors(self, gradient: Floats | None = None) -> Floats:
+        """Standard errors of the estimates or of functions of them; NaN if not identified."""
+        if gradient is None:
+            variances, null_space = self.matrix.diagonal(), self.null_space
+        else:
+            variances = np.einsum("ij,ij->i", gradient @ self.matrix, gradient)
+            null_space = gradient @ self.null_space
+        variances = variances.clip(min=0)
+        unidentified: Flags = (null_space**2).sum(axis=1) > MOST_NULL_SHARE * variances
+        return np.where(unidentified, np.nan, np.sqrt(variances))
+
+    @property
+    def critical_value(self) -> float:
+        """The half-width of a 95% interval, in standard errors."""
+        from scipy.special import ndtri, stdtrit
+
+        return float(stdtrit(self.n_clusters - 1, 0.975) if self.n_clusters else ndtri(0.975))
+
+
+def invert(
+    information: Floats, meat: Floats | None = None, n_clusters: int | None = None
+) -> Covariance:
+    """The inverse of an information matrix; with `meat`, the sandwich around that."""
+    scale = np.sqrt(information.diagonal().clip(min=0))[:, None]
+    scale[scale == 0] = 1
+    with blas_threads_for(len(information)):
+        root, null_space = (part / scale for part in _inverse_root(information / scale / scale.T))
+        matrix = root @ root.T if meat is None else root @ (root.T @ meat @ root) @ root.T
+    return Covariance(matrix, null_space, n_clusters)
+
+
+def _inverse_root(matrix: Floats) -> tuple[Floats, Floats]:
+    """A root of the pseudo-inverse, and a basis of the null space."""
+    from scipy.linalg import lapack
+
+    factor, failed = lapack.dpotrf(matrix)
+    if len(matrix) and not failed:  # far quicker than eigenvalues
+        root, _ = lapack.dtrtri(factor)
+        if (root**2).sum() < 1 / _LEAST_EIGENVALUE:
+            return root, root[:, :0]
+    values, vectors = np.linalg.eigh(matrix)
+    known = values > _LEAST_EIGENVALUE
+    return vectors[:, known] / np.sqrt(values[known]), vectors[:, ~known]
