@@ -11,10 +11,10 @@ from features import FEATURES, PAIRS, REFUSED, TRIPLES, bundles, inputs
 from small_tests import enumerated_loglik
 
 import cogdiag as cd
+from cogdiag.estimation.sampler import FOR_EVERYTHING
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.nesting import why_not_nested
 from cogdiag.reporting import page
-from cogdiag.results import fitting
 
 pytestmark = pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning", "error::RuntimeWarning")
 N = 200
@@ -123,7 +123,7 @@ def test_an_analysis_keeps_every_feature_in_every_fit(names, tmp_path, monkeypat
 
 @pytest.mark.parametrize("names", list(bundles()), ids=" + ".join)
 def test_posterior_means_keep_every_feature(names, tmp_path, monkeypatch):
-    brief = fitting.FOR_EVERYTHING._replace(draws_per_chain=40, first_sweeps=80, most_sweeps=80)
+    brief = FOR_EVERYTHING._replace(draws_per_chain=40, first_sweeps=80, most_sweeps=80)
     monkeypatch.setattr("cogdiag.estimation.bayes.FOR_EVERYTHING", brief)
     responses, q, keywords = inputs(names, N)
     fit = cd.fit(responses, q, estimator="bayes", **keywords)

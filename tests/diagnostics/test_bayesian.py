@@ -7,6 +7,7 @@ import pytest
 from small_tests import dina_data, enumerated_loglik
 
 import cogdiag as cd
+from cogdiag.estimation.sampler import FOR_EVERYTHING
 
 RESPONSES, Q = dina_data(250, "10 01 10 01 10 01 11 11")
 
@@ -93,9 +94,7 @@ def test_checks_pass_the_true_model_and_find_a_copied_item(fit):
 
 
 def test_chains_that_disagree_are_reported(monkeypatch):
-    from cogdiag.results import fitting
-
-    short = fitting.FOR_EVERYTHING._replace(draws_per_chain=20, first_sweeps=20, most_work=1)
+    short = FOR_EVERYTHING._replace(draws_per_chain=20, first_sweeps=20, most_work=1)
     monkeypatch.setattr("cogdiag.estimation.bayes.FOR_EVERYTHING", short)
     with pytest.warns(cd.CogdiagWarning, match="still disagree"):
         assert not cd.fit(RESPONSES, Q, estimator="bayes").converged

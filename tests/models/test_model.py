@@ -92,8 +92,9 @@ def test_structures_are_distributions_with_the_right_derivatives(structure, hier
 
     other = family.approximate(rng.dirichlet(np.ones(len(family.classes)), 2))
     change = (family.proportions(params + 1e-7 * (other - params)) - fitted).ravel() / 1e-7
-    jacobian = np.vstack([family.jacobian(params, group) for group in range(2)])
-    assert jacobian.shape[1] == family.n_params
+    jacobian = np.zeros((len(change), family.n_params))
+    for group, rows in enumerate(np.split(jacobian, 2)):
+        rows[:, family.columns(group)] = family.jacobian(params, group)
     direction = (
         np.linalg.lstsq(jacobian, change)[0] if len(params) > family.n_params else other - params
     )

@@ -35,7 +35,7 @@ def test_fraction_gets_a_higher_order_structure(shared):
     analysis = cd.analyze(*files, models=["dina", "llm"], starts=1)
     assert analysis.recommended == "Higher-order DINA"
     assert analysis.fit.bic == pytest.approx(9171, abs=0.5)
-    assert analysis.fits["DINA"].model.saturated_structure
+    assert analysis.fits["DINA"].model.structure_name == "saturated"
 
 
 def test_a_higher_order_structure_that_loses_stays_out_of_the_tables():
