@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,21 @@ from cogdiag.data.names import find
 from cogdiag.data.qmatrix import Selection
 
 MISSING = -1
+
+
+class Occasions(NamedTuple):
+    """Who took the test when. A person has at most one row for each occasion."""
+
+    of_row: Ints  # each row's position among the names
+    names: tuple[str, ...]  # in the order of time
+    persons: Ints  # a code for each row's person
+
+
+class Covariates(NamedTuple):
+    """The columns of a regression's design, without the intercept."""
+
+    matrix: Floats  # rows x terms
+    terms: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +51,10 @@ class Responses:
         What was assumed or left out in reading the data.
     row_index
         What labels the rows where there are no ids, such as a frame's own index.
+    occasions
+        For a repeated test.
+    covariates
+        What may predict mastery.
     """
 
     scores: Ints
@@ -46,6 +66,8 @@ class Responses:
     clusters: Ints | None = None
     notes: tuple[str, ...] = ()
     row_index: pd.Index | None = None
+    occasions: Occasions | None = None
+    covariates: Covariates | None = None
 
     @cached_property
     def index(self) -> pd.Index:
@@ -65,8 +87,15 @@ class Responses:
     def take(self, rows: Ints | Flags | list[int] | slice) -> "Responses":
         """The rows at these positions, or where this mask is true, with their labels."""
         chosen = np.arange(len(self.scores))[rows]
+        occasions, covariates = self.occasions, self.covariates
+        if occasions:
+            occasions = Occasions(
+                occasions.of_row[chosen], occasions.names, occasions.persons[chosen]
+            )
         return replace(
             self,
+            occasions=occasions,
+            covariates=covariates and Covariates(covariates.matrix[chosen], covariates.terms),
             scores=frozen(self.scores[chosen]),
             ids=None if self.ids is None else self.ids[chosen],
             weights=None if self.weights is None else frozen(self.weights[chosen]),
