@@ -39,12 +39,20 @@ def test_fit_prints_json_and_writes_its_files(run):
     [
         ("--hierarchy A1>A2>A3", 40),
         ("--model dina --groups sex --free-items i10", 46),
-        ("--model dina --structure 2pl --prior auto --starts 1", 36),
-        ("--max-order 1 --no-monotone --bound i1,guess,0,0.1", 44),
+        ("--model dina --structure 2pl", 36),
+        ("--max-order 1", 44),
     ],
 )
 def test_options_reach_the_model(run, options, n_params):
     assert json.loads(run(f"fit x.csv q.csv --json {options}").stdout)["n_params"] == n_params
+
+
+def test_options_that_change_no_count_of_parameters_reach_the_fit(run):
+    options = "--prior auto --starts 1 --no-monotone --bound i1,guess,0,0.05 --save m.json"
+    figures = json.loads(run(f"fit x.csv q.csv --model dina --json {options}").stdout)
+    assert figures["prior"] and not figures["monotone"]
+    assert figures["convergence"]["n_starts"] == 1
+    assert cd.load("m.json").guess_slip.guess["i1"] == pytest.approx(0.05)
 
 
 @pytest.mark.parametrize("command", ["fit", "analyze"])

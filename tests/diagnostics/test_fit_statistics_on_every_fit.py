@@ -13,17 +13,30 @@ from cogdiag.errors import UnavailableError
 N = 600
 GROUPS = np.array(["b", "a"] * (N // 2))
 WEIGHTS = np.random.default_rng(0).uniform(0.5, 3, N)
+SHORT_FORM = [f"i{j}" for j in range(1, 7)]
+
+
+def agreement_with_a_short_form(fit):
+    short = fit.calibration.select(SHORT_FORM).evaluate(fit.responses.select(SHORT_FORM))
+    kappa = cd.agreement(fit, short).kappa
+    assert kappa.between(0.3, 0.99).all()  # 6 of the 15 items say much the same, but not all
+    return kappa
+
+
+def validation(method, fit):
+    """The suggestions, and a figure that, unlike their zeros and ones, could fail to be finite."""
+    result = cd.validate_q(fit, method)
+    return result.suggested.assign(pvaf=result.pvaf.mean(axis=1, skipna=False))
+
+
 FIGURES = {
     "absolute_fit": lambda fit: pd.Series(vars(cd.absolute_fit(fit)))[["m2", "df", "srmsr"]],
     "residuals": lambda fit: cd.residuals(fit).items[["z", "correlation_z"]],
     "accuracy": lambda fit: cd.accuracy(fit).table,
-    "agreement": lambda fit: cd.agreement(fit, fit).kappa,
+    "agreement": agreement_with_a_short_form,
     "item_fit": lambda fit: cd.item_fit(fit).table,
     "person_fit": lambda fit: cd.person_fit(fit).table,
-    **{
-        method: partial(lambda method, fit: cd.validate_q(fit, method).suggested, method)
-        for method in ("pvaf", "iterative", "wald")
-    },
+    **{method: partial(validation, method) for method in ("pvaf", "iterative", "wald")},
 }
 KINDS = {
     "graded": {"graded": {"i15": 2}},
