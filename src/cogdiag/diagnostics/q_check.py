@@ -19,6 +19,7 @@ from cogdiag.diagnostics.identifiability import (
     rows_of,
     twin_columns,
 )
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.models.classes import profile_labels
 from cogdiag.models.identification import exchangeable
 from cogdiag.models.model import Model
@@ -34,8 +35,8 @@ class _ItemCounts(NamedTuple):
     alone: Ints
 
 
-@dataclass(frozen=True, eq=False)
-class QCheck:
+@dataclass(frozen=True, eq=False, repr=False)
+class QCheck(Result):
     """What a Q-matrix can and cannot measure under a model.
 
     Attributes
@@ -69,8 +70,11 @@ class QCheck:
         names, items, alone = self._counts
         return pd.DataFrame({"items": items, "alone": alone}, pd.Index(names, name="attribute"))
 
-    def __str__(self) -> str:
-        return "\n".join([self.attributes.to_string(), *self.findings])
+    def _parts(self) -> Iterator[Part]:
+        yield ShownTable(self.attributes, key="attributes")
+        yield "\n".join(self.findings)
+        yield Exported("complete", "identifiable", "n_profiles", "n_distinguishable")
+        yield Exported("indistinguishable", "entangled", "findings")
 
 
 def check_q(
