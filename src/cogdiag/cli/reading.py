@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _RESPONSES = "Reading the responses"
 _data, _sampling = panel(_RESPONSES), panel("Sampling")
 _file, _q = panel("The file of responses"), panel("Reading the Q-matrix")
+_change = panel("Occasions and covariates")
 _HEADER = "The header's row number, or none."
 _SEPARATOR = "What separates the values: a character, tab or space."
 _ENCODING = "The text's encoding, as in windows-1250."
@@ -66,6 +67,16 @@ class ResponseReading(_Flags):
     clusters: Annotated[str | None, _sampling("The column of clusters, such as schools.")] = None
     frequencies: Annotated[
         str | None, _sampling("The column that says how many respondents a row stands for.")
+    ] = None
+    occasion: Annotated[
+        str | None,
+        _change("The column of occasions; or pre,post for item columns such as pre_q1, post_q1."),
+    ] = None
+    occasion_order: Annotated[
+        str | None, _change("The occasions from first to last, if their values do not say so.")
+    ] = None
+    covariates: Annotated[
+        str | None, _change('What may predict mastery: columns, as in ses,sex, or "ses * sex".')
     ] = None
 
 

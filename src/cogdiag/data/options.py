@@ -102,6 +102,14 @@ class Reading:
     groups, weights, clusters, frequencies
         A column's name, or one value per row. A row stands for as many respondents as its
         frequency says.
+    occasion
+        For a repeated test: a column's name, or one value per row. If each person has one row,
+        with item columns such as ``pre_q1`` and ``post_q1``, it is ``["pre", "post"]``.
+    occasion_order
+        The occasions from first to last, if their values do not say so.
+    covariates
+        What may predict mastery: a list of columns, a formula such as ``"ses * sex"``, or a
+        DataFrame with a row per row. A formula is run as code, so write it yourself.
     sheet, q_sheet
         A workbook's sheet. Several sheets of responses are stacked, with a column ``sheet``.
     header, q_header
@@ -128,6 +136,9 @@ class Reading:
     weights: Any = None
     clusters: Any = None
     frequencies: Any = None
+    occasion: Any = None
+    occasion_order: Names = None
+    covariates: Any = None
     sheet: Names = None
     header: int | bool | str | None = None
     separator: str | None = None
@@ -143,7 +154,10 @@ class Reading:
     def __post_init__(self) -> None:
         if self.blanks not in (None, "wrong", "missing"):
             raise InputError(f"{option('blanks')} is 'wrong' or 'missing', not {self.blanks!r}.")
-        for name in ("items", "missing", "skip_rows", "sheet", "widths", "q_columns"):
+        if self.occasion_order is not None and self.occasion is None:
+            raise InputError(f"{option('occasion_order')} needs {option('occasion')}.")
+        lists = ("items", "missing", "skip_rows", "occasion_order", "sheet", "widths", "q_columns")
+        for name in lists:
             given = getattr(self, name)
             if isinstance(given, Iterable) and not isinstance(given, str):
                 object.__setattr__(self, name, tuple(given))  # the caller may change a list
@@ -164,8 +178,8 @@ class Reading:
 
     @cached_property
     def sampling(self) -> dict[str, Any]:
-        """Those of weights, groups, clusters and frequencies that were given."""
-        names = ("weights", "groups", "clusters", "frequencies")
+        """Those options that were given, of the ones with a value per row."""
+        names = ("weights", "groups", "clusters", "frequencies", "occasion")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @cached_property

@@ -93,6 +93,7 @@ def fit(
     **reading
         `groups`, `weights` and `clusters` (a column's name, or a value per row), `id` (a column's
         name), `missing` (codes that mean no response) and `key` (the right option of each item).
+        `occasion` makes it a repeated test, and `covariates` may predict mastery.
         `cogdiag.Reading` has the other options, and can be given whole as `reading`.
 
     Returns

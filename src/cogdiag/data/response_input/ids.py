@@ -55,8 +55,9 @@ class IdCount:
         if reading.clusters is not None:
             return [*notes, repeats], None
         return notes, (
-            f"{repeats} If they are occasions or attempts, keep one per person, or name the id "
-            f"column in {option('clusters')} so that standard errors allow for them."
+            f"{repeats} If they are occasions or attempts, name the column that tells them apart "
+            f"in {option('occasion')}, keep one per person, or name the id column in "
+            f"{option('clusters')} so that standard errors allow for them."
         )
 
     def _repeats(self) -> str | None:

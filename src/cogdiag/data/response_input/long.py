@@ -11,6 +11,9 @@ from cogdiag.data.cells import Column, distinct
 from cogdiag.data.names import matches
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input.matching import role_columns
+from cogdiag.data.response_input.occasions import spelt_alike
+from cogdiag.data.response_input.row_values import row_values
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, LONG_ITEM_HEADING, RESPONSE_HEADING, SCORE_HEADING
 from cogdiag.errors import InputError
@@ -33,7 +36,7 @@ def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Read
             "Use the same item names in the Q-matrix, and leave out --by-position."
         )
     long = _long_columns(table, q, reading)
-    carried = [table.find(name, what) for what, name in reading.named_columns.items()]
+    carried = role_columns(table, reading)
     used = {long.id, long.item, long.response, *carried}
     table.require_values(used)
     others = [c for c in range(len(table.columns) - table.stacked) if c not in used]
@@ -44,7 +47,29 @@ def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Read
             f"{table.origin} has a row per response, in {table.column_listing([long.response])}. "
             f"Ignored columns: {table.column_listing(ignored)}."
         )
-    return _widened(table, long, carried), replace(reading, id=table.names[long.id])
+    person, first_rows = table.number_rows(long.id, fold=False)
+    if reading.occasion is None:
+        for column in carried:
+            table.require_constant(column, first_rows[person], long.id, "respondent")
+    else:
+        when = row_values(table, long.id, "occasion", reading.occasion)
+        occasion = spelt_alike(when, reading)[0]
+        person = pd.factorize(person * (occasion.max() + 1) + occasion)[0]
+        first_rows = np.unique(person, return_index=True)[1]
+        table = _filled(table, {*carried} - {long.id}, person, long.id)
+        if not isinstance(reading.occasion, str):
+            reading = replace(reading, occasion=when.cells[first_rows])
+    wide = _widened(table, long, carried, person, first_rows)
+    return wide, replace(reading, id=table.names[long.id])
+
+
+def _filled(table: RawTable, carried: set[int], person: Ints, id_column: int) -> RawTable:
+    """The table with a value that stands beside one response beside the others of that sitting."""
+    columns = list(table.columns)
+    for column in sorted(carried):
+        values = row_values(table, id_column, "", table.names[column])
+        columns[column] = values.per_person(person, "value").cells
+    return replace(table, columns=columns)
 
 
 @dataclass(frozen=True)
@@ -78,8 +103,9 @@ def _long_columns(table: RawTable, q: QMatrix, reading: Reading) -> _LongColumns
     return _LongColumns(person, item, response)
 
 
-def _widened(table: RawTable, long: _LongColumns, carried: Sequence[int]) -> RawTable:
-    person, first_rows = table.number_rows(long.id, fold=False)
+def _widened(
+    table: RawTable, long: _LongColumns, carried: Sequence[int], person: Ints, first_rows: Ints
+) -> RawTable:
     item, item_rows = table.number_rows(long.item, fold=True)
     rows = np.full((len(item_rows), len(first_rows)), -1, np.int32)
     rows[item, person] = np.arange(table.n_rows)
@@ -87,10 +113,9 @@ def _widened(table: RawTable, long: _LongColumns, carried: Sequence[int]) -> Raw
         row = int(overwritten.argmax())
         raise InputError(
             f"{table.place(rows[item[row], person[row]], id_column=long.id)}: a second response to "
-            f"item '{table.cell(row, long.item)}'. Keep one, or give each occasion its own id."
+            f"item '{table.cell(row, long.item)}'. Keep one, or name the column of the occasions "
+            f"in {option('occasion')}."
         )
-    for column in carried:
-        table.require_constant(column, first_rows[person], long.id, "respondent")
     kept = list(dict.fromkeys([long.id, *carried]))
     columns = [table.columns[column][first_rows] for column in kept]
     columns += _as_columns(table.columns[long.response], rows)

@@ -1,7 +1,8 @@
 """Deciding which columns of a table are the items, and which is the id."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from cogdiag.data.cells import distinct, is_blank, is_numeric, labels_of, number
 from cogdiag.data.names import listing, matches, numbered, suggestion
 from cogdiag.data.options import Reading, option
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
+from cogdiag.data.response_input.affixes import affixes, without_affix
+from cogdiag.data.response_input.covariates import covariate_columns
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, MAYBE_ID_HEADING, ROW_NAME_HEADING, is_heading
 from cogdiag.errors import InputError
@@ -22,6 +25,7 @@ class Match:
     """The column of each item of the Q-matrix (None if it has none), and of the ids.
 
     If one column is ``packed`` with all answers, the items are columns of the `unpacked` table.
+    If each occasion has its own columns, ``by_occasion`` has them, and ``items`` each item's first.
     """
 
     items: list[int | None]
@@ -29,14 +33,14 @@ class Match:
     packed: int | None = None
     ignored: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
+    by_occasion: Mapping[str, list[int | None]] = field(default_factory=dict)
 
 
 def match_columns(
     table: RawTable, q: QMatrix, reading: Reading, *, subset: bool, ids: bool = True
 ) -> Match:
     """Match by name, or by position where that is asked for or one side has no names."""
-    roles = {what: table.find(name, what) for what, name in reading.named_columns.items()}
-    free = [c for c in range(len(table.columns) - table.stacked) if c not in roles.values()]
+    free = _free_columns(table, reading)
     picked = None if reading.items is None else table.pick(reading.items, "item")
     items = _by_name(table, q, picked, reading.by_position)
     by_name = not reading.by_position and _has_names_in_common(table, q, items, subset)
@@ -45,7 +49,7 @@ def match_columns(
         packed = _packed(table, q, picked or free)
         by_name = by_name and packed is None
     others = [c for c in free if c not in {*(picked or ()), *(items if by_name else ()), packed}]
-    id_column = roles.get("id")
+    id_column = None if reading.id is None else table.find(reading.id, "id")
     if id_column is None and ids:
         spare = by_name or picked is not None or packed is not None or len(others) > len(q.items)
         id_column = _recognise_id(table, others, by_content=spare)
@@ -62,12 +66,77 @@ def match_columns(
         others = others if picked else []
         if q.named or table.header:
             notes.append("Items were matched to the Q-matrix by position.")
-    if ignored := tuple(column for column in others if not table.is_padding(column)):
-        what = "columns or items" if table.cell_lines else "columns"
-        notes.append(
-            f"Ignored {what} that are not in the Q-matrix: {table.column_listing(ignored)}."
-        )
-    return Match(items, id_column, packed, ignored, tuple(notes))
+    return _ignoring(Match(items, id_column, packed, notes=tuple(notes)), table, others)
+
+
+def match_occasions(
+    table: RawTable, q: QMatrix, reading: Reading, occasions: list[str], *, subset: bool
+) -> Match:
+    """Match a table with a row per person, whose item columns carry the occasions' names."""
+    free = _free_columns(table, reading)
+    among = free if reading.items is None else table.pick(reading.items, "item")
+    by_occasion, notes = {}, []
+    for occasion in occasions:
+        rests = {c: rest for c in among if (rest := without_affix(table.names[c], occasion))}
+        items = _of_occasion(table, q, rests, reading.by_position)
+        if all(column is None for column in items) and len(rests) == len(items) and not q.named:
+            items = list(rests)
+        if any(column is not None for column in items):
+            by_occasion[occasion] = items
+        elif not subset or (occasion == occasions[-1] and not by_occasion):
+            raise InputError(
+                f"{table.origin} has no item columns for the occasion '{occasion}', such as "
+                f"'{occasion}_{q.items[0]}' or '{q.items[0]}_{occasion}'."
+            )
+    if reading.by_position or not q.named:
+        notes.append("Items were matched to the Q-matrix by position, at each occasion.")
+    used = {column for items in by_occasion.values() for column in items}
+    others = [column for column in free if column not in used]
+    if reading.id is None:
+        id_column = _recognise_id(table, others, by_content=True)
+    else:
+        id_column = table.find(reading.id, "id")
+    first = [
+        next((column for column in columns if column is not None), None)
+        for columns in zip(*by_occasion.values(), strict=True)
+    ]
+    notes += _require_items(table, q, first, id_column, subset)
+    for occasion, items in by_occasion.items():
+        if absent := [q.items[at] for at, column in enumerate(items) if column is None]:
+            notes.append(f"Items with no column at '{occasion}': {listing(absent)}.")
+    match = Match(first, id_column, notes=tuple(notes), by_occasion=by_occasion)
+    return _ignoring(match, table, [column for column in others if column != id_column])
+
+
+def role_columns(table: RawTable, reading: Reading) -> list[int]:
+    """The columns that options name: the id, groups, covariates and so on."""
+    named = [table.find(name, what) for what, name in reading.named_columns.items()]
+    return named + [table.find(name, "covariate") for name in covariate_columns(table, reading)]
+
+
+def _free_columns(table: RawTable, reading: Reading) -> list[int]:
+    roles = role_columns(table, reading)
+    return [c for c in range(len(table.columns) - table.stacked) if c not in roles]
+
+
+def _ignoring(match: Match, table: RawTable, others: list[int]) -> Match:
+    if not (ignored := tuple(column for column in others if not table.is_padding(column))):
+        return match
+    what = "columns or items" if table.cell_lines else "columns"
+    note = f"Ignored {what} that are not in the Q-matrix: {table.column_listing(ignored)}."
+    return replace(match, ignored=ignored, notes=(*match.notes, note))
+
+
+def _of_occasion(
+    table: RawTable, q: QMatrix, rests: Mapping[int, str], by_position: bool
+) -> list[int | None]:
+    """Each item's column, given what is left of the names of one occasion's columns."""
+    if by_position and rests:
+        return _by_position(table, q, list(rests), Reading())
+    whole = _by_name(table, q, list(rests), False)  # the Q-matrix may say pre_q1 itself
+    header = tuple(rests.get(column, "") for column in range(len(table.columns)))
+    short = _by_name(replace(table, header=header), q, list(rests), False)
+    return [other if column is None else column for column, other in zip(whole, short, strict=True)]
 
 
 def unpacked(table: RawTable, match: Match, q: QMatrix) -> RawTable:
@@ -151,6 +220,11 @@ def _require_items(
     elif table.cell_lines:
         advice.append("Use the same item names in both.")
     else:
+        if len(occasions := affixes(table.names, q.items)) > 1:
+            advice.append(
+                "If the columns hold the same items on several occasions, give "
+                f"{option('occasion', ','.join(occasions))}, in the order of time."
+            )
         advice.append(
             f"Use the same item names in both, or match them in order with --by-position "
             f"(by_position=True), picking their columns with {option('items')}."

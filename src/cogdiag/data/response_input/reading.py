@@ -14,6 +14,7 @@ from cogdiag.data.names import numbered
 from cogdiag.data.options import FileOptions, Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.advice import require_scores, require_wrong_answers
+from cogdiag.data.response_input.covariates import with_covariates
 from cogdiag.data.response_input.ids import IdCount, labels_respondents, read_ids
 from cogdiag.data.response_input.key import key_notes, read_key
 from cogdiag.data.response_input.long import is_long, widen
@@ -22,10 +23,23 @@ from cogdiag.data.response_input.matching import (
     Match,
     count_named,
     match_columns,
+    match_occasions,
+    role_columns,
     unpacked,
 )
+from cogdiag.data.response_input.occasions import (
+    occasion_cautions,
+    occasions_in_names,
+    stack_occasions,
+    with_occasions,
+)
 from cogdiag.data.response_input.rows import empty_row_notes, respondents, without_skipped
-from cogdiag.data.response_input.sampling import frequency_caution, with_frequencies, with_sampling
+from cogdiag.data.response_input.sampling import (
+    frequency_caution,
+    group_caution,
+    with_frequencies,
+    with_sampling,
+)
 from cogdiag.data.response_input.scores import Coding, read_scores
 from cogdiag.data.responses import MISSING, Responses
 from cogdiag.data.source import reconciled
@@ -76,7 +90,8 @@ def stream_responses(
     """Read a file of responses in pieces, with the options of `as_responses`.
 
     Of wide delimited text and Parquet files only a hash of each id stays in memory; other files
-    are read whole. Each piece has its own codes for groups and clusters.
+    are read whole, and so are those with occasions or covariates. Each piece has its own
+    codes for groups and clusters.
 
     Parameters
     ----------
@@ -99,12 +114,17 @@ def stream_responses(
     pieces = partial(read_pieces, path, _file(options, q), partial(_likely_sheets, q))
     tables = pieces(max(rows, 2 * EVIDENCE_ROWS))
     first = next(tables)
-    if is_long(first, q) or not options.sampling.keys() <= options.named_columns.keys():
+    related_rows = options.occasion is not None or options.covariates is not None
+    per_row = not options.sampling.keys() <= options.named_columns.keys()
+    if related_rows or per_row or is_long(first, q):
         tables = pieces(None)
         first = next(tables)
     for data in _read(chain([first], tables), q, options, subset):
+        if len(data.scores) <= rows or data.occasions:  # a person's rows stay together
+            yield data
+            continue
         for start in range(0, len(data.scores), rows):
-            yield data if len(data.scores) <= rows else data.take(slice(start, start + rows))
+            yield data.take(slice(start, start + rows))
 
 
 def _file(reading: Reading, q: QMatrix) -> FileOptions:
@@ -129,13 +149,16 @@ def _read(
         if data is not None and not table.n_rows:  # it held only totals or footnotes
             data = replace(data, notes=tuple(dict.fromkeys([*table.notes, *data.notes])))
             continue
-        piece = _convert(table, match, q, coding)
+        piece = _convert(table, match, q, coding, subset=subset, first=data is None)
         if data is None:
-            require_wrong_answers(piece.scores, table, match, reading)
             cautions = [frequency_caution(piece, table, match, reading)]
+            if not subset:
+                cautions += [group_caution(piece, reading), *occasion_cautions(piece, reading)]
         else:
             yield data
-        if piece.ids is not None or labels_respondents(piece.row_index):
+        if piece.occasions is None and (
+            piece.ids is not None or labels_respondents(piece.row_index)
+        ):
             ids.add(piece.index)
         elif piece.row_index is None and start:
             piece = replace(piece, row_index=pd.RangeIndex(start, start + table.n_rows))
@@ -173,9 +196,16 @@ def _respondent_tables(
         if match is None:
             if not table.n_rows:
                 continue
+            if occasions := occasions_in_names(table, q, reading):
+                reading = _without_occasions(reading)
             if is_long(table, q):
                 table, reading = widen(table, q, reading)
-            match = match_columns(table, q, reading, subset=subset)
+            if occasions:
+                match = match_occasions(table, q, reading, occasions, subset=subset)
+                reading = replace(reading, occasion=occasions, occasion_order=occasions)
+            else:
+                match = match_columns(table, q, reading, subset=subset)
+            coding = replace(coding, reading=reading)
         if table.n_rows:
             table = unpacked(table, match, q)
             table, coding = respondents(
@@ -189,14 +219,38 @@ def _respondent_tables(
         raise InputError(f"{origin} has no respondents.")
 
 
-def _convert(table: RawTable, match: Match, q: QMatrix, coding: Coding) -> Responses:
-    roles = [table.find(name, what) for what, name in coding.reading.named_columns.items()]
-    table.require_values([*match.items, match.id, *roles])
-    scores = read_scores(table, match.items, q, coding)
-    require_scores(scores, table, match, q, coding)
+def _convert(
+    table: RawTable, match: Match, q: QMatrix, coding: Coding, *, subset: bool, first: bool
+) -> Responses:
+    reading = coding.reading
+    table.require_values([match.id, *role_columns(table, reading)])
+    scores = []
+    for items in match.by_occasion.values() or [match.items]:
+        table.require_values(items)
+        scores.append(read_scores(table, items, q, coding))
+        require_scores(scores[-1], table, replace(match, items=items), q, coding)
+        if first and len(scores) == 1:
+            require_wrong_answers(scores[0], table, replace(match, items=items), reading)
     ids = None if match.id is None else read_ids(table, match.id)
-    data = Responses(scores, q.items, ids, notes=table.notes, row_index=table.index)
-    return with_sampling(data, table, match.id, coding.reading)
+    data = Responses(scores[0], q.items, ids, notes=table.notes, row_index=table.index)
+    if not match.by_occasion:
+        return _described(data, table, match.id, reading, subset)
+    data = _described(data, table, match.id, _without_occasions(reading), subset)
+    by_occasion = dict(zip(match.by_occasion, scores, strict=True))
+    return stack_occasions(data, table, by_occasion, reading, subset=subset)
+
+
+def _described(
+    data: Responses, table: RawTable, id_column: int | None, reading: Reading, subset: bool
+) -> Responses:
+    """The responses with what the options say about their rows."""
+    data = with_occasions(data, table, id_column, reading, subset=subset)
+    data = with_sampling(data, table, id_column, reading)
+    return with_covariates(data, table, id_column, reading, subset=subset)
+
+
+def _without_occasions(reading: Reading) -> Reading:
+    return replace(reading, occasion=None, occasion_order=None)
 
 
 def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> Responses:
@@ -218,7 +272,7 @@ def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> R
         scores = read_scores(table, match.items, q, _READ_BEFORE)
         require_scores(scores, table, match, q, _READ_BEFORE)
         data = replace(data, scores=scores, items=q.items).noting(*match.notes)
-    return with_frequencies(with_sampling(data, table, None, reading), table, None, reading)
+    return with_frequencies(_described(data, table, None, reading, subset), table, None, reading)
 
 
 def _require_weight(weighted: bool | np.bool_) -> None:
