@@ -13,7 +13,7 @@ from cogdiag.data import Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.moments import rows_by_group
 from cogdiag.errors import InputError, UnavailableError
-from cogdiag.likelihood.enumeration import Enumerated
+from cogdiag.likelihood.enumeration import Enumerated, require_enumerated
 from cogdiag.models.classes import Classes
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
@@ -22,10 +22,11 @@ MOST_CLASSES_IN_MATRIX = 256
 MOST_CLASSES_FOR_RETEST = 2**16
 # The retest estimate pairs respondents within a class; pairs of one person always agree.
 _MOST_SELF_PAIRS = 0.1
-_SIMULATED = 20_000
+_SIMULATED = 20_000  # an accuracy then has a Monte Carlo error of at most 0.004
+_DRAWS_IN_ALL = 200_000  # and here of about 0.001
 
 
-class _Tally:
+class _ClassSums:
     """Weighted sums of posteriors by true class, split by the class that was assigned."""
 
     def __init__(self, fit: Fit, profiles: Ints) -> None:
@@ -50,7 +51,7 @@ class _Tally:
         new = np.append(True, np.logical_or.reduce([each[1:] != each[:-1] for each in profiles.T]))
         # A profile of attribute-wise decisions may break the hierarchy: it is class -1.
         classes = self.classes.find(profiles[new])[new.cumsum() - 1]
-        for run, posterior in Enumerated(self.fit.calibration, self.fit.sample.take(rows)).runs():
+        for run, posterior in self.fit.posterior.pattern_runs(range(profiles.shape[1]), rows):
             weights, assigned = self.fit.sample.weights[rows[run]], classes[run]
             known = np.flatnonzero(assigned >= 0)
             np.add.at(self.assigned_sizes, assigned[known], weights[known])
@@ -110,7 +111,8 @@ class Accuracy:
     retest: float | None
     attribute_retest: pd.Series | None
     notes: tuple[str, ...]
-    _tally: _Tally = field(repr=False)
+    _fit: Fit = field(repr=False)
+    _known_sums: _ClassSums | None = field(repr=False)
 
     def __str__(self) -> str:
         table = self.table.to_string(float_format="{:.3f}".format)
@@ -121,10 +123,9 @@ class Accuracy:
         """Mplus's relative entropy: 1 if every profile is certain, and 0 if none is likelier."""
         from scipy.special import entr
 
-        fit = self._tally.fit
-        total = sum(
-            fit.sample.weights[run] @ entr(each).sum(axis=1) for run, each in fit.posteriors()
-        )
+        fit = self._fit
+        runs = require_enumerated(fit.posterior, "Entropy").runs()
+        total = sum(fit.sample.weights[run] @ entr(each).sum(axis=1) for run, each in runs)
         return float(1 - total / (fit.n * np.log(len(fit.model.classes))))
 
     @cached_property
@@ -144,21 +145,21 @@ class Accuracy:
 
         A profile that next to nobody has gets no accuracy.
         """
-        tally, n = self._tally, self._tally.sizes.sum()
+        sums, n = self._sums, self._sums.sizes.sum()
         columns = {
-            "proportion": tally.sizes / n,
-            "assigned": tally.assigned_sizes / n,
-            "accuracy": tally.hits / self._sizes,
+            "proportion": sums.sizes / n,
+            "assigned": sums.assigned_sizes / n,
+            "accuracy": sums.hits / self._sizes,
         }
-        if tally.retest:
-            columns["retest"] = tally.repeats / self._sizes
-        order = tally.classes.display_order
-        return pd.DataFrame(columns, _labels(tally.classes, "profile")).iloc[order]
+        if sums.retest:
+            columns["retest"] = sums.repeats / self._sizes
+        order = sums.classes.display_order
+        return pd.DataFrame(columns, _labels(sums.classes, "profile")).iloc[order]
 
     @cached_property
     def matrix(self) -> pd.DataFrame | None:
         """For each true profile (row), the share assigned to each; None past 256 profiles."""
-        classes, joint = self._tally.classes, self._tally.matrix
+        classes, joint = self._sums.classes, self._sums.matrix
         if joint is None:
             return None
         labels, order = (
@@ -168,8 +169,14 @@ class Accuracy:
         return pd.DataFrame((joint[:-1] / self._sizes).T, *labels).iloc[order, order]
 
     @property
+    def _sums(self) -> _ClassSums:
+        require_enumerated(self._fit.posterior, "A table by profile")
+        assert self._known_sums
+        return self._known_sums
+
+    @property
     def _sizes(self) -> Floats:
-        return np.where(self._tally.sizes > 1e-6, self._tally.sizes, np.nan)
+        return np.where(self._sums.sizes > 1e-6, self._sums.sizes, np.nan)
 
 
 def _labels(classes: Classes, name: str) -> pd.Index:
@@ -219,21 +226,34 @@ def _new_respondents(calibration: Calibration) -> Responses:
 @one_blas_thread()
 def accuracy_of(profiles: Ints, fit: Fit, method: str) -> Accuracy:
     """How accurate any assignment of profiles to a fit's rows is, by that fit's posteriors."""
-    tally = _Tally(fit, profiles)
+    sums = _ClassSums(fit, profiles) if isinstance(fit.posterior, Enumerated) else None
+    hits, squares = (sums.hits.sum(), sums.squares) if sums else _by_drawing(fit, profiles)
     index = pd.Index(fit.model.q.attributes, name="attribute")
     right, agreeing = np.array(list(_by_attribute(fit, profiles))).T
-    repeats = pd.Series(tally.attribute_repeats / fit.n, index, name="retest")
+    retest = attribute_retest = None
+    if sums and sums.retest:
+        retest = float(sums.repeats.sum() / fit.n)
+        attribute_retest = pd.Series(sums.attribute_repeats / fit.n, index, name="retest")
     return Accuracy(
         method.lower(),
-        float(tally.hits.sum() / fit.n),
+        float(hits / fit.n),
         pd.Series(right, index, name="accuracy"),
-        float(tally.squares / fit.n),
+        float(squares / fit.n),
         pd.Series(agreeing, index, name="consistency"),
-        float(tally.repeats.sum() / fit.n) if tally.retest else None,
-        repeats if tally.retest else None,
-        tuple(_notes(fit, tally)),
-        tally,
+        retest,
+        attribute_retest,
+        tuple(_notes(fit, sums)),
+        fit,
+        sums,
     )
+
+
+def _by_drawing(fit: Fit, profiles: Ints) -> tuple[float, float]:
+    """The weighted number of rows whose drawn profile is the assigned one, and is another draw."""
+    count, weights = _DRAWS_IN_ALL // len(profiles) + 1, fit.sample.weights
+    first, second = np.split(fit.posterior.draw(np.random.default_rng(0), 2 * count), 2)
+    hits, repeats = ((first == other).all(axis=2).mean(axis=0) for other in (profiles, second))
+    return float(weights @ hits), float(weights @ repeats)
 
 
 def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:
@@ -245,11 +265,16 @@ def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:
         yield shares @ exactly[assigned, rows], shares @ (exactly**2).sum(axis=0)
 
 
-def _notes(fit: Fit, tally: _Tally) -> Iterator[str]:
+def _notes(fit: Fit, sums: _ClassSums | None) -> Iterator[str]:
     if names := fit.open_attributes:
         yield (
             f"The figures for whole profiles, and for {listing(names)}, rest on an arbitrary split "
             "of profiles that no answered item tells apart. The data would fit another as well."
         )
-    if not tally.retest:
+    if not sums:
+        yield (
+            "This fit does not list its classes, so the figures for whole profiles come from "
+            "draws, and there is no retest consistency."
+        )
+    elif not sums.retest:
         yield "No retest consistency: with so few respondents per profile it would be too high."

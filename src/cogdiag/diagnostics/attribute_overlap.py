@@ -14,7 +14,8 @@ from cogdiag.results.fit import Fit
 from cogdiag.results.prevalence import identified_prevalence, profiles_are_identified
 
 _ANGLES = np.linspace(-pi / 2, pi / 2, 2_001)
-_LEAST_SHARE = 1e-3
+_EMPTY = 1e-12
+_LEAST_SHARE = 1e-3  # an attribute that next to nobody has, or lacks, has no correlation
 
 
 class TotalScore(NamedTuple):
@@ -38,12 +39,16 @@ def attribute_correlations(fit: Fit) -> pd.DataFrame:
 
     A pair has none if either attribute is open, or if nobody answered on both.
     """
-    classes, shares = fit.model.classes, fit.class_sizes.sum(axis=0) / fit.n
-    high = [_upper_half(levels, shares) for levels in classes.profiles.T]
-    table = np.where(np.eye(len(high)), 1, nan)
-    for a, b in np.argwhere(np.triu(identified_pairs(fit), 1)):
-        both = shares[high[a] & high[b]].sum()
-        table[a, b] = table[b, a] = tetrachoric(shares[high[a]].sum(), shares[high[b]].sum(), both)
+    classes, posterior = fit.model.classes, fit.plug_in.posterior
+    table = np.where(np.eye(len(classes.levels)), 1, nan)
+    for a, b in np.argwhere(np.triu(identified_pairs(fit), 1)).tolist():
+        shares = posterior.pattern_sizes((a, b)) / fit.n
+        first, second = (
+            _upper_half(each, shares) for each in posterior.patterns((a, b)).profiles.T
+        )
+        table[a, b] = table[b, a] = tetrachoric(
+            shares[first].sum(), shares[second].sum(), shares[first & second].sum()
+        )
     return pd.DataFrame(table, pd.Index(classes.attributes, name="attribute"), classes.attributes)
 
 
@@ -63,6 +68,11 @@ def tetrachoric(first: float, second: float, both: float) -> float:
     """The correlation of two normal variables that exceed their thresholds in these shares."""
     if min(first, second, 1 - first, 1 - second) < _LEAST_SHARE:
         return nan
+    # With an empty cell, as under a hierarchy, the integral is flat and rounding would decide.
+    if min(first, second) - both < _EMPTY:
+        return 1.0
+    if both - max(first + second - 1, 0) < _EMPTY:
+        return -1.0
     h, k = map(NormalDist().inv_cdf, (first, second))
     # Sheppard's integral gives the joint share at every correlation, sin(angle), in one sum.
     middles = (_ANGLES[1:] + _ANGLES[:-1]) / 2

@@ -6,11 +6,9 @@ Rao and Scott's second-order correction matches the mean and the variance of tha
 
 import numpy as np
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.dif_effects import copies_by_step
 from cogdiag.diagnostics.wald import ChiSquare, untestable
-from cogdiag.likelihood.enumeration import Enumerated
-from cogdiag.likelihood.sample import Sample
 from cogdiag.results.fit import Fit
 from cogdiag.uncertainty.gradient_products import distinct_rows
 from cogdiag.uncertainty.sampling_design import count_clusters
@@ -28,11 +26,11 @@ def rao_scott(
     if not (effects := design_effects(shared, item, copies)).size:
         return untestable("not identified")
     statistic = gap / effects.mean()
-    steadiness = effects.mean() ** 2 / (effects**2).mean()
+    df_factor = effects.mean() ** 2 / (effects**2).mean()
     if n_clusters:
-        p = fdtrc(df * steadiness, df * steadiness * (n_clusters - 1), statistic / df)
+        p = fdtrc(df * df_factor, df * df_factor * (n_clusters - 1), statistic / df)
     else:
-        p = chdtrc(df * steadiness, statistic * steadiness)
+        p = chdtrc(df * df_factor, statistic * df_factor)
     return ChiSquare(float(statistic), df, float(p))
 
 
@@ -42,7 +40,7 @@ def design_effects(shared: Fit, item: str, copies: tuple[tuple[int, ...], ...]) 
     There the gradients vary even where one group's own estimate would lie on a bound.
     """
     rows = distinct_rows(shared)
-    weights, common = rows.sample.weights, _item_scores(shared, item, rows.sample)
+    weights, common = rows.sample.weights, _item_gradients(shared, item, rows.examples)
     own = np.hstack([common * np.isin(rows.sample.groups, each)[:, None] for each in copies[1:]])
     root = np.sqrt(weights)[:, None]
     contrasts = own - common @ np.linalg.lstsq(common * root, own * root, rcond=1e-8)[0]
@@ -58,20 +56,17 @@ def design_effects(shared: Fit, item: str, copies: tuple[tuple[int, ...], ...]) 
     return np.linalg.eigvalsh(whitened.T @ whitened)
 
 
-def _item_scores(fit: Fit, item: str, sample: Sample) -> Floats:
+def _item_gradients(fit: Fit, item: str, rows: Ints) -> Floats:
     """Rows x the item's parameters: the derivatives of each row's log-likelihood."""
     model, parts = fit.model, []
     for (step,) in copies_by_step(model, item):
         at, design = [each.row for each in model.steps].index(step.row), step.design
         probabilities = fit.estimates.probabilities[step.latent_groups]
-        membership = model.latent_groups.of_class[at, :, None] == np.arange(design.n_latent_groups)
-        shares = np.vstack(
-            [each @ membership for _, each in Enumerated(fit.estimates, sample).runs()]
-        )
+        shares = fit.plug_in.posterior.of_latent_groups(step, rows)
         by_response = np.array(
             [1 / (probabilities - 1), 1 / probabilities, np.zeros_like(probabilities)]
         )
-        gradients = shares * by_response[sample.binary[:, at]]
+        gradients = shares * by_response[fit.sample.binary[rows, at]]
         if not design.is_saturated:
             gradients = gradients @ (
                 design.model.link.slope(probabilities)[:, None] * design.matrix

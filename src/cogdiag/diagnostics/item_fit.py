@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Flags, Floats
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import takes
-from cogdiag.diagnostics.class_counts import ClassCounts, class_counts
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
-from cogdiag.likelihood.sample import Sample
+from cogdiag.likelihood.posterior import PatternCounts
 from cogdiag.models.model import Model
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
@@ -56,10 +55,8 @@ class ItemFit:
         if not self._model.groups:
             return None
         labels = [self._model.q.row_labels, self._model.groups]
-        latent_groups = pd.MultiIndex.from_product(labels, names=["item", "group"])
-        return pd.DataFrame(
-            self._values.swapaxes(0, 1).reshape(len(latent_groups), -1), latent_groups, _COLUMNS
-        )
+        index = pd.MultiIndex.from_product(labels, names=["item", "group"])
+        return pd.DataFrame(self._values.swapaxes(0, 1).reshape(len(index), -1), index, _COLUMNS)
 
 
 @takes(Fit)
@@ -75,19 +72,16 @@ def item_fit(fit: Fit) -> ItemFit:
     -------
     ItemFit
     """
-    model, samples, notes = fit.model, _samples_by_group(fit), []
+    model, posterior, notes = fit.model, fit.plug_in.posterior, []
     countable = len(model.q.entries) * len(model.classes) <= MOST_STEPS_BY_CLASSES
     values = np.full((model.n_groups, len(model.q.entries), len(_COLUMNS)), np.nan)
-    group_sizes = np.zeros(model.n_groups)
-    for group, sample in samples.items():
-        counts = class_counts(fit, sample) if countable else None
-        sizes = counts.sizes if counts else fit.class_sizes[group]
-        group_sizes[group] = sizes.sum()
-        values[group, :, :2] = _discrimination(fit, group, sizes / group_sizes[group])
-        if counts:
+    for group, rows in rows_by_group(fit).items():
+        shares = posterior.latent_group_sizes(group) / fit.group_sizes[group]
+        values[group, :, :2] = _discrimination(fit, group, shares)
+        if countable:
+            counts = posterior.pattern_counts(posterior.every_attribute, group)
             values[group, :, 2:] = _deviation(fit, group, counts)
-        taken = counts.answered.any(axis=1) if counts else _taken(model, group, sample)
-        values[group, ~taken] = np.nan
+        values[group, ~_taken(fit, group, rows)] = np.nan
     if not countable:
         notes.append(
             f"No RMSD or MD: the limit is {MOST_STEPS_BY_CLASSES:,} for items times classes."
@@ -96,34 +90,27 @@ def item_fit(fit: Fit) -> ItemFit:
         notes.append("Classes average fewer than 20 respondents, so chance alone raises RMSD.")
     if np.isnan(values[:, :, 0]).any():
         notes.append("An item has no figures where nobody took it; averages leave those cells out.")
-    return ItemFit(tuple(notes), model, values, group_sizes)
+    return ItemFit(tuple(notes), model, values, fit.group_sizes)
 
 
-def _samples_by_group(fit: Fit) -> dict[int, Sample]:
-    if fit.n and not fit.model.groups:
-        return {0: fit.sample}  # whose rows are packed already
-    return {group: fit.sample.take(rows) for group, rows in rows_by_group(fit).items()}
-
-
-def _taken(model: Model, group: int, sample: Sample) -> Flags:
-    """The rows of the Q-matrix that anyone responded to."""
-    return sample.binary[sample.counted].max(axis=0)[model.steps_of(group)] >= 0
+def _taken(fit: Fit, group: int, rows: Ints) -> Flags:
+    """The rows of the Q-matrix that any of these respondents answered."""
+    return fit.sample.binary.take(rows, axis=0).max(axis=0)[fit.model.steps_of(group)] >= 0
 
 
 def _discrimination(fit: Fit, group: int, shares: Floats) -> Floats:
-    """Each row's discrimination and GDI."""
+    """Each row's discrimination and GDI, from the group's share in each latent group."""
     latent_groups, probabilities = fit.model.latent_groups, fit.estimates.probabilities
     begins, ends = latent_groups.first[:-1], latent_groups.first[1:]
-    mass = np.concatenate([np.bincount(of_class, shares) for of_class in latent_groups.of_class])
-    gaps = probabilities - np.add.reduceat(mass * probabilities, begins).repeat(ends - begins)
+    gaps = probabilities - np.add.reduceat(shares * probabilities, begins).repeat(ends - begins)
     figures = (
         probabilities[ends - 1] - probabilities[begins],
-        np.add.reduceat(mass * gaps**2, begins),
+        np.add.reduceat(shares * gaps**2, begins),
     )
     return np.column_stack(figures)[fit.model.steps_of(group)]
 
 
-def _deviation(fit: Fit, group: int, counts: ClassCounts) -> Floats:
+def _deviation(fit: Fit, group: int, counts: PatternCounts) -> Floats:
     """RMSD and MD, with each class weighted by its share of those who reach the step."""
     calibration, later = fit.estimates, np.flatnonzero(fit.model.q.step_of_row > 1)
     right, answered, _ = counts

@@ -9,6 +9,7 @@ import pandas as pd
 from cogdiag import progress
 from cogdiag.checks import takes
 from cogdiag.diagnostics.posterior_summary import require_bayesian
+from cogdiag.likelihood.enumeration import require_enumerated
 from cogdiag.results.export import log_likelihoods
 from cogdiag.results.fit import Fit
 
@@ -77,6 +78,7 @@ def loo(fit: Fit) -> LOO:
     LOO
     """
     require_bayesian(fit, "PSIS-LOO")
+    require_enumerated(fit.plug_in.posterior, "PSIS-LOO")
     from arviz_stats.base import array_stats  # slow to import
 
     sample, chains = fit.sample, fit.chains

@@ -10,6 +10,7 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.margins import Margins
 from cogdiag.diagnostics.moments import rows_by_group, runs
 from cogdiag.errors import UnavailableError
+from cogdiag.likelihood.enumeration import require_enumerated
 from cogdiag.results.fit import Fit
 from cogdiag.threads import blas_threads_for
 from cogdiag.uncertainty.sampling_design import has_design
@@ -18,7 +19,7 @@ MOST_MOMENTS_PER_GROUP = 8_000
 MOST_MOMENTS = 16_000
 MOST_MOMENTS_BY_CLASSES = 2**26
 LEAST_SAMPLING_UNITS = 20
-_RANK_CUTOFF = 1e-8
+_RANK_CUTOFF = 1e-8  # the root of a double's precision: smaller singular values are rounding
 
 
 class M2(NamedTuple):
@@ -33,15 +34,16 @@ class M2(NamedTuple):
 
 def m2_statistic(fit: Fit) -> M2:
     """Compute M2, or raise an error that says why it has no valid value."""
+    require_enumerated(fit.plug_in.posterior, "M2")
     if fit.prior:
         raise UnavailableError(
             "M2 is not chi-square for estimates made under a prior. Fit without one to test fit."
         )
     groups = [Margins(fit, group, rows) for group, rows in rows_by_group(fit).items()]
     if (fewest := min(len(group.rows) for group in groups)) < LEAST_SAMPLING_UNITS:
+        where = " in every group" if len(groups) > 1 else ""
         raise UnavailableError(
-            f"M2 needs at least {LEAST_SAMPLING_UNITS} respondents"
-            f"{' in every group' * (len(groups) > 1)}, not {fewest}."
+            f"M2 needs at least {LEAST_SAMPLING_UNITS} respondents{where}, not {fewest}."
         )
     _refuse_large(fit, groups)
     n_moments = sum(map(len, groups))

@@ -11,15 +11,15 @@ from cogdiag.checks import require_count, takes
 from cogdiag.diagnostics.moments import reaching_scores, runs
 from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
-from cogdiag.likelihood.enumeration import Enumerated
 from cogdiag.likelihood.sample import sample_of
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 
 MOST_DRAWS_BY_CLASSES = 2**32
+# With 2,000 draws, a p of 0.05 has a Monte Carlo error of 0.005.
 _DRAWS_PER_RESPONDENT, _LEAST_DRAWS, _MOST_DRAWS = 4, 2_000, 20_000
 _MANY_CLASSES = 2**12  # from here on, draws are slow
-_LEAST_RESPONDENTS_PER_BOOKLET = 30
+_LEAST_RESPONDENTS_PER_BOOKLET = 30  # rarer sets of items share their draws, to save time
 _LEVEL = 0.05
 
 
@@ -77,8 +77,9 @@ def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
             f"{MOST_DRAWS_BY_CLASSES:,}."
         )
     rng, (lz, p) = np.random.default_rng(seed), np.full((2, len(scores)), np.nan)
+    classes = _modal_classes(fit.plug_in)
     for group, rows, seen in strata:
-        lz[rows] = _lz(fit.estimates, group, scores[rows], fit.plug_in.scores.best[rows])
+        lz[rows] = _lz(fit.estimates, group, scores[rows], classes[rows])
         null = _simulated_lz(fit.estimates, group, seen, _count_draws(fit, rows), rng)
         p[rows] = (1 + null.searchsorted(lz[rows] + 1e-9)) / (1 + len(null))
     columns = {"responses": (scores >= 0).sum(axis=1), "lz": lz, "p": p}
@@ -114,8 +115,13 @@ def _simulated_lz(
 ) -> Floats:
     drawn, _ = calibration.draw(np.full(count, group), rng)
     scores = np.where(seen[np.arange(count) * len(seen) // count], drawn.scores, np.int8(-1))
-    sample = sample_of(calibration.model, replace(drawn, scores=scores))
-    return np.sort(_lz(calibration, group, scores, Enumerated(calibration, sample).summaries.best))
+    responses = replace(drawn, scores=scores)
+    scored = Fit(calibration, responses, sample_of(calibration.model, responses))
+    return np.sort(_lz(calibration, group, scores, _modal_classes(scored)))
+
+
+def _modal_classes(fit: Fit) -> Ints:
+    return fit.model.classes.find(fit.posterior.modal_profiles)
 
 
 def _lz(calibration: Calibration, group: int, scores: Ints, classes: Ints) -> Floats:

@@ -7,16 +7,16 @@ from math import prod
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
-from cogdiag.diagnostics.class_counts import ClassCounts, class_counts
 from cogdiag.errors import UnavailableError
+from cogdiag.likelihood.posterior import PatternCounts
 from cogdiag.models.classes import Classes
 from cogdiag.models.model import Model
 from cogdiag.results.fit import Fit
 
-MOST_GROUPS = 3**12  # over all candidates together
+MOST_LATENT_GROUPS = 3**12  # over all candidates together
 _ENTRIES_AT_ONCE = 2**17
-_FLAT = 1e-12
-_TIE_DIGITS = 9
+_FLAT = 1e-12  # a variance below this is rounding error
+_TIE_DIGITS = 9  # candidates that agree this far differ only by rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +29,12 @@ class Candidates:
         Candidates x attributes, in canonical profile order; the first is all zeros.
     pvaf : ndarray
         Rows x candidates; NaN for a row whose success does not vary over classes.
-    counts : ClassCounts
+    counts : PatternCounts
     """
 
     vectors: Ints
     pvaf: Floats
-    counts: ClassCounts
+    counts: PatternCounts
 
     @cached_property
     def sizes(self) -> Ints:
@@ -70,7 +70,7 @@ class Candidates:
 def require_feasible(model: Model) -> None:
     """Refuse a model whose candidates cannot all be tried."""
     levels = model.classes.levels
-    if prod(2 * count - 1 for count in levels) > MOST_GROUPS:
+    if prod(2 * count - 1 for count in levels) > MOST_LATENT_GROUPS:
         raise UnavailableError(
             f"Q-matrix validation would try {prod(levels) - 1:,} q-vectors for each item; the "
             "limit is that of 12 binary attributes. Validate parts of the test apart."
@@ -84,14 +84,15 @@ def require_feasible(model: Model) -> None:
 
 def candidates_of(fit: Fit) -> Candidates:
     """Compute the PVAF of every candidate from the fit's posteriors."""
-    classes, counts = fit.model.classes, class_counts(fit, fit.sample)
+    classes, posterior = fit.model.classes, fit.plug_in.posterior
+    counts = posterior.pattern_counts(posterior.every_attribute)
     # A later step of a graded item says nothing about classes that do not reach it.
     sizes = np.where(fit.model.q.step_of_row[:, None] > 1, counts.answered, counts.sizes)
     shares = sizes / sizes.sum(axis=1, keepdims=True).clip(min=1e-300)
     success = (counts.right + 1e-10) / (counts.answered + 2e-10)
     deviations = (success - (success * shares).sum(axis=1, keepdims=True)) * shares
     vectors = _all_vectors(classes.attributes, classes.levels)
-    variances = _between_groups(classes, shares, deviations)
+    variances = _between_latent_groups(classes, shares, deviations)
     variances = variances[:, np.ravel_multi_index(tuple(vectors.T), classes.levels)]
     highest = variances.max(axis=1, keepdims=True)
     passed, answered = counts.right.sum(axis=1), counts.answered.sum(axis=1)
@@ -104,10 +105,10 @@ def _all_vectors(attributes: tuple[str, ...], levels: tuple[int, ...]) -> Ints:
     return Classes(attributes, levels).profiles
 
 
-def _between_groups(classes: Classes, shares: Floats, deviations: Floats) -> Floats:
-    """Rows x the grid of candidates: the variance of success between each candidate's groups.
+def _between_latent_groups(classes: Classes, shares: Floats, deviations: Floats) -> Floats:
+    """Rows x the grid of candidates: the variance of success between each one's latent groups.
 
-    Pooling one attribute at a time gives all groups of all candidates in 3^K steps, not 4^K.
+    Pooling one attribute at a time gives the latent groups of all candidates in 3^K steps, not 4^K.
     """
     pool, gather = zip(*map(_poolings, classes.levels), strict=True)
     grids = np.zeros((2, prod(classes.levels), len(shares)))

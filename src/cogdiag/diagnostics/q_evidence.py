@@ -1,7 +1,7 @@
 """Change a row of the Q-matrix only where its responses clearly favour another vector.
 
-The other items place each respondent among a vector's groups, and the item's success is regressed
-on those posteriors. That gives a normal approximation to the likelihood of the groups' success
+The other items place each respondent among a vector's latent groups, and the item's success is
+regressed on those posteriors. That gives a normal approximation to the likelihood of the success
 probabilities, whose average over the usual forms of an item has a closed form.
 """
 
@@ -13,7 +13,6 @@ import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.pvaf import Candidates
-from cogdiag.likelihood.enumeration import Enumerated
 from cogdiag.results.fit import Fit
 from cogdiag.uncertainty.gradient_products import DistinctRows, distinct_rows
 from cogdiag.uncertainty.sampling_design import count_clusters, has_design
@@ -25,9 +24,9 @@ MOST_ATTRIBUTES = 8  # in a vector that is weighed
 _RESPONDENTS_FOR_HALF = 3
 # A fitted probability nearer than this to 0 or 1 would give single responses too much weight.
 _LEAST_PROBABILITY = 0.08
-_SD_OF_ENDS = 0.15
+_SD_OF_ENDS = 0.15  # the prior's SD of guess and slip around their estimates
 # Forms of an item: the power of the share mastered by which success rises (DINO, three gradual
-# ones, DINA, and a loose one), and the spread around that of attributes' effects and of groups.
+# ones, DINA, and a loose one), and around that the SD of attributes' effects and of latent groups.
 _FORMS = (
     (1e-9, 0.0, 0.03),
     (0.5, 0.04, 0.03),
@@ -48,7 +47,7 @@ def search_by_evidence(
     vectors, sizes = candidates.vectors, candidates.sizes
     chosen, gains = candidates.find(fit.model.q.entries), np.zeros(len(allowed))
     allowed = allowed & (sizes <= MOST_ATTRIBUTES)
-    trust = fit.n / (fit.n + _RESPONDENTS_FOR_HALF * fit.model.n_item_params)
+    discount = fit.n / (fit.n + _RESPONDENTS_FOR_HALF * fit.model.n_item_params)
     searching = np.flatnonzero(sizes[chosen] <= MOST_ATTRIBUTES).tolist()
     for _ in range(2 * vectors.shape[1]):
         near = {
@@ -59,7 +58,7 @@ def search_by_evidence(
             break
         searching = []
         for row, logs in _weigh(fit, {row: vectors[each] for row, each in trials.items()}).items():
-            log_factors = (trust * (logs - logs[0])).round(9)
+            log_factors = (discount * (logs - logs[0])).round(9)
             if log_factors.max() > np.log(LEAST_BAYES_FACTOR):
                 chosen[row] = trials[row][log_factors.argmax()]
                 gains[row] += log_factors.max()
@@ -77,8 +76,8 @@ def _moves(candidates: Candidates, row: int, start: int, allowed: Flags, cutoff:
     return np.flatnonzero(allowed)
 
 
-def _groups_of(vector: Ints, profiles: Ints) -> Ints:
-    """Each profile's group under a vector; the bits are the vector's attributes."""
+def _latent_groups_of(vector: Ints, profiles: Ints) -> Ints:
+    """Each profile's latent group under a vector; the bits are the vector's attributes."""
     attributes = np.flatnonzero(vector)
     return (profiles[:, attributes] >= vector[attributes]) @ 2 ** np.arange(len(attributes))
 
@@ -86,17 +85,17 @@ def _groups_of(vector: Ints, profiles: Ints) -> Ints:
 def _weigh(fit: Fit, vectors: Mapping[int, Ints]) -> dict[int, Floats]:
     """The log marginal likelihoods of some rows' vectors, up to a constant for each row."""
     regressions = {row: _Regression(fit, row, each) for row, each in vectors.items()}
-    rows = distinct_rows(fit)
-    for run, posterior in Enumerated(fit.estimates, rows.sample).runs():
+    rows, posterior = distinct_rows(fit), fit.plug_in.posterior
+    for run, by_class in posterior.pattern_runs(posterior.every_attribute, rows.examples):
         clusters = None if rows.clusters is None else rows.clusters[run]
-        part = DistinctRows(rows.sample.take(run), rows.squares[run], clusters)
+        part = DistinctRows(rows.sample.take(run), rows.squares[run], clusters, rows.examples[run])
         for regression in regressions.values():
-            regression.add(part, posterior)
+            regression.add(part, by_class)
     return {row: regression.log_evidence() for row, regression in regressions.items()}
 
 
 class _Regression:
-    """One row's responses on the posteriors of each vector's groups, with its own left out."""
+    """One row's responses on the posteriors of each vector's latent groups, given the others."""
 
     def __init__(self, fit: Fit, row: int, vectors: Ints) -> None:
         model, values = fit.model, fit.estimates
@@ -105,7 +104,9 @@ class _Regression:
         self._ends = np.mean([each[[0, -1]] for each in own], axis=0)
         probabilities = np.array(own).take(model.latent_groups.of_class[self._steps[0]], axis=1)
         self._inverse_likelihoods = 1 / np.stack([1 - probabilities, probabilities])
-        self._groups = [_groups_of(vector, model.classes.profiles) for vector in vectors]
+        self._latent_groups = [
+            _latent_groups_of(vector, model.classes.profiles) for vector in vectors
+        ]
         self._sizes = np.count_nonzero(vectors, axis=1).tolist()
         edges = np.cumsum([0, *(2**size for size in self._sizes)])
         self._columns = [slice(*ends) for ends in pairwise(edges)]
@@ -123,8 +124,8 @@ class _Regression:
         masses = others @ self._membership()
         likelihoods = 1 / masses[:, self._columns[0]].sum(axis=1)
         masses *= likelihoods[:, None]
-        steady = likelihoods.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        precisions = 1 / (steady * (1 - steady))
+        bounded = likelihoods.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        precisions = 1 / (bounded * (1 - bounded))
         self._totals += (weights * precisions * responses) @ masses
         weighted = masses.T * (weights * precisions)
         for products, columns in zip(self._products, self._columns, strict=True):
@@ -134,10 +135,10 @@ class _Regression:
             self._design.add(gradients, rows, taken)
 
     def _membership(self) -> Floats:
-        """Classes x all vectors' groups. With many classes it is too large to keep for each row."""
-        membership = np.zeros((len(self._groups[0]), len(self._totals)))
-        for groups, columns in zip(self._groups, self._columns, strict=True):
-            membership[np.arange(len(groups)), columns.start + groups] = 1
+        """Classes x all vectors' latent groups: too large to keep for each row of the Q-matrix."""
+        membership = np.zeros((len(self._latent_groups[0]), len(self._totals)))
+        for of_class, columns in zip(self._latent_groups, self._columns, strict=True):
+            membership[np.arange(len(of_class)), columns.start + of_class] = 1
         return membership
 
     def log_evidence(self) -> Floats:
@@ -195,7 +196,7 @@ def _log_marginal(totals: Floats, products: Floats, size: int, ends: Floats) -> 
 
 @lru_cache
 def _prior(size: int) -> tuple[Floats, Floats]:
-    """For each form: the groups' rise from 0 to 1, and their probabilities' covariance."""
+    """For each form: the latent groups' rise from 0 to 1, and their covariance."""
     held = np.arange(2**size)[:, None] >> np.arange(size) & 1
     share = held.mean(axis=1)
     contrasts, between = held - share[:, None], np.diag((share > 0) & (share < 1))

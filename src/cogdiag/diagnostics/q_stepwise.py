@@ -10,11 +10,12 @@ from itertools import groupby
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
-from cogdiag.diagnostics.class_counts import ClassCounts
 from cogdiag.diagnostics.pvaf import Candidates
 from cogdiag.diagnostics.wald import wald_test
 from cogdiag.engine.tiles import LatentGroups
 from cogdiag.errors import UnavailableError
+from cogdiag.likelihood.enumeration import require_enumerated
+from cogdiag.likelihood.posterior import PatternCounts
 from cogdiag.models.model import LEAST_PROBABILITY, Model
 from cogdiag.results.fit import Fit
 from cogdiag.uncertainty.covariance import Covariance, invert
@@ -24,16 +25,16 @@ from cogdiag.uncertainty.sampling_design import count_clusters
 
 MOST_LATENT_GROUPS = 2_048
 _LEVEL = 0.05
-_LEAST_RESPONDENTS = 0.01
+_LEAST_RESPONDENTS = 0.01  # a latent group with fewer counts as empty
 _COLUMNS_AT_ONCE = 512
 # Keeps the other items' information invertible where some of their parameters are not identified.
 _RIDGE = 1e-10
 
 
 class _Trial:
-    """The groups that a vector forms and that anyone is in, with their success on a row."""
+    """A vector's latent groups that anyone is in, with their success on a row."""
 
-    def __init__(self, row: int, vector: Ints, profiles: Ints, counts: ClassCounts) -> None:
+    def __init__(self, row: int, vector: Ints, profiles: Ints, counts: PatternCounts) -> None:
         self.row, self.vector, self.attributes = row, vector, np.flatnonzero(vector)
         held = profiles[:, self.attributes] >= vector[self.attributes]
         code_of_class = held @ 2 ** np.arange(len(self.attributes))
@@ -46,7 +47,7 @@ class _Trial:
         self.latent_group_of_class = latent_group_of_code[code_of_class]
 
     def p_value(self, attribute: int, covariance: Covariance) -> float:
-        """That the attribute makes no difference; NaN if no two groups differ in it alone."""
+        """That the attribute has no effect; NaN if no two latent groups differ in it alone."""
         bit = 2 ** int(self.attributes.searchsorted(attribute))
         having = self.codes[self.codes & bit > 0, None]
         contrasts = 1.0 * (self.codes == having) - (self.codes == having - bit)
@@ -58,6 +59,7 @@ class _Trial:
 
 def stepwise_wald(fit: Fit, candidates: Candidates, allowed: Flags, cutoff: float) -> Ints:
     """The position among `candidates` of each row's vector."""
+    require_enumerated(fit.plug_in.posterior, "The stepwise Wald method")
     if fit.model.n_latent_groups > MOST_LATENT_GROUPS:
         raise UnavailableError(
             f"The stepwise Wald method handles {MOST_LATENT_GROUPS:,} item probabilities, and "
@@ -123,8 +125,8 @@ def _covariances(fit: Fit, trials: list[_Trial]) -> Iterator[Covariance]:
             own = n_latent_groups + first + np.arange(len(trial.codes))
             replaced = np.flatnonzero(row_of_latent_group == trial.row)
             # Regress the trial's gradients on those of the other items: what is left informs it.
-            slopes, tied = inverse @ bread[:n_latent_groups, own], inverse[:, replaced]
-            slopes -= tied @ np.linalg.solve(tied[replaced], slopes[replaced])
+            slopes, of_replaced = inverse @ bread[:n_latent_groups, own], inverse[:, replaced]
+            slopes -= of_replaced @ np.linalg.solve(of_replaced[replaced], slopes[replaced])
             left = _left_over(bread, own, slopes)
             yield invert(left, None if meat is None else _left_over(meat, own, slopes), n_clusters)
 

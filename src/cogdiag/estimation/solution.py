@@ -153,7 +153,9 @@ class Solution:
     @cached_property
     def class_sizes(self) -> Floats:
         """Groups x classes: the weighted sum of the posteriors."""
-        return frozen(self.plug_in.posterior.counts.sizes)
+        posterior, groups = self.plug_in.posterior, range(self.model.n_groups)
+        every = posterior.every_attribute
+        return frozen(np.array([posterior.pattern_sizes(every, group) for group in groups]))
 
     @property
     def is_sampled(self) -> bool:

@@ -1,6 +1,6 @@
 """The exact posterior: a probability for every class, a run of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.engine import estep
 from cogdiag.engine.choose import most_probable
 from cogdiag.engine.tiles import LatentGroups, allocate_tile
+from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.counts import Counts, EStep
-from cogdiag.likelihood.posterior import Posterior
+from cogdiag.likelihood.posterior import PatternCounts, Posterior
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.parameters import Parameters
 from cogdiag.threads import map_in_threads, one_blas_thread, stop_if_cancelled
@@ -61,6 +62,26 @@ class Enumerated(Posterior):
                 drawn[run] = np.count_nonzero(edges < targets[:, None], axis=1)
         return self.model.classes.profiles[classes]
 
+    def of_patterns(self, attributes: Sequence[int], rows: Ints) -> Floats:
+        if len(attributes) == len(self.every_attribute):
+            return self.of_rows(rows)
+        runs = self.sample.take(rows).runs()
+        return np.vstack([self._pooled(self.of_rows(rows[run]), attributes) for run in runs])
+
+    def pattern_sizes(self, attributes: Sequence[int], group: int | None = None) -> Floats:
+        if not self._is_at_estimates:
+            return super().pattern_sizes(attributes, group)
+        return self._pooled(self._class_sizes(group), attributes)
+
+    def pattern_counts(self, attributes: Sequence[int], group: int | None = None) -> PatternCounts:
+        if not self._is_at_estimates:
+            return super().pattern_counts(attributes, group)
+        return PatternCounts(*(self._pooled(each, attributes) for each in self._by_class(group)))
+
+    def latent_group_sizes(self, group: int) -> Floats:
+        sizes = self.pattern_sizes(self.every_attribute, group)
+        return np.hstack([np.bincount(each, sizes) for each in self.model.latent_groups.of_class])
+
     def runs(self) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of rows with their posteriors: rows x classes."""
         for run in self.sample.runs():
@@ -108,6 +129,41 @@ class Enumerated(Posterior):
         e_step = EStep(self.sample, self.model.latent_groups, self.n_threads)
         return e_step.at(values.probabilities, values.proportions)
 
+    @property
+    def _is_at_estimates(self) -> bool:
+        """Whether an E-step gives the sums of these posteriors, which is far quicker."""
+        return self.parameters.draws is None and not self._flat
+
+    def _class_sizes(self, group: int | None) -> Floats:
+        return self.counts.sizes.sum(axis=0) if group is None else self.counts.sizes[group]
+
+    def _by_class(self, group: int | None) -> PatternCounts:
+        """An E-step in which every class is a latent group of its own."""
+        values, sample = self.parameters, self.sample  # whose rows are packed already
+        if group is not None and self.model.groups:
+            sample = sample.take(self._rows_in(group))
+        probabilities = values.step_probabilities()
+        n_steps, n_classes = probabilities.shape
+        own = np.arange(n_classes, dtype=np.uint16 if n_classes <= 2**16 else np.uint32)
+        latent_groups = LatentGroups(np.tile(own, (n_steps, 1)), np.arange(n_steps + 1) * n_classes)
+        e_step = EStep(sample, latent_groups, self.n_threads)
+        _, answers, sizes = e_step.at(probabilities.ravel(), values.proportions)
+        by_row = self._by_q_row(answers.reshape(n_steps, n_classes, 2))
+        wrong, right = by_row[..., 0], by_row[..., 1]
+        return PatternCounts(right, wrong + right, sizes.sum(axis=0))
+
+    def _pooled(self, by_class: Floats, attributes: Sequence[int]) -> Floats:
+        """Add up the last axis over the classes of each pattern."""
+        classes, patterns = self.model.classes, self.patterns(attributes)
+        if patterns is classes:
+            return by_class
+        of_class = patterns.find(classes.profiles[:, list(attributes)])
+        order = of_class.argsort(kind="stable")
+        present, begins = np.unique(of_class[order], return_index=True)
+        pooled = np.zeros((*by_class.shape[:-1], len(patterns)))
+        pooled[..., present] = np.add.reduceat(by_class[..., order], begins, axis=-1)
+        return pooled
+
     @cached_property
     def _points(self) -> tuple[LatentGroups, Floats]:
         """The latent groups, and a point for each draw, or else for the estimates."""
@@ -121,6 +177,15 @@ class Enumerated(Posterior):
         if self._flat:
             proportions = np.ones_like(proportions)
         return latent_groups, np.hstack([probabilities, proportions])
+
+
+def require_enumerated(posterior: Posterior, what: str) -> Enumerated:
+    """The posterior over all classes, for a statistic that cannot do without one."""
+    if not isinstance(posterior, Enumerated):
+        raise UnavailableError(
+            f"{what} needs the probability of every class, and this fit does not list its classes."
+        )
+    return posterior
 
 
 def best_classes(posterior: Floats) -> tuple[Ints, Flags]:

@@ -1,18 +1,32 @@
 """What diagnostics and results may ask about respondents' attributes, however it is computed."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.likelihood.sample import Sample
+from cogdiag.models.classes import Classes
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.steps import Step
+
+
+class PatternCounts(NamedTuple):
+    """Weighted sums of the posteriors of some attributes' patterns."""
+
+    right: Floats  # rows of the Q-matrix x patterns
+    answered: Floats
+    sizes: Floats  # per pattern
 
 
 class Posterior(ABC):
     """The distribution of each row's attribute profile, given its responses.
 
-    If the parameters have draws, it is the mean over them.
+    If the parameters have draws, it is the mean over them. An implementation gives the abstract
+    members; the others follow from `of_patterns`, and are overridden only for speed.
     """
 
     def __init__(self, parameters: Parameters, sample: Sample, n_threads: int = 1) -> None:
@@ -42,3 +56,82 @@ class Posterior(ABC):
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int = 1) -> Ints:
         """`count` x rows x attributes: profiles drawn from the posterior."""
+
+    @abstractmethod
+    def of_patterns(self, attributes: Sequence[int], rows: Ints) -> Floats:
+        """These rows x the `patterns` of these attributes, whose positions must rise."""
+
+    @property
+    def every_attribute(self) -> range:
+        """The positions of all attributes, whose patterns are the classes."""
+        return range(len(self.model.classes.levels))
+
+    def patterns(self, attributes: Sequence[int]) -> Classes:
+        """The classes of a test that has only these attributes."""
+        classes, place = self.model.classes, {k: at for at, k in enumerate(attributes)}
+        if len(attributes) == len(classes.levels):
+            return classes
+        return Classes(
+            tuple(classes.attributes[k] for k in attributes),
+            tuple(classes.levels[k] for k in attributes),
+            tuple((place[a], place[b]) for a, b in classes.hierarchy if a in place and b in place),
+        )
+
+    def pattern_runs(self, attributes: Sequence[int], rows: Ints) -> Iterator[tuple[slice, Floats]]:
+        """Yield runs of positions in `rows`, short enough to hold, with their `of_patterns`."""
+        part = replace(self.sample.take(rows), n_classes=len(self.patterns(attributes)))
+        for run in part.runs():
+            yield run, self.of_patterns(attributes, rows[run])
+
+    def pattern_sizes(self, attributes: Sequence[int], group: int | None = None) -> Floats:
+        """The expected number of respondents with each pattern, in one group or in all."""
+        return self.pattern_counts(attributes, group).sizes
+
+    def pattern_counts(self, attributes: Sequence[int], group: int | None = None) -> PatternCounts:
+        """The expected answers of those with each pattern, in one group or in all."""
+        rows, sample = self._rows_in(group), self.sample
+        sizes = np.zeros(len(self.patterns(attributes)))
+        right, answered = np.zeros((2, len(self.model.steps), len(sizes)))
+        for run, posterior in self.pattern_runs(attributes, rows):
+            binary, weights = sample.binary[rows[run]].T, sample.weights[rows[run]]
+            right += (binary == 1) * weights @ posterior
+            answered += (binary >= 0) * weights @ posterior
+            sizes += weights @ posterior
+        return PatternCounts(self._by_q_row(right), self._by_q_row(answered), sizes)
+
+    def of_latent_groups(self, step: Step, rows: Ints) -> Floats:
+        """These rows x the step's latent groups."""
+        runs = self.pattern_runs(sorted(step.attributes), rows)
+        membership = self._latent_group_of_pattern(step)[:, None] == np.arange(
+            step.design.n_latent_groups
+        )
+        return np.vstack([posterior @ membership for _, posterior in runs])
+
+    def latent_group_sizes(self, group: int) -> Floats:
+        """How many of a group are expected in each latent group, whether they answered or not."""
+        rows = self._rows_in(group)
+        weights = self.sample.weights[rows]
+        return np.hstack([weights @ self.of_latent_groups(step, rows) for step in self.model.steps])
+
+    def _rows_in(self, group: int | None) -> Ints:
+        rows = np.flatnonzero(self.sample.counted)
+        return rows if group is None else rows[self.sample.groups[rows] == group]
+
+    def _by_q_row(self, by_step: Floats) -> Floats:
+        """Put the steps in the Q-matrix's order, and add up the copies of a freed item."""
+        ordered = by_step[self.model.display_order]
+        if not self.model.copies:
+            return ordered
+        _, firsts = np.unique(sorted(step.row for step in self.model.steps), return_index=True)
+        return np.add.reduceat(ordered, firsts)
+
+    def _latent_group_of_pattern(self, step: Step) -> Ints:
+        attributes, design = sorted(step.attributes), step.design
+        held = self.patterns(attributes).profiles[:, np.searchsorted(attributes, step.attributes)]
+        if not design.model.sees_levels:
+            held = (held >= self.model.q.entries[step.row, list(step.attributes)]).astype(int)
+        known = dict(
+            zip(map(tuple, design.patterns.tolist()), design.latent_group_of_pattern, strict=True)
+        )
+        # A pattern that the hierarchy rules out through other attributes has probability zero.
+        return np.array([known.get(tuple(pattern), 0) for pattern in held.tolist()])

@@ -32,6 +32,7 @@ class DistinctRows(NamedTuple):
     sample: Sample
     squares: Floats  # each row's sum of squared weights
     clusters: Ints | None  # in rising order
+    examples: Ints  # for each, one of the input rows that it stands for
 
 
 def gradient_products(
@@ -128,4 +129,5 @@ def distinct_rows(fit: Solution) -> DistinctRows:
         replace(fit.sample.take(rows[begins]), weights=weights),
         squares,
         None if clusters is None else clusters[rows[begins]].astype(np.intp),
+        rows[begins],
     )
