@@ -159,13 +159,3 @@ def as_plain(value: Any) -> Any:
 
 def _has_row_labels(table: pd.DataFrame) -> bool:
     return table.index.name is not None or not pd.api.types.is_integer_dtype(table.index)
-
-
-def as_text(table: pd.DataFrame, most_rows: int | None = None) -> str:
-    """A table for a terminal."""
-    return ShownTable(table, most_rows=most_rows).as_text()
-
-
-def as_records(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    """A table for JSON, with None for what is missing."""
-    return as_plain(table)

@@ -148,11 +148,16 @@ def test_whole_profiles_are_judged_by_draws():
     assert drawn.retest is None and "come from draws" in str(drawn)
 
 
+@cache
+def with_other_rows_posteriors():
+    fit, _ = both(CASES[1])
+    return fit, with_posterior(fit, BruteForce(fit, np.arange(120) // 3))
+
+
 @pytest.mark.parametrize("name", sorted(set(DIAGNOSTICS) - {"evidence"}))
 def test_a_rows_posterior_comes_from_the_fit(name):
     """A posterior that does not follow from each row's own responses must change the result."""
-    fit, _ = both(CASES[1])
-    other = with_posterior(fit, BruteForce(fit, np.arange(120) // 3))
+    fit, other = with_other_rows_posteriors()
     expected, found = (pd.DataFrame(DIAGNOSTICS[name](each)) for each in (fit, other))
     assert (found - expected).abs().max(axis=None) > 0.01
 

@@ -20,8 +20,8 @@ def fit():
 def test_estimates_are_posterior_means_with_intervals(fit):
     items, errors = cd.posterior_summary(fit).items, cd.standard_errors(fit).items
     assert fit.converged and items.r_hat.max() <= 1.01 and items.ess.min() >= 400
-    assert np.allclose(items["mean"], fit.item_probabilities.probability)
-    assert np.allclose(items[["sd", "lower", "upper"]], errors[["se", "lower", "upper"]])
+    assert np.allclose(items["estimate"], fit.item_probabilities.probability)
+    assert np.allclose(items[["se", "lower", "upper"]], errors[["se", "lower", "upper"]])
     true = np.where(items.pattern.str.contains("0"), 0.15, 0.85)
     assert ((items.lower < true) & (true < items.upper)).mean() > 0.9
     assert fit.loglik == pytest.approx(enumerated_loglik(fit.calibration, RESPONSES))
@@ -32,7 +32,7 @@ def test_coefficients_are_means_on_their_own_scale(fit):
     table, drawn = fit.coefficients("logit"), fit.chains.draws.probabilities[:, 0]
     assert table.estimate[0] == pytest.approx(np.log(drawn / (1 - drawn)).mean())
     summary = cd.posterior_summary(fit).coefficients("logit")
-    assert np.allclose(summary[["mean", "sd"]], table[["estimate", "se"]])
+    assert np.allclose(summary[["estimate", "se"]], table[["estimate", "se"]])
 
 
 def test_an_additive_model_stays_additive_and_is_saved(tmp_path):

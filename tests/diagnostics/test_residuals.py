@@ -34,7 +34,7 @@ def test_a_pair_matches_its_table_of_counts():
 def test_adjustment(adjust):
     pairs = cd.residuals(cd.fit(*dina_data(), "dino", starts=1), adjust).pairs
     expected = multipletests(pairs.log_odds_p, method=adjust)[1]
-    np.testing.assert_allclose(pairs.log_odds_p_adjusted, expected)
+    np.testing.assert_allclose(pairs.log_odds_adjusted_p, expected)
 
 
 def test_dropping_the_proposed_items_clears_the_misfit():

@@ -10,6 +10,7 @@ from scipy.special import chdtr, chdtrc, chndtrinc
 from cogdiag.checks import takes
 from cogdiag.diagnostics.m2 import M2, m2_statistic
 from cogdiag.diagnostics.moments import pair_moments
+from cogdiag.display import Exported, Notes, Part, Result
 from cogdiag.errors import LimitError, UnavailableError
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
@@ -18,8 +19,8 @@ from cogdiag.uncertainty.sampling_design import has_design
 _FEW_RESPONDENTS = 20
 
 
-@dataclass(frozen=True)
-class AbsoluteFit:
+@dataclass(frozen=True, repr=False)
+class AbsoluteFit(Result):
     """How well a model gives back the items' means and their pairwise association.
 
     Attributes
@@ -47,7 +48,7 @@ class AbsoluteFit:
     reason: str | None = None
     notes: tuple[str, ...] = ()
 
-    def __str__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
         lines = [f"No M2 or RMSEA2. {self.reason}"]
         if self.rmsea2_ci:
             low, high = self.rmsea2_ci
@@ -55,8 +56,11 @@ class AbsoluteFit:
                 f"M2 = {self.m2:.2f} on {self.df:,} df, p = {self.p:.3g}",
                 f"RMSEA2 = {self.rmsea2:.4f} (90% interval {low:.4f} to {high:.4f})",
             ]
-        lines += [] if self.srmsr is None else [f"SRMSR = {self.srmsr:.4f}"]
-        return "\n".join([*lines, *self.notes])
+        if self.srmsr is not None:
+            lines.append(f"SRMSR = {self.srmsr:.4f}")
+        yield "\n".join(lines)
+        yield Exported("m2", "df", "p", "rmsea2", "rmsea2_ci", "srmsr", "n_moments", "reason")
+        yield Notes(self.notes)
 
 
 @takes(Fit)
@@ -74,11 +78,11 @@ def absolute_fit(fit: Fit) -> AbsoluteFit:
         Where M2 is not valid it holds the reason, and SRMSR still stands.
     """
     srmsr = _srmsr(fit)
-    notes = ("No SRMSR: no pair of items has a correlation.",) * (srmsr is None)
+    notes = ["No SRMSR: no pair of items has a correlation."] if srmsr is None else []
     try:
         m2 = m2_statistic(fit)
     except (UnavailableError, LimitError) as error:
-        return AbsoluteFit(srmsr=srmsr, reason=str(error), notes=notes)
+        return AbsoluteFit(srmsr=srmsr, reason=str(error), notes=tuple(notes))
     lowest, highest = (_noncentrality(m2, level) for level in (0.95, 0.05))
     scale = m2.n_groups / (fit.n * m2.df)
     return AbsoluteFit(

@@ -12,6 +12,7 @@ from cogdiag.checks import takes
 from cogdiag.data import Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.moments import rows_by_group
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.likelihood.enumeration import Enumerated, require_enumerated
 from cogdiag.models.classes import Classes
@@ -84,8 +85,8 @@ class _ClassSums:
                 self.attribute_repeats[k] += agreeing @ inverse
 
 
-@dataclass(frozen=True, eq=False)
-class Accuracy:
+@dataclass(frozen=True, eq=False, repr=False)
+class Accuracy(Result):
     """Classification accuracy and consistency, if the model holds.
 
     Attributes
@@ -114,9 +115,12 @@ class Accuracy:
     _fit: Fit = field(repr=False)
     _known_sums: _ClassSums | None = field(repr=False)
 
-    def __str__(self) -> str:
-        table = self.table.to_string(float_format="{:.3f}".format)
-        return "\n".join([f"Classification by {self.method.upper()}", table, *self.notes])
+    def _parts(self) -> Iterator[Part]:
+        yield f"Classification by {self.method.upper()}"
+        yield ShownTable(self.table, number_format="{:.3f}")
+        yield Exported("method", "test", "attributes", "consistency", "attribute_consistency")
+        yield Exported("retest", "attribute_retest")
+        yield Notes(self.notes)
 
     @cached_property
     def entropy(self) -> float:
@@ -137,7 +141,9 @@ class Accuracy:
         }
         if self.retest is not None and self.attribute_retest is not None:
             columns["retest"] = [self.retest, *self.attribute_retest]
-        return pd.DataFrame(columns, ["(profile)", *self.attributes.index])
+        return pd.DataFrame(
+            columns, pd.Index(["(profile)", *self.attributes.index], name="attribute")
+        )
 
     @cached_property
     def profiles(self) -> pd.DataFrame:

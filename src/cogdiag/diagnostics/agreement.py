@@ -1,5 +1,6 @@
 """How far two fits of the same respondents agree."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,14 +9,15 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data.names import listing
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.models.classes import profile_labels, profile_order
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
 
-@dataclass(frozen=True, eq=False)
-class Agreement:
+@dataclass(frozen=True, eq=False, repr=False)
+class Agreement(Result):
     """The agreement of two fits' class proportions and classifications.
 
     Attributes
@@ -42,12 +44,13 @@ class Agreement:
     _profiles: Ints = field(repr=False)
     _proportions: Floats = field(repr=False)
 
-    def __str__(self) -> str:
-        table = pd.concat([self.attributes, self.kappa], axis=1)
-        return (
+    def _parts(self) -> Iterator[Part]:
+        yield (
             f"{' against '.join(self.names)}: RMSPD {self.rmspd:.4f}; the same "
-            f"{self.method.upper()} profile for {self.profile:.1%}\n"
-        ) + table.to_string(float_format="{:.3f}".format, na_rep="-")
+            f"{self.method.upper()} profile for {self.profile:.1%}"
+        )
+        yield ShownTable(pd.concat([self.attributes, self.kappa], axis=1), number_format="{:.3f}")
+        yield Exported("names", "method", "rmspd", "profile", "attributes", "kappa")
 
     @cached_property
     def proportions(self) -> pd.DataFrame:

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from html import escape
-from math import isnan, log
-from typing import Any, Literal
+from math import log
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,9 @@ from cogdiag.diagnostics.inseparable import (
     with_free_proportions,
 )
 from cogdiag.diagnostics.no_structure import association_p, no_structure
-from cogdiag.diagnostics.one_ability import Maximum, one_ability
+from cogdiag.diagnostics.one_ability import BaselineFit, one_ability
+from cogdiag.diagnostics.wald import p_in_words
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
@@ -31,7 +32,7 @@ from cogdiag.uncertainty.sampling_design import has_design
 
 NO_STRUCTURE, ONE_ABILITY = "No structure", "One ability (2PL)"
 LEVEL = 0.01
-LEAST_GAP = 10
+LEAST_GAP = 10  # in BIC: what Raftery (1995) calls very strong evidence
 Verdict = Literal["no structure", "one ability", "diagnosis", "undecided"]
 
 _VERDICTS = {
@@ -43,7 +44,7 @@ _VERDICTS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Baselines:
+class Baselines(Result):
     """A diagnosis model beside two simpler accounts of the same responses.
 
     Attributes
@@ -61,19 +62,20 @@ class Baselines:
     p: float
     _fit: Fit = field(repr=False)
 
-    def __repr__(self) -> str:
-        tables = (
-            f"{title}\n{table.to_string(float_format=spec.format, na_rep='-', index_names=False)}"
-            for title, table, spec in self._tables()
-        )
-        return "\n\n".join([self._headline(), *tables, *self._remarks()])
-
-    def _repr_html_(self) -> str:
-        parts = [f"<p><strong>{escape(self._headline())}</strong></p>"]
-        for title, table, spec in self._tables():
-            parts.append(f"<h4>{title}</h4>{table.to_html(float_format=spec.format, na_rep='-')}")
-        parts += [f"<p>{escape(remark)}</p>" for remark in self._remarks()]
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    def _parts(self) -> Iterator[Part]:
+        yield f"{_VERDICTS[self.verdict]} Test of independent items: {p_in_words(self.p)}."
+        yield Exported("verdict", "p", models=self.table.to_dict("index"))
+        yield ShownTable(self.table, "Relative fit", number_format="{:.1f}")
+        if (correlations := self.correlations) is not None:
+            yield ShownTable(correlations, "Tetrachoric correlations", number_format="{:.2f}")
+        if shares := self.total_score:
+            title = "Classified alike by the total score alone"
+            yield ShownTable(shares.to_frame(), title, number_format="{:.1%}")
+        for pair in self.inseparable:
+            yield f"The data cannot tell {pair.first} from {pair.second}: {pair.evidence}."
+        yield Exported(correlations=None if correlations is None else correlations.to_dict())
+        yield Exported("total_score", "inseparable")
+        yield Notes(self.notes)
 
     @property
     def lead(self) -> float:
@@ -119,26 +121,6 @@ class Baselines:
         """Where items leave profiles open, a structure says more than an equal split would."""
         return None if not self._free or self._free.model.leaves_attributes_open else self._free
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every figure, ready for JSON; nothing on single respondents."""
-        correlations = total = None
-        if self.correlations is not None:
-            correlations = {
-                name: {other: None if isnan(value) else value for other, value in row.items()}
-                for name, row in self.correlations.to_dict().items()
-            }
-        if shares := self.total_score:
-            total = {"attributes": shares.attributes.to_dict(), "profile": shares.profile}
-        return {
-            "verdict": self.verdict,
-            "p": self.p,
-            "models": self.table.to_dict("index"),
-            "correlations": correlations,
-            "total_score": total,
-            "inseparable": [pair._asdict() for pair in self.inseparable],
-            "notes": list(self.notes),
-        }
-
     def _notes(self) -> Iterator[str]:
         fit, model = self._fit, self._fit.model
         if has_design(fit):
@@ -165,22 +147,6 @@ class Baselines:
                 "No pair of attributes was tested for being one: that takes responses to every "
                 f"item, and at most {MOST_CLASSES:,} profiles."
             )
-
-    def _headline(self) -> str:
-        p = "p < 0.0001" if self.p < 1e-4 else f"p = {self.p:.4f}"
-        return f"{_VERDICTS[self.verdict]} Test of independent items: {p}."
-
-    def _tables(self) -> Iterator[tuple[str, pd.DataFrame, str]]:
-        yield "Relative fit", self.table, "{:.1f}"
-        if self.correlations is not None:
-            yield "Tetrachoric correlations", self.correlations, "{:.2f}"
-        if shares := self.total_score:
-            yield "Classified alike by the total score alone", shares.to_frame(), "{:.1%}"
-
-    def _remarks(self) -> Iterator[str]:
-        for pair in self.inseparable:
-            yield f"The data cannot tell {pair.first} from {pair.second}: {pair.evidence}."
-        yield from (f"Note: {note}" for note in self.notes)
 
 
 def baselines(fit: Fit) -> Baselines:
@@ -217,9 +183,9 @@ def baselines_of(fit: Fit, title: str, charge: float = 0.0) -> Baselines:
     """`baselines` of a fit with this title, whose criteria are charged so much for a search."""
     if not (np.count_nonzero(fit.responses.scores >= 0, axis=1)[fit.sample.counted] > 1).any():
         raise UnavailableError("Structure shows only where respondents answered several items.")
-    maxima = no_structure(fit), one_ability(fit), Maximum(fit.loglik, fit.n_identified_params)
-    deviances = np.array([-2 * each.loglik for each in maxima])
-    counts, charges = np.array([each.n_params for each in maxima]), np.array([0, 0, charge])
+    compared = no_structure(fit), one_ability(fit), BaselineFit(fit.loglik, fit.n_identified_params)
+    deviances = np.array([-2 * each.loglik for each in compared])
+    counts, charges = np.array([each.n_params for each in compared]), np.array([0, 0, charge])
     columns = {
         "-2LL": deviances,
         "parameters": counts,

@@ -13,13 +13,13 @@ from cogdiag.results.fit import Fit
 from cogdiag.results.summary import CRITERIA
 from cogdiag.uncertainty.sampling_design import has_design
 
-_TRAITS: tuple[Callable[[Fit], str], ...] = (
+_DESCRIPTIONS: tuple[Callable[[Fit], str], ...] = (
     lambda fit: fit.model.structure_name,
-    lambda fit: "hierarchy" * bool(fit.model.classes.hierarchy),
-    lambda fit: "monotone" * fit.model.monotone,
-    lambda fit: "groups" * bool(fit.model.groups),
-    lambda fit: f"{len(fit.model.copies)} freed" * bool(fit.model.copies),
-    lambda fit: "prior" * bool(fit.prior),
+    lambda fit: "hierarchy" if fit.model.classes.hierarchy else "",
+    lambda fit: "monotone" if fit.model.monotone else "",
+    lambda fit: "groups" if fit.model.groups else "",
+    lambda fit: f"{len(fit.model.copies)} freed" if fit.model.copies else "",
+    lambda fit: "prior" if fit.prior else "",
 )
 
 
@@ -73,14 +73,14 @@ def charged(table: pd.DataFrame, charges: Mapping[str, float]) -> pd.DataFrame:
 
 def labels(fits: Sequence[Fit]) -> list[str]:
     """A distinct name for each fit: its item model, and whatever else sets it apart."""
-    telling = [trait for trait in _TRAITS if len(set(map(trait, fits))) > 1]
-    details = (", ".join(filter(None, (trait(fit) for trait in telling))) for fit in fits)
+    telling = [describe for describe in _DESCRIPTIONS if len(set(map(describe, fits))) > 1]
+    details = (", ".join(filter(None, (describe(fit) for describe in telling))) for fit in fits)
     names = [
-        fit.model.title + f" ({detail})" * bool(detail)
+        f"{fit.model.title} ({detail})" if detail else fit.model.title
         for fit, detail in zip(fits, details, strict=True)
     ]
     return [
-        name + f" #{names[: at + 1].count(name)}" * (names.count(name) > 1)
+        f"{name} #{names[: at + 1].count(name)}" if names.count(name) > 1 else name
         for at, name in enumerate(names)
     ]
 
@@ -98,7 +98,7 @@ def require_same_responses(first: Fit, second: Fit, *, by_group: bool = False) -
         return
     (scores, groups, weights), theirs = (_content(fit, by_group) for fit in (first, second))
     if not np.array_equal(scores, theirs[0]):
-        differing = "responses" + " or groups" * by_group
+        differing = "responses or groups" if by_group else "responses"
     elif not np.array_equal(groups, theirs[1]):
         differing = "groups"
     elif not np.allclose(weights, theirs[2], rtol=1e-9, atol=0):
@@ -125,7 +125,8 @@ def _content(fit: Fit, by_group: bool) -> tuple[Ints, Ints, Floats]:
     items, counted = fit.responses.items, fit.sample.counted
     by_name = sorted(range(len(items)), key=items.__getitem__)
     scores = fit.responses.scores[counted].take(by_name, axis=1)
-    groups, weights = fit.sample.groups[counted] * by_group, fit.sample.weights[counted]
+    groups = fit.sample.groups[counted] if by_group else np.zeros(fit.n, np.intp)
+    weights = fit.sample.weights[counted]
     steps = np.hstack([(scores - score).clip(-1, 1) for score in range(max(scores.max(), 1))])
     order, _ = equal_rows(steps, groups, weights)
     return scores[order], groups[order], weights[order]

@@ -1,6 +1,6 @@
 """Differential item functioning: items that work differently for equal profiles across groups."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -23,7 +23,7 @@ from cogdiag.diagnostics.wald import (
     untestable,
     wald_test,
 )
-from cogdiag.display import as_records, as_text
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.models.links import IDENTITY
 from cogdiag.models.model import Model
@@ -41,7 +41,7 @@ _NEAR_BOUND = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DIF:
+class DIF(Result):
     """Tests of differential item functioning.
 
     Attributes
@@ -93,27 +93,23 @@ class DIF:
         )
         return f"{len(reasons)} of the {len(self.table)} items could not be tested ({counts})."
 
-    def to_dict(self) -> dict[str, Any]:
-        """The tests and effects, ready for JSON."""
-        plain = {key: getattr(self, key) for key in ("method", "alpha", "flagged", "untested")}
-        plain |= {key: list(getattr(self, key)) for key in ("groups", "anchors", "notes")}
-        tables = {"items": self.table, "effects": self.effects, "probabilities": self.probabilities}
-        return plain | {key: as_records(table) for key, table in tables.items()}
-
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
         test = f"Wald tests; {describe(self.fit)}" if self.method == "wald" else "LR tests"
         lines = [
             f"DIF under {self.fit.model.title} between {listing(self.groups)} ({test})",
             f"Anchors: {listing(self.anchors) if self.anchors else 'none'}",
             f"Flagged (Holm, level {self.alpha:g}): {', '.join(self.flagged) or 'none'}",
-            *filter(None, [self.untested]),
+            self.untested,
             f"Effects are differences in expected score from group {self.groups[0]}.",
         ]
-        table = as_text(self.table.assign(flagged=np.where(self.table["flagged"], "*", "")))
-        return "\n\n".join(["\n".join(lines), table, *(f"Note: {note}" for note in self.notes)])
+        yield "\n".join(line for line in lines if line)
+        yield ShownTable(self.table.assign(flagged=np.where(self.table["flagged"], "*", "")))
+        yield Exported("method", "alpha", "flagged", "untested", "groups", "anchors")
+        yield Notes(self.notes)
+        yield Exported("effects", "probabilities", items=self.table)
 
 
-class _Finding(NamedTuple):
+class _ItemTest(NamedTuple):
     outcome: ChiSquare
     fit: Fit  # in which the item is freed
 
@@ -172,16 +168,14 @@ def dif(
     shared: set[str] = set()
     tried = [shared]
     while True:
-        freed, findings = _test_items(fit, copies, shared, method)
-        passing = {item for item, each in findings.items() if each.outcome.p > alpha}
+        freed, tests = _test_items(fit, copies, shared, method)
+        passing = {item for item, each in tests.items() if each.outcome.p > alpha}
         if not purify or passing in tried or len(tried) > MOST_ROUNDS:
             break
         tried.append(shared := passing)
-    effects, probabilities = describe_items(
-        fit, {item: each.fit for item, each in findings.items()}
-    )
+    effects, probabilities = describe_items(fit, {item: each.fit for item, each in tests.items()})
     return DIF(
-        _table(items, findings, obstacles, effects, alpha),
+        _table(items, tests, obstacles, effects, alpha),
         effects,
         probabilities,
         fit.model.groups,
@@ -244,7 +238,7 @@ def _copies(fit: Fit, anchors: set[str]) -> tuple[dict[str, Any], dict[str, str]
 
 def _test_items(
     fit: Fit, copies: dict[str, Any], shared: set[str], method: str
-) -> tuple[Fit, dict[str, _Finding]]:
+) -> tuple[Fit, dict[str, _ItemTest]]:
     """Test every item in `copies`, while the groups share the others of `shared`."""
 
     def freeing(items: set[str]) -> Model:
@@ -259,17 +253,17 @@ def _test_items(
         information(freed)  # once, before the threads ask for it
     with progress.task("DIF tests", len(copies)) as advance:
 
-        def test(item: str) -> _Finding:
+        def test(item: str) -> _ItemTest:
             advance(1)
             large = freed.refit(freeing(others | {item})) if item in shared else freed
             if method == "wald" and not _has_estimate_on_bound(large, item):
-                return _Finding(_wald(large, item), large)
+                return _ItemTest(_wald(large, item), large)
             small = freed if item in shared else freed.refit(freeing(others - {item}))
             df = large.model.n_item_params - small.model.n_item_params
             gap = deviance_gap(small, large)
             if has_design(large):
-                return _Finding(rao_scott(gap, df, small, item, copies[item]), large)
-            return _Finding(chi_square(gap, df), large)
+                return _ItemTest(rao_scott(gap, df, small, item, copies[item]), large)
+            return _ItemTest(chi_square(gap, df), large)
 
         refits = method == "lr" or shared or any(_has_estimate_on_bound(freed, i) for i in others)
         n_threads = fit.settings.n_threads if refits else 1
@@ -307,14 +301,13 @@ def _wald(fit: Fit, item: str) -> ChiSquare:
 
 def _table(
     items: tuple[str, ...],
-    findings: dict[str, _Finding],
+    tests: dict[str, _ItemTest],
     obstacles: dict[str, str],
     effects: pd.DataFrame,
     alpha: float,
 ) -> pd.DataFrame:
     table = pd.DataFrame(
-        findings[item].outcome if item in findings else untestable(obstacles[item])
-        for item in items
+        tests[item].outcome if item in tests else untestable(obstacles[item]) for item in items
     )
     largest = effects.sort_values("unsigned", ascending=False, kind="stable")
     largest = largest.drop_duplicates("item").set_index("item").reindex(items)

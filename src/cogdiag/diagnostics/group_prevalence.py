@@ -1,5 +1,6 @@
 """Whether groups differ in how many of their members have mastered each attribute."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,7 +10,7 @@ import pandas as pd
 from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import takes
 from cogdiag.diagnostics.wald import ChiSquare, holm, untestable, wald_test
-from cogdiag.display import as_text
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.undetermined import never_asked, open_in_groups
 from cogdiag.models.tables import level_labels
@@ -22,7 +23,7 @@ from cogdiag.uncertainty.reasons import ON_BOUND, intervals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GroupComparison:
+class GroupComparison(Result):
     """Prevalence by group. Each table gives a reason where a figure is absent.
 
     Attributes
@@ -44,12 +45,13 @@ class GroupComparison:
     tests: pd.DataFrame
     description: str
 
-    def __repr__(self) -> str:
-        parts = [f"Prevalence by group; standard errors: {self.description}"]
-        parts += [as_text(self.prevalence), f"Differences\n{as_text(self.differences)}"]
+    def _parts(self) -> Iterator[Part]:
+        yield f"Prevalence by group; standard errors: {self.description}"
+        yield ShownTable(self.prevalence, key="prevalence")
+        yield ShownTable(self.differences, "Differences", key="differences")
         if len(self.differences) > len(self.tests):
-            parts.append(f"Tests that all groups are equal\n{as_text(self.tests)}")
-        return "\n\n".join(parts)
+            yield ShownTable(self.tests, "Tests that all groups are equal")
+        yield Exported("tests", "description")
 
 
 @takes(Fit)
@@ -99,7 +101,7 @@ def compare_groups(fit: Fit) -> GroupComparison:
         }
     )
     reasons = prevalence["reason"].to_numpy()
-    under_prior = "not valid under a prior" * bool(fit.prior)
+    under_prior = "not valid under a prior" if fit.prior else ""
 
     def test(places: list[int]) -> ChiSquare:
         if reason := next(

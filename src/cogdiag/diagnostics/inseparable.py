@@ -26,6 +26,7 @@ from cogdiag.threads import one_blas_thread
 
 KAPPA, LEVEL = 0.8, 0.05
 MOST_CLASSES = 1_024
+# The test needs the log-likelihood to about 0.01, which is less than a fit's precision.
 _STOPPING = Stopping(tolerance=1e-5, most_steps=1_000, least_gain=1e-3)
 
 
@@ -98,11 +99,11 @@ def _test(free: Fit, a: int, b: int) -> Inseparable | None:
     limit = (1 - KAPPA) * (1 - float(np.bincount(first, shares) @ np.bincount(second, shares)))
     if (differing := shares[apart].sum()) >= limit or limit * free.n < 1:
         return None
-    rule = partial(_with_share_apart, apart, limit)
+    restrict = partial(_with_share_apart, apart, limit)
     parts = model.q, model.item_models, model.classes, model.monotone
-    held = RestrictedModel(*parts, limits=model.limits, rule=rule)
+    held = RestrictedModel(*parts, limits=model.limits, update_proportions=restrict)
     # EM could not refill the classes that the free fit left empty.
-    start = np.append(free.estimates.probabilities, rule(shares[None] + 0.1 / len(shares)))
+    start = np.append(free.estimates.probabilities, restrict(shares[None] + 0.1 / len(shares)))
     problem = Problem(held, free.sample, free.settings.n_threads)
     drop = free.loglik - problem.run_em(start, _STOPPING, feasible=True).objective
     design_effect = float(np.sum(free.sample.weights**2)) / free.n

@@ -1,5 +1,6 @@
 """How well each item discriminates, and how far its responses lie from the model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import pandas as pd
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import takes
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.likelihood.posterior import PatternCounts
 from cogdiag.models.model import Model
 from cogdiag.results.fit import Fit
@@ -18,8 +20,8 @@ MOST_STEPS_BY_CLASSES = 2**24
 _COLUMNS = ["discrimination", "gdi", "rmsd", "md"]
 
 
-@dataclass(frozen=True, eq=False)
-class ItemFit:
+@dataclass(frozen=True, eq=False, repr=False)
+class ItemFit(Result):
     """Discrimination and deviation of each item, or of each step of a graded one.
 
     Attributes
@@ -32,9 +34,10 @@ class ItemFit:
     _values: Floats = field(repr=False)  # groups x rows x columns
     _group_sizes: Floats = field(repr=False)
 
-    def __str__(self) -> str:
-        table = self.table.to_string(float_format="{:.3f}".format, na_rep="-")
-        return "\n".join([table, *self.notes])
+    def _parts(self) -> Iterator[Part]:
+        yield ShownTable(self.table, key="items", number_format="{:.3f}")
+        yield Exported("by_group")
+        yield Notes(self.notes)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -89,7 +92,9 @@ def item_fit(fit: Fit) -> ItemFit:
     elif len(model.equivalence_classes) * 20 > fit.n:
         notes.append("Classes average fewer than 20 respondents, so chance alone raises RMSD.")
     if np.isnan(values[:, :, 0]).any():
-        notes.append("An item has no figures where nobody took it; averages leave those cells out.")
+        notes.append(
+            "An item has no figures where nobody took it; averages leave those groups out."
+        )
     return ItemFit(tuple(notes), model, values, fit.group_sizes)
 
 

@@ -23,7 +23,7 @@ from cogdiag.diagnostics.wald import (
     untestable,
     wald_test,
 )
-from cogdiag.display import as_text
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.models.design import ItemDesign
 from cogdiag.models.items import ITEM_MODELS, ItemModel
@@ -38,7 +38,7 @@ _SIMPLEST = ("dina", "dino")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ItemSelection:
+class ItemSelection(Result):
     """Tests of reduced models, item by item, and the mix that they lead to.
 
     Attributes
@@ -78,24 +78,32 @@ class ItemSelection:
         """
         return self.table.dropna(subset="p")["item"].nunique() * log(self.fit.n)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
+        yield Exported("rule", "test", "alpha", "models", "lr", "lr_reason", tests=self.table)
+        yield Exported("charge")
         test = {"wald": "Wald", "lr": "LR"}[self.test]
         title = f'Item models by {test} test (rule "{self.rule}", level {self.alpha:g})'
         if self.table.empty:
-            return f"{title}\n\nNo item needs several attributes, so there is nothing to choose."
+            yield title
+            yield "No item needs several attributes, so there is nothing to choose."
+        else:
+            yield f"{title}: p-values"
+            yield from self._choices()
+        yield Notes(self.notes)
+
+    def _choices(self) -> Iterator[Part]:
         items = self.table["item"].unique()
         wide = self.table.pivot(index="item", columns="model", values="p")
         wide = wide.loc[items, self.table["model"].unique()].rename_axis(columns=None)
         wide["chosen"] = [self.models[item] for item in items]
-        parts = [f"{title}: p-values", as_text(wide.reset_index())]
+        yield ShownTable(wide.reset_index())
         if reasons := sorted(set(self.table["reason"]) - {""}):
-            parts.append(f"No test (-): {'; '.join(reasons)}.")
-        parts.append(str(self.lr or f"No test of the mix. {self.lr_reason}"))
-        parts.append(
+            yield f"No test (-): {'; '.join(reasons)}."
+        yield str(self.lr or f"No test of the mix. {self.lr_reason}")
+        yield (
             f"BIC of the mix: {self.fit.bic + self.charge:,.1f}, with {self.charge:,.1f} for the "
             "search."
         )
-        return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])
 
 
 class _Candidate(NamedTuple):
@@ -197,7 +205,9 @@ def _obstacle(model: Model, candidate: _Candidate) -> str:
         return "fixed"
     if not _saturated(step.design) or step.design.patterns.max() > 1:
         return "not saturated in this fit"
-    return "the same as the saturated model under the hierarchy" * _saturated(candidate.reduced)
+    if _saturated(candidate.reduced):
+        return "the same as the saturated model under the hierarchy"
+    return ""
 
 
 @lru_cache(maxsize=256)

@@ -1,11 +1,13 @@
 """The likelihood-ratio test of a model against one that contains it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from cogdiag.checks import require_count
 from cogdiag.data import Responses
 from cogdiag.diagnostics.comparison import labels, require_same_responses
-from cogdiag.diagnostics.wald import chi_square, require_maximum_likelihood
+from cogdiag.diagnostics.wald import chi_square, p_in_words, require_maximum_likelihood
+from cogdiag.display import Exported, Notes, Part, Result
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.models.model import Model
 from cogdiag.models.nesting import why_not_nested
@@ -21,7 +23,7 @@ _TIE = 0.01
 
 
 @dataclass(frozen=True, repr=False)
-class LRTest:
+class LRTest(Result):
     """A likelihood-ratio test.
 
     Attributes
@@ -50,11 +52,14 @@ class LRTest:
     replicates: int = 0
     note: str = ""
 
-    def __repr__(self) -> str:
-        method = self.method + f", {self.replicates:,} replicates" * bool(self.replicates)
-        p = "p < 0.0001" if self.p < 1e-4 else f"p = {self.p:.4f}"
-        text = f"{self.small} against {self.large}: LR = {self.statistic:.2f}, df = {self.df}"
-        return f"{text}, {p} ({method})" + f"\nNote: {self.note}" * bool(self.note)
+    def _parts(self) -> Iterator[Part]:
+        count = f", {self.replicates:,} replicates" if self.replicates else ""
+        yield (
+            f"{self.small} against {self.large}: LR = {self.statistic:.2f}, df = {self.df}, "
+            f"{p_in_words(self.p)} ({self.method}{count})"
+        )
+        yield Exported("statistic", "df", "p", "small", "large", "method", "replicates")
+        yield Notes([self.note] if self.note else [])
 
 
 def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest:
@@ -62,8 +67,8 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
 
     The statistic is the difference of the two fits' -2LL. Its chi-square p-value is too high for
     DINA and DINO under monotonicity, and can be too low where attributes have few items. Where the
-    smaller model lies on the edge of the larger one, as a hierarchy does, the p-value always comes
-    from a bootstrap.
+    smaller model lies on the boundary of the larger one, as a hierarchy does, the p-value always
+    comes from a bootstrap.
 
     Parameters
     ----------
@@ -91,10 +96,10 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
     first, second = labels([small, large])
     _require_nested(small.model, large.model, first, second)
     df = large.n_identified_params - small.n_identified_params
-    edge = _edge(small.model, large.model)
-    if df <= 0 and not edge:
+    boundary = _boundary(small.model, large.model)
+    if df <= 0 and not boundary:
         raise UnavailableError(f"{second} has no more identified parameters than {first}.")
-    if not (bootstrap or edge) and large.n_identified_params >= large.n:
+    if not (bootstrap or boundary) and large.n_identified_params >= large.n:
         raise UnavailableError(
             f"{second} has at least as many parameters as there are respondents, so chi-square "
             "does not hold. Ask for a bootstrap (--bootstrap 199)."
@@ -112,13 +117,13 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
                 f"{second} had stopped at a lower maximum, {shortfall:,.2f} above {first} in -2LL. "
                 f"The test continued it to {small.deviance - statistic:,.2f}."
             )
-    if not (bootstrap or edge):
+    if not (bootstrap or boundary):
         p = chi_square(statistic, df).p
         return LRTest(statistic, df, p, first, second, note=" ".join(notes))
     gaps = _null_gaps(small, large, bootstrap or BOUNDARY_REPLICATES, seed)
     p = (1 + sum(gap >= statistic - _TIE for gap in gaps)) / (1 + len(gaps))
-    if edge:
-        notes.append(f"Chi-square does not hold here: {edge}.")
+    if boundary:
+        notes.append(f"Chi-square does not hold here: {boundary}.")
     return LRTest(statistic, df, p, first, second, "bootstrap", len(gaps), " ".join(notes))
 
 
@@ -147,8 +152,8 @@ def deviance_gap(small: Fit, large: Fit) -> float:
 
 def _null_gaps(small: Fit, large: Fit, count: int, seed: int) -> list[float]:
     # A small sample has many maxima. Replicates that stopped at the first would make p too low.
-    rugged = large.n <= large.n_identified_params
-    searched = rugged and len(large.model.classes) <= _MOST_CLASSES_SEARCHED
+    many_maxima = large.n <= large.n_identified_params
+    searched = many_maxima and len(large.model.classes) <= _MOST_CLASSES_SEARCHED
     settings = large.settings if searched else replace(large.settings, starts=0)
     if large.model.groups and not small.model.groups:  # replicates must keep the groups
         small = small.refit(None, large.responses.select(small.responses.items))
@@ -171,7 +176,7 @@ def _require_nested(small: Model, large: Model, first: str, second: str) -> None
         raise UnavailableError(f"{first} is not nested in {second}: {reason}. {advice}")
 
 
-def _edge(small: Model, large: Model) -> str:
+def _boundary(small: Model, large: Model) -> str:
     """Why the smaller model is not an inner point of the larger one; empty if it is."""
     fixed = {small.q.row_labels[row] for row in small.fixed_rows}
     differ = (small.structure_name, small.groups) != (large.structure_name, large.groups)

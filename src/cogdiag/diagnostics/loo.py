@@ -1,7 +1,7 @@
 """How well a Bayesian fit predicts a respondent whom it has not seen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from cogdiag import progress
 from cogdiag.checks import takes
 from cogdiag.diagnostics.posterior_summary import require_bayesian
+from cogdiag.display import Exported, Notes, Part, Result
 from cogdiag.likelihood.enumeration import require_enumerated
 from cogdiag.results.export import log_likelihoods
 from cogdiag.results.fit import Fit
@@ -19,7 +20,7 @@ _MOST_DRAWS, _ROWS_AT_ONCE = 2_000, 2_048
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LOO:
+class LOO(Result):
     """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
 
     Attributes
@@ -48,21 +49,17 @@ class LOO:
         """The number of respondents whose Pareto k exceeds 0.7."""
         return int((self.respondents["pareto_k"] > MOST_PARETO_K).sum())
 
-    def to_dict(self) -> dict[str, Any]:
-        """The figures, ready for JSON; nothing on single respondents."""
-        return {key: getattr(self, key) for key in ("elpd", "se", "p_loo", "looic", "n_unreliable")}
-
-    def __repr__(self) -> str:
-        text = (
+    def _parts(self) -> Iterator[Part]:
+        yield (
             f"PSIS-LOO: elpd {self.elpd:,.1f} (SE {self.se:,.1f}), LOOIC {self.looic:,.1f}, "
             f"{self.p_loo:,.1f} effective parameters"
         )
-        if self.n_unreliable:
-            text += (
-                f"\nNote: Pareto k exceeds {MOST_PARETO_K} for {self.n_unreliable:,} of the "
-                "respondents, so elpd may be too high."
-            )
-        return text
+        yield Exported("elpd", "se", "p_loo", "looic", "n_unreliable")
+        caution = (
+            f"Pareto k exceeds {MOST_PARETO_K} for {self.n_unreliable:,} of the respondents, so "
+            "elpd may be too high."
+        )
+        yield Notes([caution] if self.n_unreliable else [])
 
 
 @takes(Fit)

@@ -52,8 +52,8 @@ class Margins:
 
     @cached_property
     def _proportions(self) -> Floats:
-        set_of_class = self.fit.model.equivalence_classes.of_class
-        return np.bincount(set_of_class, self.fit.estimates.proportions[self.group]).astype(float)
+        of_class = self.fit.model.equivalence_classes.of_class
+        return np.bincount(of_class, self.fit.estimates.proportions[self.group]).astype(float)
 
     @cached_property
     def _reaching(self) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.moments import rows_by_group, runs
-from cogdiag.diagnostics.one_ability import Maximum
+from cogdiag.diagnostics.one_ability import BaselineFit
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
@@ -15,7 +15,7 @@ _ATTRIBUTE_CORRELATION = 0.3
 
 
 @one_blas_thread()
-def no_structure(fit: Fit) -> Maximum:
+def no_structure(fit: Fit) -> BaselineFit:
     """Fit a success rate to each step in each group."""
     loglik, n_params = 0.0, 0
     for rows in rows_by_group(fit).values():
@@ -26,7 +26,7 @@ def no_structure(fit: Fit) -> Maximum:
         taken, seen = np.broadcast_to(counts.sum(axis=0), counts.shape), counts > 0
         loglik += float(counts[seen] @ np.log(counts[seen] / taken[seen]))
         n_params += int(np.count_nonzero(taken[0]))
-    return Maximum(loglik, n_params)
+    return BaselineFit(loglik, n_params)
 
 
 @one_blas_thread()

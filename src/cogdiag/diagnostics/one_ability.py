@@ -23,10 +23,11 @@ from cogdiag.threads import one_blas_thread
 GRID = np.linspace(-5, 5, 40)
 # The usual bound, met at the grid's ends, would hold every slope below 2.
 _LEAST_PROBABILITY = 1e-13
+# Verdicts turn on 10 points of BIC, so the maximum need not be as exact as a fit's.
 _STOPPING = Stopping(tolerance=1e-5, most_steps=2_000, least_gain=1e-3)
 
 
-class Maximum(NamedTuple):
+class BaselineFit(NamedTuple):
     """The highest log-likelihood of a model, and its number of identified parameters."""
 
     loglik: float
@@ -41,7 +42,7 @@ class _GridModel(RestrictedModel):
 
 
 @one_blas_thread()
-def one_ability(fit: Fit) -> Maximum:
+def one_ability(fit: Fit) -> BaselineFit:
     """Fit a slope and an intercept to each of the fit's steps, on its sample.
 
     The ability is standard normal in the largest group, and normal in each other. Freed items stay
@@ -54,11 +55,12 @@ def one_ability(fit: Fit) -> Maximum:
     sample = replace(fit.sample, binary=binary, n_classes=len(GRID))
     n_taken = np.count_nonzero(binary >= 0, axis=0)
     rates = (np.count_nonzero(binary == 1, axis=0) + 0.5) / (n_taken + 1)
+    # With a slope of 1, an intercept of about 1.2 logits of the rate gives that rate back.
     probabilities = expit(GRID + 1.2 * logit(rates)[:, None])
     start = np.append(probabilities, _normal(np.zeros(model.n_groups), np.ones(model.n_groups)))
     problem = Problem(model, sample, fit.settings.n_threads)
     run = problem.run_em(start, _STOPPING, feasible=True)
-    return Maximum(run.objective, _n_identified(in_each_group(sample, binary >= 0)))
+    return BaselineFit(run.objective, _n_identified(in_each_group(sample, binary >= 0)))
 
 
 def _n_identified(taken: Flags) -> int:
@@ -81,7 +83,7 @@ def _on_grid(fit: Fit) -> _GridModel:
         model.monotone,
         groups=model.groups,
         copies=model.copies,
-        rule=partial(_likeliest_normals, int(fit.group_sizes.argmax())),
+        update_proportions=partial(_likeliest_normals, int(fit.group_sizes.argmax())),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import require_count, takes
 from cogdiag.diagnostics.moments import reaching_scores, runs
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.sample import sample_of
@@ -23,8 +24,8 @@ _LEAST_RESPONDENTS_PER_BOOKLET = 30  # rarer sets of items share their draws, to
 _LEVEL = 0.05
 
 
-@dataclass(frozen=True, eq=False)
-class PersonFit:
+@dataclass(frozen=True, eq=False, repr=False)
+class PersonFit(Result):
     """Each respondent's standardised log-likelihood, and its p value.
 
     Attributes
@@ -41,12 +42,14 @@ class PersonFit:
     share_flagged: float
     seed: int
 
-    def __str__(self) -> str:
-        worst = self.table.dropna().sort_values(["p", "lz"]).head()
-        return (
+    def _parts(self) -> Iterator[Part]:
+        yield (
             f"{self.share_flagged:.1%} of respondents have p < {_LEVEL}; chance gives up to "
-            f"{_LEVEL:.0%}. The most unusual:\n{worst.to_string(float_format='{:.4f}'.format)}"
+            f"{_LEVEL:.0%}."
         )
+        worst = self.table.dropna().sort_values(["p", "lz"]).head()
+        yield ShownTable(worst.rename_axis("respondent"), "The most unusual")
+        yield Exported("share_flagged", "seed")
 
 
 @takes(Fit)

@@ -1,5 +1,6 @@
 """Posterior means and intervals of everything that a Bayesian fit estimates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogdiag import display
 from cogdiag.arrays import Floats
 from cogdiag.checks import takes
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.convergence import r_hat_and_ess
 from cogdiag.models import tables
@@ -24,9 +25,10 @@ _MOST_ROWS_JUDGED = 5_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PosteriorSummary:
-    """Tables with the columns mean, sd, lower and upper (95%), r_hat and ess.
+class PosteriorSummary(Result):
+    """Tables with the columns estimate, se, lower and upper (95%), r_hat and ess.
 
+    The estimate is the posterior mean, and se the posterior standard deviation.
     R-hat and the effective sample size are NaN for a fixed value, and in a table of over 5,000
     rows.
     """
@@ -78,16 +80,12 @@ class PosteriorSummary:
         labels = {"parameter": tables.structure_names(self._fit.model)}
         return self._table(labels, self._fit.chains.draws.structure_params)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The tables as lists of records, ready for JSON."""
-        return {name.lower(): display.as_records(table) for name, table in self._tables().items()}
-
-    def __repr__(self) -> str:
-        parts = [_HEADING]
+    def _parts(self) -> Iterator[Part]:
+        yield _HEADING
         for name, table in self._tables().items():
             shown = table.assign(ess=table["ess"].map("{:,.0f}".format, na_action="ignore"))
-            parts.append(f"{name}\n{display.as_text(shown, _MOST_ROWS_SHOWN)}")
-        return "\n\n".join(parts)
+            yield ShownTable(shown, name, most_rows=_MOST_ROWS_SHOWN)
+            yield Exported(**{name.lower(): table})
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         found = {"Prevalence": self.prevalence, "Structure": self.structure}
@@ -103,7 +101,7 @@ class PosteriorSummary:
     def _table(self, labels: Any, draws: Floats) -> pd.DataFrame:
         lower, upper = interval(draws)
         table = pd.DataFrame(labels).assign(
-            mean=draws.mean(axis=0), sd=draws.std(axis=0, ddof=1), lower=lower, upper=upper
+            estimate=draws.mean(axis=0), se=draws.std(axis=0, ddof=1), lower=lower, upper=upper
         )
         table["r_hat"] = table["ess"] = np.nan
         if len(table) <= _MOST_ROWS_JUDGED:

@@ -1,15 +1,17 @@
 """Whether responses drawn from a Bayesian fit look like those that were seen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cogdiag import display, progress
+from cogdiag import progress
 from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import require_count, takes
 from cogdiag.diagnostics.posterior_summary import require_bayesian
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import LimitError
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import map_in_threads, one_blas_thread
@@ -21,7 +23,7 @@ _PAIRS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PredictiveChecks:
+class PredictiveChecks(Result):
     """Statistics of the responses, beside those of replicates.
 
     Each table has the columns observed; expected, lower and upper (the replicates' mean and 95%
@@ -47,21 +49,15 @@ class PredictiveChecks:
     totals: pd.DataFrame
     replicates: int
 
-    def to_dict(self) -> dict[str, Any]:
-        """The tables as lists of records, ready for JSON."""
-        names = "overall", "items", "pairs", "totals"
-        found = {name: display.as_records(getattr(self, name)) for name in names}
-        return {"replicates": self.replicates, **found}
-
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
+        yield f"Posterior predictive checks, {self.replicates:,} replicates (a small p is misfit)"
+        yield ShownTable(self.overall)
         gaps = (self.pairs["observed"] - self.pairs["expected"]).abs()
-        worst = self.pairs.loc[gaps.nlargest(_PAIRS_SHOWN).index]
-        return (
-            f"Posterior predictive checks, {self.replicates:,} replicates (a small p is misfit)\n"
-            f"{display.as_text(self.overall)}\n\n"
-            "The covariances that the model misses most (p is near 1 where it expects too much)\n"
-            f"{display.as_text(worst)}"
+        yield ShownTable(
+            self.pairs.loc[gaps.nlargest(_PAIRS_SHOWN).index],
+            "The covariances that the model misses most (p is near 1 where it expects too much)",
         )
+        yield Exported("replicates", "overall", "items", "pairs", "totals")
 
 
 @takes(Fit)

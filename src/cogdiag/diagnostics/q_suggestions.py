@@ -28,7 +28,7 @@ class Suggestion(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
+class Constraints:
     """The cut-off on PVAF, and the entries that must stay as they are."""
 
     cutoff: float | Literal["auto"]
@@ -64,35 +64,35 @@ def refitted(fit: Fit, model: Model) -> Fit:
         raise UnavailableError(f"This method must refit the model, and cannot. {error}") from None
 
 
-def by_evidence(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+def by_evidence(fit: Fit, candidates: Candidates, constraints: Constraints) -> Suggestion:
     """Change an entry only where a Bayes factor speaks for that."""
     q, vectors = fit.model.q, candidates.vectors
-    allowed = rules.allowed(q.entries, candidates)
-    chosen, gains = search_by_evidence(fit, candidates, allowed, rules.cutoff_for(fit))
-    entries, notes, _ = _guarded(fit.model, vectors[chosen])
+    allowed = constraints.allowed(q.entries, candidates)
+    chosen, gains = search_by_evidence(fit, candidates, allowed, constraints.cutoff_for(fit))
+    entries, notes, _ = _without_unsupported_removals(fit.model, vectors[chosen])
     long = np.flatnonzero(np.count_nonzero(q.entries, axis=1) > MOST_ATTRIBUTES)
     if labels := listing(q.row_labels[row] for row in long):
         notes += (f"Left as they are, for needing over {MOST_ATTRIBUTES} attributes: {labels}.",)
-    # Where a guard took part of a change back, the evidence is not that of what is left.
+    # Where part of a change was taken back, the evidence is not that of what is left.
     return Suggestion(entries, notes, np.where((entries == vectors[chosen]).all(1), gains, np.nan))
 
 
-def by_pvaf(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+def by_pvaf(fit: Fit, candidates: Candidates, constraints: Constraints) -> Suggestion:
     """For each row, the simplest vector that passes the cut-off."""
-    allowed = rules.allowed(fit.model.q.entries, candidates)
-    chosen = candidates.simplest(allowed, rules.cutoff_for(fit))
-    return _guarded(fit.model, candidates.vectors[chosen])
+    allowed = constraints.allowed(fit.model.q.entries, candidates)
+    chosen = candidates.simplest(allowed, constraints.cutoff_for(fit))
+    return _without_unsupported_removals(fit.model, candidates.vectors[chosen])
 
 
-def by_iteration(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+def by_iteration(fit: Fit, candidates: Candidates, constraints: Constraints) -> Suggestion:
     """Move each row one attribute towards its suggestion, refit, and repeat."""
     seen = set()
     for _ in range(_MOST_ROUNDS):
-        q, target = fit.model.q, by_pvaf(fit, candidates, rules)
+        q, target = fit.model.q, by_pvaf(fit, candidates, constraints)
         if np.array_equal(target.entries, q.entries):
             return target
         seen.add(q.entries.tobytes())
-        entries = _one_step_towards(target.entries, fit.model, candidates, rules)
+        entries = _one_step_towards(target.entries, fit.model, candidates, constraints)
         if entries.tobytes() in seen:
             break
         fit = refitted(fit, replace(fit.model, q=q.with_entries(entries)))
@@ -101,22 +101,28 @@ def by_iteration(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
     return Suggestion(fit.model.q.entries, (note,))
 
 
-def _one_step_towards(target: Ints, model: Model, candidates: Candidates, rules: Rules) -> Ints:
+def _one_step_towards(
+    target: Ints, model: Model, candidates: Candidates, constraints: Constraints
+) -> Ints:
     entries = model.q.entries
     now, then = (np.count_nonzero(each, axis=1)[:, None] for each in (entries, target))
-    nearer = rules.allowed(entries, candidates) & (candidates.sizes == now + np.sign(then - now))
+    nearer = constraints.allowed(entries, candidates) & (
+        candidates.sizes == now + np.sign(then - now)
+    )
     halfway = candidates.vectors[candidates.best(nearer)]
-    return _guarded(model, np.where(abs(then - now) > 1, halfway, target)).entries
+    return _without_unsupported_removals(
+        model, np.where(abs(then - now) > 1, halfway, target)
+    ).entries
 
 
-def by_wald(fit: Fit, candidates: Candidates, rules: Rules) -> Suggestion:
+def by_wald(fit: Fit, candidates: Candidates, constraints: Constraints) -> Suggestion:
     """Add and remove attributes by Wald tests; the fit must be saturated and unconstrained."""
-    allowed = rules.allowed(fit.model.q.entries, candidates)
-    chosen = stepwise_wald(fit, candidates, allowed, rules.cutoff_for(fit))
-    return _guarded(fit.model, candidates.vectors[chosen])
+    allowed = constraints.allowed(fit.model.q.entries, candidates)
+    chosen = stepwise_wald(fit, candidates, allowed, constraints.cutoff_for(fit))
+    return _without_unsupported_removals(fit.model, candidates.vectors[chosen])
 
 
-METHODS: dict[str, Callable[[Fit, Candidates, Rules], Suggestion]] = {
+METHODS: dict[str, Callable[[Fit, Candidates, Constraints], Suggestion]] = {
     "evidence": by_evidence,
     "pvaf": by_pvaf,
     "iterative": by_iteration,
@@ -124,16 +130,16 @@ METHODS: dict[str, Callable[[Fit, Candidates, Rules], Suggestion]] = {
 }
 
 
-def _guarded(model: Model, proposed: Ints) -> Suggestion:
+def _without_unsupported_removals(model: Model, proposed: Ints) -> Suggestion:
     """Take back removals that leave an attribute unmeasured, or that the data cannot support."""
     current, entries, notes = model.q.entries, proposed.copy(), []
     top = current.max(axis=0)
     for k in np.flatnonzero(entries.max(axis=0) < top):
         entries[current[:, k] == top[k], k] = top[k]
+        level = f" at level {top[k]}" if model.classes.levels[k] > 2 else ""
         notes.append(
-            f"The data do not show that any item needs '{model.q.attributes[k]}'"
-            f"{f' at level {top[k]}' * (model.classes.levels[k] > 2)}. Its entries are kept, so "
-            "that it stays measured."
+            f"The data do not show that any item needs '{model.q.attributes[k]}'{level}. Its "
+            "entries are kept, so that it stays measured."
         )
     # Whoever has an attribute has its prerequisites: nothing shows whether the item needs them.
     implied = model.classes.lowest_with(entries)

@@ -14,8 +14,9 @@ from cogdiag.checks import require_choice, require_count, takes
 from cogdiag.data import QMatrix, Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.pvaf import Candidates, candidates_of, require_feasible
-from cogdiag.diagnostics.q_suggestions import METHODS, Rules, refitted
+from cogdiag.diagnostics.q_suggestions import METHODS, Constraints, refitted
 from cogdiag.diagnostics.wald import require_maximum_likelihood
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.likelihood.sample import sample_of
 from cogdiag.likelihood.undetermined import in_each_group
@@ -31,8 +32,8 @@ _FEW_PER_CLASS = 20
 _FEW_FOR_EVIDENCE = 500
 
 
-@dataclass(frozen=True, eq=False)
-class QValidation:
+@dataclass(frozen=True, eq=False, repr=False)
+class QValidation(Result):
     """The Q-matrix that the data suggest. Nothing is applied: pass `suggested` to a new fit.
 
     Attributes
@@ -54,14 +55,14 @@ class QValidation:
     _replicates: Ints | None = field(repr=False)
     _log_bayes_factors: Floats | None = field(repr=False)
 
-    def __str__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
         count = f"{len(self.changes) or 'none'} of {len(self._entries)}"
-        lines = [
-            f"Q-matrix validation ({self.method}, cut-off {self.cutoff:.3f}): {count} to change"
-        ]
+        yield f"Q-matrix validation ({self.method}, cut-off {self.cutoff:.3f}): {count} to change"
         if len(self.changes):
-            lines.append(self.changes.to_string(float_format="{:.3f}".format))
-        return "\n".join([*lines, *self.notes])
+            yield ShownTable(self.changes, number_format="{:.3f}")
+        yield Exported("method", "cutoff", "n_replicates", "changes")
+        yield Exported(suggested=lambda: self.suggested.to_dict("index"))
+        yield Notes(self.notes)
 
     @property
     def current(self) -> pd.DataFrame:
@@ -180,16 +181,16 @@ def validate_q(
     """
     method = str(method).lower()
     _check_options(method, cutoff, bootstrap, seed)
-    rules = Rules(cutoff, _locks(fit.model, locked))
+    constraints = Constraints(cutoff, _locks(fit.model, locked))
     require_feasible(fit.model)
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
     if method == "wald":
         fit = _saturated(fit)
     unidentified = _unidentified_entries(fit)
-    rules = replace(rules, locked=rules.locked | unidentified)
+    constraints = replace(constraints, locked=constraints.locked | unidentified)
     candidates = candidates_of(fit)
-    entries, notes, log_bayes_factors = METHODS[method](fit, candidates, rules)
+    entries, notes, log_bayes_factors = METHODS[method](fit, candidates, constraints)
 
     def repeat(responses: Responses) -> Ints:
         again = (
@@ -197,12 +198,12 @@ def validate_q(
             if fit.convergence
             else Fit(fit.estimates, responses, sample_of(fit.model, responses))
         )
-        return METHODS[method](again, candidates_of(again), rules).entries
+        return METHODS[method](again, candidates_of(again), constraints).entries
 
     repeats = replicate(fit, resampled, repeat, bootstrap, seed) if bootstrap else []
     return QValidation(
         method,
-        rules.cutoff_for(fit),
+        constraints.cutoff_for(fit),
         len(repeats),
         (*notes, *_notes(fit, candidates, method, unidentified)),
         fit.model.q,

@@ -16,6 +16,7 @@ from cogdiag.data.names import listing
 from cogdiag.diagnostics.effective_sizes import effective_sizes
 from cogdiag.diagnostics.moments import PairMoments, pair_moments
 from cogdiag.diagnostics.wald import holm
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
@@ -25,7 +26,7 @@ _PAIR_STATISTICS = ("correlation", "log_odds")
 _ADJUSTMENTS = {"holm": holm, "bonferroni": lambda p: (p * np.isfinite(p).sum()).clip(max=1)}
 
 
-class _Family(NamedTuple):
+class _Tests(NamedTuple):
     """One statistic on every item, or on every pair; NaN where it has no value."""
 
     first: Ints
@@ -40,8 +41,8 @@ class _Family(NamedTuple):
         return 2 * ndtr(-np.abs(self.z))
 
 
-@dataclass(frozen=True, eq=False)
-class Residuals:
+@dataclass(frozen=True, eq=False, repr=False)
+class Residuals(Result):
     """Observed less expected proportions correct, correlations and log odds ratios.
 
     Attributes
@@ -57,26 +58,28 @@ class Residuals:
     drop: tuple[str, ...]
     notes: tuple[str, ...]
     _names: tuple[str, ...] = field(repr=False)
-    _families: dict[str, _Family] = field(repr=False)
+    _tests: dict[str, _Tests] = field(repr=False)
     _counts: Floats = field(repr=False)
     _zero_cell: Flags = field(repr=False)
 
-    def __str__(self) -> str:
-        summary = self.summary.to_string(float_format="{:.4f}".format, na_rep="-")
-        advice = f"Without {listing(self.drop, 20)} no residual would be significant."
-        lines = [f"Residuals, with {self.adjust.title()}'s adjustment", summary]
-        return "\n".join([*lines, *[advice] * bool(self.drop), *self.notes])
+    def _parts(self) -> Iterator[Part]:
+        yield f"Residuals, with {self.adjust.title()}'s adjustment"
+        yield ShownTable(self.summary, key="summary")
+        if self.drop:
+            yield f"Without {listing(self.drop, 20)} no residual would be significant."
+        yield Exported("adjust", "drop", "items", "pairs")
+        yield Notes(self.notes)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Per statistic: the size of the residuals, the largest z, and how many are significant."""
         rows = {}
-        for name, family in self._families.items():
+        for name, family in self._tests.items():
             sizes, z, p = (pd.Series(np.abs(x)) for x in (family.residual, family.z, family.p))
             corrected = pd.Series(_ADJUSTMENTS[self.adjust](family.p))
             figures = sizes.mean(), sizes.max(), z.max(), p.min(), corrected.min()
             rows[name] = (z.count(), *figures, (corrected < _LEVEL).sum())
-        columns = ["tests", "mean", "largest", "z", "p", "p_adjusted", "significant"]
+        columns = ["tests", "mean", "largest", "z", "p", "adjusted_p", "significant"]
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("statistic")
 
     @cached_property
@@ -87,17 +90,17 @@ class Residuals:
         """
         columns = {"n": self._counts.diagonal(), **self._columns("proportion")}
         for name in _PAIR_STATISTICS:
-            z = np.abs(self._square(name, self._families[name].z))
+            z = np.abs(self._square(name, self._tests[name].z))
             largest = np.fmax.reduce(z, axis=1)
             columns[f"{name}_z"] = largest
             n_tests = np.isfinite(z).sum(axis=1)
-            columns[f"{name}_p_adjusted"] = (2 * ndtr(-largest) * n_tests).clip(max=1)
+            columns[f"{name}_adjusted_p"] = (2 * ndtr(-largest) * n_tests).clip(max=1)
         return pd.DataFrame(columns, pd.Index(self._names, name="item"))
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """Per pair that someone answered: both statistics, and whether a cell was empty."""
-        family, names = self._families["correlation"], np.array(self._names, object)
+        family, names = self._tests["correlation"], np.array(self._names, object)
         columns = {"item_1": names[family.first], "item_2": names[family.second]}
         columns["n"] = self._counts[family.first, family.second]
         for name in _PAIR_STATISTICS:
@@ -110,7 +113,7 @@ class Residuals:
         Parameters
         ----------
         statistic : {"correlation", "log_odds"}
-        value : {"z", "p", "p_adjusted", "residual", "observed", "expected"}
+        value : {"z", "p", "adjusted_p", "residual", "observed", "expected"}
 
         Returns
         -------
@@ -118,18 +121,20 @@ class Residuals:
         """
         if statistic not in _PAIR_STATISTICS:
             raise InputError(f"Unknown statistic {statistic!r}. Choose correlation or log_odds.")
+        if value == "p_adjusted":  # as release 0.1.0 spelt it
+            value = "adjusted_p"
         if value not in (columns := self._columns(statistic)):
             raise InputError(f"Unknown value {value!r}. Choose from {', '.join(columns)}.")
         index = pd.Index(self._names, name="item")
         return pd.DataFrame(self._square(statistic, columns[value]), index, index)
 
     def _columns(self, name: str) -> dict[str, np.ndarray]:
-        family = self._families[name]
+        family = self._tests[name]
         columns = {key: getattr(family, key) for key in ("observed", "expected", "residual", "z")}
-        return columns | {"p": family.p, "p_adjusted": _ADJUSTMENTS[self.adjust](family.p)}
+        return columns | {"p": family.p, "adjusted_p": _ADJUSTMENTS[self.adjust](family.p)}
 
     def _square(self, name: str, values: Floats) -> Floats:
-        family, square = self._families[name], np.full_like(self._counts, np.nan)
+        family, square = self._tests[name], np.full_like(self._counts, np.nan)
         square[family.first, family.second] = square[family.second, family.first] = values
         return square
 
@@ -156,30 +161,30 @@ def residuals(fit: Fit, adjust: str = "holm") -> Residuals:
     first, second = np.nonzero(np.triu(counts, 1))
     binary = (q.max_scores[first] == 1) & (q.max_scores[second] == 1)
     log_odds, zero_cell = _log_odds(first, second, binary, sizes, observed, expected)
-    families = {
+    by_statistic = {
         "proportion": _proportions(sizes, observed, expected),
         "correlation": _correlations(first, second, sizes, observed, expected),
         "log_odds": log_odds,
     }
-    drop, clears = _items_to_drop(q, list(families.values()))
+    drop, clears = _items_to_drop(q, list(by_statistic.values()))
     notes = tuple(_notes(q, zero_cell, clears))
-    return Residuals(adjust, drop, notes, q.items, families, counts, zero_cell)
+    return Residuals(adjust, drop, notes, q.items, by_statistic, counts, zero_cell)
 
 
-def _proportions(sizes: Floats, observed: PairMoments, expected: PairMoments) -> _Family:
+def _proportions(sizes: Floats, observed: PairMoments, expected: PairMoments) -> _Tests:
     items, seen, implied = np.arange(len(sizes)), observed.mean.diagonal(), expected.mean.diagonal()
     z = (seen - implied) * np.sqrt(sizes.diagonal() / expected.variance.diagonal())
-    return _Family(items, items, seen, implied, seen - implied, z)
+    return _Tests(items, items, seen, implied, seen - implied, z)
 
 
 def _correlations(
     first: Ints, second: Ints, sizes: Floats, observed: PairMoments, expected: PairMoments
-) -> _Family:
+) -> _Tests:
     seen, implied = observed.correlation[first, second], expected.correlation[first, second]
     n = np.where(sizes[first, second] > 3, sizes[first, second], np.nan)
     # A perfect correlation has an infinite transform: treat it as half a respondent short.
     residual = np.arctanh(seen.clip(1 / n - 1, 1 - 1 / n)) - np.arctanh(implied)
-    return _Family(first, second, seen, implied, residual, residual * np.sqrt(n - 3))
+    return _Tests(first, second, seen, implied, residual, residual * np.sqrt(n - 3))
 
 
 def _log_odds(
@@ -189,7 +194,7 @@ def _log_odds(
     sizes: Floats,
     observed: PairMoments,
     expected: PairMoments,
-) -> tuple[_Family, Flags]:
+) -> tuple[_Tests, Flags]:
     def cells(moments: PairMoments) -> Floats:
         both, one, other = (
             x[first, second] for x in (moments.product, moments.mean, moments.mean.T)
@@ -202,17 +207,17 @@ def _log_odds(
     ratios = [1, 1, -1, -1] @ np.log([np.where(empty, 0.5, seen), implied])
     residual = ratios[0] - ratios[1]
     z = residual / np.sqrt((1 / implied).sum(axis=0))
-    return _Family(first, second, ratios[0], ratios[1], residual, z), empty.sum(axis=0) > 0
+    return _Tests(first, second, ratios[0], ratios[1], residual, z), empty.sum(axis=0) > 0
 
 
-def _items_to_drop(q: QMatrix, families: list[_Family]) -> tuple[tuple[str, ...], bool]:
+def _items_to_drop(q: QMatrix, by_statistic: list[_Tests]) -> tuple[tuple[str, ...], bool]:
     """Drop the item in most significant tests until none is left, or none can be spared.
 
     Holm's and Bonferroni's rules agree on whether any test is significant.
     """
-    tests = [(family, family.p) for family in families]
+    tests = [(family, family.p) for family in by_statistic]
 
-    def blame(kept: Flags) -> Floats:
+    def misfit(kept: Flags) -> Floats:
         """Per item: its number of significant tests, and their total |z|."""
         totals = np.zeros((2, len(kept)))
         for family, p in tests:
@@ -225,7 +230,7 @@ def _items_to_drop(q: QMatrix, families: list[_Family]) -> tuple[tuple[str, ...]
 
     kept, dropped = np.ones(len(q.items), bool), []
     measures = np.logical_or.reduceat(q.entries > 0, np.flatnonzero(q.step_of_row == 1))
-    while (totals := blame(kept)).any():
+    while (totals := misfit(kept)).any():
         last = (measures & (measures[kept].sum(axis=0) == 1)).any(axis=1)
         if not (spare := np.flatnonzero((totals[0] > 0) & ~last).tolist()):
             return (), False
@@ -233,7 +238,7 @@ def _items_to_drop(q: QMatrix, families: list[_Family]) -> tuple[tuple[str, ...]
         kept[dropped[-1]] = False
     for item in dropped[::-1]:  # later removals may have made an earlier one needless
         kept[item] = True
-        kept[item] = not blame(kept).any()
+        kept[item] = not misfit(kept).any()
     return tuple(q.items[item] for item in dropped if not kept[item]), True
 
 

@@ -1,4 +1,4 @@
-"""Models that a diagnostic fits only for their likelihood, with its own rule for the classes."""
+"""Models that a diagnostic fits only for their likelihood, with restricted class proportions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,19 +10,19 @@ from cogdiag.models.model import Model
 from cogdiag.models.structures.base import Mixture
 from cogdiag.models.structures.saturated import Saturated
 
-Rule = Callable[[Floats], Floats]
+Update = Callable[[Floats], Floats]
 
 
-class _RuledProportions(Saturated):
-    """Class proportions whose M-step is a given rule."""
+class _RestrictedProportions(Saturated):
+    """Class proportions whose M-step is a given function."""
 
-    rule: Rule
+    update_proportions: Update
 
     def mixture(self, equivalence: EquivalenceClasses) -> Mixture:
         return Mixture(self, equivalence)
 
     def update(self, params: Floats, sizes: Floats) -> Floats:
-        return self.rule(sizes).ravel().clip(*self.bounds())
+        return self.update_proportions(sizes).ravel().clip(*self.bounds())
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +31,16 @@ class RestrictedModel(Model):
 
     Attributes
     ----------
-    rule : callable
+    update_proportions : callable
         From expected class sizes (groups x classes) to the likeliest proportions that are allowed.
     """
 
     structure_name: str = "restricted"
-    rule: Rule = field(kw_only=True)
+    update_proportions: Update = field(kw_only=True)
 
     @cached_property
     def structure(self) -> Saturated:
-        """The proportions, kept to the rule."""
-        structure = _RuledProportions(self.structure_name, self.classes, self.n_groups)
-        structure.rule = self.rule
+        """The proportions, under the restriction."""
+        structure = _RestrictedProportions(self.structure_name, self.classes, self.n_groups)
+        structure.update_proportions = self.update_proportions
         return structure

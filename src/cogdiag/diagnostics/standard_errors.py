@@ -1,5 +1,6 @@
 """Standard errors and 95% intervals of item probabilities, coefficients and class proportions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogdiag import display
 from cogdiag.arrays import Floats
 from cogdiag.checks import takes
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.models import tables
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
@@ -22,7 +23,7 @@ _MOST_CLASSES_SHOWN = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StandardErrors:
+class StandardErrors(Result):
     """Estimates with standard errors and 95% intervals.
 
     Attributes
@@ -57,13 +58,14 @@ class StandardErrors:
         """The same for each profile's proportion; with groups, it has a column group."""
         return _class_table(self._fit, self._covariances, self.method)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
         rank = "" if self.rank is None else f" (rank {self.rank} of {self.n_params})"
-        parts = [f"Standard errors and 95% intervals: {self.description}{rank}"]
-        parts.append(display.as_text(self.items))
+        yield f"Standard errors and 95% intervals: {self.description}{rank}"
+        yield Exported("method", "description", "rank", "n_params")
+        yield ShownTable(self.items, key="items")
         if self.method != "items":
-            parts.append(display.as_text(self.classes, _MOST_CLASSES_SHOWN))
-        return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])
+            yield ShownTable(self.classes, key="classes", most_rows=_MOST_CLASSES_SHOWN)
+        yield Notes(self.notes)
 
 
 @takes(Fit)

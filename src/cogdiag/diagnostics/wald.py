@@ -63,6 +63,11 @@ def wald_test(contrasts: Floats, covariance: Covariance) -> ChiSquare:
     return ChiSquare(statistic, df, float(fdtrc(df, n_clusters - df, ratio)))
 
 
+def p_in_words(p: float) -> str:
+    """A p-value to four decimals, for a sentence."""
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.4f}"
+
+
 def holm(p: Floats) -> Floats:
     """Holm's adjusted p-values; a NaN is no member of the family."""
     count = np.count_nonzero(~np.isnan(p))
@@ -86,7 +91,7 @@ def require_maximum_likelihood(fit: Fit, what: str) -> None:
             f"{what} is not valid under a prior, which pulls the estimates away from the maximum "
             "of the likelihood. Fit without one."
         )
-    # A run that creeps along a ridge has all but reached its height.
+    # EM that still moves slowly along a ridge has all but reached the highest likelihood.
     if fit.convergence and not fit.converged and fit.convergence.last_change > 1e-4:
         raise UnavailableError(
             f"{what} is not valid, since {fit.model.title} did not converge. Raise max_iterations."

@@ -21,7 +21,6 @@ _HEADINGS = {
     "rmsd": "RMSD",
     "md": "MD",
     "adjusted_p": "adjusted p",
-    "p_adjusted": "adjusted p",
     "pvaf_current": "current PVAF",
     "pvaf_suggested": "suggested PVAF",
 }

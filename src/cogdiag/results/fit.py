@@ -15,6 +15,7 @@ import pandas as pd
 from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import require_count
 from cogdiag.data import Responses, as_qmatrix, as_responses
+from cogdiag.display import Part, Result
 from cogdiag.errors import InputError
 from cogdiag.estimation.solution import Solution
 from cogdiag.estimation.solving import solve_again
@@ -31,13 +32,16 @@ from cogdiag.uncertainty.coefficient_errors import coefficients
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration(Parameters):
+class Calibration(Parameters, Result):
     """A model and its values: all that scoring, simulating and planning need."""
 
     @classmethod
     def of(cls, values: Parameters) -> "Calibration":
         """Present a model's values."""
         return cls(**{each.name: getattr(values, each.name) for each in fields(values)})
+
+    def _parts(self) -> Iterator[Part]:
+        return summary.parts_of_calibration(self)
 
     def __repr__(self) -> str:
         model, q = self.model, self.model.q
@@ -201,7 +205,7 @@ def load(path: str | PathLike[str]) -> Calibration:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Solution):
+class Fit(Solution, Result):
     """A calibration together with responses. Tables are built on first use.
 
     Attributes
@@ -222,14 +226,11 @@ class Fit(Solution):
         given["estimates"] = Calibration.of(solution.estimates)
         return cls(**given)
 
-    def __str__(self) -> str:
-        return summary.as_text(self)
+    def _parts(self) -> Iterator[Part]:
+        return summary.parts_of_fit(self)
 
     def __repr__(self) -> str:
         return f"<Fit: {self.model.title}, N = {self.n:,}, log-likelihood {self.loglik:.3f}>"
-
-    def _repr_html_(self) -> str:
-        return summary.as_html(self)
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -393,10 +394,6 @@ class Fit(Solution):
     def notes(self) -> tuple[str, ...]:
         """What a reader of these results should know."""
         return tuple(notes(self))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The fit's figures and estimates, ready for JSON; nothing on single respondents."""
-        return summary.as_dict(self)
 
     def refit(self, model: Model | None = None, responses: Any = None, **reading: Any) -> "Fit":
         """Continue from this solution, in one run, with another model or other responses.

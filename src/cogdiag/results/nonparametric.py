@@ -4,7 +4,7 @@ The conjunctive and disjunctive forms are Chiu and Douglas's (2013); the general
 a weighted mean of the two for each item and pattern, is Chiu, Sun and Bian's (2018).
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ import pandas as pd
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.checks import require_choice
 from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.likelihood.sample import Sample, sample_of
 from cogdiag.models.classes import profile_labels
 from cogdiag.models.model import Model
@@ -23,12 +24,12 @@ from cogdiag.threads import one_blas_thread
 
 METHODS = ("conjunctive", "disjunctive", "general")
 _MOST_ROUNDS = 100
-_ENTRIES_AT_ONCE = 2**20
+_ENTRIES_AT_ONCE, _CLASSES_AT_ONCE = 2**20, 1024  # to bound the memory
 _EQUAL = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NonparametricClassification:
+class NonparametricClassification(Result):
     """Each respondent's nearest profile.
 
     Attributes
@@ -72,14 +73,17 @@ class NonparametricClassification:
         }
         return respondents.side_by_side(self.profiles, pd.DataFrame(more, self.responses.index))
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
         answered = self.responses.answered
-        shares = (self.profiles > 0).mean().to_string(float_format="{:.3f}".format)
-        return (
-            f"Nonparametric classification ({self.method}) of {answered.sum():,} respondents; "
-            f"{self.tied[answered].sum():,} are equally near to several profiles.\n\n"
-            f"Share classified as masters\n{shares}"
+        n, n_tied = answered.sum(), self.tied[answered].sum()
+        yield (
+            f"Nonparametric classification ({self.method}) of {n:,} respondents; "
+            f"{n_tied:,} are equally near to several profiles."
         )
+        shares = (self.profiles > 0).mean().astype(float).rename_axis("attribute")
+        title = "Share classified as masters"
+        yield ShownTable(shares.to_frame("share"), title, number_format="{:.3f}")
+        yield Exported("method", n=n, n_tied=n_tied, shares=shares)
 
 
 @one_blas_thread()
@@ -131,11 +135,15 @@ def classify_nonparametric(
 
 def _nearest(model: Model, sample: Sample, ideal: Floats) -> tuple[Ints, Floats, Ints]:
     """Each row's first nearest class, its distance, and the number of classes that near."""
-    set_of_class, firsts = model.equivalence_classes.of_class, model.equivalence_classes.firsts
-    n, latent_groups, sizes = len(sample.binary), model.latent_groups, np.bincount(set_of_class)
+    equivalence, firsts = model.equivalence_classes, model.equivalence_classes.firsts
+    n, latent_groups, sizes = (
+        len(sample.binary),
+        model.latent_groups,
+        np.bincount(equivalence.of_class),
+    )
     classes, distance, n_nearest = np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp)
-    for first_set in range(0, len(firsts), 1024):
-        tile = slice(first_set, first_set + 1024)
+    for start in range(0, len(firsts), _CLASSES_AT_ONCE):
+        tile = slice(start, start + _CLASSES_AT_ONCE)
         expected = ideal[latent_groups.of_class[:, firsts[tile]] + latent_groups.first[:-1, None]]
         costs = np.vstack([expected**2, (1 - expected) ** 2])
         for begin in range(0, n, size := _ENTRIES_AT_ONCE // max(costs.shape)):
@@ -144,7 +152,7 @@ def _nearest(model: Model, sample: Sample, ideal: Floats) -> tuple[Ints, Floats,
             least = np.minimum(distances.min(axis=1), distance[rows])
             near, beaten = distances <= least[:, None] + _EQUAL, least < distance[rows] - _EQUAL
             classes[rows] = np.where(beaten, firsts[tile][near.argmax(axis=1)], classes[rows])
-            n_nearest[rows] = n_nearest[rows] * ~beaten + near @ sizes[tile]
+            n_nearest[rows] = np.where(beaten, 0, n_nearest[rows]) + near @ sizes[tile]
             distance[rows] = least
     return classes, distance, n_nearest
 

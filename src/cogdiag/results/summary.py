@@ -1,13 +1,15 @@
-"""A fit in words, for a terminal, a notebook and JSON."""
+"""The parts of a fit and of a calibration, for a terminal, a notebook and JSON."""
 
-from html import escape
-from math import isnan
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from cogdiag.display import Exported, Notes, Part, ShownTable
 from cogdiag.estimation.solution import Solution
-from cogdiag.models.tables import by_item, guess_slip
+from cogdiag.models.model import Model
+from cogdiag.models.parameters import Parameters
+from cogdiag.models.tables import by_item, class_proportions, guess_slip
 from cogdiag.results import prevalence
 from cogdiag.results.notes import notes
 
@@ -21,25 +23,35 @@ CRITERIA = {
     "caic": "CAIC",
     "sabic": "SABIC",
 }
+_CONVERGENCE = ("reason", "iterations", "last_change", "n_starts", "n_at_best")
 
 
-def headline(fit: Solution) -> list[str]:
-    """What was fitted to what, and how the search went."""
-    model = fit.model
-    identified = ""
-    if fit.n_identified_params < fit.n_params:
-        identified = f" ({fit.n_identified_params:,} identified)"
+def _title(model: Model, *, weighted: bool = False) -> str:
     traits = ["monotone" if model.monotone else "not monotone", f"{model.structure_name} structure"]
     if model.classes.hierarchy:
         traits.append("hierarchy")
     if model.groups:
         traits.append(f"{len(model.groups)} groups")
-    if fit.responses.weights is not None:
+    if weighted:
         traits.append("weighted")
+    return f"{model.title} ({', '.join(traits)})"
+
+
+def _sizes(model: Model) -> str:
+    return (
+        f"{len(model.q.items)} items, {len(model.q.attributes)} attributes, "
+        f"{len(model.classes):,} classes, {model.n_params:,} parameters"
+    )
+
+
+def headline(fit: Solution) -> list[str]:
+    """What was fitted to what, and how the search went."""
+    identified = ""
+    if fit.n_identified_params < fit.n_params:
+        identified = f" ({fit.n_identified_params:,} identified)"
     lines = [
-        f"{model.title} ({', '.join(traits)})",
-        f"{fit.n:,} respondents, {len(model.q.items)} items, {len(model.q.attributes)} attributes, "
-        f"{len(model.classes):,} classes, {fit.n_params:,} parameters{identified}",
+        _title(fit.model, weighted=fit.responses.weights is not None),
+        f"{fit.n:,} respondents, {_sizes(fit.model)}{identified}",
     ]
     if not (run := fit.convergence):
         return [*lines, "Scored at given values; nothing was estimated"]
@@ -82,64 +94,83 @@ def _tables(fit: Solution) -> dict[str, pd.DataFrame]:
     return tables | {"Items": items}
 
 
-def as_text(fit: Solution) -> str:
-    """The summary that `print` shows."""
-    parts = ["\n".join(headline(fit))]
+def parts_of_fit(fit: Solution) -> Iterator[Part]:
+    """The summary of a fit, and its figures and estimates."""
+    yield "\n".join(headline(fit))
     for title, table in _tables(fit).items():
-        text = table.to_string(float_format="{:.3f}".format, na_rep="-", index_names=False)
-        parts.append(f"{title}\n{text}")
-    return "\n\n".join(parts + [f"Note: {note}" for note in notes(fit)])
-
-
-def as_html(fit: Solution) -> str:
-    """The summary that a notebook shows."""
-    first, *rest = map(escape, headline(fit))
-    parts = [f"<p><strong>{first}</strong><br>{'<br>'.join(rest)}</p>"]
-    for title, table in _tables(fit).items():
-        parts.append(f"<h4>{title}</h4>{table.to_html(float_format='{:.3f}'.format, na_rep='-')}")
-    parts += [f"<p>Note: {escape(note)}</p>" for note in notes(fit)]
-    # These classes keep Jupyter from reading an item named $x$ as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def as_dict(fit: Solution) -> dict[str, Any]:
-    """The figures and estimates as plain values."""
+        yield ShownTable(table, title, number_format="{:.3f}")
     model, run = fit.model, fit.convergence
-    classes = prevalence.class_proportions(fit).dropna()
-    steps = [model.steps[at] for at in model.display_order]
-    figures = ("loglik", "n", "n_params", "n_identified_params", *CRITERIA)
+    yield Exported(
+        **_specification(model),
+        prior=fit.prior and fit.prior.description,
+        estimator=fit.settings.estimator,
+        plug_in=fit.draws is None,
+    )
+    yield Exported("loglik", "n", "n_params", "n_identified_params", *CRITERIA, "converged")
+    yield Exported(
+        convergence=run and {key: getattr(run, key) for key in _CONVERGENCE},
+        **_items(fit.estimates),
+        class_proportions=lambda: _largest(prevalence.class_proportions(fit).dropna()),
+        prevalence=lambda: prevalence.shares(fit).dropna(),
+        prevalence_range=lambda: _limits(prevalence.ranges(fit)[["lowest", "highest"]]),
+        prevalence_interval=lambda: _intervals(fit),
+        open_attributes=lambda: prevalence.open_attributes(fit),
+    )
+    yield Notes(list(notes(fit)))
+
+
+def parts_of_calibration(values: Parameters) -> Iterator[Part]:
+    """The summary of a calibration, and its values."""
+    model = values.model
+    scoring = "takes these values as true"
+    if values.draws is not None:
+        scoring = f"averages over {len(values.draws):,} draws of these values"
+    yield f"Calibration: {_title(model)}\n{_sizes(model)}\nScoring {scoring}"
+    classes = pd.DataFrame(class_proportions(model, values.proportions))
+    yield ShownTable(
+        classes, "Class proportions", number_format="{:.3f}", most_rows=_MOST_CLASSES_SHOWN
+    )
+    yield ShownTable(guess_slip(model, values.probabilities), "Items", number_format="{:.3f}")
+    yield Exported(
+        **_specification(model),
+        groups=model.groups,
+        plug_in=values.draws is None,
+        **_items(values),
+        class_proportions=lambda: (
+            {group: _largest(classes[group]) for group in model.groups}
+            or _largest(classes.iloc[:, 0])
+        ),
+    )
+
+
+def _specification(model: Model) -> dict[str, Any]:
     return {
         "model": model.title,
         "monotone": model.monotone,
         "structure": model.structure_name,
-        "prior": fit.prior and fit.prior.description,
-        "estimator": fit.settings.estimator,
-        "plug_in": fit.draws is None,
-        "attributes": list(model.q.attributes),
-        **{key: None if isnan(getattr(fit, key)) else getattr(fit, key) for key in figures},
-        "converged": fit.converged,
-        "convergence": run
-        and {
-            key: getattr(run, key)
-            for key in ("reason", "iterations", "last_change", "n_starts", "n_at_best")
-        },
-        "item_models": {step.label: step.design.model.name for step in steps},
-        "item_probabilities": by_item(model, fit.estimates.probabilities),
-        "class_proportions": (
-            classes.nlargest(_MOST_CLASSES_LISTED)
-            if len(classes) > _MOST_CLASSES_LISTED
-            else classes
-        ).to_dict(),
-        "prevalence": prevalence.shares(fit).dropna().to_dict(),
-        "prevalence_range": prevalence.ranges(fit)[["lowest", "highest"]]
-        .dropna()
-        .T.to_dict("list"),
-        "prevalence_interval": _intervals(fit),
-        "open_attributes": prevalence.open_attributes(fit),
-        "notes": list(notes(fit)),
+        "attributes": model.q.attributes,
     }
+
+
+def _items(values: Parameters) -> dict[str, Any]:
+    model = values.model
+    steps = [model.steps[at] for at in model.display_order]
+    return {
+        "item_models": {step.label: step.design.model.name for step in steps},
+        "item_probabilities": lambda: by_item(model, values.probabilities),
+    }
+
+
+def _largest(classes: pd.Series) -> pd.Series:
+    if len(classes) > _MOST_CLASSES_LISTED:
+        return classes.nlargest(_MOST_CLASSES_LISTED)
+    return classes
+
+
+def _limits(table: pd.DataFrame) -> dict[Any, list[float]]:
+    return table.dropna().T.to_dict("list")
 
 
 def _intervals(fit: Solution) -> dict[Any, list[float]] | None:
     table = prevalence.prevalence_with_interval(fit)
-    return table[["lower", "upper"]].dropna().T.to_dict("list") if "lower" in table else None
+    return _limits(table[["lower", "upper"]]) if "lower" in table else None

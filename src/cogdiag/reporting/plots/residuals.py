@@ -35,7 +35,7 @@ def residual_heatmap(
     -------
     Axes
     """
-    z, p = (residuals.matrix(statistic, value).iloc[1:, :-1] for value in ("z", "p_adjusted"))
+    z, p = (residuals.matrix(statistic, value).iloc[1:, :-1] for value in ("z", "adjusted_p"))
     if z.isna().all(axis=None):
         raise UnavailableError("No pair of items has this statistic.")
     lower, count = np.tri(len(z), dtype=bool), len(z)

@@ -53,9 +53,9 @@ def _summaries(results: dict[str, Residuals], adjust: str) -> Iterator[Table]:
     columns, formats, marked = dict[str, pd.Series](), dict[str, str](), []
     for key, title in _STATISTICS.items():
         part, z, p = long.xs(key, level=1), f"{title} z", f"{title} p"
-        columns |= {z: part["z"], p: part["p_adjusted"]}
+        columns |= {z: part["z"], p: part["adjusted_p"]}
         formats |= {z: ".2f", p: "p"}
-        marked += [(name, p) for name in part.index[part["p_adjusted"] < LEVEL]]
+        marked += [(name, p) for name in part.index[part["adjusted_p"] < LEVEL]]
     note = (
         "The largest |z| among the items' proportions correct, and among the pairs' transformed "
         f"correlations and log odds ratios, with {adjust.title()}-adjusted p. A p below {LEVEL} "
@@ -83,9 +83,9 @@ def _pairs(result: Residuals, name: str) -> Iterator[Block]:
         "correlation_observed": "observed r",
         "correlation_expected": "expected r",
         "correlation_z": "z",
-        "correlation_p_adjusted": "adjusted p",
+        "correlation_adjusted_p": "adjusted p",
         "log_odds_z": "log odds z",
-        "log_odds_p_adjusted": "log odds p",
+        "log_odds_adjusted_p": "log odds p",
     }
     table = pairs[list(headings)].rename(columns=headings).rename_axis(["item", "with"])
     table = table[table[["adjusted p", "log odds p"]].min(axis=1) < LEVEL]

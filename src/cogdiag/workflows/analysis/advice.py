@@ -165,7 +165,7 @@ def _dependence(analysis: "Analysis") -> Iterator[str]:
         return
     pairs = result.pairs
     found = pairs[
-        pairs[["correlation_p_adjusted", "log_odds_p_adjusted"]].min(axis=1) < rules.LEVEL
+        pairs[["correlation_adjusted_p", "log_odds_adjusted_p"]].min(axis=1) < rules.LEVEL
     ]
     text = f"{general} misfits the mean score of some items."
     if len(found):

@@ -1,0 +1,99 @@
+"""Every public function gives one kind of result, whose columns have one spelling."""
+
+import inspect
+import json
+import re
+from functools import cache, cached_property
+from typing import get_args, get_type_hints
+
+import pandas as pd
+import pytest
+from features import inputs
+
+import cogdiag as cd
+from cogdiag.display import Result
+
+FUNCTIONS = {
+    name: getattr(cd, name) for name in cd.__all__ if inspect.isfunction(getattr(cd, name))
+}
+OTHER_SPELLINGS = re.compile(
+    r"p_?val(ue)?|p_adj.*|.*_p_adjusted|adj_p|sd|std.*|stderr|standard_error|ci_.*|low|high|lo|hi"
+    r"|stat|chi2|chisq|dof|skill|attr|attribute_name|item_name|coef|est|or"
+)
+
+
+@cache
+def data():
+    """Every name that a user gives is markup."""
+    responses, q, _ = inputs((), 200)
+    q = q.rename(index=lambda name: f"<i>{name}", columns=lambda name: f"<i>{name}")
+    return responses.set_axis(q.index, axis=1), q
+
+
+@cache
+def fit(model="dina", **options):
+    groups = ["<i>a", "<i>b"] * 100
+    return cd.fit(*data(), model, groups=groups, starts=1, threads=1, **options)
+
+
+def bayes():
+    return fit(estimator="bayes")
+
+
+CALLS = {
+    "fit": fit,
+    "load": lambda: fit().calibration,
+    "check_q": lambda: cd.check_q(data()[1]),
+    "classify_nonparametric": lambda: cd.classify_nonparametric(*data()),
+    "agreement": lambda: cd.agreement(fit(), fit("gdina", plug_in=True)),
+    "lr_test": lambda: cd.lr_test(fit(), fit("gdina", plug_in=True)),
+    "select_item_models": lambda: cd.select_item_models(fit("gdina", plug_in=True)),
+    "loo": lambda: cd.loo(bayes()),
+    "posterior_summary": lambda: cd.posterior_summary(bayes()),
+    "predictive_checks": lambda: cd.predictive_checks(bayes(), 40),
+}
+
+
+def classes_returned(function):
+    returned = get_type_hints(function)["return"]
+    kinds = get_args(returned) or [returned]
+    return [kind for kind in kinds if getattr(kind, "__module__", "").startswith("cogdiag")]
+
+
+# Those of the workflows take too long to make here; their own tests show them.
+MADE_HERE = [
+    name
+    for name, function in FUNCTIONS.items()
+    if classes_returned(function) and ".workflows." not in function.__module__
+]
+
+
+def tables_of(result):
+    for name in dir(result):
+        kind = getattr(type(result), name, None)
+        if name[0] != "_" and (kind is None or isinstance(kind, property | cached_property)):
+            try:
+                value = getattr(result, name)
+            except cd.CogdiagError:
+                continue
+            if isinstance(value, pd.DataFrame):
+                yield value
+
+
+@pytest.mark.parametrize("name", MADE_HERE)
+def test_a_result_prints_shows_and_gives_plain_values(name):
+    result = CALLS[name]() if name in CALLS else FUNCTIONS[name](fit())
+    assert isinstance(result, Result) and type(result) in classes_returned(FUNCTIONS[name])
+    text, html, values = str(result), result._repr_html_(), result.to_dict()
+    assert text.strip() and not re.search(r"\b(nan|NaN|None)\b", text)
+    assert not repr(result).startswith(f"{type(result).__name__}(")
+    assert "<i>" not in html and html.count("&lt;i&gt;") >= len(set(re.findall(r"<i>\w+", text)))
+    assert values and json.loads(json.dumps(values, allow_nan=False)) == values
+    for table in tables_of(result):
+        labels = map(str, [*table.columns, *table.index.names])
+        assert not [label for label in labels if OTHER_SPELLINGS.fullmatch(label)]
+
+
+def test_the_first_spelling_of_adjusted_p_still_selects_a_matrix():
+    found = cd.residuals(fit())
+    assert found.matrix(value="p_adjusted").equals(found.matrix(value="adjusted_p"))
