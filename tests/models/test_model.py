@@ -75,7 +75,7 @@ def test_a_long_chain_has_few_classes():
 )
 def test_refusals_name_the_cause(q, options, words):
     with pytest.raises(cd.CogdiagError, match=words):
-        specify(as_qmatrix(q), **options).steps  # noqa: B018
+        specify(as_qmatrix(q), **options).latent_groups  # noqa: B018
 
 
 @pytest.mark.parametrize("structure", ["saturated", "independent", "loglinear", "rasch", "2pl"])

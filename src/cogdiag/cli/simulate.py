@@ -11,7 +11,7 @@ from cogdiag.cli.reading import QReading
 from cogdiag.cli.true_values import TrueValues
 from cogdiag.errors import InputError
 
-_TRUTH = "true-model.json"
+_TRUTH, _TRUE_ITEMS = "true-model.json", "true-items.csv"
 
 
 def simulate(
@@ -39,15 +39,25 @@ def simulate(
         raise InputError("Give a Q-matrix, or else --items and --attributes for a random one.")
     choice = model_choice(model, qmatrix)
     data = cd.simulate(qmatrix, n, choice, missing=missing, seed=seed, **true_values.keywords())
-    with replacing_files(output, _earlier_files, inputs=[q] if q else [], record=_TRUTH) as folder:
+    truth = data.calibration
+    record = _TRUTH if truth.model.is_listable else _TRUE_ITEMS
+    with replacing_files(output, _earlier_files, inputs=[q] if q else [], record=record) as folder:
         for name, table in (("responses", data.responses), ("true-profiles", data.profiles)):
             write_csv(table.set_axis(table.index + 1).rename_axis("id"), folder / f"{name}.csv")
-        data.calibration.save(folder / _TRUTH)
+        if record == _TRUTH:
+            truth.save(folder / record)
+        else:
+            write_csv(truth.item_probabilities.set_index("item"), folder / record)
         if not (q and q.expanduser().resolve() == (output / "q.csv").expanduser().resolve()):
             write_csv(data.q, folder / "q.csv")
     print(f"Simulated {n:,} respondents on {len(qmatrix.items)} items into {output}")
+    if record != _TRUTH:
+        print(
+            f"There is no {_TRUTH}, since the latent classes are too many to list. "
+            f"{record} has the items' true probabilities."
+        )
 
 
 def _earlier_files(folder: Path) -> list[str]:
-    names = [_TRUTH, "true-profiles.csv", "responses.csv", "q.csv"]
-    return names if (folder / _TRUTH).is_file() else []
+    records = [name for name in (_TRUTH, _TRUE_ITEMS) if (folder / name).is_file()]
+    return [records[0], "true-profiles.csv", "responses.csv", "q.csv"] if records else []

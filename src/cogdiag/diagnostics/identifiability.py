@@ -1,19 +1,46 @@
 """What a Q-matrix alone says about whether a model can be identified."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from cogdiag.arrays import Flags, Ints
+from cogdiag.models.design import lay_out
+from cogdiag.models.items import ItemModel
 from cogdiag.models.model import Model
 
-_MOST_TRIES = 2_000
+# The search for blocks gives up after this many matchings, or this many entries of Q in them all.
+_MOST_TRIES, _MOST_ENTRIES_TRIED = 2_000, 10**7
+_MOST_ATTRIBUTES_EXAMINED = 8  # an item with more is taken to have the form that it has with these
 
 
-def rows_of(model: Model, name: str) -> Flags:
-    """The rows with this item model that need several attributes; on one, all models agree."""
-    named = np.array([each.name == name for each in model.item_models])
-    return named & (np.count_nonzero(model.q.entries, axis=1) > 1)
+class Forms(NamedTuple):
+    """For each row of Q that needs several attributes, how its item model sorts their patterns.
+
+    A row with no flag gives each pattern its own probability, and each attribute its own effect.
+    """
+
+    dina: Flags  # only those who have all of the attributes stand apart
+    dino: Flags  # only those who have none do
+    other: Flags  # no condition for identifiability is known
+
+
+def forms_of(model: Model) -> Forms:
+    """Read the forms off the item models' designs."""
+    sizes = np.count_nonzero(model.q.entries, axis=1).clip(max=_MOST_ATTRIBUTES_EXAMINED)
+    return Forms(*np.array([*map(_form, model.item_models, sizes.tolist())]).T)
+
+
+@lru_cache(maxsize=256)
+def _form(model: ItemModel, n_attributes: int) -> tuple[bool, bool, bool]:
+    design, _ = lay_out(model, (2,) * n_attributes)
+    n_patterns, n_higher = len(design.patterns), np.count_nonzero(design.latent_group_of_pattern)
+    if design.n_latent_groups == n_patterns and len(design.terms) > n_attributes:
+        return False, False, False
+    dina, dino = n_higher == 1, design.n_latent_groups == 2 and n_higher == n_patterns - 1
+    return bool(dina), bool(dino), not (dina or dino)
 
 
 def hidden_levels(model: Model) -> Iterator[tuple[int, Ints]]:
@@ -23,33 +50,29 @@ def hidden_levels(model: Model) -> Iterator[tuple[int, Ints]]:
     the attribute, and a DINO item only if it does so in the highest profile that lacks it.
     """
     entries = model.q.entries
-    alone = entries[(entries > 0).sum(axis=1) == 1].tolist()
-    shown = {(k, level) for row in alone for k, level in enumerate(row)}
+    alone = entries[np.count_nonzero(entries, axis=1) == 1]
+    shown = set(zip(alone.argmax(axis=1).tolist(), alone.max(axis=1).tolist(), strict=True))
     if not (doubtful := [pair for pair in model.classes.level_columns if pair not in shown]):
         return
-    dina, dino = rows_of(model, "dina"), rows_of(model, "dino")
+    dina, dino, other = forms_of(model)
     sees_levels = np.array([each.sees_levels for each in model.item_models])
     for k, level in doubtful:
         lowest, highest = _extreme_profiles(model, k, level)
         turns = (entries[:, k] == level) | (sees_levels & (entries[:, k] > 0))
-        others_lacking = (entries > lowest).any(axis=1)
-        others_suffice = ((entries > 0) & (entries <= highest)).any(axis=1)
-        if not (turns & ~(dina & others_lacking) & ~(dino & others_suffice)).any():
-            pair = np.tile(highest if (turns & dino).any() else lowest, (2, 1))
+        rows = entries[turns]
+        others_lacking = (rows > lowest).any(axis=1)
+        others_suffice = ((rows > 0) & (rows <= highest)).any(axis=1)
+        if (other[turns] | (dina[turns] & others_lacking) | (dino[turns] & others_suffice)).all():
+            pair = np.tile(highest if dino[turns].any() else lowest, (2, 1))
             pair[:, k] = level - 1, level
             yield k, pair
 
 
 def _extreme_profiles(model: Model, attribute: int, level: int) -> tuple[Ints, Ints]:
     """The lowest permitted profile with `level`, and the highest one without it."""
-    top = np.array(model.classes.levels) - 1
-    lowest, highest = np.zeros_like(top), top.copy()
-    lowest[attribute], highest[attribute] = level, level - 1
-    for _ in top:
-        for needed, needing in model.classes.hierarchy:
-            if highest[needed] < top[needed]:
-                highest[needing] = min(highest[needing], highest[needed])
-    return model.classes.lowest_with(lowest), highest
+    implied = model.classes.implied
+    highest = np.where(implied[:, attribute] >= level, level - 1, implied.diagonal())
+    return implied[attribute].clip(max=level), highest
 
 
 def twin_columns(needs: Flags) -> list[tuple[int, int]]:
@@ -66,24 +89,44 @@ def has_generic_blocks(needs: Flags, may_be_in_block: Flags) -> bool:
 
     The search sets rows aside until they cover all attributes, and gives up after many tries.
     """
-    from scipy.sparse import csr_array
+    from scipy.sparse import csr_array, hstack
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
-    def blocks_exist(rows: Flags, count: int) -> bool:
-        graph = csr_array(np.tile(needs[rows], count))
-        return bool(rows.any() and (maximum_bipartite_matching(graph) >= 0).all())
+    sparse = csr_array(needs)
+    doubled, by_attribute = csr_array(hstack([sparse, sparse])), np.ascontiguousarray(needs.T)
 
-    def search(available: Flags) -> bool:
-        if next(tries, None) is None or not blocks_exist(available, 2):
-            return False
-        uncovered = np.flatnonzero(~needs[~available].any(axis=0))
-        if not uncovered.size:
-            return True
-        rarest = uncovered[needs[available][:, uncovered].sum(axis=0).argmin()]
-        holders = np.flatnonzero(available & needs[:, rarest])
-        choices = holders[np.unique(needs[holders], axis=0, return_index=True)[1]]
-        choices = choices[np.argsort(-needs[choices][:, uncovered].sum(axis=1), kind="stable")]
-        return any(search(available & (np.arange(len(needs)) != row)) for row in choices)
+    def blocks_among(rows: Flags) -> Ints | None:
+        """The rows of two blocks, if there are any."""
+        matched = maximum_bipartite_matching(doubled[rows])
+        return np.flatnonzero(rows)[matched] if (matched >= 0).all() else None
 
-    tries = iter(range(_MOST_TRIES))
-    return blocks_exist(may_be_in_block, 3) or search(may_be_in_block)
+    def covered_by(rows: Flags) -> Flags:
+        return rows @ sparse
+
+    def next_choices(available: Flags) -> Iterator[Flags]:
+        """The ways to set aside a row for the rarest attribute still uncovered, the best first."""
+        uncovered = np.flatnonzero(~covered_by(~available))
+        rarest = uncovered[(available.astype(int) @ sparse)[uncovered].argmin()]
+        holders = np.flatnonzero(available & by_attribute[rarest])
+        patterns = np.ascontiguousarray(needs[holders]).view(f"V{needs.shape[1]}")[:, 0]
+        choices = holders[np.unique(patterns, return_index=True)[1]]
+        for row in choices[np.argsort(-needs[choices][:, uncovered].sum(axis=1), kind="stable")]:
+            yield available & (np.arange(len(needs)) != row)
+
+    # A stack and no recursion, since the search goes as deep as there are attributes.
+    stack, tries = (
+        [iter([may_be_in_block])],
+        min(_MOST_TRIES, _MOST_ENTRIES_TRIED // sparse.nnz + 1),
+    )
+    if (maximum_bipartite_matching(hstack([sparse] * 3, "csr")[may_be_in_block]) >= 0).all():
+        return True
+    while stack and tries:
+        if (available := next(stack[-1], None)) is None:
+            stack.pop()
+            continue
+        tries -= 1
+        if (in_blocks := blocks_among(available)) is not None:
+            if covered_by(~np.isin(np.arange(len(needs)), in_blocks)).all():
+                return True
+            stack.append(next_choices(available))
+    return False

@@ -1,10 +1,10 @@
 """What a Q-matrix can measure, before there are any responses."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from math import prod
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,12 +14,14 @@ from cogdiag.arrays import Flags, Ints
 from cogdiag.data import as_qmatrix
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.identifiability import (
+    Forms,
+    forms_of,
     has_generic_blocks,
     hidden_levels,
-    rows_of,
     twin_columns,
 )
 from cogdiag.display import Exported, Part, Result, ShownTable
+from cogdiag.errors import LimitError
 from cogdiag.models.classes import profile_labels
 from cogdiag.models.identification import exchangeable
 from cogdiag.models.model import Model
@@ -97,19 +99,19 @@ def check_q(
     QCheck
     """
     built = specify(as_qmatrix(q), model, hierarchy=hierarchy, levels=levels)
-    counts, hidden = _item_counts(built), list(hidden_levels(built))
-    n_profiles, n_sets, merged = _profile_sets(built, [pair for _, pair in hidden])
-    complete = False if merged else None if hidden and n_sets is None else True
-    verdict, sentence = _identifiability(built, counts, complete)
-    entangled = _entangled(built)
+    counts, forms, hidden = _item_counts(built), forms_of(built), list(hidden_levels(built))
+    n_profiles, n_sets, merged = _profile_sets(built, forms, [pair for _, pair in hidden])
+    complete = False if merged else None if (hidden or forms.other.any()) and not n_sets else True
+    verdict, sentence = _identifiability(built, counts, forms, complete)
+    entangled = _entangled(built, forms)
     findings = [*_coverage(counts, entangled), *_twins(built), sentence]
     if merged:
         names = ", ".join(_level_name(built, k, pair[1, k]) for k, pair in hidden)
         how_many = f"only {n_sets:,} sets of the {n_profiles:,}" if n_sets else "only some"
+        remedy = f" Add an item that needs nothing else for each of {names}." if names else ""
         findings[-1:-1] = [
             f"The Q-matrix is not complete for {built.title}: it tells apart {how_many} profiles "
-            f"(not {merged[0][0]} from {merged[0][1]}, for example). Add an item that needs "
-            f"nothing else for each of {names}."
+            f"(not {merged[0][0]} from {merged[0][1]}, for example).{remedy}"
         ]
     elif complete:
         findings.insert(
@@ -124,16 +126,13 @@ def _level_name(model: Model, attribute: int, level: int) -> str:
     return f"{name} at level {level}" if model.classes.levels[attribute] > 2 else name
 
 
-def _entangled(model: Model) -> tuple[str, ...]:
-    entries, names = model.q.entries, model.q.attributes
+def _entangled(model: Model, forms: Forms) -> tuple[str, ...]:
     # Where any one attribute will do, a prerequisite hides the attribute instead of coming with it.
-    conjunctive = entries[~rows_of(model, "dino")]
-    found = []
-    for k, name in enumerate(names):
-        own = conjunctive * (np.arange(len(names)) == k)
-        if not (
-            own.any(axis=1) & (conjunctive <= model.classes.lowest_with(own)).all(axis=1)
-        ).any():
+    conjunctive, found = model.q.entries[~forms.dino], []
+    for k, name in enumerate(model.q.attributes):
+        rows = conjunctive[conjunctive[:, k] > 0]
+        comes_with = np.minimum(rows[:, [k]], model.classes.implied[k])
+        if not (rows <= comes_with).all(axis=1).any():
             found.append(name)
     return tuple(found)
 
@@ -146,23 +145,29 @@ def _item_counts(model: Model) -> _ItemCounts:
 
 
 def _profile_sets(
-    model: Model, examples: list[Ints]
+    model: Model, forms: Forms, examples: list[Ints]
 ) -> tuple[int | None, int | None, tuple[tuple[str, ...], ...]]:
     """The numbers of profiles and of their sets, and the sets of more than one."""
+    n_profiles = None
+    with suppress(LimitError):  # a tangled hierarchy, or an item with very many attributes
+        n_profiles = model.classes.count
+        if not (examples or forms.other.any()):
+            return n_profiles, n_profiles, ()
+        if n_profiles <= MOST_PROFILES_LISTED:
+            return n_profiles, len(model.equivalence_classes), _merged_profiles(model)
+    # A pair that DINA items confuse may be one that DINO items tell apart.
+    if forms.other.any() or (forms.dina.any() and forms.dino.any()):
+        return n_profiles, None, ()
+    return n_profiles, None, tuple(tuple(profile_labels(pair)) for pair in examples)
+
+
+def _merged_profiles(model: Model) -> tuple[tuple[str, ...], ...]:
     classes = model.classes
-    if (n_profiles := prod(classes.levels)) > MOST_PROFILES_LISTED:
-        # A pair that DINA items confuse may be one that DINO items tell apart.
-        sure = not (rows_of(model, "dina").any() and rows_of(model, "dino").any())
-        pairs = tuple(tuple(profile_labels(pair)) for pair in examples if sure)
-        return None if classes.hierarchy else n_profiles, None, pairs
-    if not examples:
-        n_profiles = len(classes) if classes.hierarchy else n_profiles
-        return n_profiles, n_profiles, ()
     sets: dict[int, list[str]] = {}
     set_of_class = model.equivalence_classes.of_class.tolist()
     for at in classes.display_order.tolist():
         sets.setdefault(set_of_class[at], []).append(classes.labels[at])
-    return len(classes), len(sets), tuple(tuple(each) for each in sets.values() if len(each) > 1)
+    return tuple(tuple(each) for each in sets.values() if len(each) > 1)
 
 
 def _coverage(counts: _ItemCounts, entangled: tuple[str, ...]) -> Iterator[str]:
@@ -179,7 +184,7 @@ def _twins(model: Model) -> Iterator[str]:
 
 
 def _identifiability(
-    model: Model, counts: _ItemCounts, complete: bool | None
+    model: Model, counts: _ItemCounts, forms: Forms, complete: bool | None
 ) -> tuple[Verdict, str]:
     needs = model.q.entries > 0
     alone, binary = needs.sum(axis=1) == 1, max(model.classes.levels) == 2
@@ -197,13 +202,14 @@ def _identifiability(
         "graded items": model.q.graded,
         "hierarchies": model.classes.hierarchy,
         "shared parameters": any(each.shared for each in model.item_models),
+        "this item model": forms.other.any(),
     }
     if uncovered := " or ".join(name for name, present in features.items() if present):
         return "not guaranteed", (
             "Identifiability is not guaranteed: the conditions checked here do not cover "
             f"{uncovered}. See if the standard errors exist."
         )
-    dina, dino = rows_of(model, "dina"), rows_of(model, "dino")
+    dina, dino = forms.dina, forms.dino
     if (dina | alone).all() or (dino | alone).all():
         return _two_group_items(needs, counts)
     # The search can give up, so it must see the attributes in an order of their own.

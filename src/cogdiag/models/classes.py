@@ -1,17 +1,27 @@
 """The latent classes: every attribute profile that the levels and the hierarchy allow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from math import prod
+from math import log10, prod
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.errors import InputError, LimitError
+from cogdiag.models.elimination import Elimination
 
 MOST_CLASSES = 2**23
+_BYTES_PER_CLASS = 200  # about the least that a fit needs
+_MOST_COUNTED_BY_LISTING = 2**10  # up to here the list is the quicker way, and is soon needed
+_MOST_WRITTEN_OUT = 10**15
+
+
+def count_in_words(count: int) -> str:
+    """A number of classes, which may have hundreds of digits."""
+    return f"{count:,}" if count < _MOST_WRITTEN_OUT else f"about 10^{log10(count):.0f}"
 
 
 def profile_order(profiles: Ints) -> Ints:
@@ -27,7 +37,9 @@ def profile_labels(profiles: Ints) -> list[str]:
 
 @dataclass(frozen=True)
 class Classes:
-    """A set of latent classes.
+    """A set of latent classes, which may be too many to list.
+
+    Only `len` and what has an entry for each class meet the limit of `MOST_CLASSES`.
 
     The classes stand in profile order with the attributes sorted by name, so that nothing
     computed from them depends on the order of the Q-matrix's columns.
@@ -47,13 +59,27 @@ class Classes:
     hierarchy: tuple[tuple[int, int], ...] = ()
 
     def __post_init__(self) -> None:
-        if not self.hierarchy:
-            self._refuse_too_many(prod(self.levels))
-        else:
-            self._prerequisites_first()  # refuses a cycle
+        if self.hierarchy:
+            self._prerequisites  # noqa: B018 (refuses a cycle)
 
     def __len__(self) -> int:
-        return len(self.profiles)
+        self.require_listable()
+        return self.count
+
+    @cached_property
+    def count(self) -> int:
+        """The number of classes, however large."""
+        if not self.hierarchy:
+            return prod(self.levels)
+        if prod(self.levels) > _MOST_COUNTED_BY_LISTING:
+            with suppress(LimitError):  # a tangled hierarchy may leave few enough to list
+                return Elimination(self.levels, self.hierarchy).count()
+        return len(self._permitted_profiles)
+
+    def require_listable(self) -> None:
+        """Refuse classes that are too many to list."""
+        if self.count > MOST_CLASSES:
+            raise self._too_many(self.count)
 
     @cached_property
     def canonical_attributes(self) -> list[int]:
@@ -63,9 +89,10 @@ class Classes:
     @cached_property
     def profiles(self) -> Ints:
         """Classes x attributes: each class's levels, with columns in the user's order."""
+        self.require_listable()
         canonical = self.canonical_attributes
         if self.hierarchy:
-            profiles = self._permitted_profiles()
+            profiles = self._permitted_profiles
             return frozen(np.asfortranarray(profiles[profile_order(profiles[:, canonical])]))
         grid = np.indices([self.levels[k] for k in canonical], np.int8).reshape(len(canonical), -1)
         falling = grid[:, ::-1]
@@ -105,49 +132,72 @@ class Classes:
         found = order[np.searchsorted(known, wanted, sorter=order).clip(max=len(known) - 1)]
         return np.where(known[found] == wanted, found, -1)
 
+    def permits(self, profiles: Ints) -> Flags:
+        """Whether each profile is one of the classes."""
+        return (profiles < self.levels).all(axis=1) & (self.lowest_with(profiles) == profiles).all(
+            1
+        )
+
     def highest_permitted(self, profiles: Ints, attribute: int) -> Ints:
         """The highest level of `attribute` that each profile's prerequisites allow."""
-        highest = np.full(len(profiles), self.levels[attribute] - 1, np.int8)
-        for needed, needing in self.hierarchy:
-            if needing == attribute:
-                unfinished = profiles[:, needed] < self.levels[needed] - 1
-                np.minimum(highest, profiles[:, needed], out=highest, where=unfinished)
-        return highest
+        return self._highest(dict(enumerate(profiles.T)), len(profiles), attribute)
 
     def lowest_with(self, levels: Ints) -> Ints:
         """The lowest permitted profiles that reach these rows of levels."""
         lowest = levels.copy()
-        for attribute in reversed(self._prerequisites_first()):
-            for needed in (a for a, b in self.hierarchy if b == attribute):
-                least = lowest[..., attribute].clip(max=self.levels[needed] - 1)
+        for attribute, prerequisites in reversed(self._prerequisites.items()):
+            for needed in prerequisites:
+                least = np.minimum(lowest[..., attribute], self.levels[needed] - 1)
                 lowest[..., needed] = np.maximum(lowest[..., needed], least)
         return lowest
 
-    def _permitted_profiles(self) -> Ints:
-        profiles = np.zeros((1, len(self.levels)), np.int8)
-        for attribute in self._prerequisites_first():
-            highest = self.highest_permitted(profiles, attribute)
-            self._refuse_too_many(len(profiles) + int(highest.sum()))
-            parts = [profiles[highest >= level] for level in range(self.levels[attribute])]
-            for level, part in enumerate(parts):
-                part[:, attribute] = level
-            profiles = np.concatenate(parts)
-        return profiles
+    @cached_property
+    def implied(self) -> Ints:
+        """Attributes x attributes: the level of the second that the first's top level needs.
 
-    def _prerequisites_first(self) -> Sequence[int]:
-        needs = {k: [a for a, b in self.hierarchy if b == k] for k in range(len(self.levels))}
+        A lower level of the first needs the lesser of itself and that.
+        """
+        return frozen(self.lowest_with(np.diag(np.array(self.levels, np.int8) - 1)))
+
+    def _highest(self, columns: Mapping[int, Ints], n_profiles: int, attribute: int) -> Ints:
+        highest = np.full(n_profiles, self.levels[attribute] - 1, np.int8)
+        for needed in self._prerequisites[attribute]:
+            unfinished = columns[needed] < self.levels[needed] - 1
+            np.minimum(highest, columns[needed], out=highest, where=unfinished)
+        return highest
+
+    @cached_property
+    def _permitted_profiles(self) -> Ints:
+        table, order = np.empty((0, 1), np.int8), list(self._prerequisites)  # attributes x profiles
+        for attribute in order:
+            highest = self._highest(
+                dict(zip(order, table, strict=False)), table.shape[1], attribute
+            )
+            if (count := len(highest) + int(highest.sum())) > MOST_CLASSES:
+                raise self._too_many(count, "over ")
+            levels, parents = np.nonzero(np.arange(self.levels[attribute])[:, None] <= highest)
+            table = np.vstack([table.take(parents, axis=1), levels.astype(np.int8)])
+        return table[np.argsort(order)].T
+
+    @cached_property
+    def _prerequisites(self) -> dict[int, list[int]]:
+        """Those of each attribute, which itself comes after them."""
+        needs: dict[int, list[int]] = {k: [] for k in range(len(self.levels))}
+        for needed, needing in self.hierarchy:
+            needs[needing].append(needed)
         try:
-            return list(TopologicalSorter(needs).static_order())
+            return {k: needs[k] for k in TopologicalSorter(needs).static_order()}
         except CycleError as error:
             cycle = " -> ".join(self.attributes[k] for k in error.args[1])
             raise InputError(f"The hierarchy has a cycle: {cycle}. Remove one link.") from None
 
-    def _refuse_too_many(self, count: int) -> None:
-        if count > MOST_CLASSES:
-            raise LimitError(
-                f"{len(self.levels)} attributes give {'over ' * bool(self.hierarchy)}{count:,} "
-                f"latent classes, which would need at least {count * 200 / 2**30:,.0f} GB; the "
-                f"limit is {MOST_CLASSES:,} (23 binary attributes). A hierarchy among the "
-                "attributes, merging attributes, or fitting parts of the test apart would help. "
-                "If the Q-matrix has items as columns, transpose it."
-            )
+    def _too_many(self, count: int, qualifier: str = "") -> LimitError:
+        amount = f"{qualifier}{count_in_words(count)} latent classes"
+        if count < _MOST_WRITTEN_OUT:
+            amount += f", which would need at least {count * _BYTES_PER_CLASS / 2**30:,.0f} GB"
+        return LimitError(
+            f"{len(self.levels):,} attributes give {amount}; the limit is {MOST_CLASSES:,} "
+            "(23 binary attributes). A hierarchy among the attributes, merging attributes, or "
+            "fitting parts of the test apart would help. If the Q-matrix has items as columns, "
+            "transpose it."
+        )

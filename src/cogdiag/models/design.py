@@ -97,7 +97,7 @@ class ItemDesign:
 def lay_out(
     model: ItemModel, levels: tuple[int, ...], reachable: tuple[int, ...] | None = None
 ) -> tuple[ItemDesign, Ints]:
-    """Build a design, and the row in it of each pattern's code.
+    """Build a design, and the latent group of each pattern's code.
 
     A pattern's code is its position in the grid of all patterns of `levels`; `reachable` lists
     the codes that a hierarchy leaves.
@@ -117,8 +117,8 @@ def lay_out(
         [latent_groups.setdefault(row.tobytes(), len(latent_groups)) for row in rows]
     )
     matrix = rows[np.unique(latent_group_of_pattern, return_index=True)[1]].astype(float)
-    pattern_of_code = np.zeros(len(grid), np.uint16)
-    pattern_of_code[codes] = np.arange(len(codes))
+    latent_group_of_code = np.zeros(len(grid), np.uint16)
+    latent_group_of_code[codes] = latent_group_of_pattern
     design = ItemDesign(
         model,
         frozen(patterns),
@@ -126,4 +126,4 @@ def lay_out(
         tuple(columns),
         frozen(matrix),
     )
-    return design, frozen(pattern_of_code)
+    return design, frozen(latent_group_of_code)

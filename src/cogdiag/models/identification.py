@@ -106,14 +106,13 @@ def _typical_params(structure: Structure) -> Floats:
 
 def exchangeable(classes: Classes, needs: Ints) -> list[tuple[int, int]]:
     """Pairs of attributes that these rows of the Q-matrix, and the classes, treat alike."""
+    alike: dict[tuple[bytes, int], list[int]] = {}
+    for k, column in enumerate(needs.T):
+        alike.setdefault((column.tobytes(), classes.levels[k]), []).append(k)
     pairs, links = [], set(classes.hierarchy)
-    for a, b in combinations(range(len(classes.levels)), 2):
+    for a, b in sorted(pair for each in alike.values() for pair in combinations(each, 2)):
         swap = {a: b, b: a}
-        if (
-            np.array_equal(needs[:, a], needs[:, b])
-            and classes.levels[a] == classes.levels[b]
-            and links == {(swap.get(x, x), swap.get(y, y)) for x, y in links}
-        ):
+        if links == {(swap.get(x, x), swap.get(y, y)) for x, y in links}:
             pairs.append((a, b))
     return pairs
 

@@ -1,6 +1,6 @@
 """A model: classes, steps that sort them into latent groups, and a family of distributions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -11,7 +11,7 @@ from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.data import QMatrix
 from cogdiag.engine.tiles import LatentGroups
 from cogdiag.errors import InputError, LimitError
-from cogdiag.models.classes import Classes, profile_labels, profile_order
+from cogdiag.models.classes import Classes, count_in_words, profile_labels, profile_order
 from cogdiag.models.design import ItemDesign, lay_out
 from cogdiag.models.equivalence import EquivalenceClasses
 from cogdiag.models.identification import Identification, exchangeable, identify
@@ -25,10 +25,36 @@ MOST_STEPS_BY_CLASSES = 2**31
 
 
 @dataclass(frozen=True, eq=False)
+class _Layout:
+    """How one row of the Q-matrix sorts profiles into latent groups."""
+
+    attributes: tuple[int, ...]  # sorted by name
+    thresholds: tuple[int, ...]  # the level that it needs of each; 0 where it sees every level
+    levels: tuple[int, ...]  # how many it sees of each
+    design: ItemDesign
+    latent_group_of_code: Ints
+
+    def latent_groups_of(self, profiles: Ints) -> Ints:
+        columns = (profiles[:, k] for k in self.attributes)
+        return self.latent_group_of_code.take(_pattern_codes(columns, self.thresholds, self.levels))
+
+
+def _pattern_codes(
+    columns: Iterable[Ints], thresholds: Sequence[int], levels: Sequence[int]
+) -> Ints:
+    """Each profile's place in the grid of an item's patterns, from its attributes' columns."""
+    codes = np.zeros(1, np.int16)
+    for held, threshold, count in zip(columns, thresholds, levels, strict=True):
+        codes = codes * count + (held >= threshold if threshold else held)
+    return codes
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     """Everything about a diagnosis model but its values.
 
     Steps, patterns and classes stand in a canonical order, by name. Tables restore the user's.
+    The classes need not be few enough to list, except for what has an entry for each of them.
 
     Attributes
     ----------
@@ -79,70 +105,75 @@ class Model:
         """The family of class distributions."""
         return build_structure(self.structure_name, self.classes, self.n_groups)
 
-    @cached_property
-    def _rows(self) -> list[tuple[tuple[int, ...], ItemDesign, Ints]]:
-        """For each row of Q: its attributes, its design, and each class's latent group."""
+    def require_listable(self) -> None:
+        """Refuse a model whose classes are too many to visit one by one."""
         if len(self.item_models) * len(self.classes) > MOST_STEPS_BY_CLASSES:
             raise LimitError(
                 f"{len(self.item_models)} items x {len(self.classes):,} classes is past the limit "
                 f"of {MOST_STEPS_BY_CLASSES:,}. A hierarchy, or fewer attributes, would help."
             )
-        keys = list(zip(self.item_models, map(tuple, self.q.entries.tolist()), strict=True))
+
+    @property
+    def is_listable(self) -> bool:
+        """Whether `require_listable` passes."""
+        try:
+            self.require_listable()
+        except LimitError:
+            return False
+        return True
+
+    @cached_property
+    def _layouts(self) -> list[_Layout]:
+        """One for each row of Q; rows that are alike share theirs."""
+        entries = self.q.entries[:, self.classes.canonical_attributes]
+        keys = list(zip(self.item_models, map(np.ndarray.tobytes, entries), strict=True))
         rows = {key: row for row, key in enumerate(keys)}
-        laid_out = {key: self._lay_out_row(row, key[1]) for key, row in rows.items()}
+        laid_out = {key: self._lay_out_row(row, entries[row]) for key, row in rows.items()}
         return [laid_out[key] for key in keys]
 
-    def _lay_out_row(
-        self, row: int, needs: tuple[int, ...]
-    ) -> tuple[tuple[int, ...], ItemDesign, Ints]:
+    def _lay_out_row(self, row: int, canonical_needs: Ints) -> _Layout:
         model, classes = self.item_models[row], self.classes
-        attributes = tuple(k for k in classes.canonical_attributes if needs[k])
-        levels = tuple(classes.levels[k] if model.sees_levels else 2 for k in attributes)
+        (places,) = canonical_needs.nonzero()
+        attributes = tuple(classes.canonical_attributes[at] for at in places.tolist())
+        if model.sees_levels:
+            thresholds, levels = (0,) * len(places), tuple(classes.levels[k] for k in attributes)
+        else:
+            thresholds, levels = tuple(canonical_needs[places].tolist()), (2,) * len(places)
         if (n_patterns := prod(levels)) > 2**MOST_ATTRIBUTES_PER_ITEM:
             raise LimitError(
                 f"Item {self.q.row_labels[row]} needs {len(attributes)} attributes, which give "
-                f"{n_patterns:,} patterns; the limit is {MOST_ATTRIBUTES_PER_ITEM} binary ones."
+                f"{count_in_words(n_patterns)} patterns; the limit is {MOST_ATTRIBUTES_PER_ITEM} "
+                "binary ones."
             )
-        codes = np.zeros(len(classes), np.int16)
-        for k, count in zip(attributes, levels, strict=True):
-            held = classes.profiles[:, k]
-            codes *= count
-            codes += held if count == classes.levels[k] else held >= needs[k]
-        reachable = tuple(np.unique(codes).tolist()) if classes.hierarchy else None
-        design, pattern_of_code = lay_out(model, levels, reachable)
-        return attributes, design, design.latent_group_of_pattern.take(pattern_of_code).take(codes)
+        reachable = None
+        if classes.hierarchy:
+            # A pattern occurs if and only if the lowest profile that reaches it still shows it.
+            reached = np.indices(levels).reshape(len(levels), -1).T * np.maximum(thresholds, 1)
+            implied = classes.implied[np.ix_(attributes, attributes)]
+            lowest = np.minimum(reached[:, :, None], implied).max(axis=1)
+            reachable = tuple(np.unique(_pattern_codes(lowest.T, thresholds, levels)).tolist())
+        return _Layout(attributes, thresholds, levels, *lay_out(model, levels, reachable))
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        """The binary steps, in canonical order."""
-        q, steps, first_latent_group = self.q, [], 0
+        """The binary steps, in canonical order. Those that share coefficients stand together."""
+        q, steps, end = self.q, [], 0
         items, scores = q.item_of_row.tolist(), q.step_of_row.tolist()
         keys = [
-            (model.name * model.shared, q.items[item], score)
+            (model.name if model.shared else "", q.items[item], score)
             for model, item, score in zip(self.item_models, items, scores, strict=True)
         ]
         for row in sorted(range(len(keys)), key=keys.__getitem__):
-            attributes, design, _ = self._rows[row]
-            for groups in self.copies.get(keys[row][1], ((),)):
+            attributes, design = self._layouts[row].attributes, self._layouts[row].design
+            for groups in self.copies.get(q.items[items[row]], ((),)):
                 label = q.row_labels[row]
                 if groups:
                     label += f" [{', '.join(self.groups[group] for group in groups)}]"
-                latent_groups = slice(
-                    first_latent_group,
-                    first_latent_group := first_latent_group + design.n_latent_groups,
-                )
+                place = slice(end, end + design.n_latent_groups)
                 steps.append(
-                    Step(
-                        label,
-                        row,
-                        items[row],
-                        scores[row],
-                        groups,
-                        attributes,
-                        design,
-                        latent_groups,
-                    )
+                    Step(label, row, items[row], scores[row], groups, attributes, design, place)
                 )
+                end = place.stop
         return tuple(steps)
 
     @cached_property
@@ -161,10 +192,22 @@ class Model:
         return self.steps[-1].latent_groups.stop
 
     @cached_property
+    def first_latent_groups(self) -> Ints:
+        """Where each step's latent groups begin, and where the last step's end."""
+        return np.array([0] + [step.latent_groups.stop for step in self.steps])
+
+    def latent_groups_of(self, profiles: Ints) -> Iterator[Ints]:
+        """For each step, the latent group of each permitted profile, counted within the step."""
+        for step in self.steps:
+            yield self._layouts[step.row].latent_groups_of(profiles)
+
+    @cached_property
     def latent_groups(self) -> LatentGroups:
         """The latent group of each class on each step."""
-        first = np.array([0] + [step.latent_groups.stop for step in self.steps])
-        return LatentGroups(np.array([self._rows[step.row][2] for step in self.steps]), first)
+        self.require_listable()
+        layouts = [self._layouts[step.row] for step in self.steps]
+        found = {each: each.latent_groups_of(self.classes.profiles) for each in set(layouts)}
+        return LatentGroups(np.array([found[each] for each in layouts]), self.first_latent_groups)
 
     @cached_property
     def mastered_share(self) -> Floats:
@@ -175,10 +218,8 @@ class Model:
         """The latent group of each of a step's patterns, whose attributes are in Q's order."""
         patterns = step.design.patterns[:, np.argsort(step.attributes)]
         order = profile_order(patterns)
-        latent_groups = (
-            step.design.latent_group_of_pattern[order].astype(int) + step.latent_groups.start
-        )
-        return dict(zip(profile_labels(patterns[order]), latent_groups.tolist(), strict=True))
+        places = step.design.latent_group_of_pattern[order].astype(int) + step.latent_groups.start
+        return dict(zip(profile_labels(patterns[order]), places.tolist(), strict=True))
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -187,14 +228,11 @@ class Model:
         upper = 1 - lower
         for step in self.steps if self.limits else ():
             label = self.q.row_labels[step.row]
-            latent_groups = self.patterns(step) if label in self.limits else {}
+            places = self.patterns(step) if label in self.limits else {}
             for pattern, (lowest, highest) in self.limits.get(label, {}).items():
-                if (latent_group := latent_groups.get(pattern)) is not None:
-                    lower[latent_group], upper[latent_group] = (
-                        max(lower[latent_group], lowest),
-                        min(upper[latent_group], highest),
-                    )
-                    if lower[latent_group] > upper[latent_group]:
+                if (at := places.get(pattern)) is not None:
+                    lower[at], upper[at] = max(lower[at], lowest), min(upper[at], highest)
+                    if lower[at] > upper[at]:
                         raise InputError(f"No probability meets the bounds on {label}, {pattern}.")
         return frozen(lower), frozen(upper)
 
@@ -298,10 +336,9 @@ class Model:
         q = self.q.select(items)
         models = dict(zip(self.q.row_labels, self.item_models, strict=True))
         part = replace(self, q=q, item_models=tuple(models[label] for label in q.row_labels))
-        latent_groups = {
-            step.label: np.arange(self.n_latent_groups)[step.latent_groups] for step in self.steps
-        }
-        return part, np.concatenate([latent_groups[step.label] for step in part.steps])
+        every = np.arange(self.n_latent_groups)
+        places = {step.label: every[step.latent_groups] for step in self.steps}
+        return part, np.concatenate([places[step.label] for step in part.steps])
 
     def with_item_model(self, model: ItemModel) -> "Model":
         """The same model with `model` on every item that is not fixed."""

@@ -1,6 +1,6 @@
 """A model with its values, and no data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -12,7 +12,7 @@ from cogdiag.data import Responses
 from cogdiag.models.draws import Draws
 from cogdiag.models.model import Model
 
-_ROWS_DRAWN_AT_ONCE = 16_384
+_ROWS_DRAWN_AT_ONCE = 16_384  # few enough to stay in the cache; another number changes seeded draws
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,14 +52,13 @@ class Parameters:
     @cached_property
     def proportions(self) -> Floats:
         """Groups x classes, in the model's own order."""
+        self.model.require_listable()
         return frozen(self.model.structure.proportions(self.structure_params))
 
     def step_probabilities(self, classes: slice | Ints = slice(None)) -> Floats:
         """Steps x classes, in the model's own order: the probability of passing each step."""
-        latent_groups = self.model.latent_groups
-        return self.probabilities.take(
-            latent_groups.of_class[:, classes] + latent_groups.first[:-1, None]
-        )
+        of_class, first = self.model.latent_groups
+        return self.probabilities.take(of_class[:, classes] + first[:-1, None])
 
     def draw(self, groups: Ints, rng: np.random.Generator) -> tuple[Responses, Ints]:
         """Draw one respondent for each group code; return the responses and the true classes."""
@@ -75,16 +74,27 @@ class Parameters:
 
     def respond(self, classes: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
         """Draw the item scores of respondents whose classes and groups are known."""
+        of_class = self.model.latent_groups.of_class
+        return self._respond(
+            lambda rows: (each.take(classes[rows]) for each in of_class), groups, rng
+        )
+
+    def respond_with(self, profiles: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
+        """The same from their profiles, which needs no list of the classes."""
+        return self._respond(lambda rows: self.model.latent_groups_of(profiles[rows]), groups, rng)
+
+    def _respond(
+        self,
+        latent_groups_of: Callable[[slice], Iterable[Ints]],
+        groups: Ints,
+        rng: np.random.Generator,
+    ) -> Ints:
         model = self.model
-        scores = np.zeros((len(model.q.items), len(classes)), np.int8)
-        for begin in range(0, len(classes), _ROWS_DRAWN_AT_ONCE):
+        scores = np.zeros((len(model.q.items), len(groups)), np.int8)
+        for begin in range(0, len(groups), _ROWS_DRAWN_AT_ONCE):
             rows = slice(begin, begin + _ROWS_DRAWN_AT_ONCE)
-            for step, latent_group_of_class in zip(
-                model.steps, model.latent_groups.of_class, strict=True
-            ):
-                probabilities = self.probabilities[step.latent_groups].take(
-                    latent_group_of_class.take(classes[rows])
-                )
+            for step, latent_groups in zip(model.steps, latent_groups_of(rows), strict=True):
+                probabilities = self.probabilities[step.latent_groups].take(latent_groups)
                 passing = rng.random(len(probabilities)) < probabilities
                 if step.groups:
                     passing &= np.isin(groups[rows], step.groups)
@@ -104,11 +114,9 @@ class Parameters:
         -------
         Calibration
         """
-        part, latent_groups = self.model.select(items)
+        part, places = self.model.select(items)
         draws = self.draws
         if draws is not None:
             drawn, drawn_places = draws.model.select(items)
             draws = Draws(drawn, draws.probabilities[:, drawn_places], draws.structure_params)
-        return replace(
-            self, model=part, probabilities=self.probabilities[latent_groups], draws=draws
-        )
+        return replace(self, model=part, probabilities=self.probabilities[places], draws=draws)

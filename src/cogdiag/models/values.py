@@ -105,12 +105,18 @@ def implied_hierarchy(q: QMatrix, labels: list[str]) -> list[tuple[int, int]]:
     return hierarchy if left == len(labels) else []
 
 
+def permitted_profiles(model: Model, table: pd.DataFrame) -> np.ndarray:
+    """The profiles of a `proportion_table`, which must give nothing to any that cannot occur."""
+    profiles = _profiles(list(table.index), len(model.q.attributes))
+    impossible = ~model.classes.permits(profiles) & table.to_numpy(float).any(axis=1)
+    if impossible.any():
+        raise InputError(f"The model does not permit the profile {table.index[impossible][0]}.")
+    return profiles
+
+
 def structure_params(model: Model, table: pd.DataFrame) -> Floats:
     """The parameters of the model's structure that give these class proportions."""
-    found = model.classes.find(_profiles(list(table.index), len(model.q.attributes)))
-    shares = table.to_numpy(float)
-    if (impossible := np.flatnonzero((found < 0) & shares.any(axis=1))).size:
-        raise InputError(f"The model does not permit the profile {table.index[impossible[0]]}.")
+    found, shares = model.classes.find(permitted_profiles(model, table)), table.to_numpy(float)
     proportions = np.full((model.n_groups, len(model.classes)), LEAST_PROPORTION)
     proportions[:, found[found >= 0]] += shares[found >= 0].T
     proportions /= proportions.sum(axis=1, keepdims=True)

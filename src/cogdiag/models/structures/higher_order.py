@@ -1,5 +1,6 @@
 """The higher-order structure."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,14 +46,13 @@ class HigherOrder(Stepwise):
         }
         self._slopes, self._ties = slopes, ties[slopes]
         self._n_effects = n_levels + self._ties.shape[1]
-        # (nodes x attribute levels) x effects: the logits' derivatives.
-        self._design = np.hstack(
-            [
-                np.tile(np.eye(n_levels), (len(self.grid), 1)),
-                np.kron(self.grid[:, None], self._ties),
-            ]
-        )
         self._limits = self._fill(-4.0, _LEAST_SLOPE, 1e-12), self._fill(4.0, 5.0, 1.0)
+
+    @cached_property
+    def _design(self) -> Floats:
+        """(Nodes x attribute levels) x effects: the logits' derivatives."""
+        by_intercept = np.tile(np.eye(len(self.attribute_levels)), (len(self.grid), 1))
+        return np.hstack([by_intercept, np.kron(self.grid[:, None], self._ties)])
 
     def _fill(self, intercept: float, slope: float, weight: float) -> Floats:
         counts = (

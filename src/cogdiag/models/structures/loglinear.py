@@ -2,18 +2,20 @@
 
 from functools import cached_property
 from itertools import combinations
+from math import comb
 from typing import Any, ClassVar
 
 import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.engine.structure_draws import FIXED_SLOPES, ClassPrior, StructureParameters
-from cogdiag.models.classes import Classes
+from cogdiag.errors import LimitError
 from cogdiag.models.structures.base import Structure, StructureTerm
 
 # Prior standard deviations with attributes coded -1 and 1: a log odds of 1.2, and a log odds ratio
 # of 1.4.
 _MAIN_SD, _INTERACTION_SD = 0.6, 0.35
+_MOST_TERMS = 2**20
 
 
 class LogLinear(Structure):
@@ -25,24 +27,38 @@ class LogLinear(Structure):
     usage = "loglinear (or loglinear:3 for third-order terms)"
     key, caption = "loglinear", "The log-linear structure's effects."
 
-    def __init__(self, name: str, classes: Classes, n_groups: int) -> None:
-        super().__init__(name, classes, n_groups)
-        sets = self.attribute_sets()
-        self._refuse_large(len(sets))
-        products = ((each, classes.profiles[:, each].prod(axis=1)) for each in sets)
-        # Of terms that a hierarchy makes equal, the one of highest order names the effect.
-        distinct = {column.tobytes(): (each, column) for each, column in products}
-        self._sets, columns = zip(*distinct.values(), strict=True)
-        self.design = np.column_stack(columns).astype(float)
+    @cached_property
+    def _sets(self) -> list[tuple[int, ...]]:
+        """Of terms that a hierarchy makes equal, the one of highest order names the effect."""
+        sets, classes = self.attribute_sets(), self.classes
+        if not classes.hierarchy:
+            return sets
+        # A binary attribute adds nothing to a product that holds an attribute which needs it.
+        covers = (classes.implied > 0) & np.equal(classes.levels, 2)
+        np.fill_diagonal(covers, False)
+        covered = [set(np.flatnonzero(row).tolist()) for row in covers]
+        distinct = {frozenset(each).difference(*(covered[k] for k in each)): each for each in sets}
+        return list(distinct.values())
+
+    @cached_property
+    def design(self) -> Floats:
+        """Classes x terms."""
+        self._refuse_large(len(self._sets))
+        profiles = self.classes.profiles
+        return np.column_stack([profiles[:, each].prod(axis=1) for each in self._sets]).astype(
+            float
+        )
 
     def attribute_sets(self) -> list[tuple[int, ...]]:
         """The attributes of each term, with the main effects first."""
         canonical, order = self.classes.canonical_attributes, int(self.name.partition(":")[2])
+        if sum(comb(len(canonical), size) for size in range(1, order + 1)) > _MOST_TERMS:
+            raise LimitError(f"{self.name} is past the limit of {_MOST_TERMS:,} terms.")
         return [each for size in range(1, order + 1) for each in combinations(canonical, size)]
 
     @property
     def n_params(self) -> int:
-        return self.n_groups * self.design.shape[1]
+        return self.n_groups * len(self._sets)
 
     def bounds(self) -> tuple[Floats, Floats]:
         return np.full(self.n_params, -50.0), np.full(self.n_params, 50.0)

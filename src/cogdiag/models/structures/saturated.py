@@ -29,7 +29,7 @@ class Saturated(Stepwise):
 
     @property
     def n_params(self) -> int:
-        return self.n_groups * (len(self.classes) - 1)
+        return self.n_groups * (self.classes.count - 1)
 
     def bounds(self) -> tuple[Floats, Floats]:
         size = self.n_groups * len(self.classes)

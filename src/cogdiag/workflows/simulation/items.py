@@ -31,7 +31,8 @@ class FromGuessAndSlip:
         self.model, self.even = model, between == "even"
         owners = [_owners(model, block) for block in model.blocks]
         names = list(dict.fromkeys(name for each in owners for name in each))
-        self._places = [[names.index(name) for name in each] for each in owners]
+        places = {name: at for at, name in enumerate(names)}
+        self._places = [[places[name] for name in each] for each in owners]
         self.guess, self.slip = (
             ranges(what, given, names, (0, 1)) for what, given in (("guess", guess), ("slip", slip))
         )

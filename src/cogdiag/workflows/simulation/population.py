@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -45,7 +44,8 @@ class Simulation:
     profiles : DataFrame
         Respondents x attributes: the true profiles.
     calibration : Calibration
-        The true values.
+        The true values. If the classes are too many to list, it holds those of the items alone,
+        and whatever needs the class proportions raises an error that says so.
     """
 
     responses: pd.DataFrame
@@ -76,11 +76,38 @@ class Draw(NamedTuple):
 
     def labelled(self) -> Simulation:
         """The same as tables."""
-        model, truth = self.truth.model, self.truth
-        if not are_monotone(model, truth.probabilities):
-            truth = replace(truth, model=replace(model, monotone=False))
-        profiles = pd.DataFrame(self.profiles, columns=list(model.q.attributes), copy=False)
-        return Simulation(self.responses.to_frame(), profiles, truth)
+        return _labelled(self.truth, self.responses, self.profiles)
+
+
+def _labelled(truth: Calibration, responses: Responses, profiles: Ints) -> Simulation:
+    model = truth.model
+    if not are_monotone(model, truth.probabilities):
+        truth = replace(truth, model=replace(model, monotone=False))
+    table = pd.DataFrame(profiles, columns=list(model.q.attributes), copy=False)
+    return Simulation(responses.to_frame(), table, truth)
+
+
+def _require_missing(missing: float) -> None:
+    if not (isinstance(missing, Real) and 0 <= missing < 1):
+        raise InputError(f"missing is a share from 0 to below 1, not {missing!r}.")
+
+
+def _require_size(model: Model, n: int) -> None:
+    require_count("n", n, 1)
+    if n * len(model.q.items) > MOST_RESPONSES:
+        raise LimitError(
+            f"{n:,} respondents x {len(model.q.items)} items is past the limit of "
+            f"{MOST_RESPONSES:,} responses."
+        )
+
+
+def _with_gaps(responses: Responses, missing: float, rng: np.random.Generator) -> Responses:
+    if not missing:
+        return responses
+    scores = responses.scores.copy()
+    for item in np.argsort(responses.items):
+        scores[rng.random(len(scores)) < missing, item] = MISSING
+    return replace(responses, scores=frozen(scores))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,28 +119,17 @@ class Population:
     missing: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.missing, Real) and 0 <= self.missing < 1):
-            raise InputError(f"missing is a share from 0 to below 1, not {self.missing!r}.")
+        _require_missing(self.missing)
 
     def require_size(self, n: int) -> None:
         """Refuse a sample size that is not valid, or past the limit."""
-        require_count("n", n, 1)
-        if n * len(self.model.q.items) > MOST_RESPONSES:
-            raise LimitError(
-                f"{n:,} respondents x {len(self.model.q.items)} items is past the limit of "
-                f"{MOST_RESPONSES:,} responses."
-            )
+        _require_size(self.model, n)
 
     def draw(self, n: int, seed: int) -> Draw:
         """Draw a sample. One seed gives the same true values at every `n`, with other people."""
         truth, rng = self.truth(seed), np.random.default_rng([seed, n])
         responses, classes = truth.draw(np.zeros(n, np.intp), rng)
-        if self.missing:
-            scores = responses.scores.copy()
-            for item in np.argsort(responses.items):
-                scores[rng.random(n) < self.missing, item] = MISSING
-            responses = replace(responses, scores=frozen(scores))
-        return Draw(truth, responses, classes)
+        return Draw(truth, _with_gaps(responses, self.missing, rng), classes)
 
 
 def in_force(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -128,30 +144,49 @@ def in_force(given: Mapping[str, Any]) -> dict[str, Any]:
     return chosen
 
 
-def population(model: Model, given: Mapping[str, Any], missing: float = 0.0) -> Population:
-    """Check the keywords of `simulate` that set true values, and lay them over a model."""
+def _sources(
+    model: Model, given: Mapping[str, Any]
+) -> tuple[FromEffects | FromGuessAndSlip, Given | HigherOrder | Tetrachoric]:
+    """What draws the items' true values, and what draws the attributes'."""
     chosen = in_force(given)
     items = (
         FromEffects(model, chosen["effects"])
         if "effects" in chosen
         else FromGuessAndSlip(model, chosen["guess"], chosen["slip"], chosen["between"])
     )
-    attributes: Given | HigherOrder | Tetrachoric
     if "class_proportions" in chosen:
-        attributes = Given(model, chosen["class_proportions"])
-    elif "higher_order" in chosen:
-        attributes = HigherOrder(model.classes, chosen["higher_order"])
-    else:
-        attributes = Tetrachoric(model.classes, chosen["base_rate"], chosen["correlation"])
-    fixed = cache(lambda part: part.draw(np.random.default_rng(0)))
+        return items, Given(model, chosen["class_proportions"])
+    if "higher_order" in chosen:
+        return items, HigherOrder(model.classes, chosen["higher_order"])
+    return items, Tetrachoric(model.classes, chosen["base_rate"], chosen["correlation"])
+
+
+def population(model: Model, given: Mapping[str, Any], missing: float = 0.0) -> Population:
+    """Check the keywords of `simulate` that set true values, and lay them over a model."""
+    model.require_listable()
+    parts = _sources(model, given)
+    fixed = {part: part.draw(np.random.default_rng(0)) for part in parts if not part.vary}
 
     def truth(seed: int) -> Calibration:
         rng = np.random.default_rng(seed)
-        parts = items, attributes
-        probabilities, params = (part.draw(rng) if part.vary else fixed(part) for part in parts)
+        probabilities, params = (part.draw(rng) if part.vary else fixed[part] for part in parts)
         return Calibration(model, probabilities, params)
 
     return Population(model, truth, missing)
+
+
+def _without_classes(
+    model: Model, given: Mapping[str, Any], missing: float, n: int, seed: int
+) -> Simulation:
+    """Simulate from the same distribution as a `Population` would, without listing the classes."""
+    _require_missing(missing)
+    items, attributes = _sources(model, given)
+    rng, people = np.random.default_rng(seed), np.random.default_rng([seed, n])
+    truth = Calibration(model, items.draw(rng), np.empty(0))
+    profiles = attributes.draw_profiles(rng, n, people)
+    scores = truth.respond_with(profiles, np.zeros(n, np.intp), people)
+    responses = _with_gaps(Responses(frozen(scores), model.q.items), missing, people)
+    return _labelled(truth, responses, profiles)
 
 
 def cycled(model: ModelChoice, q: QMatrix) -> ModelChoice:
@@ -230,6 +265,7 @@ def simulate(
         "class_proportions": class_proportions,
     }
     built = specify(qmatrix, cycled(model, qmatrix), hierarchy=hierarchy)
-    source = population(built, items | attributes, missing)
-    source.require_size(n)
-    return source.draw(n, seed).labelled()
+    _require_size(built, n)
+    if not built.is_listable:
+        return _without_classes(built, items | attributes, missing, n, seed)
+    return population(built, items | attributes, missing).draw(n, seed).labelled()

@@ -131,7 +131,7 @@ class Condition:
             raise InputError(f"q_errors is a share from 0 to 0.5, not {share!r}.")
         if (starts := self.settings.get("starts", "auto")) != "auto":
             require_count("starts", starts, 1)
-        self.estimator(0)
+        self.estimator(0).model.require_listable()
 
 
 def _of_length(table: Any, items: int | None) -> QMatrix:
