@@ -18,6 +18,7 @@ from .diagnostics.q_check import check_q as check_q
 from .diagnostics.q_validation import validate_q as validate_q
 from .diagnostics.residuals import residuals as residuals
 from .diagnostics.standard_errors import standard_errors as standard_errors
+from .errors import Cancelled as Cancelled
 from .errors import CogdiagError as CogdiagError
 from .errors import CogdiagWarning as CogdiagWarning
 from .estimation.priors import Prior as Prior
@@ -29,6 +30,7 @@ from .results.fit import Fit as Fit
 from .results.fit import load as load
 from .results.fitting import fit as fit
 from .results.nonparametric import classify_nonparametric as classify_nonparametric
+from .threads import Cancellation as Cancellation
 from .workflows.analysis import analyze as analyze
 from .workflows.planning import plan as plan
 from .workflows.simulation import random_q as random_q

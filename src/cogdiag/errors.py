@@ -17,5 +17,9 @@ class UnavailableError(CogdiagError):
     """A statistic has no valid value for this fit; the message says why."""
 
 
+class Cancelled(Exception):
+    """The work was stopped through a `Cancellation`. It is no mistake, so no `CogdiagError`."""
+
+
 class CogdiagWarning(UserWarning):
     """A result stands, but needs a second look."""

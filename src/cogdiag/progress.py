@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
+from cogdiag.threads import is_worker, stop_if_cancelled
+
 Advance = Callable[[int], None]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 
@@ -20,9 +22,21 @@ def silent(description: str, total: int | None) -> AbstractContextManager[Advanc
 _listener: ContextVar[Listener] = ContextVar("progress listener", default=silent)
 
 
-def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
-    """Announce a piece of work; call what this yields with the number of units just done."""
-    return _listener.get()(description, total)
+@contextmanager
+def task(description: str, total: int | None = None) -> Iterator[Advance]:
+    """Announce a piece of work; call what this yields with the number of units just done.
+
+    Each call is also a point at which cancelled work stops.
+    """
+    stop_if_cancelled()
+    listener = silent if is_worker() else _listener.get()
+    with listener(description, total) as tell:
+
+        def advance(done: int) -> None:
+            tell(done)
+            stop_if_cancelled()
+
+        yield advance
 
 
 @contextmanager

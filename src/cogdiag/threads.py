@@ -11,13 +11,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Event, Lock, local
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from cogdiag.errors import InputError
+from cogdiag.errors import Cancelled, InputError
 
 # The order of a matrix from which on BLAS's threads gain more than they can lose.
 LARGE_ORDER = 2_000
@@ -29,11 +30,40 @@ _Result = TypeVar("_Result")
 
 
 class _ThreadState(local):
-    cancelled: Event | None = None  # set while the thread works for `map_in_threads`
+    is_worker = False  # true while the thread works for `map_in_threads`
     blas_limit: ExitStack | None = None  # set while it holds BLAS; closing it lets go
 
 
 _current, _blas_lock = _ThreadState(), Lock()
+_cancellations: ContextVar[tuple["Cancellation", ...]] = ContextVar("cancellations", default=())
+
+
+class Cancellation:
+    """A handle by which one thread stops the work of another.
+
+    Work within ``with handle:`` raises `cogdiag.Cancelled` soon after any thread has called
+    ``handle.cancel()``. No file is left half written, and a study keeps what it has finished.
+    A fit samples its `mastery` when that is first asked for, so ask within the block.
+    """
+
+    def __init__(self) -> None:
+        self._asked = Event()
+
+    def cancel(self) -> None:
+        """Ask the work to stop, and return at once. This cannot be undone."""
+        self._asked.set()
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether `cancel` was called."""
+        return self._asked.is_set()
+
+    def __enter__(self) -> "Cancellation":
+        _cancellations.set((*_cancellations.get(), self))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _cancellations.set(_cancellations.get()[:-1])
 
 
 @cache
@@ -83,7 +113,7 @@ def one_blas_thread() -> Iterator[None]:
 @contextmanager
 def blas_threads_for(order: int) -> Iterator[None]:
     """Give BLAS its threads back for a large matrix, unless ours are at work."""
-    if order < LARGE_ORDER or _current.cancelled or not (limit := _current.blas_limit):
+    if order < LARGE_ORDER or _current.is_worker or not (limit := _current.blas_limit):
         yield
         return
     _restore_blas(limit)
@@ -119,40 +149,49 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def stop_if_cancelled() -> None:
-    """Leave a long job whose caller has given up, as after Ctrl-C."""
-    if _current.cancelled and _current.cancelled.is_set():
-        raise KeyboardInterrupt
+    """Leave a long job that was cancelled, or whose caller has given up, as after Ctrl-C."""
+    for each in _cancellations.get():
+        if each.cancelled:
+            raise Cancelled("The work was cancelled.")
+
+
+def is_worker() -> bool:
+    """Whether this thread is one of several that share a piece of work."""
+    return _current.is_worker
 
 
 def map_in_threads(
     function: Callable[[_Job], _Result], jobs: Sequence[_Job], n_threads: int
 ) -> list[_Result]:
     """Apply `function` to each job, in order; within a job, further calls use that one thread."""
-    if min(n_threads, len(jobs)) <= 1 or _current.cancelled:
-        return [function(job) for job in jobs]
+
+    def run(job: _Job) -> _Result:
+        stop_if_cancelled()
+        return function(job)
+
+    if min(n_threads, len(jobs)) <= 1 or _current.is_worker:
+        return [run(job) for job in jobs]
     results: dict[int, _Result] = {}
-    cancelled = Event()
+    queue, given_up = iter(range(len(jobs))), Cancellation()
 
     @one_blas_thread()  # some libraries have a limit per thread
-    def work(queue: Iterator[int]) -> None:
-        _current.cancelled = cancelled
+    def work() -> None:
+        _current.is_worker = True
         try:
-            for at in queue:
-                if cancelled.is_set():
-                    return
-                results[at] = function(jobs[at])
+            with given_up:
+                for at in queue:
+                    results[at] = run(jobs[at])
         finally:
-            _current.cancelled = None
+            _current.is_worker = False
 
-    queue = iter(range(len(jobs)))
     with one_blas_thread():
-        pool = _pool(os.getpid())
-        others = [pool.submit(work, queue) for _ in range(min(n_threads, len(jobs)) - 1)]
+        pool, n_others = _pool(os.getpid()), min(n_threads, len(jobs)) - 1
+        others = [pool.submit(copy_context().run, work) for _ in range(n_others)]
         try:
-            work(queue)
+            work()
             for other in others:
                 if not other.cancel():  # one that has yet to wake would find nothing left
                     other.result()
         finally:
-            cancelled.set()
+            given_up.cancel()
     return [results[at] for at in range(len(jobs))]

@@ -94,7 +94,7 @@ def test_dif_ignores_order_and_the_scale_of_weights():
 
 def test_bad_dif_requests_are_refused():
     for call, error, why in [
-        (lambda: cd.dif(BIASED, Q), InputError, "--groups"),
+        (lambda: cd.dif(BIASED, Q), InputError, "groups="),
         (lambda: cd.dif(fit(dina())), UnavailableError, "two or more groups"),
         (lambda: cd.dif(fit_of_kind("plain"), Q), InputError, "its own"),
         (lambda: cd.dif(fit_of_kind("plain"), method="mh"), InputError, "wald, lr"),

@@ -116,11 +116,13 @@ def test_the_report_opens_offline_in_a_browser(written):
 def test_an_absent_result_gives_its_reason(analysis, tmp_path):
     gone = Absent("Too <large>.")
     each = dict.fromkeys(analysis.fits, gone)
-    single = "q_check q_validation item_selection dif standard_errors item_fit person_fit groups"
-    single += " baselines higher_order"
+    single = "q_check item_selection baselines higher_order"
     by_model = "absolute_fit residuals accuracy lr_tests agreement"
     bare = replace(
-        analysis, **dict.fromkeys(single.split(), gone), **dict.fromkeys(by_model.split(), each)
+        analysis,
+        statistics={name: result and gone for name, result in analysis.statistics.items()},
+        **dict.fromkeys(single.split(), gone),
+        **dict.fromkeys(by_model.split(), each),
     )
     report = cd.write_analysis(bare, tmp_path).read_text("utf-8")
     assert report.count("not available. Too &lt;large&gt;.") == 15
@@ -131,7 +133,9 @@ def test_a_rerun_removes_only_our_stale_tables(analysis, folder, no_page):
     for name in ("notes.txt", "tables/mine.csv"):
         (folder / name).write_text("mine")
     read = (folder / "tables/dif_effects.csv",)
-    cd.write_analysis(replace(analysis, dif=None, inputs=read), folder)
+    cd.write_analysis(
+        replace(analysis, statistics=analysis.statistics | {"dif": None}, inputs=read), folder
+    )
     assert not (folder / "tables/dif.csv").exists()
     assert read[0].exists()
     assert (folder / "notes.txt").read_text() == (folder / "tables/mine.csv").read_text() == "mine"
@@ -225,7 +229,9 @@ def test_options_are_set_as_code_and_names_are_not():
 @pytest.mark.parametrize(
     ("sentence", "code"),
     [
-        ('Try --estimator bayes (estimator="bayes").', "--estimator bayes"),
+        ("Try --estimator bayes.", "--estimator bayes"),
+        ("Try estimator='bayes'.", "estimator=&#39;bayes&#39;"),
+        ("At these estimates: drop=['a b', 'c']", "drop=[&#39;a b&#39;, &#39;c&#39;]"),
         ("Consider --structure higher-order, or not.", "--structure higher-order"),
         ("At these estimates: --drop item1,item2", "--drop item1,item2"),
         ("At these estimates: --drop 'Best buy,<b>'", "--drop &#39;Best buy,&lt;b&gt;&#39;"),

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import cogdiag as cd
 from cogdiag.cli.options import (
     Classifying,
+    Estimating,
     Folder,
     Modelling,
     QFile,
@@ -20,6 +21,10 @@ from cogdiag.cli.options import (
 from cogdiag.cli.reading import Reading
 from cogdiag.cli.terminal import show
 from cogdiag.errors import InputError
+
+if TYPE_CHECKING:
+    from cogdiag.models.specify import ModelChoice
+    from cogdiag.workflows.analysis.options import AnalysisOptions
 
 _step = panel("The steps")
 
@@ -48,19 +53,19 @@ class Steps:
     selection_test: Annotated[str, _step("The test of each item's model: wald or lr.")] = "wald"
     adjust: Annotated[str, _step("Adjust residuals' p-values by holm or bonferroni.")] = "holm"
 
-    def keywords(self) -> dict[str, Any]:
-        """The keywords of `cogdiag.analyze`."""
+    def value(self, model: "ModelChoice | None", classifying: Classifying) -> "AnalysisOptions":
+        """The options as the library takes them."""
+        from cogdiag.workflows.analysis.options import AnalysisOptions
+
         try:
             cutoff = "auto" if self.q_cutoff == "auto" else float(self.q_cutoff)
         except ValueError:
             raise InputError(f"--q-cutoff takes a number or auto, not {self.q_cutoff}.") from None
         locked = [each.rsplit("=", 1) if "=" in each else each for each in split(self.lock)]
-        return {name: value for name, value in vars(self).items() if name != "lock"} | {
-            "drop": split(self.drop),
-            "models": split(self.models),
-            "q_cutoff": cutoff,
-            "locked": locked or None,
-        }
+        given = vars(self) | vars(classifying)
+        given |= {"drop": split(self.drop), "models": split(self.models), "q_cutoff": cutoff}
+        del given["lock"]
+        return AnalysisOptions(**given, model=model, locked=locked or None)
 
 
 def analyze(
@@ -75,17 +80,16 @@ def analyze(
     steps: Steps,
     reading: Reading,
     modelling: Modelling,
+    estimating: Estimating,
     classifying: Classifying,
 ) -> None:
     """Compare the models, recommend one, classify the respondents, and write a report."""
-    from cogdiag.data import as_qmatrix
     from cogdiag.reporting.analysis_output import check_folder
+    from cogdiag.workflows.analysis.steps import run_analysis
 
     check_folder(output, [responses, q, reading.key, modelling.fixed])
-    keywords = steps.keywords() | reading.keywords() | modelling.keywords() | vars(classifying)
-    if model:
-        kept = as_qmatrix(q, graded=keywords["graded"], **reading.keywords()).drop(keywords["drop"])
-        keywords["model"] = model_choice(model, kept)
-    analysis = cd.analyze(responses, q, **keywords)
+    choice = model_choice(model, modelling.qmatrix(q, reading.value)) if model else None
+    options = steps.value(choice, classifying)
+    analysis = run_analysis(responses, q, reading.value, modelling.value, estimating.value, options)
     show(analysis, as_json=False)
     print(f"\nThe report is {cd.write_analysis(analysis, output, title=title)}")

@@ -45,7 +45,7 @@ def classify(
         method,
         hierarchy=prerequisites(hierarchy),
         graded=counts(graded, "--graded"),
-        **reading.keywords(),
+        reading=reading.value,
     )
     write_csv(result.respondents(), output)
     print(result)

@@ -1,13 +1,16 @@
 """`cogdiag dif`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import cogdiag as cd
+from cogdiag.checks import require_choice, require_fraction
 from cogdiag.cli.options import (
     AsJson,
+    Estimating,
     Modelling,
     ModelName,
     QFile,
@@ -18,6 +21,7 @@ from cogdiag.cli.options import (
 )
 from cogdiag.cli.reading import Reading
 from cogdiag.cli.terminal import show
+from cogdiag.errors import InputError
 
 if TYPE_CHECKING:
     from cogdiag.diagnostics.dif import DIF
@@ -42,18 +46,25 @@ def dif(
     output: Annotated[Path | None, output_option("A folder for the tables and the plot.")] = None,
     reading: Reading,
     modelling: Modelling,
+    estimating: Estimating,
 ) -> None:
     """Test each item for differential functioning between --groups."""
-    from cogdiag.data import as_qmatrix
     from cogdiag.reporting.folder import if_all_present, require_room
+    from cogdiag.results.fitting import read_and_fit
 
+    # Checked here too, so that a mistake shows before a long fit and not after it.
+    test: Any = method.lower()
+    require_choice("method", test, ("wald", "lr"))
+    require_fraction("alpha", alpha)
+    if reading.groups is None:
+        raise InputError("DIF needs each respondent's group: name its column in --groups.")
     if output:
         inputs = [responses, q, reading.key, modelling.fixed]
         require_room(output, _FILES, if_all_present(*_FILES), inputs)
-    keywords: dict[str, Any] = modelling.keywords() | reading.keywords()
-    qmatrix = as_qmatrix(q, graded=keywords.pop("graded"), **reading.keywords())
-    keywords |= {"method": method.lower(), "anchors": split(anchors), "purify": purify}
-    result = cd.dif(responses, qmatrix, model=model_choice(model, qmatrix), alpha=alpha, **keywords)
+    qmatrix = modelling.qmatrix(q, reading.value)
+    options = replace(modelling.value, model=model_choice(model, qmatrix))
+    fit = read_and_fit(responses, qmatrix, reading.value, options, estimating.value)
+    result = cd.dif(fit, method=test, anchors=split(anchors), purify=purify, alpha=alpha)
     if output:
         _write(result, output)
     show(result, as_json)

@@ -1,5 +1,6 @@
 """`cogdiag fit`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import cogdiag as cd
 from cogdiag.cli.options import (
     AsJson,
     Classifying,
+    Estimating,
     Modelling,
     ModelName,
     QFile,
@@ -33,17 +35,17 @@ def fit(
     ] = None,
     reading: Reading,
     modelling: Modelling,
+    estimating: Estimating,
     classifying: Classifying,
 ) -> None:
     """Fit one model and print its estimates."""
-    from cogdiag.data import as_qmatrix, refuse_overwrite, write_csv
+    from cogdiag.data import refuse_overwrite, write_csv
+    from cogdiag.results.fitting import read_and_fit
 
     refuse_overwrite([save, mastery], [responses, q, reading.key, modelling.fixed])
-    keywords = modelling.keywords()
-    qmatrix = as_qmatrix(q, graded=keywords.pop("graded"), **reading.keywords())
-    result = cd.fit(
-        responses, qmatrix, model_choice(model, qmatrix), **keywords, **reading.keywords()
-    )
+    qmatrix = modelling.qmatrix(q, reading.value)
+    options = replace(modelling.value, model=model_choice(model, qmatrix))
+    result = read_and_fit(responses, qmatrix, reading.value, options, estimating.value)
     if mastery:
         write_csv(result.respondents(classifying.method, classifying.cutoff), mastery)
     if save:

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from inspect import Parameter, signature
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cogdiag.checks import CLASSIFICATIONS, require_choice, require_fraction
 from cogdiag.errors import InputError
+
+if TYPE_CHECKING:
+    from cogdiag.data import QMatrix, Reading
+    from cogdiag.estimation.settings import Settings
+    from cogdiag.models.specify import ModelOptions
 
 ResponsesFile = Annotated[
     Path, typer.Argument(help="Responses: CSV, TSV, Excel, SPSS, Stata, Parquet or Mplus text.")
@@ -106,7 +111,7 @@ Graded = Annotated[str | None, _model("Partial credit: the top score of all item
 
 @dataclass(frozen=True)
 class Modelling:
-    """What to fit apart from the item models, and how."""
+    """What to fit apart from the item models."""
 
     monotone: Annotated[bool, _model("Mastering more never lowers a success probability.")] = True
     structure: Annotated[
@@ -127,6 +132,31 @@ class Modelling:
         list[str] | None,
         _model("Keep a probability in a range, as in E1,guess,0,0.25. Repeatable."),
     ] = None
+
+    @cached_property
+    def value(self) -> "ModelOptions":
+        """The options as the library takes them."""
+        from cogdiag.models.specify import ModelOptions
+
+        given = dict(vars(self))
+        given["bounds"] = _bounds(given.pop("bound") or [])
+        given["hierarchy"] = prerequisites(self.hierarchy)
+        given["graded"] = counts(self.graded, "--graded")
+        given["levels"] = counts(self.levels, "--levels")
+        given["free_items"] = split(self.free_items)
+        return ModelOptions(**given)
+
+    def qmatrix(self, path: Path, reading: "Reading") -> "QMatrix":
+        """Read the Q-matrix, with the steps of its graded items."""
+        from cogdiag.data import as_qmatrix
+
+        return as_qmatrix(path, graded=self.value.graded, reading=reading)
+
+
+@dataclass(frozen=True)
+class Estimating:
+    """How to estimate."""
+
     prior: Annotated[str | None, _estimation("auto: shrink the estimates, for small samples.")] = (
         None
     )
@@ -144,19 +174,14 @@ class Modelling:
     max_iterations: Annotated[int, _estimation("The most EM steps in one run.")] = 10_000
     threads: Annotated[int | None, _estimation(THREADS_HELP)] = None
 
-    def keywords(self) -> dict[str, Any]:
-        """The keywords of `cogdiag.fit`."""
-        plain = {name: value for name, value in vars(self).items() if name != "bound"}
-        if self.structure is None:
-            del plain["structure"]
-        return plain | {
-            "hierarchy": prerequisites(self.hierarchy),
-            "graded": counts(self.graded, "--graded"),
-            "levels": counts(self.levels, "--levels"),
-            "free_items": split(self.free_items),
-            "bounds": _bounds(self.bound or []),
-            "starts": "auto" if self.starts is None else self.starts,
-        }
+    @cached_property
+    def value(self) -> "Settings":
+        """The options as the library takes them."""
+        from cogdiag.estimation.settings import Settings
+
+        given = dict(vars(self))
+        given["starts"] = "auto" if self.starts is None else self.starts
+        return Settings(**given)
 
 
 @dataclass(frozen=True)

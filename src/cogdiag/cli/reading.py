@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -29,10 +29,6 @@ class _Flags:
         from cogdiag import data
 
         return data.Reading(**vars(self))
-
-    def keywords(self) -> dict[str, Any]:
-        """The keywords of `cogdiag.fit`."""
-        return {"reading": self.value}
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,15 @@ def score(
     from cogdiag.reporting.scoring import write_scores
 
     refuse_overwrite([output, feedback], [model, responses, reading.key])
-    options = vars(classifying) | reading.keywords()
     tally = write_scores(
-        cd.load(model), responses, output, feedback, certainty=certainty, **options
+        cd.load(model),
+        responses,
+        output,
+        feedback,
+        reading=reading.value,
+        certainty=certainty,
+        method=classifying.method,
+        cutoff=classifying.cutoff,
     )
     print(f"Scored {tally.rows:,} rows into {output}.")
     if feedback:

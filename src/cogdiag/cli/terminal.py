@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import signal
 import sys
 import threading
@@ -16,12 +17,25 @@ import typer
 
 from cogdiag import progress
 from cogdiag.errors import CogdiagError
+from cogdiag.interface import Option, wording
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _QUIET_SECONDS = 0.4
 _warned: set[str] = set()  # by the command that is running
+
+
+def as_flag(given: Option) -> str:
+    """An option as it is typed in a shell."""
+    flag = f"--{given.name.replace('_', '-')}"
+    if given.value is None or given.value is True:
+        return flag
+    text = ",".join(given.value) if isinstance(given.value, list) else str(given.value)
+    if re.fullmatch(r"[\w.,=:/+-]+", text):
+        return f"{flag} {text}"
+    # Every shell takes double quotes, but some look into them.
+    return f"{flag} {shlex.quote(text)}" if re.search(r'["$`!\\]', text) else f'{flag} "{text}"'
 
 
 def show(result: Any, as_json: bool, **more: Any) -> None:
@@ -54,11 +68,12 @@ def _warnings_once() -> Iterator[None]:
             _warned.add(str(message))
             tell(f"Warning: {message}")
 
+    usual = warnings.showwarning
+    warnings.showwarning = warn  # type: ignore[assignment]
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = warn  # type: ignore[assignment]
-            yield
+        yield
     finally:
+        warnings.showwarning = usual
         _warned.clear()
 
 
@@ -68,7 +83,13 @@ def attended(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with _tidy_ending(), _progress_bars(), _compiling_notice(), _warnings_once():
+            with (
+                wording(as_flag),
+                _tidy_ending(),
+                _progress_bars(),
+                _compiling_notice(),
+                _warnings_once(),
+            ):
                 command(**arguments)
         except CogdiagError as error:
             tell(f"Error: {error}")

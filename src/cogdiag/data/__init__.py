@@ -14,7 +14,7 @@ A step that leaves something out adds a note to the table. A step that cannot de
 `words`, and what a single cell means is in `cells`.
 """
 
-from cogdiag.data.options import READING_KEYWORDS, Reading
+from cogdiag.data.options import Reading
 from cogdiag.data.q_input.reading import as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.reading import as_responses, stream_responses
@@ -29,7 +29,6 @@ from cogdiag.data.writing import (
 )
 
 __all__ = [
-    "READING_KEYWORDS",
     "QMatrix",
     "Reading",
     "Responses",

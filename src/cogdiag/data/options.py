@@ -10,19 +10,11 @@ from typing import Any, Literal, TypeAlias
 
 from cogdiag.data.cells import is_blank, label, meaning, number
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 Names: TypeAlias = str | Iterable[str | int] | None
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-
-
-def option(name: str, value: str = "") -> str:
-    """An option as a message names it, for Python and for the command line."""
-    flag = f"--{name.replace('_', '-')}"
-    if not value:
-        return f"{name}= ({flag})"
-    typed = value if re.fullmatch(r"[\w.,=:/+-]+", value) else f'"{value}"'
-    return f"{name}={value!r} ({flag} {typed})"
 
 
 @dataclass(frozen=True)
@@ -60,7 +52,7 @@ class FileOptions:
                 f"not {self.encoding!r}."
             ) from None
 
-    def option(self, name: str, value: str = "") -> str:
+    def option(self, name: str, value: str | None = None) -> str:
         """One of these options as a message names it."""
         return option(self.prefix + name, value)
 
@@ -68,7 +60,7 @@ class FileOptions:
 class KeyFileOptions(FileOptions):
     """An answer key's file has no options: it is small enough to save again."""
 
-    def option(self, name: str, value: str = "") -> str:
+    def option(self, name: str, value: str | None = None) -> str:
         """What takes an option's place in a message."""
         return "a copy of the key alone, saved as 'CSV UTF-8'"
 
@@ -167,12 +159,14 @@ class Reading:
     @classmethod
     def of(cls, reading: "Reading | None" = None, **keywords: Any) -> "Reading":
         """The value for a function's keywords; single keywords override ``reading``."""
-        if unknown := keywords.keys() - READING_KEYWORDS:
+        if unknown := keywords.keys() - _KEYWORDS:
             raise InputError(f"Unknown keyword {min(unknown)!r}.")
         if reading is None:
             return cls(**keywords) if keywords else _DEFAULT
         if not isinstance(reading, cls):
-            raise InputError(f"reading= takes a cogdiag.Reading, not {type(reading).__name__}.")
+            raise InputError(
+                f"{option('reading')} takes a cogdiag.Reading, not {type(reading).__name__}."
+            )
         given = {name: value for name, value in keywords.items() if value is not None}
         return replace(reading, **given) if given else reading
 
@@ -276,5 +270,5 @@ def _widths(given: Names) -> tuple[int, ...]:
     return tuple(widths)
 
 
-READING_KEYWORDS = frozenset({"reading", *(each.name for each in fields(Reading))})
+_KEYWORDS = frozenset(each.name for each in fields(Reading))
 _DEFAULT = Reading()

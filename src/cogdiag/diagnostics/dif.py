@@ -25,6 +25,7 @@ from cogdiag.diagnostics.wald import (
 )
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
+from cogdiag.interface import option
 from cogdiag.models.links import IDENTITY
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
@@ -208,7 +209,9 @@ def _grouped_fit(
             raise InputError("A Fit brings its own Q-matrix, groups, model and options.")
         fit = responses
     elif q is None or Reading.of(options.get("reading"), groups=groups).groups is None:
-        raise InputError("DIF needs a Q-matrix, and each respondent's group: `groups` (--groups).")
+        raise InputError(
+            f"DIF needs a Q-matrix, and each respondent's group in {option('groups')}."
+        )
     else:
         fit = fitting.fit(responses, q, model, groups=groups, **options)
     if np.count_nonzero(fit.group_sizes) < max(fit.model.n_groups, 2):

@@ -12,6 +12,7 @@ from cogdiag.checks import takes
 from cogdiag.diagnostics.wald import ChiSquare, holm, untestable, wald_test
 from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import UnavailableError
+from cogdiag.interface import option
 from cogdiag.likelihood.undetermined import never_asked, open_in_groups
 from cogdiag.models.tables import level_labels
 from cogdiag.results.fit import Fit
@@ -77,7 +78,9 @@ def compare_groups(fit: Fit) -> GroupComparison:
     """
     model = fit.model
     if model.n_groups < 2:
-        raise UnavailableError("Comparing groups needs a fit with two or more: give `groups`.")
+        raise UnavailableError(
+            f"Comparing groups needs a fit with two or more: give {option('groups')}."
+        )
     if fit.convergence is None:
         raise UnavailableError("Comparing groups needs estimates; this fit only scored responses.")
     shares, covariance = _prevalences(fit)

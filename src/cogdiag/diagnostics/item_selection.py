@@ -25,6 +25,7 @@ from cogdiag.diagnostics.wald import (
 )
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
+from cogdiag.interface import option
 from cogdiag.models.design import ItemDesign
 from cogdiag.models.items import ITEM_MODELS, ItemModel
 from cogdiag.models.model import Model
@@ -295,7 +296,7 @@ def _cautions(fit: Fit, candidates: list[_Candidate]) -> tuple[str, ...]:
     }
     note = (
         f"A probability sits on a bound in {listing(labels[row] for row in sorted(rows))}, where "
-        'Wald tests favour LLM and RRUM whatever the truth. Check with test="lr".'
+        f"Wald tests favour LLM and RRUM whatever the truth. Check with {option('test', 'lr')}."
     )
     return (note,) if rows else ()
 

@@ -9,6 +9,7 @@ from cogdiag.diagnostics.comparison import labels, require_same_responses
 from cogdiag.diagnostics.wald import chi_square, p_in_words, require_maximum_likelihood
 from cogdiag.display import Exported, Notes, Part, Result
 from cogdiag.errors import InputError, UnavailableError
+from cogdiag.interface import option
 from cogdiag.models.model import Model
 from cogdiag.models.nesting import why_not_nested
 from cogdiag.results.fit import Fit
@@ -102,7 +103,7 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
     if not (bootstrap or boundary) and large.n_identified_params >= large.n:
         raise UnavailableError(
             f"{second} has at least as many parameters as there are respondents, so chi-square "
-            "does not hold. Ask for a bootstrap (--bootstrap 199)."
+            f"does not hold. Ask for a bootstrap with {option('bootstrap', 199)}."
         )
     statistic, notes = small.deviance - large.deviance, []
     if not large.model.structure.limit_at(small.model.structure):

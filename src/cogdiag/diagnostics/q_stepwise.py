@@ -14,6 +14,7 @@ from cogdiag.diagnostics.pvaf import Candidates
 from cogdiag.diagnostics.wald import wald_test
 from cogdiag.engine.tiles import LatentGroups
 from cogdiag.errors import UnavailableError
+from cogdiag.interface import option
 from cogdiag.likelihood.enumeration import require_enumerated
 from cogdiag.likelihood.posterior import PatternCounts
 from cogdiag.models.model import LEAST_PROBABILITY, Model
@@ -63,7 +64,7 @@ def stepwise_wald(fit: Fit, candidates: Candidates, allowed: Flags, cutoff: floa
     if fit.model.n_latent_groups > MOST_LATENT_GROUPS:
         raise UnavailableError(
             f"The stepwise Wald method handles {MOST_LATENT_GROUPS:,} item probabilities, and "
-            f'this model has {fit.model.n_latent_groups:,}. Use method="pvaf".'
+            f"this model has {fit.model.n_latent_groups:,}. Use {option('method', 'pvaf')}."
         )
     vectors, sizes, profiles = candidates.vectors, candidates.sizes, fit.model.classes.profiles
     fewest = np.where(allowed, sizes, sizes.max()).min(axis=1, keepdims=True)

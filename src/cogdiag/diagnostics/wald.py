@@ -7,6 +7,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.errors import InputError, UnavailableError
+from cogdiag.interface import option
 from cogdiag.models.model import Model
 from cogdiag.results.fit import Fit
 from cogdiag.uncertainty.covariance import MOST_NULL_SHARE, Covariance
@@ -94,5 +95,6 @@ def require_maximum_likelihood(fit: Fit, what: str) -> None:
     # EM that still moves slowly along a ridge has all but reached the highest likelihood.
     if fit.convergence and not fit.converged and fit.convergence.last_change > 1e-4:
         raise UnavailableError(
-            f"{what} is not valid, since {fit.model.title} did not converge. Raise max_iterations."
+            f"{what} is not valid, since {fit.model.title} did not converge. "
+            f"Raise {option('max_iterations')}."
         )

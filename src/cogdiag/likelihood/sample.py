@@ -11,6 +11,7 @@ from cogdiag.data import Responses
 from cogdiag.engine.equal_rows import EqualRows, equal_rows
 from cogdiag.engine.rows import Rows, pack, recode
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 from cogdiag.models.model import Model
 
 _MOST_ROWS_PER_CHUNK = 32_768
@@ -128,7 +129,7 @@ def _group_codes(model: Model, responses: Responses) -> Ints:
     if responses.groups is None:
         raise InputError(
             f"The model has a class distribution for each of {', '.join(model.groups)}: "
-            "say which group each respondent is in, with `groups` (--groups)."
+            f"say which group each respondent is in, with {option('groups')}."
         )
     known = {name: code for code, name in enumerate(model.groups)}
     codes = np.array([known.get(name, -1) for name in responses.group_names])[responses.groups]

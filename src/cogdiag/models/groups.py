@@ -8,6 +8,7 @@ import numpy as np
 
 from cogdiag.data import Responses
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 from cogdiag.models.model import Model
 
 
@@ -24,7 +25,9 @@ def groups_with_responses(responses: Responses, rows: Any = None) -> list[str]:
 def with_free_items(model: Model, responses: Responses, items: Iterable[int]) -> Model:
     """Give each group its own copy of these items; a group that never took one shares a copy."""
     if model.n_groups < 2:
-        raise InputError("Items can be freed only between two or more groups: give `groups`.")
+        raise InputError(
+            f"Items can be freed only between two or more groups: give {option('groups')}."
+        )
     copies = {}
     for item in items:
         takers = groups_with_responses(responses, responses.scores[:, item] >= 0)

@@ -1,7 +1,7 @@
 """From the keywords that users give to a checked Model."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -18,6 +18,75 @@ ModelChoice = str | Mapping[str, str] | Sequence[str]
 Hierarchy = Iterable[Sequence[str | int]]
 Interval = tuple[float | None, float | None]
 Bounds = Mapping[str, Interval | Mapping[str, Interval]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelOptions:
+    """What to fit: the keywords of `cogdiag.fit` that describe the model.
+
+    A `structure` of None is saturated, and leaves an analysis free to try another.
+    """
+
+    model: ModelChoice = "gdina"
+    monotone: bool = True
+    max_order: int | None = None
+    structure: str | None = None
+    hierarchy: Hierarchy | None = None
+    levels: int | Mapping[str, int] | None = None
+    graded: int | Mapping[str, int] | None = None
+    free_items: Iterable[str | int] = ()
+    fixed: Any = None
+    bounds: Bounds | None = None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):  # an analysis reads each option once per model
+            if isinstance(given := getattr(self, field.name), Iterator | list):
+                object.__setattr__(self, field.name, tuple(given))
+        free = [self.free_items] if isinstance(self.free_items, str) else self.free_items
+        object.__setattr__(self, "free_items", tuple(free))
+
+    def specify(self, q: QMatrix, groups: Sequence[str] = ()) -> Model:
+        """The model, before any item is freed, fixed or bounded."""
+        return specify(
+            q,
+            self.model,
+            monotone=self.monotone,
+            max_order=self.max_order,
+            structure="saturated" if self.structure is None else self.structure,
+            hierarchy=self.hierarchy,
+            levels=self.levels,
+            groups=groups,
+        )
+
+    def without(self, q: QMatrix, items: Collection[str]) -> "ModelOptions":
+        """The options for `q` less these items. Positions in them refer to the whole of `q`."""
+        free = [q.items[at] for at in q.find_items(self.free_items)]
+        return replace(
+            self,
+            model=for_kept_items(self.model, q, items),
+            free_items=[item for item in free if item not in items],
+            fixed=for_kept_items(self.fixed, q, items),
+            bounds=for_kept_items(self.bounds, q, items),
+        )
+
+
+def for_kept_items(given: Any, q: QMatrix, dropped: Collection[str]) -> Any:
+    """A mapping from items, or a list with an entry for each, less some; else what was given."""
+    if isinstance(given, list | tuple) and len(given) == len(q.items):
+        given = dict(enumerate(given))
+    return dict(kept_rows(given.items(), q, dropped)) if isinstance(given, Mapping) else given
+
+
+def kept_rows(
+    pairs: Iterable[tuple[Any, Any]], q: QMatrix, dropped: Collection[str]
+) -> list[tuple[str, Any]]:
+    """Pairs of an item and a value, by the labels of the rows of `q` that are not dropped."""
+    return [
+        (q.row_labels[row], value)
+        for name, value in pairs
+        for row in find_rows(q, name)
+        if q.items[q.item_of_row[row]] not in dropped
+    ]
 
 
 def specify(

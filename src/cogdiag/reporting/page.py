@@ -3,7 +3,6 @@
 import base64
 import io
 import re
-import warnings
 from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cache
 from numbers import Integral, Real
@@ -18,6 +17,7 @@ from markupsafe import Markup
 
 from cogdiag import __version__
 from cogdiag.data import replacing_text
+from cogdiag.silencing import ignoring
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,9 +27,11 @@ ABSENT = "\N{EN DASH}"
 # Only the options that advice gives with a value take the next word: "--seed changes" has none.
 _OPTION = re.compile(
     r"""(?<!\S)(
-        --drop\ (?:'[^']*'|"'"|[\w@%+=:,./-])+  # as shlex quotes it
+        --drop\ (?:'[^']*'|"[^"]*"|[\w@%+=:,./-])+  # as a shell quotes it
         | --(?:bootstrap|estimator|q-method|structure)\ [\w-]+
         | --[a-z][a-z-]+
+        | drop=\[.*\]
+        | [a-z][a-z_]+=(?:'[^']*'|\w+)?
     )""",
     re.VERBOSE,
 )
@@ -113,16 +115,15 @@ def figure(draw: Callable[[], "Figure | Axes"], caption: str = "", *, note: str 
     from cogdiag.reporting.canvas import own_style
 
     buffer = io.BytesIO()
-    with own_style({"svg.fonttype": "none", "svg.hashsalt": "cogdiag"}), warnings.catch_warnings():
-        # The browser draws the text, and has the scripts that Matplotlib's font lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    # Matplotlib warns of scripts that its font lacks, but the browser draws the text.
+    with own_style({"svg.fonttype": "none", "svg.hashsalt": "cogdiag"}), ignoring(UserWarning):
         draw().figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})  # type: ignore[union-attr]
     image = base64.b64encode(buffer.getvalue()).decode()
     return Markup(render("figure.html", image=image, caption=caption, note=note))
 
 
 def _with_options(text: str) -> Markup:
-    """A sentence with its command-line options and their values set as code."""
+    """A sentence with its options, as flags or keywords, and their values set as code."""
     parts = _OPTION.split(text)
     parts[1::2] = map(Markup("<code>{}</code>").format, parts[1::2])
     return Markup().join(parts)

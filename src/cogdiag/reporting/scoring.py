@@ -4,10 +4,10 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from cogdiag import progress
-from cogdiag.data import replacing_csv, stream_responses, write_csv
+from cogdiag.data import Reading, replacing_csv, stream_responses, write_csv
 from cogdiag.reporting.feedback import write_feedback
 from cogdiag.reporting.verdicts import CERTAINTY
 from cogdiag.results.fit import Calibration, Fit
@@ -31,10 +31,10 @@ def write_scores(
     certainty: float = CERTAINTY,
     method: str = "eap",
     cutoff: float = 0.5,
-    **reading: Any,
+    reading: Reading | None = None,
 ) -> Tally:
     """Write each respondent's results to `output` as CSV, and their pages to `feedback`."""
-    pieces = stream_responses(responses, calibration.model.q, subset=True, **reading)
+    pieces = stream_responses(responses, calibration.model.q, subset=True, reading=reading)
     tally = Tally()
     with replacing_csv(output) as file:
         fits = _written(map(calibration.evaluate, pieces), file, tally, method, cutoff)

@@ -411,7 +411,7 @@ class Fit(Solution, Result):
         """
         if not isinstance(model := self.model if model is None else model, Model):
             raise InputError(
-                "refit takes a fit's .model, or responses=. Name an item model in cogdiag.fit."
+                "refit takes a fit's .model, or other responses. Name an item model in cogdiag.fit."
             )
         data = self.responses if responses is None else responses
         if reading or not isinstance(data, Responses):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from cogdiag.checks import require_count
-from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
+from cogdiag.data import QMatrix, Reading, Responses, as_qmatrix, as_responses
 from cogdiag.errors import CogdiagWarning
 from cogdiag.estimation.fixing import loaded, with_fixed, with_uncertain_anchors
 from cogdiag.estimation.priors import Prior
@@ -16,7 +16,7 @@ from cogdiag.estimation.solving import solve
 from cogdiag.models.groups import groups_with_responses, with_free_items
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
-from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, specify, with_bounds
+from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, ModelOptions, with_bounds
 from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
 
@@ -105,36 +105,50 @@ def fit(
     CogdiagError
         If the input is not valid, or past a limit.
     """
-    if starts != "auto":
-        require_count("starts", starts, 1)
-    settings = Settings(prior, starts, seed, tolerance, max_iterations, threads, estimator, plug_in)
-    how = Reading.of(**reading)
-    qmatrix = as_qmatrix(q, graded=graded, reading=how)
-    data = as_responses(responses, qmatrix, reading=how)
-    built = specify(
-        qmatrix,
-        model,
+    options = ModelOptions(
+        model=model,
         monotone=monotone,
         max_order=max_order,
         structure=structure,
         hierarchy=hierarchy,
         levels=levels,
-        groups=groups_with_responses(data),
+        graded=graded,
+        free_items=free_items,
+        fixed=fixed,
+        bounds=bounds,
     )
-    if free := [free_items] if isinstance(free_items, str) else list(free_items):
-        built = with_free_items(built, data, qmatrix.find_items(free))
-    fixed, sampled_model = loaded(fixed), None
+    settings = Settings(prior, starts, seed, tolerance, max_iterations, threads, estimator, plug_in)
+    return read_and_fit(responses, q, Reading.of(**reading), options, settings)
+
+
+def read_and_fit(
+    responses: Any, q: Any, reading: Reading, options: ModelOptions, settings: Settings
+) -> Fit:
+    """`fit`, with its keywords as values."""
+    qmatrix = as_qmatrix(q, graded=options.graded, reading=reading)
+    data = as_responses(responses, qmatrix, reading=reading)
+    result = fit_checked(data, qmatrix, options, settings)
+    for caution in cautions(result):
+        warnings.warn(caution, CogdiagWarning, stacklevel=3)
+    return result
+
+
+def fit_checked(data: Responses, q: QMatrix, options: ModelOptions, settings: Settings) -> Fit:
+    """Build the model that the options describe for these responses, and fit it."""
+    if settings.starts != "auto":
+        require_count("starts", settings.starts, 1)
+    built = options.specify(q, groups_with_responses(data))
+    if options.free_items:
+        built = with_free_items(built, data, q.find_items(options.free_items))
+    fixed, sampled_model = loaded(options.fixed), None
     if isinstance(fixed, Parameters) and fixed.draws is not None:
         free_model, anchors = with_uncertain_anchors(built, fixed.draws)
-        sampled_model = SampledModel(with_bounds(free_model, bounds or {}), anchors)
+        sampled_model = SampledModel(with_bounds(free_model, options.bounds or {}), anchors)
     if fixed is not None:
         built = with_fixed(built, fixed)
-    if bounds:
-        built = with_bounds(built, bounds)
-    result = replace(estimate(built, data, settings), sampled_model=sampled_model)
-    for caution in cautions(result):
-        warnings.warn(caution, CogdiagWarning, stacklevel=2)
-    return result
+    if options.bounds:
+        built = with_bounds(built, options.bounds)
+    return replace(estimate(built, data, settings), sampled_model=sampled_model)
 
 
 def estimate(

@@ -7,6 +7,7 @@ import numpy as np
 from cogdiag.data.names import listing
 from cogdiag.estimation.convergence import imprecision
 from cogdiag.estimation.solution import Solution
+from cogdiag.interface import option
 from cogdiag.likelihood import undetermined
 
 _FLAT = 0.005
@@ -95,7 +96,7 @@ def cautions(fit: Solution) -> Iterator[str]:
         if count >= 64 and fit.n < 30 * count and not fit.prior:
             yield (
                 f"Item {step.label} has {count} parameters, thinly supported by {fit.n:,} "
-                "respondents. A reduced model, max_order or a prior would steady it."
+                f"respondents. A reduced model, {option('max_order')} or a prior would steady it."
             )
 
 

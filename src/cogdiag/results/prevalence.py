@@ -7,6 +7,7 @@ import pandas as pd
 
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.solution import Solution
+from cogdiag.interface import option
 from cogdiag.likelihood import undetermined
 from cogdiag.models import tables
 from cogdiag.threads import one_blas_thread
@@ -32,7 +33,7 @@ def intervals(fit: Solution) -> pd.DataFrame:
     if not (fit.is_sampled or fit.mixing):
         raise UnavailableError(
             "An interval for prevalence needs a model estimated on these respondents, "
-            "without plug_in."
+            f"without {option('plug_in', True)}."
         )
     limits = pooled_limits(fit.mastery_chains, fit.group_sizes, fit.identification)
     stretch = None

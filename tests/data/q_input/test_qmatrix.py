@@ -119,14 +119,14 @@ def test_finding_selecting_and_dropping(q):
         ("item,A,B\nx,1,main\ny,1,minor\n", "column 'B': 'main'"),
         ("item,A,text\nx,1,x\ny,1,\nz,1,?\n", r"column 'text': '\?'"),
         ("item,A,note\nx,1,o\ny,1,\nz,1,o\n", "column 'note': 'o'"),
-        ("item,A,B,step\nx,1,0,1\ny,0,1,1\n", "column 'step'.*--q-columns"),
-        ("item,A,B,Wert\nx,1,0,2\ny,0,1,1\nz,1,1,3\n", "column 'Wert'.*--q-columns"),
-        ("item,A,B,key\nx,1,0,0\ny,0,1,1\nz,1,1,1\n", "column 'key'.*--q-columns"),
-        ("item,A,B,skill\nx,1,0,1\ny,0,1,2\nz,1,1,2\n", "column 'skill'.*--q-columns"),
-        ("item,A,count\nx,1,1\ny,0,1\n", "column 'count'.*--q-columns"),
+        ("item,A,B,step\nx,1,0,1\ny,0,1,1\n", "column 'step'.*q_columns="),
+        ("item,A,B,Wert\nx,1,0,2\ny,0,1,1\nz,1,1,3\n", "column 'Wert'.*q_columns="),
+        ("item,A,B,key\nx,1,0,0\ny,0,1,1\nz,1,1,1\n", "column 'key'.*q_columns="),
+        ("item,A,B,skill\nx,1,0,1\ny,0,1,2\nz,1,1,2\n", "column 'skill'.*q_columns="),
+        ("item,A,count\nx,1,1\ny,0,1\n", "column 'count'.*q_columns="),
         ("item,A,B\nx,1,0\ny,0,1\nz,,\n", r"row 4 \('z'\) has no entries"),
         ("item,Teil\nx,1\ny,2\nz,2\n", "column 'Teil'.*skill numbers"),
-        ("1,0,1\n0,1,1\n1,1,2\n", "column '3'.*--q-columns"),
+        ("1,0,1\n0,1,1\n1,1,2\n", "column '3'.*q_columns="),
         ("item,skills\nx,1\ny,2\nz,1.2\n", "one skill or two"),
         ('item,skills\nx,"add, carry"\ny,count\n', "always named together"),
         ("item,skills\nx,a\ny,\nz,b\n", "row 3, column 'skills' names no skill"),
@@ -197,7 +197,7 @@ def test_attributes_named_by_numbers(write):
     path = write("1,2\n1,0\n0,1\n1,1\n")
     assert as_qmatrix(path).entries.tolist() == ENTRIES
     assert as_qmatrix(write(",1,2\nx,1,0\ny,0,1\nz,1,1\n", "r.csv")).entries.tolist() == ENTRIES
-    assert "--q-header none" in as_qmatrix(path).notes[0]
+    assert "q_header='none'" in as_qmatrix(path).notes[0]
     assert as_qmatrix(path, q_header=False, q_columns="1:2").entries.tolist() == [[1, 2], *ENTRIES]
 
 

@@ -28,24 +28,24 @@ def test_scores_in_words(q, write, right, wrong):
 @pytest.mark.parametrize(
     ("right", "wrong", "advice", "options"),
     [
-        ("1", "", "--blanks wrong", {"blanks": "wrong"}),
-        ("x", "", "--recode x=1.*--blanks wrong", {"recode": "x=1", "blanks": "wrong"}),
-        ("3", "0", "--recode 3=1", {"recode": {3: 1}}),
-        ("10", "0", "--recode 10=1", {"recode": "10=1"}),
-        ("2.5", "0", "--recode 2.5=1", {"recode": "2.5=1"}),
-        ("100%", "0%", "--recode", {"recode": "100%=1,0%=0"}),
-        ("2", "1", "--recode 1=0,2=1", {"recode": "1=0,2=1"}),
-        ("1", "-1", "--recode -1=0", {"recode": "-1=0"}),
-        ("Yes", "No", "--recode", {"recode": {"yes": 1, "no": 0}}),
-        ("ok", "0", "--recode ok=1", {"recode": "ok=1"}),
-        ("1", "x", "--recode x=0", {"recode": "x=0"}),
+        ("1", "", "blanks='wrong'", {"blanks": "wrong"}),
+        ("x", "", "recode='x=1'.*blanks='wrong'", {"recode": "x=1", "blanks": "wrong"}),
+        ("3", "0", "recode='3=1'", {"recode": {3: 1}}),
+        ("10", "0", "recode='10=1'", {"recode": "10=1"}),
+        ("2.5", "0", "recode='2.5=1'", {"recode": "2.5=1"}),
+        ("100%", "0%", "recode=", {"recode": "100%=1,0%=0"}),
+        ("2", "1", "recode='1=0,2=1'", {"recode": "1=0,2=1"}),
+        ("1", "-1", "recode='-1=0'", {"recode": "-1=0"}),
+        ("Yes", "No", "recode=", {"recode": {"yes": 1, "no": 0}}),
+        ("ok", "0", "recode='ok=1'", {"recode": "ok=1"}),
+        ("1", "x", "recode='x=0'", {"recode": "x=0"}),
     ],
 )
 def test_the_advice_gives_the_clean_result(q, write, right, wrong, advice, options):
     path = write(spelt(right, wrong))
     with pytest.raises(InputError, match=advice) as refusal:
         as_responses(path, q)
-    assert "--missing" not in str(refusal.value)
+    assert "missing=" not in str(refusal.value)
     assert as_responses(path, q, **options).scores.tolist() == SCORES
     assert as_responses(pd.read_csv(path, sep=";"), q, **options).scores.tolist() == SCORES
     assert next(stream_responses(path, q, **options)).scores.tolist() == SCORES
@@ -55,7 +55,7 @@ def test_the_advice_gives_the_clean_result(q, write, right, wrong, advice, optio
 def test_partial_credit_is_never_called_missing(q, write, cell):
     with pytest.raises(InputError, match="partial credit") as refusal:
         as_responses(write(spelt("1", "0") + f"z;1;{cell};0;1\n"), q)
-    assert "--missing" not in str(refusal.value)
+    assert "missing=" not in str(refusal.value)
 
 
 def test_points_out_of_a_graded_item(q, write):
@@ -88,7 +88,7 @@ def test_a_key_row_is_no_respondent(q, write):
 @pytest.mark.parametrize("cell", ["BLANK", "MULT", "AB", "X", "?"])
 def test_a_word_among_lettered_options(q, write, cell):
     path = write(SCANNED + f"3,A,{cell},C,D\n")
-    with pytest.raises(InputError, match=r"--missing.*--recode"):
+    with pytest.raises(InputError, match=r"missing=.*recode="):
         as_responses(path, q)
     assert as_responses(path, q, missing=cell).scores[2].tolist() == [1, -1, 1, 1]
     assert as_responses(path, q, recode={cell: 0}).scores[2].tolist() == [1, 0, 1, 1]
@@ -132,7 +132,7 @@ def test_full_marks_at_an_end_among_names_stay_with_a_note(q, write):
 @pytest.mark.parametrize("row", ["id;E1;E2;E3;E4", "Keskiarvo;0,6;0,4;0,4;0,4", "Razem;3;2;2;2"])
 def test_a_lone_row_of_other_things_is_to_be_skipped(q, write, row):
     path = write(spelt("1", "0") + row)
-    with pytest.raises(InputError, match=r"0 or 1\. If the row is no .*--skip-rows 7\)\.$"):
+    with pytest.raises(InputError, match=r"0 or 1\. If the row is no .*skip_rows='7'\.$"):
         as_responses(path, q)
     assert as_responses(path, q, skip_rows=7).scores.tolist() == SCORES
 
@@ -171,7 +171,7 @@ def test_a_column_that_says_average_drops_nobody(q, write):
 def test_picked_columns(q):
     columns = [f"{time}_{n}" for n in range(4) for time in ("pre", "post")]
     frame = pd.DataFrame(np.repeat(SCORES, 2, axis=1) * np.tile([0, 1], 4), columns=columns)
-    with pytest.raises(InputError, match="--by-position"):
+    with pytest.raises(InputError, match="by_position="):
         as_responses(frame, q, items="post_*")
     for items in ("post_*", columns[1::2], ",".join(columns[1::2])):
         data = as_responses(frame, q, items=items, by_position=True)
@@ -186,11 +186,11 @@ def test_frequencies_count_respondents(q, write):
     assert ours.scores.tolist() == listed[list(q.items)].to_numpy().tolist()
     assert ours.groups.tolist() == [0] * 4 + [1] * 7
     assert "frequency of 0: row 3" in ours.notes[-1]
-    with pytest.raises(InputError, match="--frequencies count"):
+    with pytest.raises(InputError, match="frequencies='count'"):
         as_responses(frame, q, weights="count")
-    with pytest.warns(CogdiagWarning, match="--frequencies count"):
+    with pytest.warns(CogdiagWarning, match="frequencies='count'"):
         as_responses(frame, q)
-    with pytest.warns(CogdiagWarning, match="--frequencies w"):
+    with pytest.warns(CogdiagWarning, match="frequencies='w'"):
         as_responses(frame.rename(columns={"count": "w"}), q, weights="w")
     for wrong in (1.5, "1,000"):
         with pytest.raises(InputError, match="not a frequency"):
@@ -201,7 +201,7 @@ def test_frequencies_count_respondents(q, write):
 
 def test_a_missing_code_is_no_group(q):
     frame = pd.DataFrame([[1, 9, 0, 1, 9], [1, 0, 0, 1, 8]], columns=[*q.items, "g"])
-    with pytest.raises(InputError, match=r"row 1.*declared missing.*--recode 9=NA"):
+    with pytest.raises(InputError, match=r"row 1.*declared missing.*recode='9=NA'"):
         as_responses(frame, q, missing=9, groups="g")
     data = as_responses(frame, q, recode="9=NA", groups="g")
     assert (data.group_names, data.scores[0, 1]) == (("8", "9"), -1)
@@ -256,5 +256,5 @@ def test_a_summary_that_is_alone_in_the_last_piece(q, write):
 def test_an_absentee_is_offered_a_missing_code_before_being_skipped(q, write, row, key):
     answers = "A,B,C,A" if key else "1,0,1,0"
     present = "".join(f"{pupil},{answers}\n" for pupil in range(10))
-    with pytest.raises(InputError, match=r"--missing abs.*--skip-rows 12"):
+    with pytest.raises(InputError, match=r"missing='abs'.*skip_rows='12'"):
         as_responses(write(f"id,E1,E2,E3,E4\n{present}10,{row}\n"), q, key=key)

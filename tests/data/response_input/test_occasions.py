@@ -71,7 +71,7 @@ def test_a_row_per_person(rows, name):
 
 def test_faults_of_a_row_per_person(rows):
     wide = widened(rows, "{time}_{item}")
-    with pytest.raises(CogdiagError, match="occasion='pre,post'"):
+    with pytest.raises(CogdiagError, match=r"occasion=\['pre', 'post'\]"):
         as_responses(wide[["id", "pre_q1", "post_q1"]], Q)
     with pytest.raises(CogdiagError, match="no item columns for the occasion 'mid'"):
         as_responses(wide, Q, occasion="pre,mid,post")

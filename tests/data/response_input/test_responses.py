@@ -63,7 +63,7 @@ def test_scores_above_one_need_a_graded_item(q):
     graded = as_qmatrix(q, graded={"E2": 2})
     data = as_responses([[0, 2, 1, 1]], graded)
     assert data.scores.tolist() == [[0, 2, 1, 1]]
-    with pytest.raises(InputError, match=r"column 1: '2'.*--graded"):
+    with pytest.raises(InputError, match=r"column 1: '2'.*graded="):
         as_responses([[2, 2, 1, 1]], graded)
     with pytest.raises(InputError, match="column 'E2': '2'"):
         as_responses(data, q)
@@ -183,9 +183,9 @@ def test_answer_keys(q, write):
         data = as_responses(chosen, q, key=source, missing=9)
         assert data.scores.tolist() == SCORES
         assert "read as scores: 'E4'" in data.notes[0]
-    with pytest.raises(InputError, match=r"row 3 \(id 'y'\), column 'E2': '9'.*--missing 9"):
+    with pytest.raises(InputError, match=r"row 3 \(id 'y'\), column 'E2': '9'.*missing='9'"):
         as_responses(chosen, q, key=key)
-    with pytest.raises(InputError, match="--key"):
+    with pytest.raises(InputError, match="key="):
         as_responses(chosen, q)
 
 
@@ -193,7 +193,7 @@ def test_numbered_options(q):
     assert as_responses([[1, 4, 3, 9]], q, key=[1, 2, 3, 4], missing=9).scores.tolist() == [
         [1, 0, 1, -1]
     ]
-    with pytest.raises(InputError, match="--missing 9"):
+    with pytest.raises(InputError, match="missing='9'"):
         as_responses([[1, 4, 3, 9]], q, key=[1, 2, 3, 4])
 
 

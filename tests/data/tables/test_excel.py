@@ -38,7 +38,7 @@ def test_a_gradebook_as_both_tables(q, workbook):
 
 def test_sheets_are_chosen_or_stacked(q, workbook):
     path = workbook({"5,A": A, "5B": B})
-    with pytest.raises(InputError, match=r"'5,A', '5B'.*--sheet"):
+    with pytest.raises(InputError, match=r"'5,A', '5B'.*sheet="):
         as_responses(path, q)
     assert "left out '5B'" in as_responses(path, q, sheet="5,A").notes[0]
     for sheet in (["5,A", "5b"], "*"):
@@ -65,7 +65,7 @@ def test_a_faulty_sheet_is_not_passed_over(q, workbook):
 
 def test_two_forms_of_a_q_matrix(workbook):
     path = workbook({"form A": Q[:4], "form B": Q})
-    with pytest.raises(InputError, match="--q-sheet"):
+    with pytest.raises(InputError, match="q_sheet="):
         as_qmatrix(path)
     assert len(as_qmatrix(path, q_sheet="form B").items) == 4
 

@@ -15,13 +15,13 @@ def test_windows_and_unicode_text(q, tmp_path, encoding, name):
     (tmp_path / "x.txt").write_bytes(text.encode(encoding))
     data = as_responses(tmp_path / "x.txt", q)
     assert (data.ids[0], data.scores.tolist()) == (name, SCORES)
-    assert ("--encoding" in " ".join(data.notes)) == (encoding == "cp1252")
+    assert ("encoding=" in " ".join(data.notes)) == (encoding == "cp1252")
 
 
 def test_another_encoding_is_an_option(q, tmp_path):
     (tmp_path / "x.csv").write_bytes((HEADER + BODY.format("Иван")).encode("cp1251"))
     assert as_responses(tmp_path / "x.csv", q, encoding="windows-1251").ids[0] == "Иван"
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding="):
         as_responses(tmp_path / "x.csv", q, encoding="utf-8")
     (tmp_path / "q.csv").write_bytes("item,счёт\nE1,1\n".encode("cp1251"))
     assert as_qmatrix(tmp_path / "q.csv", q_encoding="cp1251").attributes == ("счёт",)
@@ -77,13 +77,13 @@ def test_missing_codes_are_no_header(q, write, first):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1 0\n1 1\n0 0\n0 1\n1 1\n0 0\n", "--record-lines|transposed"),
-        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", "row 2 has fewer.*--record-lines"),
-        ("0011011\n0020101\n0031100\n", "--widths"),
+        ("1 0\n1 1\n0 0\n0 1\n1 1\n0 0\n", "record_lines=|transposed"),
+        ("1 0 1\n 1\n0 . 0\n 1\n1 1 0\n 0\n", "row 2 has fewer.*record_lines="),
+        ("0011011\n0020101\n0031100\n", "widths="),
         ("1 1011\n2 001\n3 1100\n", "row 2.*3 characters for 4 items"),
-        ((HEADER + BODY.format("a")).replace(",", ":"), "--separator"),
+        ((HEADER + BODY.format("a")).replace(",", ":"), "separator="),
         (HEADER + 'a,1,0,1,1\n"b,1,0,1,1\nc,1,0,1,1\n', "row 3: a quote"),
-        ("1,0,1,1,7\n0,,0,1,7\n1,1,0,0,8\n", "--items"),
+        ("1,0,1,1,7\n0,,0,1,7\n1,1,0,0,8\n", "items="),
     ],
 )
 def test_a_refusal_names_the_option(q, write, text, message):

@@ -6,7 +6,7 @@ import pytest
 
 import cogdiag as cd
 from cogdiag.errors import LimitError
-from cogdiag.workflows.analysis import steps
+from cogdiag.workflows.analysis import statistics, steps
 from cogdiag.workflows.analysis.candidates import recommend
 from cogdiag.workflows.analysis.rules import judge_fit
 from cogdiag.workflows.demo import demo_data
@@ -90,7 +90,7 @@ def test_an_unavailable_step_keeps_its_reason_and_stops_no_other(monkeypatch):
     def refuse(*arguments):
         raise LimitError("Too large.")
 
-    monkeypatch.setattr(steps, "validate_q", refuse)
+    monkeypatch.setattr(statistics, "validate_q", refuse)
     weights = np.random.default_rng(0).uniform(1, 3, len(RESPONSES))
     analysis = cd.analyze(RESPONSES, Q, models=TWO, weights=weights)
     assert analysis.q_validation.reason == "Too large."
@@ -122,10 +122,10 @@ def test_a_large_srmsr_alone_is_not_bad_fit():
 
 def test_a_small_sample_gets_advice_and_no_chi_square():
     small = cd.analyze(RESPONSES[:40], Q, models=TWO)
-    assert any("--estimator bayes" in each for each in small.advice)
+    assert any("estimator='bayes'" in each for each in small.advice)
     assert "chi-square does not hold" in small.lr_tests["DINA"].reason
     shrunk = cd.analyze(RESPONSES[:40], Q, models=TWO, prior="auto")
-    assert not any("--estimator bayes" in each for each in shrunk.advice)
+    assert not any("estimator='bayes'" in each for each in shrunk.advice)
 
 
 def test_a_model_that_did_not_converge_is_not_recommended(demo):
@@ -148,7 +148,7 @@ def test_groups_bring_dif_and_a_comparison_of_prevalence():
 def test_a_false_hierarchy_is_rejected_by_the_bootstrap():
     pairs = [("Fractions", "Decimals")]
     untested = cd.analyze(RESPONSES[:400], Q, models="gdina", hierarchy=iter(pairs))
-    assert "--bootstrap" in untested.hierarchy_test.reason
+    assert "bootstrap=199" in untested.hierarchy_test.reason
     tested = cd.analyze(RESPONSES[:400], Q, models="gdina", hierarchy=pairs, bootstrap=19)
     assert tested.hierarchy_test.p == 0.05
     assert tested.q_validation.n_replicates == 19
@@ -172,6 +172,6 @@ def test_models_that_coincide_are_fitted_once():
     ],
 )
 def test_a_wrong_option_is_refused_before_any_fit(monkeypatch, wrong):
-    monkeypatch.delattr(steps, "fit_all")
+    monkeypatch.delattr(steps, "choose")
     with pytest.raises(cd.CogdiagError):
         cd.analyze(RESPONSES, Q, **wrong)

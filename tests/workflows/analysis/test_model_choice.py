@@ -57,7 +57,7 @@ def test_a_trait_does_not_spread_a_gap_between_groups_over_all_attributes():
     analysis = cd.analyze(responses, q, groups=groups, starts=1, tolerance=1e-4)
     assert analysis.chosen == "Higher-order G-DINA"
     assert analysis.groups.tests.query("adjusted_p < 0.05")["attribute"].tolist() == ["A1"]
-    assert "--bootstrap" in analysis.lr_tests[analysis.chosen].reason
+    assert "bootstrap=199" in analysis.lr_tests[analysis.chosen].reason
 
 
 @pytest.mark.parametrize(

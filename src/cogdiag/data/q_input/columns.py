@@ -7,7 +7,6 @@ import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.data.cells import UNSAVED, Column, distinct, is_numeric, number
-from cogdiag.data.options import option
 from cogdiag.data.qmatrix import MAX_LEVEL
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import (
@@ -19,6 +18,7 @@ from cogdiag.data.words import (
     is_heading,
 )
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 _DEFAULT_NAME = re.compile("(a|att)?1")
 _NUMBERED_NAME = re.compile(r"(a|att|attr)\d+")  # not skill1, which may list skills by number

@@ -12,7 +12,7 @@ import pandas as pd
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.cells import label, labels_of, numbers
 from cogdiag.data.names import numbered, plain, require_distinct
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.q_input.columns import attribute_columns, entry_notes, is_words, read_entries
 from cogdiag.data.q_input.lists import list_columns, spread_lists
 from cogdiag.data.q_input.rows import PREFIX, item_rows, likely_sheets
@@ -28,6 +28,7 @@ from cogdiag.data.words import (
     is_heading,
 )
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 _MAX_SCORE = 100
 _STEP_LABEL = re.compile(r"(.+):([1-9]\d*)")

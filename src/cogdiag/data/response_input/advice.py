@@ -8,13 +8,14 @@ import numpy as np
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import is_blank, labels_of, number
 from cogdiag.data.names import listing
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.matching import Match
 from cogdiag.data.response_input.scores import INVALID, Coding, out_of
 from cogdiag.data.responses import MISSING
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 _MISSING_CODE = re.compile(r"[789]|66+|77+|88+|9+[6-9]")
 _PARTLY = re.compile("part|half|teil|halb|%|[½¼¾]")

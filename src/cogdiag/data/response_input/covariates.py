@@ -13,11 +13,12 @@ import pandas as pd
 from cogdiag.arrays import Floats, frozen
 from cogdiag.data.cells import distinct, is_numeric, label, number, numbers
 from cogdiag.data.names import listing, matches, plain
-from cogdiag.data.options import Reading, option, parts
+from cogdiag.data.options import Reading, parts
 from cogdiag.data.response_input.row_values import RowValues, row_values
 from cogdiag.data.responses import Covariates, Responses
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError, LimitError
+from cogdiag.interface import option
 
 _MOST_TERMS = 100
 _OPERATOR = re.compile(r"[~+*:(`{/]")

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import is_numeric, label, texts
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.tables.table import RawTable
+from cogdiag.interface import option
 
 _R_ROUNDED = r"\d(\.\d+)?e\+(0[5-9]|1[0-4])"  # R writes 100000 as 1e+05
 

@@ -9,7 +9,7 @@ import pandas as pd
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import Column, distinct
 from cogdiag.data.names import matches
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.matching import role_columns
 from cogdiag.data.response_input.occasions import spelt_alike
@@ -17,6 +17,7 @@ from cogdiag.data.response_input.row_values import row_values
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, LONG_ITEM_HEADING, RESPONSE_HEADING, SCORE_HEADING
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 
 def is_long(table: RawTable, q: QMatrix, *, with_id: bool = False) -> bool:
@@ -33,7 +34,7 @@ def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Read
     if reading.by_position:
         raise InputError(
             f"{table.origin} has a row per response, so its items have no order to match by. "
-            "Use the same item names in the Q-matrix, and leave out --by-position."
+            f"Use the same item names in the Q-matrix, and leave out {option('by_position')}."
         )
     long = _long_columns(table, q, reading)
     carried = role_columns(table, reading)

@@ -9,13 +9,14 @@ import pandas as pd
 
 from cogdiag.data.cells import distinct, is_blank, is_numeric, labels_of, number
 from cogdiag.data.names import listing, matches, numbered, suggestion
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix
 from cogdiag.data.response_input.affixes import affixes, without_affix
 from cogdiag.data.response_input.covariates import covariate_columns
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, MAYBE_ID_HEADING, ROW_NAME_HEADING, is_heading
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 EVIDENCE_ROWS = 100  # few enough that a file read in pieces is judged as the whole is
 
@@ -223,11 +224,11 @@ def _require_items(
         if len(occasions := affixes(table.names, q.items)) > 1:
             advice.append(
                 "If the columns hold the same items on several occasions, give "
-                f"{option('occasion', ','.join(occasions))}, in the order of time."
+                f"{option('occasion', occasions)}, in the order of time."
             )
         advice.append(
-            f"Use the same item names in both, or match them in order with --by-position "
-            f"(by_position=True), picking their columns with {option('items')}."
+            f"Use the same item names in both, or match them in order with "
+            f"{option('by_position', True)}, picking their columns with {option('items')}."
         )
         advice += _file_advice(table)
     raise InputError(

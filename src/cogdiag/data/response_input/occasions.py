@@ -9,7 +9,7 @@ import pandas as pd
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.cells import distinct, is_blank, meaning
 from cogdiag.data.names import listing, matches
-from cogdiag.data.options import Reading, option, parts
+from cogdiag.data.options import Reading, parts
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.affixes import without_affix
 from cogdiag.data.response_input.ids import labels_respondents
@@ -19,6 +19,7 @@ from cogdiag.data.responses import Occasions, Responses
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import LONG_ITEM_HEADING
 from cogdiag.errors import InputError, LimitError
+from cogdiag.interface import option
 
 _MOST_OCCASIONS = 200  # more are time stamps
 

@@ -11,9 +11,9 @@ import pandas as pd
 from cogdiag.arrays import Flags, Ints
 from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, label, meaning
 from cogdiag.data.names import plain
-from cogdiag.data.options import option
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from cogdiag.data.cells import Column, distinct, is_blank, label, labels_of, meaning, texts
 from cogdiag.data.names import listing, plain
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.matching import EVIDENCE_ROWS, Match
 from cogdiag.data.response_input.scores import INVALID, Coding
@@ -19,6 +19,7 @@ from cogdiag.data.responses import MISSING
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import NO_RESPONDENT, has_digit, is_also_a_name, is_key, is_sentence
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 
 def without_skipped(table: RawTable, reading: Reading) -> RawTable:

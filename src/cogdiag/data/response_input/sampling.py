@@ -8,13 +8,14 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data.cells import distinct, is_numeric, label, number, numbers
 from cogdiag.data.names import plain
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.response_input.matching import Match
 from cogdiag.data.response_input.row_values import THOUSANDS, RowValues, row_values
 from cogdiag.data.responses import Responses
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import COUNT_HEADING, is_heading
 from cogdiag.errors import InputError, LimitError
+from cogdiag.interface import option
 
 _MANY_GROUPS = 10  # grades and age bands are fewer; a measurement has more values
 _MOST_RESPONSES = 500_000_000
@@ -112,7 +113,7 @@ def group_caution(data: Responses, reading: Reading) -> str | None:
     names = data.group_names
     if len(names) <= _MANY_GROUPS or any(number(name) is None for name in names):
         return None
-    pointer = option("covariates", reading.named_columns.get("groups", ""))
+    pointer = option("covariates", reading.named_columns.get("groups"))
     return (
         f"The groups are {len(names)} different numbers, and each gets a distribution of its own. "
         f"If they measure something, such as age or income, give {pointer} instead."

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -21,6 +20,7 @@ from cogdiag.data.source import Source
 from cogdiag.data.tables.grid import SAMPLE_ROWS, find_shape, tidy
 from cogdiag.data.tables.table import RawTable, within
 from cogdiag.errors import InputError
+from cogdiag.silencing import ignoring
 
 # Of the sheets by name, the names of those that could hold what is being read.
 Chooser: TypeAlias = Callable[[Mapping[str, RawTable]], list[str]]
@@ -76,7 +76,7 @@ def _read_grids(path: Path) -> tuple[dict[str, Grid], dict[str, list[str]], set[
     source = _in_usual_namespaces(path)
     grids, errors = {}, {}
     # The warnings are about styles and charts, which we do not read.
-    with warnings.catch_warnings(action="ignore"), closing(_open(source, values=True)) as book:
+    with ignoring(UserWarning), closing(_open(source, values=True)) as book:
         hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
         for sheet in book.worksheets:
             grids[sheet.title], errors[sheet.title] = _read_sheet(source, sheet)

@@ -12,10 +12,10 @@ import pandas as pd
 from cogdiag.arrays import Ints
 from cogdiag.data.cells import UNSAVED, Column, distinct, label, labels_of
 from cogdiag.data.names import find, listing, numbered, pick, plain
-from cogdiag.data.options import option
 from cogdiag.data.source import Source
 from cogdiag.data.words import is_heading
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 
 @dataclass(frozen=True, eq=False)

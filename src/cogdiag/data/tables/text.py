@@ -14,11 +14,12 @@ import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import matches, numbered
-from cogdiag.data.options import FileOptions, option
+from cogdiag.data.options import FileOptions
 from cogdiag.data.tables.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, ITEM_HEADING, is_heading
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 # A table of scores holds too few words to tell one single-byte encoding from another.

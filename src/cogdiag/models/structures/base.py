@@ -9,6 +9,7 @@ import numpy as np
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.engine.structure_draws import ClassPrior, StructureParameters
 from cogdiag.errors import LimitError, UnavailableError
+from cogdiag.interface import option
 from cogdiag.models.classes import Classes
 from cogdiag.models.equivalence import EquivalenceClasses
 
@@ -72,7 +73,9 @@ class Structure(ABC):
 
     def trait_moments(self, params: Floats, power: int) -> Floats:
         """Groups x classes: each class's mean of ``trait ** power``, times its proportion."""
-        raise UnavailableError('The model has no trait: fit it with structure="higher-order".')
+        raise UnavailableError(
+            f"The model has no trait: fit it with {option('structure', 'higher-order')}."
+        )
 
     # Estimation
 

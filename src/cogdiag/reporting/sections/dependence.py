@@ -11,8 +11,8 @@ from cogdiag.reporting.plots.residuals import residual_heatmap
 from cogdiag.reporting.sections.comparison import INDEX_FORMATS
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
-from cogdiag.workflows.analysis.result import BeforeDropping, fit_indices
 from cogdiag.workflows.analysis.rules import LEVEL
+from cogdiag.workflows.analysis.step_results import BeforeDropping, fit_indices
 from cogdiag.workflows.analysis.wording import joined
 
 _MOST_PAIRS = 15

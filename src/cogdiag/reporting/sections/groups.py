@@ -5,6 +5,7 @@ from functools import partial
 
 from cogdiag.diagnostics.dif import DIF
 from cogdiag.diagnostics.group_prevalence import GroupComparison
+from cogdiag.interface import option
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, where
 from cogdiag.reporting.plots.dif import dif
 from cogdiag.workflows.analysis import Absent, Analysis
@@ -52,8 +53,8 @@ def _dif(result: DIF, name: str) -> Iterator[Block]:
         f"the groups. {len(result.flagged) or 'None'} of the {table['p'].count()} tested items are "
         "flagged after Holm's adjustment.",
         result.untested,
-        "Without anchors, a shift that most items share may be a difference in mastery: cogdiag "
-        "dif takes --anchors and --purify.",
+        "Without anchors, a shift that most items share may be a difference in mastery: "
+        f"run on its own, dif takes {option('anchors')} and {option('purify', True)}.",
     ]
     yield Text(" ".join(filter(None, sentences)))
     which = "each item that was freed" if result.untested else "each item"

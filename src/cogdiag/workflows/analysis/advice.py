@@ -1,44 +1,46 @@
 """What deserves a second look after an analysis, in plain sentences."""
 
-import shlex
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cogdiag.estimation.convergence import imprecision
+from cogdiag.interface import option
 from cogdiag.likelihood.undetermined import unasked
 from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
 from cogdiag.workflows.analysis import rules
 from cogdiag.workflows.analysis.findings import name_of
+from cogdiag.workflows.analysis.statistics import with_results
+from cogdiag.workflows.analysis.step_results import StepResults
 from cogdiag.workflows.analysis.wording import counted, joined
 
-if TYPE_CHECKING:
-    from cogdiag.workflows.analysis.result import Analysis
-
-_MOST_CHANGES_SPELLED_OUT, _MANY_CHANGES = 3, 0.2
-_MOST_ITEMS_TO_DROP = 12
+_MOST_CHANGES_SPELLED_OUT = 3
+_MANY_CHANGES = 0.2  # as a share of the items
+_MOST_ITEMS_TO_DROP = 12  # a longer list is in the report, and too long to type
 _FEW_ANSWERS = 100  # among which a probability of 0.03 may well be estimated as zero
 
 
-def sentences(analysis: "Analysis") -> Iterator[str]:
+def sentences(analysis: StepResults) -> Iterator[str]:
     """From what could undo the results to what merely qualifies them."""
     if analysis.is_noise:  # any advice would be about chance
         return
     of_the_test = _estimation, _q_matrix, _undetermined, _suggestions, _dependence, _items
     for topic in (*of_the_test, _groups, _respondents):
         yield from topic(analysis)
+    for statistic, result in with_results(analysis.statistics):
+        yield from statistic.advice(result)
 
 
-def _estimation(analysis: "Analysis") -> Iterator[str]:
+def _estimation(analysis: StepResults) -> Iterator[str]:
     for name, absent in analysis.not_fitted.items():
         yield f"{name} could not be fitted. {absent.reason}"
     by_em = {name: fit for name, fit in analysis.fits.items() if not fit.mixing}
     if stopped := [name_of(name) for name, fit in by_em.items() if not fit.converged]:
-        yield f"The estimation of {joined(stopped)} did not converge. Raise --max-iterations."
+        raising = f"Raise {option('max_iterations')}."
+        yield f"The estimation of {joined(stopped)} did not converge. {raising}"
     if analysis.fit.converged or analysis.fit.mixing:
         yield from cautions(analysis.fit)
     if analysis.fit.is_sampled:
@@ -47,7 +49,8 @@ def _estimation(analysis: "Analysis") -> Iterator[str]:
     if not model.structure.terms() and len(model.classes) > analysis.fit.n:
         yield (
             f"There are more profiles ({len(model.classes):,}) than respondents, and each has its "
-            "own proportion. Consider --structure higher-order, or a --hierarchy."
+            f"own proportion. Consider {option('structure', 'higher-order')}, or "
+            f"{option('hierarchy')}."
         )
     # The results rest on these two models. One sentence on each matter is enough.
     for matter in (_lone_maximum,) if analysis.fit.mixing else (_lone_maximum, _on_bounds):
@@ -61,7 +64,7 @@ def _lone_maximum(fit: Fit, name: str) -> str | None:
         return None
     return (
         f"Only one of {run.n_starts} starts reached the best likelihood of {name_of(name)}, so a "
-        "higher one may exist. See if another --seed changes the results."
+        f"higher one may exist. See if another {option('seed')} changes the results."
     )
 
 
@@ -81,11 +84,11 @@ def _on_bounds(fit: Fit, name: str) -> str | None:
         return f"{text}, though many answers bear on them. Look for items that give others away."
     return (
         f"{text}, since few answers come from their patterns of attributes. To steady them, use "
-        '--estimator bayes (estimator="bayes").'
+        f"{option('estimator', 'bayes')}."
     )
 
 
-def _q_matrix(analysis: "Analysis") -> Iterator[str]:
+def _q_matrix(analysis: StepResults) -> Iterator[str]:
     if check := analysis.q_check:
         counts, parts = check.attributes, []
         if len(few := counts.index[counts["items"] < 3]):
@@ -99,10 +102,11 @@ def _q_matrix(analysis: "Analysis") -> Iterator[str]:
             parts.append(
                 f"The responses do not determine every parameter of {name_of(analysis.chosen)}."
             )
-        yield from [" ".join(parts)] * bool(parts)
+        if parts:
+            yield " ".join(parts)
 
 
-def _undetermined(analysis: "Analysis") -> Iterator[str]:
+def _undetermined(analysis: StepResults) -> Iterator[str]:
     """A sentence for each cause of respondents' flags."""
     fit, model, answered = analysis.fit, analysis.fit.model, analysis.fit.responses.answered
     flagged, skipped = fit.undetermined.to_numpy()[answered], unasked(model, fit.sample)[answered]
@@ -137,7 +141,7 @@ def _undetermined(analysis: "Analysis") -> Iterator[str]:
         )
 
 
-def _suggestions(analysis: "Analysis") -> Iterator[str]:
+def _suggestions(analysis: StepResults) -> Iterator[str]:
     if not (validation := analysis.q_validation) or (changes := validation.changes).empty:
         return
     described = list(changes.index)
@@ -155,11 +159,12 @@ def _suggestions(analysis: "Analysis") -> Iterator[str]:
         if validation.method == "evidence":
             text += " With so many, the attributes themselves may need another look."
         else:
-            text += " Many of them may be chance: see which remain with --q-method evidence."
+            evidence = option("q_method", "evidence")
+            text += f" Many of them may be chance: see which remain with {evidence}."
     yield text
 
 
-def _dependence(analysis: "Analysis") -> Iterator[str]:
+def _dependence(analysis: StepResults) -> Iterator[str]:
     result, general = analysis.residuals[analysis.general], analysis.general
     if not result or not result.summary["significant"].any():
         return
@@ -179,12 +184,12 @@ def _dependence(analysis: "Analysis") -> Iterator[str]:
         text += (
             f" Leaving out {counted(len(result.drop), 'item')} would clear that at these estimates"
         )
-        option = shlex.quote(",".join([*analysis.dropped, *result.drop]))
-        text += f": --drop {option}" if len(result.drop) <= _MOST_ITEMS_TO_DROP else "."
+        dropping = option("drop", [*analysis.dropped, *result.drop])
+        text += f": {dropping}" if len(result.drop) <= _MOST_ITEMS_TO_DROP else "."
     yield text
 
 
-def _items(analysis: "Analysis") -> Iterator[str]:
+def _items(analysis: StepResults) -> Iterator[str]:
     yield from (note for note in analysis.fit.notes if "reverse-keyed" in note)
     model = analysis.fit.model
     fixed = {model.q.row_labels[row] for row in model.fixed_rows}
@@ -208,17 +213,17 @@ def _items(analysis: "Analysis") -> Iterator[str]:
             )
 
 
-def _groups(analysis: "Analysis") -> Iterator[str]:
+def _groups(analysis: StepResults) -> Iterator[str]:
     if not (analysis.dif and (flagged := analysis.dif.flagged)):
         return
     text = f"At equal mastery the groups differ on {joined(flagged)}. Review the content"
     if set(flagged) <= set(analysis.fit.model.copies):
         yield f"{text}; the comparison of the groups already allows for it."
     else:
-        yield f"{text}, and compare the groups again with --free-items."
+        yield f"{text}, and compare the groups again with {option('free_items')}."
 
 
-def _respondents(analysis: "Analysis") -> Iterator[str]:
+def _respondents(analysis: StepResults) -> Iterator[str]:
     if result := analysis.accuracy[analysis.chosen]:
         known = result.attributes.drop(analysis.fit.open_attributes)
         low = known[known < rules.LEAST_ACCURACY]

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from cogdiag import progress
-from cogdiag.data import QMatrix, Responses
+from cogdiag.data import QMatrix
 from cogdiag.errors import CogdiagError
 from cogdiag.models.items import ItemModel, item_model
 from cogdiag.results.fit import Fit
-from cogdiag.results.fitting import estimate, fit
+from cogdiag.results.fitting import estimate
 from cogdiag.workflows.analysis.absent import Absent, present
+from cogdiag.workflows.analysis.fitter import Fitter
 
 SIX = ("gdina", "dina", "dino", "acdm", "llm", "rrum")
 MIX = "Mixed"
@@ -51,24 +51,22 @@ class Candidates:
         )
 
 
-def fit_all(
-    data: Responses, q: QMatrix, candidates: Candidates, keywords: Mapping[str, Any]
-) -> dict[str, Fit | Absent]:
+def fit_all(fitter: Fitter, candidates: Candidates) -> dict[str, Fit | Absent]:
     """Fit by title, the general model first. It starts from the others' solutions too."""
     general, reduced = candidates.general, dict[str, Fit | Absent]()
     with progress.task("Fitting the models", 1 + len(candidates.reduced)) as advance:
         for model in candidates.reduced:
             try:
-                reduced[model.title] = fit(data, q, model.name, **keywords)
+                reduced[model.title] = fitter.fit(model.name)
             except CogdiagError as error:  # a mistake in the input stops the general model too
                 reduced[model.title] = Absent(str(error))
             advance(1)
         solved = list(present(reduced).values())
         # Bounds are resolved into the patterns of one item model, so they cannot be carried over.
         if not solved or solved[0].model.limits:
-            return {general.title: fit(data, q, general.name, **keywords), **reduced}
+            return {general.title: fitter.fit(general.name), **reduced}
         built, known = solved[0].model.with_item_model(general), [f.estimates for f in solved]
-        return {general.title: estimate(built, data, solved[0].settings, known), **reduced}
+        return {general.title: estimate(built, fitter.data, solved[0].settings, known), **reduced}
 
 
 def raised(general: Fit, others: Iterable[Fit]) -> Fit:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from math import log
-from typing import TYPE_CHECKING
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.diagnostics.baselines import ONE_ABILITY
@@ -18,23 +17,26 @@ from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
 from cogdiag.workflows.analysis.higher_order import PREFIX
 from cogdiag.workflows.analysis.rules import LEVEL, judge_fit, limits_exceeded
+from cogdiag.workflows.analysis.statistics import with_results
+from cogdiag.workflows.analysis.step_results import StepResults
 from cogdiag.workflows.analysis.wording import counted, joined, p_value, percent, span
 
-if TYPE_CHECKING:
-    from cogdiag.workflows.analysis.result import Analysis
-
 _MOST_ATTRIBUTES_LISTED = 6
-_COMMON = 0.1
+_COMMON = 0.1  # where no profile has this share, the largest are not worth naming
 _GOOD = ("exact", "close")
 
 
-def sentences(analysis: "Analysis") -> Iterator[str]:
+def sentences(analysis: StepResults) -> Iterator[str]:
     """One short paragraph per topic."""
     on_models = _model, _fit, _baselines, _inseparable, _dropping, _tests
     on_respondents = _mastery, _accuracy, _groups, _hierarchy
     for topic in (_baselines, _dropping) if analysis.is_noise else (*on_models, *on_respondents):
         if text := " ".join(topic(analysis)):
             yield text
+    if not analysis.is_noise:
+        for statistic, result in with_results(analysis.statistics):
+            if text := " ".join(statistic.findings(result)):
+                yield text
 
 
 def name_of(title: str) -> str:
@@ -43,7 +45,7 @@ def name_of(title: str) -> str:
     return names.get(title, title.replace("Your", "your").replace(PREFIX, PREFIX.lower()))
 
 
-def _baselines(analysis: "Analysis") -> Iterator[str]:
+def _baselines(analysis: StepResults) -> Iterator[str]:
     result, name, best = analysis.baselines, name_of(analysis.chosen), analysis.recommended
     if not result:
         return
@@ -57,12 +59,12 @@ def _baselines(analysis: "Analysis") -> Iterator[str]:
         yield f"But {name_of(best)} has a lower BIC than one ability."
 
 
-def _inseparable(analysis: "Analysis") -> Iterator[str]:
+def _inseparable(analysis: StepResults) -> Iterator[str]:
     if analysis.baselines:
         yield from baseline_findings.inseparable(analysis.baselines)
 
 
-def _model(analysis: "Analysis") -> Iterator[str]:
+def _model(analysis: StepResults) -> Iterator[str]:
     best, general = analysis.recommended, analysis.general
     if same := [each.title for each in analysis.candidates.redundant]:
         yield (
@@ -82,13 +84,13 @@ def _model(analysis: "Analysis") -> Iterator[str]:
         yield "Its estimates are reported, but respondents' results allow for any item model."
 
 
-def _mix(analysis: "Analysis") -> str:
+def _mix(analysis: StepResults) -> str:
     steps = [step for step in analysis.fits[MIX].model.steps if len(step.attributes) > 1]
     counts = Counter(sorted({step.row: step.design.model.title for step in steps}.values()))
     return joined(f"{title} for {count}" for title, count in counts.most_common())
 
 
-def _criteria(analysis: "Analysis") -> Iterator[str]:
+def _criteria(analysis: StepResults) -> Iterator[str]:
     best, bic, aic = analysis.recommended, analysis.comparison["BIC"], analysis.comparison["AIC"]
     if bic.min() < bic[best] - TIE:
         yield "It has the lowest BIC of the models that converged."
@@ -112,11 +114,11 @@ def _indices(result: AbsoluteFit) -> str:
     return ", ".join(f"{name} = {value:.3f}" for name, value in named.items() if value is not None)
 
 
-def _verdict(analysis: "Analysis", name: str) -> str:
+def _verdict(analysis: StepResults, name: str) -> str:
     return judge_fit(analysis.absolute_fit[name], analysis.residuals[name])
 
 
-def _fit(analysis: "Analysis") -> Iterator[str]:
+def _fit(analysis: StepResults) -> Iterator[str]:
     result, name = analysis.absolute_fit[analysis.chosen], name_of(analysis.chosen)
     if not result:
         yield f"The fit of {name} could not be tested. {result.reason}"
@@ -138,15 +140,17 @@ def _fit(analysis: "Analysis") -> Iterator[str]:
             for index, limit in limits_exceeded(result).items()
         )
         yield f"{subject} fits badly ({figures}): {over}, so treat its results with caution."
-        yield from [f"Absolute fit is acceptable for {joined(better)}."] * bool(better)
+        if better:
+            yield f"Absolute fit is acceptable for {joined(better)}."
     else:
-        yield f"There is no overall test of fit for {name}{f' ({indices})' * bool(indices)}."
+        aside = f" ({indices})" if indices else ""
+        yield f"There is no overall test of fit for {name}{aside}."
         yield str(result.reason)
     if test and analysis.share_missing:
         yield "M2 assumes that responses are missing completely at random, or by design."
 
 
-def _dropping(analysis: "Analysis") -> Iterator[str]:
+def _dropping(analysis: StepResults) -> Iterator[str]:
     if before := analysis.before_dropping:
         yield f"Left out, as you asked: {joined(analysis.dropped)}."
         results = before.absolute_fit, analysis.absolute_fit[analysis.general]
@@ -155,12 +159,12 @@ def _dropping(analysis: "Analysis") -> Iterator[str]:
             yield f"{analysis.general} had {old} on all items, and has {new} now."
 
 
-def _tests(analysis: "Analysis") -> Iterator[str]:
+def _tests(analysis: StepResults) -> Iterator[str]:
     tests, general = present(analysis.lr_tests), analysis.general
     rejected = joined(name_of(name) for name, test in tests.items() if test.p <= LEVEL)
     retained = joined((name_of(name) for name, test in tests.items() if test.p > LEVEL), word="or")
     if tests:
-        rest = f", but not {retained}" * bool(retained)
+        rest = f", but not {retained}" if retained else ""
         verdict = f"reject {rejected}{rest}" if rejected else f"do not reject {retained}"
         yield f"Against {general}, likelihood-ratio tests {verdict}."
     if shares := [each.profile for each in present(analysis.agreement).values()]:
@@ -170,7 +174,7 @@ def _tests(analysis: "Analysis") -> Iterator[str]:
         )
 
 
-def _mastery(analysis: "Analysis") -> Iterator[str]:
+def _mastery(analysis: StepResults) -> Iterator[str]:
     fit = analysis.fit
     known = identified_prevalence(fit).sort_index().sort_values(ascending=False, kind="stable")
     table = prevalence_with_interval(fit).loc[known.dropna().index]
@@ -195,7 +199,7 @@ def _mastery(analysis: "Analysis") -> Iterator[str]:
             yield f"The most common profiles are {joined(described)}."
 
 
-def _describe(analysis: "Analysis", profile: str) -> str:
+def _describe(analysis: StepResults, profile: str) -> str:
     names = analysis.fit.model.q.attributes
     if set(profile) == {"0"}:
         return "nothing mastered"
@@ -209,7 +213,7 @@ def _describe(analysis: "Analysis", profile: str) -> str:
     return f"only {' + '.join(held)}" if len(held) <= 3 else profile
 
 
-def _accuracy(analysis: "Analysis") -> Iterator[str]:
+def _accuracy(analysis: StepResults) -> Iterator[str]:
     if not (result := analysis.accuracy[analysis.chosen]):
         return
     fit = analysis.fit
@@ -236,7 +240,7 @@ def _accuracy(analysis: "Analysis") -> Iterator[str]:
         yield "These figures take the estimates as true (plug-in), which makes them too high."
 
 
-def _groups(analysis: "Analysis") -> Iterator[str]:
+def _groups(analysis: StepResults) -> Iterator[str]:
     if analysis.groups:
         tests = analysis.groups.tests.set_index("attribute")
         if len(differing := tests.index[tests["adjusted_p"] <= LEVEL]):
@@ -252,7 +256,7 @@ def _groups(analysis: "Analysis") -> Iterator[str]:
         yield from filter(None, [analysis.dif.untested])
 
 
-def _hierarchy(analysis: "Analysis") -> Iterator[str]:
+def _hierarchy(analysis: StepResults) -> Iterator[str]:
     if test := analysis.hierarchy_test:
         verdict = "rejects" if test.p <= LEVEL else "does not reject"
         yield (

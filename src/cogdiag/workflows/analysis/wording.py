@@ -13,7 +13,7 @@ def joined(names: Iterable[object], most: int = 8, word: str = "and") -> str:
 
 def counted(count: int, noun: str) -> str:
     """``1 item``, ``2 items``."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def p_value(p: float) -> str:

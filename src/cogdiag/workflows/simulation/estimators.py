@@ -19,7 +19,7 @@ from cogdiag.results.nonparametric import classify_nonparametric
 PARAMETRIC = {
     "monotone": "monotone maximum likelihood",
     "unconstrained": "unconstrained maximum likelihood",
-    "auto": 'Bayes-modal estimation with prior="auto"',
+    "auto": "Bayes-modal estimation with the automatic prior",
     "bayes": "posterior means",
 }
 ESTIMATORS = PARAMETRIC | {

@@ -18,7 +18,7 @@ from cogdiag.data.names import numbered
 from cogdiag.data.qmatrix import require_usable
 from cogdiag.errors import InputError, LimitError
 from cogdiag.models.model import Model
-from cogdiag.models.specify import specify
+from cogdiag.models.specify import ModelOptions, specify
 from cogdiag.workflows.simulation.estimators import Estimator
 from cogdiag.workflows.simulation.population import (
     TRUE_VALUES,
@@ -113,13 +113,13 @@ class Condition:
             if (set(other.index), set(other.columns)) != (set(q.row_labels), set(q.attributes)):
                 raise InputError("fit_q needs the same items and attributes as q.")
             q = q.with_entries(other.loc[list(q.row_labels), list(q.attributes)])
-        return specify(
-            q,
-            cycled(get("fit_model", get("model", "gdina")), q),
-            structure=get("structure", "saturated"),
+        options = ModelOptions(
+            model=cycled(get("fit_model", get("model", "gdina")), q),
+            structure=get("structure"),
             hierarchy=get("hierarchy"),
             levels=dict(zip(q.attributes, true.classes.levels, strict=True)),
         )
+        return options.specify(q)
 
     def check(self) -> None:
         """Raise now whatever would be wrong with every replication."""

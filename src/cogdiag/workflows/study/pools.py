@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from weakref import WeakSet
 
 from cogdiag.errors import CogdiagError, CogdiagWarning, InputError
+from cogdiag.threads import stop_if_cancelled
 from cogdiag.workflows.study.store import versions
 
 _Job = TypeVar("_Job")
@@ -134,6 +135,7 @@ def _as_finished(
         waiting[future] = job
         future.add_done_callback(finished.put)
     while waiting:
+        stop_if_cancelled()
         with suppress(Empty):  # on Windows, Ctrl-C cannot break an endless wait
             future = finished.get(timeout=0.2)
             yield waiting.pop(future), future.result()

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cogdiag.arrays import Ints
+from cogdiag.errors import Cancelled
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.population import Draw
 from cogdiag.workflows.simulation.recovery import Recovery
@@ -66,6 +67,8 @@ def _replicate(condition: Condition, replication: int, recovery: Recovery) -> di
     row |= _agreement(draw, draw.scored_with_truth().assigned(estimator.method), "ceiling")
     try:
         assigned, fit = estimator(draw.responses)
+    except Cancelled:
+        raise
     except Exception as error:  # a result of the study, whatever its cause
         return row | {"failure": f"{type(error).__name__}: {error}"}
     row |= _agreement(draw, assigned, "accuracy")

@@ -1,0 +1,130 @@
+"""The statistics that an analysis computes once its models are fitted.
+
+To add one, write a function from a fit to a `Result` in a file of its own, and list it in
+`STATISTICS` with a heading. What the result prints becomes a section of the report. Its tables
+that have a key go into tables/, the workbook and results.json, which also has its exported values.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cogdiag.diagnostics.dif import dif
+from cogdiag.diagnostics.group_prevalence import compare_groups
+from cogdiag.diagnostics.item_fit import item_fit
+from cogdiag.diagnostics.likelihood_ratio import LRTest, lr_test
+from cogdiag.diagnostics.person_fit import person_fit
+from cogdiag.diagnostics.q_validation import QValidation, validate_q
+from cogdiag.diagnostics.standard_errors import StandardErrors, standard_errors
+from cogdiag.interface import option, renaming
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.methods import REPLICATES
+from cogdiag.workflows.analysis.absent import Absent
+from cogdiag.workflows.analysis.fitter import Fitter
+from cogdiag.workflows.analysis.options import AnalysisOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a statistic can be computed from.
+
+    Attributes
+    ----------
+    general, chosen : Fit
+        The model that the others are tested against, and the one that classifies.
+    without_trait : Fit
+        The chosen one without a higher-order trait that was not asked for, which would carry one
+        attribute's gap between groups over to all.
+    """
+
+    general: Fit
+    chosen: Fit
+    without_trait: Fit
+    options: AnalysisOptions
+    fitter: Fitter
+
+    @property
+    def seed(self) -> int:
+        """The seed of everything random."""
+        return self.fitter.settings.seed
+
+    @property
+    def grouped(self) -> bool:
+        """Whether there are groups to compare."""
+        return bool(self.general.model.groups)
+
+
+def _nothing(result: Any) -> Iterable[str]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """One step of an analysis.
+
+    Attributes
+    ----------
+    name : str
+        Its key in `Analysis.statistics` and results.json, and the start of its tables' names.
+    compute : callable
+        It gives None where the statistic does not apply, and raises `UnavailableError` where
+        there is no valid value.
+    heading : str or None
+        Of its section of the report; None if reporting/sections lays it out by hand.
+    findings, advice : callable
+        From the result to sentences for the top of the report.
+    """
+
+    name: str
+    compute: Callable[[Fitted], Any]
+    heading: str | None = None
+    findings: Callable[[Any], Iterable[str]] = _nothing
+    advice: Callable[[Any], Iterable[str]] = _nothing
+
+
+def with_results(results: Mapping[str, Any]) -> Iterator[tuple[Statistic, Any]]:
+    """Each statistic that has a valid result, and that result."""
+    for statistic in STATISTICS:
+        if not isinstance(result := results.get(statistic.name), Absent | None):
+            yield statistic, result
+
+
+def needs_bootstrap(subject: str) -> Absent:
+    """Why a test was not made."""
+    return Absent(f"{subject} takes a bootstrap: ask for one with {option('bootstrap', 199)}.")
+
+
+def _q_validation(run: Fitted) -> QValidation:
+    how = run.options
+    with renaming(method="q_method"):
+        return validate_q(
+            run.general, how.q_method, how.q_cutoff, how.locked, how.bootstrap, run.seed
+        )
+
+
+def _hierarchy_test(run: Fitted) -> LRTest | Absent | None:
+    model = run.general.model
+    if not model.classes.hierarchy:
+        return None
+    if not run.options.bootstrap:
+        return needs_bootstrap("The test of a hierarchy")
+    free = replace(run.fitter, options=replace(run.fitter.options, hierarchy=None))
+    names = [each.name for each in model.item_models]
+    return lr_test(run.general, free.fit(names), run.options.bootstrap, run.seed)
+
+
+def _standard_errors(run: Fitted) -> StandardErrors:
+    count = run.options.bootstrap or REPLICATES
+    with renaming(method="errors"):
+        return standard_errors(run.chosen, run.options.errors, replicates=count, seed=run.seed)
+
+
+STATISTICS = [
+    Statistic("q_validation", _q_validation),
+    Statistic("dif", lambda run: dif(run.general) if run.grouped else None),
+    Statistic("hierarchy_test", _hierarchy_test),
+    Statistic("standard_errors", _standard_errors),
+    Statistic("item_fit", lambda run: item_fit(run.chosen)),
+    Statistic("person_fit", lambda run: person_fit(run.chosen, run.seed)),
+    Statistic("groups", lambda run: compare_groups(run.without_trait) if run.grouped else None),
+]
