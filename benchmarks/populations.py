@@ -19,6 +19,7 @@ class Kind:
     base_rate: tuple = (0.3, 0.7)
     correlation: tuple = (0.3, 0.8)
     forms: tuple = FORMS
+    even: bool = False  # an additive item's attributes matter equally
     opposed: bool = False  # every other attribute correlates negatively with the rest
     chain: bool = False  # each attribute needs the one before it, which the fit is not told
 
@@ -39,21 +40,24 @@ AWKWARD = {
 class Population:
     """One test and the people who may take it."""
 
-    def __init__(self, kind, n_items, n_attributes, rng):
-        self.kind, self.rng, self.q = kind, rng, q_matrix(n_items, n_attributes, rng)
+    def __init__(self, kind, n_items, n_attributes, rng, q=None):
+        self.kind, self.rng = kind, rng
+        self.q = q_matrix(n_items, n_attributes, rng) if q is None else q
         self.rates = rng.uniform(*kind.base_rate, n_attributes)
         self.loadings = np.full(n_attributes, np.sqrt(rng.uniform(*kind.correlation)))
         if kind.opposed:
             self.loadings[1::2] *= -1
         if kind.chain:
             self.loadings[:], self.rates = 1, np.linspace(0.8, 0.25, n_attributes)
-        self.items = [self._item(int(needs.sum())) for needs in self.q.to_numpy()]
+        self.items = [self.item(int(needs.sum())) for needs in self.q.to_numpy()]
 
-    def _item(self, size):
+    def item(self, size):
         """The success probability of each pattern of the item's attributes."""
         rng, patterns = self.rng, np.indices([2] * size).reshape(size, -1).T
         low, high = rng.uniform(*self.kind.guess), 1 - rng.uniform(*self.kind.slip)
         share, form = patterns @ rng.dirichlet([3] * size), rng.choice(self.kind.forms)
+        if self.kind.even:
+            share = patterns.mean(axis=1)
         if form == "llm":
             return expit(logit(low) + (logit(high) - logit(low)) * share)
         if form == "rrum":
@@ -70,9 +74,13 @@ class Population:
         normal = rng.standard_normal((n, 1)) * self.loadings
         normal += rng.standard_normal(normal.shape) * unique
         profiles = (normal < ndtri(self.rates)).astype(int)
+        return self.answer(profiles), profiles
+
+    def answer(self, profiles):
+        """The responses of people with these profiles."""
         chances = [
             item[np.ravel_multi_index(tuple(profiles[:, needs > 0].T), [2] * needs.sum())]
             for item, needs in zip(self.items, self.q.to_numpy(), strict=True)
         ]
-        right = rng.random((n, len(chances))) < np.column_stack(chances)
-        return pd.DataFrame(right.astype(int), columns=list(self.q.index)), profiles
+        right = self.rng.random((len(profiles), len(chances))) < np.column_stack(chances)
+        return pd.DataFrame(right.astype(int), columns=list(self.q.index))

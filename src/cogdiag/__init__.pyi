@@ -14,6 +14,7 @@ from .diagnostics.loo import loo as loo
 from .diagnostics.person_fit import person_fit as person_fit
 from .diagnostics.posterior_summary import posterior_summary as posterior_summary
 from .diagnostics.predictive_checks import predictive_checks as predictive_checks
+from .diagnostics.prerequisites import discover_hierarchy as discover_hierarchy
 from .diagnostics.q_check import check_q as check_q
 from .diagnostics.q_validation import validate_q as validate_q
 from .diagnostics.residuals import residuals as residuals
@@ -32,6 +33,7 @@ from .results.fitting import fit as fit
 from .results.nonparametric import classify_nonparametric as classify_nonparametric
 from .threads import Cancellation as Cancellation
 from .workflows.analysis import analyze as analyze
+from .workflows.discovery import discover_q as discover_q
 from .workflows.planning import plan as plan
 from .workflows.simulation import random_q as random_q
 from .workflows.simulation import simulate as simulate

@@ -15,8 +15,9 @@ A step that leaves something out adds a note to the table. A step that cannot de
 """
 
 from cogdiag.data.options import Reading
-from cogdiag.data.q_input.reading import as_qmatrix
+from cogdiag.data.q_input.reading import as_partial_qmatrix, as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input.items import items_of
 from cogdiag.data.response_input.reading import as_responses, stream_responses
 from cogdiag.data.responses import Responses
 from cogdiag.data.tables.files import read_table
@@ -32,8 +33,10 @@ __all__ = [
     "QMatrix",
     "Reading",
     "Responses",
+    "as_partial_qmatrix",
     "as_qmatrix",
     "as_responses",
+    "items_of",
     "read_table",
     "refuse_overwrite",
     "replacing",

@@ -15,6 +15,7 @@ from cogdiag.data.source import Source
 from cogdiag.errors import InputError
 
 MAX_LEVEL = 9  # a profile is written with one digit per attribute
+UNKNOWN = -1  # only in what `as_partial_qmatrix` gives
 TRANSPOSED = "Is it transposed? It needs a row per item and a column per attribute."
 
 Selection: TypeAlias = str | int | Iterable[str | int]

@@ -99,17 +99,23 @@ def _test(free: Fit, a: int, b: int) -> Inseparable | None:
     limit = (1 - KAPPA) * (1 - float(np.bincount(first, shares) @ np.bincount(second, shares)))
     if (differing := shares[apart].sum()) >= limit or limit * free.n < 1:
         return None
-    restrict = partial(_with_share_apart, apart, limit)
-    parts = model.q, model.item_models, model.classes, model.monotone
-    held = RestrictedModel(*parts, limits=model.limits, update_proportions=restrict)
-    # EM could not refill the classes that the free fit left empty.
-    start = np.append(free.estimates.probabilities, restrict(shares[None] + 0.1 / len(shares)))
-    problem = Problem(held, free.sample, free.settings.n_threads)
-    drop = free.loglik - problem.run_em(start, _STOPPING, feasible=True).objective
+    drop = free.loglik - loglik_with_share(free, apart, limit)
     design_effect = float(np.sum(free.sample.weights**2)) / free.n
     if drop <= 0 or (p := chi_square(2 * drop / design_effect, 1).p / 2) > LEVEL:
         return None
     return Inseparable(model.q.attributes[a], model.q.attributes[b], float(differing), limit, p)
+
+
+def loglik_with_share(free: Fit, classes: Flags, share: float) -> float:
+    """The highest log-likelihood near a fit of `with_free_proportions`, if these have `share`."""
+    model, restrict = free.model, partial(_with_share_apart, classes, share)
+    parts = model.q, model.item_models, model.classes, model.monotone
+    held = RestrictedModel(*parts, limits=model.limits, update_proportions=restrict)
+    # EM could not refill the classes that the free fit left empty.
+    proportions = restrict(free.estimates.proportions + 0.1 / len(classes))
+    problem = Problem(held, free.sample, free.settings.n_threads)
+    start = np.append(free.estimates.probabilities, proportions)
+    return problem.run_em(start, _STOPPING, feasible=True).objective
 
 
 def _with_share_apart(apart: Flags, share: float, sizes: Floats) -> Floats:

@@ -6,12 +6,12 @@ probabilities, whose average over the usual forms of an item has a closed form.
 """
 
 from collections.abc import Mapping
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.diagnostics.form_evidence import log_marginals
 from cogdiag.diagnostics.pvaf import Candidates
 from cogdiag.results.fit import Fit
 from cogdiag.uncertainty.gradient_products import DistinctRows, distinct_rows
@@ -24,9 +24,7 @@ MOST_ATTRIBUTES = 8  # in a vector that is weighed
 _RESPONDENTS_FOR_HALF = 3
 # A fitted probability nearer than this to 0 or 1 would give single responses too much weight.
 _LEAST_PROBABILITY = 0.08
-_SD_OF_ENDS = 0.15  # the prior's SD of guess and slip around their estimates
-# Forms of an item: the power of the share mastered by which success rises (DINO, three gradual
-# ones, DINA, and a loose one), and around that the SD of attributes' effects and of latent groups.
+# DINO, three gradual forms, DINA, and a loose one.
 _FORMS = (
     (1e-9, 0.0, 0.03),
     (0.5, 0.04, 0.03),
@@ -143,11 +141,11 @@ class _Regression:
 
     def log_evidence(self) -> Floats:
         effect = self._design.value if self._design else 1.0
-        parts = zip(self._columns, self._products, self._sizes, strict=True)
+        parts = zip(self._columns, self._products, strict=True)
         return np.array(
             [
-                _log_marginal(self._totals[columns] / effect, products / effect, size, self._ends)
-                for columns, products, size in parts
+                _log_marginal(self._totals[columns] / effect, products / effect, self._ends)
+                for columns, products in parts
             ]
         )
 
@@ -182,29 +180,6 @@ class _DesignEffect:
         return max(self._weighted, float(between) * count / (count - 1)) / self._simple
 
 
-def _log_marginal(totals: Floats, products: Floats, size: int, ends: Floats) -> float:
-    """The log of the prior mean of ``exp(totals @ p - p @ products @ p / 2)``."""
-    rises, covariances = _prior(size)
-    means = ends[0] + (ends[1] - ends[0]) * rises
-    slopes = totals - means @ products
-    inflation = np.eye(len(totals)) + covariances @ products
-    moves = np.linalg.solve(inflation, covariances @ slopes[..., None])[..., 0]
-    doubled = (means * (totals + slopes) + slopes * moves).sum(axis=1)
-    logs = (doubled - np.linalg.slogdet(inflation)[1]) / 2
+def _log_marginal(totals: Floats, products: Floats, ends: Floats) -> float:
+    logs = log_marginals(totals, products, ends, _FORMS)
     return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
-
-
-@lru_cache
-def _prior(size: int) -> tuple[Floats, Floats]:
-    """For each form: the latent groups' rise from 0 to 1, and their covariance."""
-    held = np.arange(2**size)[:, None] >> np.arange(size) & 1
-    share = held.mean(axis=1)
-    contrasts, between = held - share[:, None], np.diag((share > 0) & (share < 1))
-    rises = np.array([share**power for power, _, _ in _FORMS])
-    covariances = [
-        _SD_OF_ENDS**2 * (np.outer(rise, rise) + np.outer(1 - rise, 1 - rise))
-        + sd_of_effects**2 * contrasts @ contrasts.T
-        + sd_of_groups**2 * between
-        for rise, (_, sd_of_effects, sd_of_groups) in zip(rises, _FORMS, strict=True)
-    ]
-    return rises, np.array(covariances)

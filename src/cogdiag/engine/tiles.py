@@ -20,6 +20,12 @@ class LatentGroups(NamedTuple):
     of_class: Ints  # steps x classes, counted within the step
     first: Ints  # per step, and one past the end
 
+    @classmethod
+    def one_per_class(cls, n_steps: int, n_classes: int) -> "LatentGroups":
+        """The groups whose counts say how each class did on each step."""
+        own = np.arange(n_classes, dtype=np.uint16 if n_classes <= 2**16 else np.uint32)
+        return cls(np.tile(own, (n_steps, 1)), np.arange(n_steps + 1) * n_classes)
+
 
 class Tile(NamedTuple):
     """Working memory for one thread."""

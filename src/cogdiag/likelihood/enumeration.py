@@ -144,8 +144,7 @@ class Enumerated(Posterior):
             sample = sample.take(self._rows_in(group))
         probabilities = values.step_probabilities()
         n_steps, n_classes = probabilities.shape
-        own = np.arange(n_classes, dtype=np.uint16 if n_classes <= 2**16 else np.uint32)
-        latent_groups = LatentGroups(np.tile(own, (n_steps, 1)), np.arange(n_steps + 1) * n_classes)
+        latent_groups = LatentGroups.one_per_class(n_steps, n_classes)
         e_step = EStep(sample, latent_groups, self.n_threads)
         _, answers, sizes = e_step.at(probabilities.ravel(), values.proportions)
         by_row = self._by_q_row(answers.reshape(n_steps, n_classes, 2))

@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.data.cells import UNSAVED, Column, distinct, is_numeric, number
-from cogdiag.data.qmatrix import MAX_LEVEL
+from cogdiag.data.cells import UNSAVED, Column, distinct, is_blank, is_numeric, labels_of, number
+from cogdiag.data.qmatrix import MAX_LEVEL, UNKNOWN
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import (
     KEY_HEADING,
@@ -86,7 +86,7 @@ def entry_notes(table: RawTable, columns: list[int], entries: Ints) -> list[str]
     tops = entries.max(axis=0)
     kinds = {
         "attributes with more than two levels": tops > 1,
-        "attributes that every item needs": entries.all(axis=0) & (tops == 1) & (len(columns) > 1),
+        "attributes that every item needs": (entries == 1).all(axis=0) & (len(columns) > 1),
     }
     return [
         f"{table.origin}: read as {kind}: {table.column_listing(compress(columns, which))}. "
@@ -134,11 +134,26 @@ def _holds_levels(table: RawTable, column: int, entries: dict[int, Floats]) -> b
     return bool(own.max() <= top_level) and not is_total
 
 
-def read_entries(table: RawTable, columns: list[int]) -> Ints:
-    """Rows by attributes. An empty cell is 0 among marks, and in a table that has no 0."""
+def read_entries(table: RawTable, columns: list[int], *, partial: bool = False) -> Ints:
+    """Rows by attributes. An empty cell is 0 among marks, and in a table that has no 0.
+
+    In a `partial` table it is `UNKNOWN` instead, and so is a question mark.
+    """
     read = [entries_of(table.columns[column]) for column in columns]
     values, empty = (np.array(part).T for part in zip(*read, strict=True))
-    if empty.any():
+    unknown = np.zeros_like(empty)
+    if partial:
+        unknown = (
+            empty
+            | np.array(
+                [
+                    [is_blank(text) or text == "?" for text in labels_of(table.columns[c])]
+                    for c in columns
+                ]
+            ).T
+        )
+        values[unknown] = 0
+    elif empty.any():
         marked = [
             not _MARKS.keys().isdisjoint(map(str.casefold, distinct(table.columns[column])[1]))
             for column in columns
@@ -158,4 +173,4 @@ def read_entries(table: RawTable, columns: list[int]) -> Ints:
             f"{MAX_LEVEL}. If the column is no attribute, list those that are in "
             f"{option('q_columns')}."
         )
-    return values.astype(np.int8, order="C")
+    return np.where(unknown, UNKNOWN, values).astype(np.int8, order="C")

@@ -65,7 +65,15 @@ def as_qmatrix(
     return source if graded is None else _with_steps(source, graded)
 
 
-def _interpret(table: RawTable, reading: Reading) -> QMatrix:
+def as_partial_qmatrix(source: Any, reading: Reading) -> QMatrix:
+    """Read a Q-matrix whose empty cells and question marks are `UNKNOWN`; no model can take it."""
+    if isinstance(source, QMatrix):
+        return source
+    table = as_table(source, "Q-matrix", reading.q_file, likely_sheets)
+    return _interpret(table, reading, partial=True)
+
+
+def _interpret(table: RawTable, reading: Reading, *, partial: bool = False) -> QMatrix:
     if not table.n_rows or not len(table.columns):
         raise InputError(f"{table.origin} has no items.")
     if isinstance(table.index, pd.MultiIndex):
@@ -82,21 +90,22 @@ def _interpret(table: RawTable, reading: Reading) -> QMatrix:
     if lists:
         table, names, steps = spread_lists(table, lists, names, steps)
         columns = list(range(len(table.columns)))
-    attributes, entries = _attribute_names(table, columns), read_entries(table, columns)
+    attributes = _attribute_names(table, columns)
+    entries = read_entries(table, columns, partial=partial)
     item_of_row: Ints
     if names is None:
         items, item_of_row = numbered("item", table.n_rows), np.arange(table.n_rows)
     else:
         items, item_of_row, order = _group_steps(names, steps, table.origin)
         entries = entries[order]
-    if len(entries) > 1 and len(columns) >= max(2 * len(entries), 6) and not lists:
+    if len(entries) > 1 and len(columns) >= max(2 * len(entries), 6) and not (lists or partial):
         raise InputError(
             f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {TRANSPOSED}"
         )
     notes = (*table.notes, *entry_notes(table, columns, entries))
     named = names is not None
     q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), named, notes, table.source)
-    return require_usable(q, table.origin)
+    return q if partial else require_usable(q, table.origin)
 
 
 def _using(table: RawTable, columns: list[int], left: list[int]) -> RawTable:

@@ -53,7 +53,7 @@ def match_columns(
     id_column = None if reading.id is None else table.find(reading.id, "id")
     if id_column is None and ids:
         spare = by_name or picked is not None or packed is not None or len(others) > len(q.items)
-        id_column = _recognise_id(table, others, by_content=spare)
+        id_column = recognise_id(table, others, by_content=spare)
     others = [column for column in others if column != id_column]
     notes = []
     if by_name:
@@ -94,7 +94,7 @@ def match_occasions(
     used = {column for items in by_occasion.values() for column in items}
     others = [column for column in free if column not in used]
     if reading.id is None:
-        id_column = _recognise_id(table, others, by_content=True)
+        id_column = recognise_id(table, others, by_content=True)
     else:
         id_column = table.find(reading.id, "id")
     first = [
@@ -272,7 +272,7 @@ def _packed(table: RawTable, q: QMatrix, columns: list[int]) -> int | None:
     """The one column whose cells have a character per item, from the few that answers use."""
     found = []
     for column in columns if len(columns) < len(q.items) else ():
-        if is_numeric(table.columns[column]) or column == _recognise_id(table, columns, False):
+        if is_numeric(table.columns[column]) or column == recognise_id(table, columns, False):
             continue
         cells = [text for text in labels_of(table.columns[column][:EVIDENCE_ROWS]) if text]
         fitting = [text for text in cells if len(text) == len(q.items)]
@@ -282,7 +282,7 @@ def _packed(table: RawTable, q: QMatrix, columns: list[int]) -> int | None:
     return min(found)[1] if found else None
 
 
-def _recognise_id(table: RawTable, free: list[int], by_content: bool) -> int | None:
+def recognise_id(table: RawTable, free: list[int], by_content: bool) -> int | None:
     """A column with the name of an id, else a first column whose values all differ."""
     names = table.header or ()
     if headed := [column for column in table.headed(ID_HEADING) if column in free]:

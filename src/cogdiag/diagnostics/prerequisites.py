@@ -1,0 +1,210 @@
+"""Which attributes are prerequisites of which.
+
+An *exception* to a link is a respondent who has the attribute without its prerequisite. Few have a
+hard attribute without an easy one even where the two merely correlate. So it is not enough that the
+responses allow for no exceptions: they must also reject as many as a correlation would leave.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+from math import nan
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.checks import takes
+from cogdiag.diagnostics.attribute_overlap import identified_pairs, tetrachoric
+from cogdiag.diagnostics.inseparable import MOST_CLASSES, loglik_with_share, with_free_proportions
+from cogdiag.diagnostics.wald import chi_square
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
+from cogdiag.errors import UnavailableError
+from cogdiag.results.fit import Fit
+from cogdiag.threads import one_blas_thread
+
+# The levels at which "no exceptions" and "only correlated" are rejected, and the correlation that
+# stands against a link: a little above that of the unlinked pairs. All were set by simulation.
+_LEVEL_OF_NONE, _LEVEL_OF_CORRELATED = 0.01, 0.05
+_MARGIN, _CORRELATIONS = 0.05, (0.1, 0.7)
+_NOBODY = 1e-9
+
+Link = tuple[str, str]
+
+
+class _Row(NamedTuple):
+    prerequisite: str
+    attribute: str
+    exceptions: float
+    if_correlated: float
+    p_none: float
+    p_correlated: float = nan
+    evidence: float = nan
+    supported: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prerequisites(Result):
+    """The prerequisites that the responses support.
+
+    Attributes
+    ----------
+    hierarchy : list of (prerequisite, attribute)
+        As `cogdiag.fit` takes it, without the links that follow from others.
+    table : DataFrame
+        A row per pair, with the more common attribute as the ``prerequisite``. ``exceptions`` is
+        the estimated share who have the ``attribute`` without it, and ``if_correlated`` the share
+        that `correlation` alone would leave. ``p_none`` tests that there are no exceptions, and
+        ``p_correlated`` that there are that many. ``evidence`` is how much lower -2LL is with none
+        than with that many, plus 1 for each parameter that the link saves.
+    prevalence : Series
+        The share who have each attribute.
+    correlation : float
+        The tetrachoric correlation that links were tested against.
+    notes : tuple of str
+    """
+
+    hierarchy: list[Link]
+    table: pd.DataFrame
+    prevalence: pd.Series
+    correlation: float
+    notes: tuple[str, ...]
+
+    @property
+    def in_words(self) -> str:
+        """The links, as a reader takes them."""
+        return ", ".join(f"{first} before {second}" for first, second in self.hierarchy)
+
+    def _parts(self) -> Iterator[Part]:
+        if self.hierarchy:
+            yield f"The responses support these prerequisites: {self.in_words}."
+        else:
+            yield "The responses support no prerequisite."
+        yield ShownTable(self.table, key="pairs", number_format="{:.3f}")
+        yield Notes(self.notes)
+        yield Exported("hierarchy", "prevalence", "correlation")
+
+
+@takes(Fit)
+@one_blas_thread()
+def discover_hierarchy(fit: Fit) -> Prerequisites:
+    """Find the attributes that nobody has without another.
+
+    A link is supported if no exceptions cannot be rejected (at 1%), while the reverse link can; if
+    the exceptions are significantly fewer (at 5%) than a correlation would leave; and if having
+    none fits better than having that many. That correlation is 0.05 above the mean of the pairs
+    that are clearly unlinked, and at most 0.7.
+
+    Parameters
+    ----------
+    fit : Fit
+        Without a hierarchy. Its groups are pooled, and a saturated structure is taken.
+
+    Returns
+    -------
+    Prerequisites
+
+    Raises
+    ------
+    UnavailableError
+        If the fit has a hierarchy, a single attribute, attributes with levels or more than ten.
+    """
+    free = _free_fit(fit)
+    names, prevalence = free.model.q.attributes, _prevalence(free)
+    by_name = free.model.classes.canonical_attributes
+    order, identified = sorted(by_name, key=lambda k: -prevalence[k]), identified_pairs(free)
+    pairs = [_Pair(free, a, b) for a, b in combinations(order, 2) if identified[a, b]]
+    unlinked = [pair.correlation for pair in pairs if pair.p_none <= _LEVEL_OF_NONE]
+    known = [each for each in unlinked if not np.isnan(each)] or [1.0]
+    correlation = float(np.clip(np.mean(known) + _MARGIN, *_CORRELATIONS))
+    rows = [pair.against(correlation) for pair in pairs]
+    links = _direct([(row.prerequisite, row.attribute) for row in rows if row.supported])
+    notes = []
+    if links:
+        notes.append(
+            "Attributes that correlate above 0.8, as on a test of one ability, can look like "
+            "prerequisites. A link says who has which attribute, not in what order to teach them."
+        )
+    if len(pairs) < len(names) * (len(names) - 1) // 2:
+        notes.append("Pairs that the responses do not identify were not tested.")
+    if free.responses.clusters is not None:
+        notes.append("The tests do not allow for clusters.")
+    table = pd.DataFrame(rows, columns=_Row._fields)
+    shares = pd.Series(prevalence, pd.Index(names, name="attribute"), name="prevalence")
+    return Prerequisites(links, table, shares, correlation, tuple(notes))
+
+
+def _free_fit(fit: Fit) -> Fit:
+    classes = fit.model.classes
+    if classes.hierarchy:
+        raise UnavailableError("The fit has a hierarchy already. To look for one, fit without it.")
+    if len(classes.levels) < 2 or max(classes.levels) > 2:
+        raise UnavailableError("Prerequisites are sought among two or more binary attributes.")
+    if not (free := with_free_proportions(fit)):
+        raise UnavailableError(
+            f"Finding prerequisites takes responses to every item, and at most {MOST_CLASSES:,} "
+            "profiles."
+        )
+    return free
+
+
+def _prevalence(free: Fit) -> list[float]:
+    return list(free.estimates.proportions[0] @ free.model.classes.profiles)
+
+
+class _Pair:
+    """The link from attribute `a` to attribute `b`."""
+
+    def __init__(self, free: Fit, a: int, b: int) -> None:
+        self._free, self._a, self._b, model = free, a, b, free.model
+        has_a, has_b = model.classes.profiles[:, [a, b]].T > 0
+        shares, self._exceptional = free.estimates.proportions[0], has_b & ~has_a
+        self._first, self._second = float(shares[has_a].sum()), float(shares[has_b].sum())
+        self._exceptions = float(shares[self._exceptional].sum())
+        self.correlation = tetrachoric(self._first, self._second, self._second - self._exceptions)
+        linked = replace(model, classes=replace(model.classes, hierarchy=((a, b),)))
+        self._n_saved = model.n_params - linked.n_params
+        self._loss_with_none = self._loss_with(_NOBODY)
+        self.p_none = chi_square(self._loss_with_none, self._n_saved).p
+
+    def against(self, correlation: float) -> _Row:
+        """The link's evidence against a mere correlation."""
+        names = self._free.model.q.attributes
+        expected = _exceptions_if_correlated(self._first, self._second, correlation)
+        row = _Row(names[self._a], names[self._b], self._exceptions, expected, self.p_none)
+        if self._exceptions >= expected:
+            return row
+        loss = self._loss_with(expected)
+        p, evidence = chi_square(loss, 1).p / 2, loss - self._loss_with_none + self._n_saved
+        supported = (
+            self.p_none > _LEVEL_OF_NONE
+            and p < _LEVEL_OF_CORRELATED
+            and evidence > 0
+            # If nobody has either without the other, they are one attribute.
+            and _Pair(self._free, self._b, self._a).p_none <= _LEVEL_OF_NONE
+        )
+        return row._replace(p_correlated=p, evidence=evidence, supported=bool(supported))
+
+    def _loss_with(self, share: float) -> float:
+        """The rise in -2LL if so many are exceptions, less what unequal weights add to it."""
+        free = self._free
+        drop = max(free.loglik - loglik_with_share(free, self._exceptional, share), 0)
+        return 2 * drop * free.n / float(np.sum(free.sample.weights**2))
+
+
+def _exceptions_if_correlated(first: float, second: float, correlation: float) -> float:
+    """The share with the second attribute but not the first, if both are cut from normal traits."""
+    from scipy.stats import multivariate_normal
+
+    shares = np.clip([1 - first, second], _NOBODY, 1 - _NOBODY)
+    limits = [NormalDist().inv_cdf(share) for share in shares]
+    return float(multivariate_normal.cdf(limits, cov=[[1, -correlation], [-correlation, 1]]))
+
+
+def _direct(links: list[Link]) -> list[Link]:
+    """The links that no chain of others implies. They must come in the order of prevalence."""
+    later: dict[str, set[str]] = {name: set() for link in links for name in link}
+    for first, second in reversed(links):
+        later[first] |= {second, *later[second]}
+    return [(a, b) for a, b in links if not any(b in later[each] for each in later[a])]
