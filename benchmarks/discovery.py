@@ -3,7 +3,7 @@
     python benchmarks/discovery.py [speed] [public] [recovery] [verdicts] [hierarchy] [floor]
 
 Without a word it runs all parts. `speed` takes about two minutes; `recovery` about a quarter of an
-hour, most of it in R. The search's constants were set on seeds from 100 up, which are not used here.
+hour, most of it in R. The search's constants were set on seeds from 100 up, not used here.
 """
 
 import sys
@@ -180,7 +180,7 @@ def verdicts():
 
 
 def hierarchy():
-    """G-DINA with the true Q-matrix. A test counts as right only if it has exactly the true links."""
+    """G-DINA with the true Q-matrix. A result is right only with exactly the true links."""
 
     def links(x, q):
         return set(cd.discover_hierarchy(cd.fit(x, q, threads=1)).hierarchy)

@@ -6,7 +6,8 @@ from scipy.stats import multivariate_normal
 from small_tests import dina_data
 
 import cogdiag as cd
-from cogdiag.diagnostics.q_evidence import _log_marginal, _prior
+from cogdiag.diagnostics.form_evidence import _prior
+from cogdiag.diagnostics.q_evidence import _FORMS, _log_marginal
 
 
 def mixed_test(n, n_attributes, seed):
@@ -92,7 +93,7 @@ def test_the_closed_form_is_the_marginal_density_of_a_regression():
         multivariate_normal(masses @ (0.2 + 0.7 * rise), np.eye(12) + masses @ each @ masses.T).pdf(
             y
         )
-        for rise, each in zip(*_prior(2), strict=True)
+        for rise, each in zip(*_prior(2, _FORMS), strict=True)
     ]
     expected = np.log(np.mean(densities)) - multivariate_normal(np.zeros(12)).logpdf(y)
-    assert _log_marginal(y @ masses, masses.T @ masses, 2, ends) == pytest.approx(expected)
+    assert _log_marginal(y @ masses, masses.T @ masses, ends) == pytest.approx(expected)

@@ -5,6 +5,7 @@ hard attribute without an easy one even where the two merely correlate. So it is
 responses allow for no exceptions: they must also reject as many as a correlation would leave.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -41,7 +42,7 @@ class _Row(NamedTuple):
     p_none: float
     p_correlated: float = nan
     evidence: float = nan
-    supported: bool = False
+    link: str = "none"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +58,8 @@ class Prerequisites(Result):
         the estimated share who have the ``attribute`` without it, and ``if_correlated`` the share
         that `correlation` alone would leave. ``p_none`` tests that there are no exceptions, and
         ``p_correlated`` that there are that many. ``evidence`` is how much lower -2LL is with none
-        than with that many, plus 1 for each parameter that the link saves.
+        than with that many, plus 1 for each parameter that the link saves. ``link`` is
+        "direct", "implied" by others, or "none".
     prevalence : Series
         The share who have each attribute.
     correlation : float
@@ -119,7 +121,8 @@ def discover_hierarchy(fit: Fit) -> Prerequisites:
     known = [each for each in unlinked if not np.isnan(each)] or [1.0]
     correlation = float(np.clip(np.mean(known) + _MARGIN, *_CORRELATIONS))
     rows = [pair.against(correlation) for pair in pairs]
-    links = _direct([(row.prerequisite, row.attribute) for row in rows if row.supported])
+    rows = _with_implied(rows)
+    links = [(row.prerequisite, row.attribute) for row in rows if row.link == "direct"]
     notes = []
     if links:
         notes.append(
@@ -184,7 +187,7 @@ class _Pair:
             # If nobody has either without the other, they are one attribute.
             and _Pair(self._free, self._b, self._a).p_none <= _LEVEL_OF_NONE
         )
-        return row._replace(p_correlated=p, evidence=evidence, supported=bool(supported))
+        return row._replace(p_correlated=p, evidence=evidence, link="direct" if supported else "none")
 
     def _loss_with(self, share: float) -> float:
         """The rise in -2LL if so many are exceptions, less what unequal weights add to it."""
@@ -202,9 +205,15 @@ def _exceptions_if_correlated(first: float, second: float, correlation: float) -
     return float(multivariate_normal.cdf(limits, cov=[[1, -correlation], [-correlation, 1]]))
 
 
-def _direct(links: list[Link]) -> list[Link]:
-    """The links that no chain of others implies. They must come in the order of prevalence."""
-    later: dict[str, set[str]] = {name: set() for link in links for name in link}
-    for first, second in reversed(links):
-        later[first] |= {second, *later[second]}
-    return [(a, b) for a, b in links if not any(b in later[each] for each in later[a])]
+def _with_implied(rows: list[_Row]) -> list[_Row]:
+    """Mark the links that a chain of others implies. The rows are in the order of prevalence."""
+    later: dict[str, set[str]] = defaultdict(set)
+    for row in reversed(rows):
+        if row.link == "direct":
+            later[row.prerequisite] |= {row.attribute, *later[row.attribute]}
+    return [
+        row._replace(link="implied")
+        if any(row.attribute in later[each] for each in later[row.prerequisite])
+        else row
+        for row in rows
+    ]

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.links import expit, logit
 from cogdiag.workflows.discovery.beliefs import Beliefs, Origins
@@ -130,7 +130,7 @@ def group_shares(sample: Sample) -> Floats:
     return sizes / sizes.sum()
 
 
-def _loadings(entries: Ints) -> Floats:
+def _loadings(entries: Ints | Flags) -> Floats:
     return _LOADING * entries / entries.sum(axis=1, keepdims=True).clip(min=1) ** 0.7
 
 
