@@ -35,7 +35,11 @@ def test_the_result_goes_into_a_fit_whatever_the_first_one_was():
     x, q, links = with_hierarchy("chain of 3", 2000, 0)
     weights, groups = np.random.default_rng(0).uniform(1, 3, 2000), ["a", "b"] * 1000
     result = found(x, q.iloc[:, ::-1], structure="higher-order", weights=weights, groups=groups)
-    assert set(result.hierarchy) == links and result.table["link"].tolist() == ["direct", "implied", "direct"]
+    assert set(result.hierarchy) == links and result.table["link"].tolist() == [
+        "direct",
+        "implied",
+        "direct",
+    ]
     json.dumps(result.to_dict(), allow_nan=False)
     with pytest.raises(cd.CogdiagError, match="has a hierarchy already"):
         found(x, q, hierarchy=result.hierarchy)

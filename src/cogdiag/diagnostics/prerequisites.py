@@ -187,7 +187,9 @@ class _Pair:
             # If nobody has either without the other, they are one attribute.
             and _Pair(self._free, self._b, self._a).p_none <= _LEVEL_OF_NONE
         )
-        return row._replace(p_correlated=p, evidence=evidence, link="direct" if supported else "none")
+        return row._replace(
+            p_correlated=p, evidence=evidence, link="direct" if supported else "none"
+        )
 
     def _loss_with(self, share: float) -> float:
         """The rise in -2LL if so many are exceptions, less what unequal weights add to it."""

@@ -60,6 +60,8 @@ def as_qmatrix(
         If the table is not a valid Q-matrix; the message names the place.
     """
     options = Reading.of(**reading)
+    if source is None:
+        raise InputError("There is no Q-matrix. To learn one from the responses, use discover_q.")
     if not isinstance(source, QMatrix):
         source = _interpret(as_table(source, "Q-matrix", options.q_file, likely_sheets), options)
     return source if graded is None else _with_steps(source, graded)

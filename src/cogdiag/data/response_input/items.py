@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogdiag.data.cells import distinct
 from cogdiag.data.names import numbered, require_distinct
-from cogdiag.data.options import Reading, option
+from cogdiag.data.options import Reading
 from cogdiag.data.q_input.reading import as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.long import is_long, widen
@@ -19,6 +19,7 @@ from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import TOTAL_HEADING
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
 _LEAST_ITEMS = 3
 # An item's column may hold this many values besides its scores or options: codes for no response,

@@ -19,8 +19,8 @@ from cogdiag.data import (
     items_of,
 )
 from cogdiag.data.names import listing, matches
-from cogdiag.data.options import option
 from cogdiag.errors import InputError, LimitError
+from cogdiag.interface import option
 from cogdiag.results.fit import Calibration, Fit, load
 
 _TRUST_IN_DOUBTFUL = 0.9

@@ -15,9 +15,11 @@ from cogdiag.checks import require_count
 from cogdiag.data import Reading
 from cogdiag.data.names import listing
 from cogdiag.errors import CogdiagWarning, InputError, LimitError
+from cogdiag.interface import option
 from cogdiag.models.items import item_model
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import fit
+from cogdiag.silencing import ignoring
 from cogdiag.threads import count_threads, one_blas_thread
 from cogdiag.uncertainty.sampling_design import has_design
 from cogdiag.workflows.discovery.beliefs import Beliefs
@@ -93,8 +95,7 @@ def discover_q(
         raise InputError(f"A Q-matrix cannot be learnt under {model}, whose items share values.")
     items, data, believed = read_inputs(responses, known, doubtful, graded, Reading.of(**reading))
     _require_within_limits(believed, attributes)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", CogdiagWarning)  # about a model that nobody asked for
+    with ignoring(CogdiagWarning):  # about a model that nobody asked for
         single = fit(data, items, plug_in=True, starts=1, threads=threads)
     if single.n < _LEAST_RESPONDENTS:
         raise InputError(
@@ -129,7 +130,7 @@ def _require_within_limits(believed: pd.DataFrame, size: int | None) -> None:
     if size and size < held.sum() + (not held.all()):
         raise InputError(
             f"Attributes with known entries stay, so there cannot be only {size}. To let "
-            "attributes merge, give the Q-matrix as doubtful= (--doubtful)."
+            f"attributes merge, give the Q-matrix as {option('doubtful')}."
         )
 
 
