@@ -22,7 +22,9 @@ def simulate(
     model: ModelName = "gdina",
     items: Annotated[int | None, typer.Option(help="Items of a random Q-matrix.")] = None,
     attributes: Annotated[int | None, typer.Option(help="Attributes of a random Q-matrix.")] = None,
-    missing: Annotated[float, typer.Option(help="The chance that a response is missing.")] = 0.0,
+    missing: Annotated[
+        float, typer.Option(help="The probability that a response is missing.")
+    ] = 0.0,
     seed: Seed = 0,
     reading: QReading,
     true_values: TrueValues,

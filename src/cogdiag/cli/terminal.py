@@ -22,7 +22,7 @@ from cogdiag.interface import Option, wording
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_QUIET_SECONDS = 0.4
+_QUIET_SECONDS = 0.4  # a bar for shorter work would only flicker
 _warned: set[str] = set()  # by the command that is running
 
 

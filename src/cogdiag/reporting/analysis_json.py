@@ -1,49 +1,31 @@
 """An analysis as JSON, with nothing on single respondents."""
 
 import json
-from collections.abc import Iterable, Mapping
-from math import isfinite
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
+from cogdiag.display import as_plain
 from cogdiag.reporting.blocks import Block, Missing, Table
 from cogdiag.reporting.sections.methods import versions
 from cogdiag.workflows.analysis import Analysis
 
 FORMAT = "cogdiag-analysis"
-_MOST_ROWS = 5_000
+_MOST_ROWS = 5_000  # a longer table is only in its CSV file
 
 
 def write_json(analysis: Analysis, blocks: Iterable[Block], path: Path) -> None:
     """Write the findings, every fit, and the tables among `blocks`."""
-    blocks, settings = list(blocks), analysis.fits[analysis.general].settings
+    blocks = list(blocks)
     tables = [each for each in blocks if isinstance(each, Table) and each.name]
-    options = {key: value for key, value in vars(analysis.options).items() if key != "locked"}
     content = {
         "format": FORMAT,
         "versions": versions(),
-        "settings": options
-        | {
-            key: getattr(settings, key) for key in ("starts", "seed", "tolerance", "max_iterations")
-        },
-        "n": analysis.fit.n,
-        "dropped": analysis.dropped,
-        "recommended": analysis.recommended,
-        "chosen": analysis.chosen,
-        "findings": analysis.findings,
-        "advice": analysis.advice,
-        "baselines": analysis.baselines.to_dict() if analysis.baselines else None,
+        **analysis.to_dict(),
         "unavailable": {each.topic: each.reason for each in blocks if isinstance(each, Missing)},
-        "fits": {name: fit.to_dict() for name, fit in analysis.as_reported.items()},
-        "tables": {
-            each.name: None if each.personal or len(each.frame) > _MOST_ROWS else each.frame
-            for each in tables
-        },
+        "tables": {each.name: _rows(each) for each in tables},
     }
-    text = json.dumps(_plain(content), indent=1, ensure_ascii=False, allow_nan=False)
+    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", "utf-8")
 
 
@@ -57,16 +39,9 @@ def table_names(path: Path) -> list[str]:
         return []
 
 
-def _plain(value: Any) -> Any:
-    """Frames as lists of records, and null for whatever is not a finite number."""
-    if isinstance(value, pd.DataFrame):
-        flat = value.reset_index(allow_duplicates=True)
-        rows = flat.itertuples(index=False, name=None)
-        return [dict(zip(flat.columns, map(_plain, row), strict=True)) for row in rows]
-    if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    return None if isinstance(value, float) and not isfinite(value) else value
+def _rows(table: Table) -> list[dict[str, Any]] | None:
+    if table.personal or len(table.frame) > _MOST_ROWS:
+        return None
+    flat = table.frame.reset_index(allow_duplicates=True)
+    rows = flat.itertuples(index=False, name=None)
+    return as_plain([dict(zip(flat.columns, row, strict=True)) for row in rows])

@@ -12,7 +12,7 @@ from cogdiag.reporting.analysis_json import table_names, write_json
 from cogdiag.reporting.blocks import Block, Table
 from cogdiag.reporting.folder import replacing_files, require_room
 from cogdiag.reporting.page import is_own_page, write_page
-from cogdiag.reporting.sections import SECTIONS
+from cogdiag.reporting.sections import sections_of
 from cogdiag.reporting.workbook import write_workbook
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.wording import counted
@@ -57,8 +57,7 @@ def write_analysis(
     """
     folder = Path(folder).expanduser()
     check_folder(folder, analysis.inputs)
-    sections = {heading: list(build(analysis)) for heading, build in SECTIONS.items()}
-    sections = {heading: blocks for heading, blocks in sections.items() if blocks}
+    sections = sections_of(analysis)
     blocks = [block for each in sections.values() for block in each]
     with (
         replacing_files(folder, _earlier_files, inputs=analysis.inputs, record=RESULTS) as new,
@@ -106,12 +105,15 @@ def _write_tables(analysis: Analysis, blocks: list[Block], folder: Path) -> None
 def _facts(analysis: Analysis) -> list[str]:
     fit = analysis.fit
     q, groups = fit.model.q, fit.model.groups
-    missing = analysis.share_missing
-    return [
+    facts = [
         counted(fit.n, "respondent"),
         counted(len(q.items), "item"),
         counted(len(q.attributes), "attribute"),
-        *[counted(len(groups), "group")] * bool(groups),
-        *["weighted"] * (fit.responses.weights is not None),
-        *[f"{missing:.1%} of responses missing"] * bool(missing),
     ]
+    if groups:
+        facts.append(counted(len(groups), "group"))
+    if fit.responses.weights is not None:
+        facts.append("weighted")
+    if missing := analysis.share_missing:
+        facts.append(f"{missing:.1%} of responses missing")
+    return facts

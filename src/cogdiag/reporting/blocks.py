@@ -107,7 +107,8 @@ Block = Text | Missing | Table | Plot
 def missing(topic: str, results: Mapping[str, object]) -> Iterator[Missing]:
     """Say once for each reason which models have no result."""
     for reason, names in by_reason(results).items():
-        yield Missing(topic + f" for {joined(names)}" * (len(names) < len(results)), reason)
+        of_all = len(names) == len(results)
+        yield Missing(topic if of_all else f"{topic} for {joined(names)}", reason)
 
 
 def where(flags: pd.DataFrame) -> list[tuple[Hashable, Hashable]]:

@@ -2,9 +2,10 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 from matplotlib import rcParams, style
@@ -17,6 +18,7 @@ BLUE, RED = "#2b6a9e", "#b5442e"
 PALETTE = (BLUE, "#e08a1e", "#2a9478", RED, "#8a6bb1", "#6fb3e0", "#7a5a3a", "#7f8c99")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 WIDTH = 7.6  # inches: the text of a report
+_style_lock = RLock()  # Matplotlib has one style for all threads
 FONT_SIZE = 8.5
 
 _LONGEST_LABEL = 32
@@ -31,9 +33,11 @@ class _Figure(Figure):
         return buffer.getvalue()
 
 
-def own_style(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
+@contextmanager
+def own_style(settings: Mapping[str, Any]) -> Iterator[None]:
     """Draw and save under Matplotlib's defaults and `settings`, whatever the user has set."""
-    return style.context(["default", dict(settings)])
+    with _style_lock, style.context(["default", dict(settings)]):
+        yield
 
 
 def save_picture(draw: Callable[[], Figure | Axes], path: Path) -> None:

@@ -36,7 +36,7 @@ def skill_names(fit: Fit) -> list[str]:
     """A plain name for each column of ``fit.mastery``."""
     names, levels = fit.model.q.attributes, fit.model.classes.levels
     return [
-        names[k] + f", level {level}" * (levels[k] > 2)
+        f"{names[k]}, level {level}" if levels[k] > 2 else names[k]
         for k, level in fit.model.classes.level_columns
     ]
 

@@ -25,7 +25,9 @@ def write_workbook(tables: Mapping[str, tuple[str, pd.DataFrame]], path: Path) -
     """Write a sheet for each name, caption and frame, after a sheet that lists them."""
     book = Workbook(write_only=True)
     captions = {
-        name: caption + f" Too long for this workbook: see {name}.csv." * (len(frame) > MOST_ROWS)
+        name: caption
+        if len(frame) <= MOST_ROWS
+        else f"{caption} Too long for this workbook: see {name}.csv."
         for name, (caption, frame) in tables.items()
     }
     _add_sheet(book, "contents", pd.Series(captions, name="table").rename_axis("sheet").to_frame())

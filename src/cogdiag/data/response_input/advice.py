@@ -21,7 +21,7 @@ _MISSING_CODE = re.compile(r"[789]|66+|77+|88+|9+[6-9]")
 _PARTLY = re.compile("part|half|teil|halb|%|[½¼¾]")
 _AS_OPTION = f"If responses are chosen options, give the answers with {option('key')}."
 _AS_GRADED = f"If the item is graded, declare its top score with {option('graded')}."
-_EVIDENCE_ROWS = 2_000
+_EVIDENCE_ROWS = 2_000  # enough to show a coding, and quick in a file of any length
 _LEAST_ROWS_WITH_BLANKS = 3  # one or two respondents may well skip what they do not know
 
 

@@ -20,7 +20,7 @@ from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError, LimitError
 from cogdiag.interface import option
 
-_MOST_TERMS = 100
+_MOST_TERMS = 100  # more are most likely ids, taken for categories
 _OPERATOR = re.compile(r"[~+*:(`{/]")
 _FEW_NUMBERS = 5  # classes 5, 6 and 6a are categories; many numbers and a word are a slip
 _COLLINEAR = 1e-7  # of a term's length, what others leave unexplained; R's lm has the same

@@ -18,7 +18,7 @@ from cogdiag.errors import InputError, LimitError
 from cogdiag.interface import option
 
 _MANY_GROUPS = 10  # grades and age bands are fewer; a measurement has more values
-_MOST_RESPONSES = 500_000_000
+_MOST_RESPONSES = 500_000_000  # a byte each
 
 
 def with_sampling(

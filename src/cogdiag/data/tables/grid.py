@@ -16,7 +16,7 @@ from cogdiag.data.tables.table import RawTable, from_frame
 from cogdiag.data.words import ID_HEADING, ITEM_HEADING, SKILL_HEADING, is_heading
 from cogdiag.errors import InputError
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200  # the layout is judged on these, so that a long file costs no more
 _MOST_TITLE_ROWS = 20
 Rows: TypeAlias = Sequence[Sequence[str]]
 

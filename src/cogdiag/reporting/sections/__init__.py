@@ -1,7 +1,7 @@
 """The report's sections, in order. Each is a function from an analysis to blocks.
 
-To add a statistic, yield a `Table` for it in one of them. It then appears on the page, in
-tables/, in the workbook and in results.json.
+A `Table` that one of them yields appears on the page, in tables/, in the workbook and in
+results.json. A new statistic needs no code here: see workflows/analysis/statistics.py.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,6 +19,7 @@ from cogdiag.reporting.sections import (
     mastery,
     methods,
     q_matrix,
+    registered,
 )
 from cogdiag.workflows.analysis import Analysis
 
@@ -39,5 +40,13 @@ SECTIONS: dict[str, Section] = {
     "Accuracy": _on_respondents(accuracy.blocks),
     "Groups": groups.blocks,
     "Items": items.blocks,
-    "Methods": methods.blocks,
 }
+
+
+def sections_of(analysis: Analysis) -> dict[str, list[Block]]:
+    """The blocks under each heading that has any."""
+    found = {heading: list(build(analysis)) for heading, build in SECTIONS.items()}
+    for heading, blocks in registered.sections(analysis).items():
+        found.setdefault(heading, []).extend(blocks)
+    found["Methods"] = [*methods.blocks(analysis), *found.pop("Methods", [])]
+    return {heading: blocks for heading, blocks in found.items() if blocks}

@@ -107,7 +107,8 @@ def _absolute_fit(analysis: Analysis) -> Iterator[Block]:
 
 def _tests(name: str, caption: str, tests: Mapping[str, LRTest], note: str) -> Table:
     columns = ["statistic", "df", "p", "method"]
-    columns += ["replicates"] * any(test.replicates for test in tests.values())
+    if any(test.replicates for test in tests.values()):
+        columns.append("replicates")
     rows = [[getattr(test, column) for column in columns] for test in tests.values()]
     frame = pd.DataFrame(rows, pd.Index(tests, name="model"), columns)
     return Table(name, caption, frame, note, marked=where(frame[["p"]] <= LEVEL))

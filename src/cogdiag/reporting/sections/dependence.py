@@ -73,9 +73,8 @@ def _pairs(result: Residuals, name: str) -> Iterator[Block]:
             "Red pairs go together more than the model expects, blue ones less. A dot marks an "
             f"adjusted p below {LEVEL}."
         )
-        note += " Pairs without a correlation are white." * bool(
-            pairs["correlation_z"].count() < len(result.items) * (len(result.items) - 1) / 2
-        )
+        if pairs["correlation_z"].count() < len(result.items) * (len(result.items) - 1) / 2:
+            note += " Pairs without a correlation are white."
         yield Plot(
             f"Residuals of item pairs under {name}.", partial(residual_heatmap, result), note
         )

@@ -43,7 +43,7 @@ def _plots(analysis: Analysis, table: pd.DataFrame) -> Iterator[Plot]:
             note += f" A grey bar has none: it is {' or '.join(reasons)}."
     for at, part in enumerate(pages([panel_of(model, step) for step in steps])):
         caption = (
-            f"Success probabilities under {name_of(analysis.chosen)}{', continued' * bool(at)}."
+            f"Success probabilities under {name_of(analysis.chosen)}{', continued' if at else ''}."
         )
         yield Plot(caption, partial(draw_steps, model, steps[part], table), note)
 

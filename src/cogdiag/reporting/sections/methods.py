@@ -42,13 +42,13 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
     titles = [
         name_of(title) for title in analysis.fits if title != MIX and not title.startswith(PREFIX)
     ]
+    in_groups = f" in each of {len(model.groups)} groups" if model.groups else ""
     yield (
         f"{joined(titles, 20)} {'were' if len(titles) > 1 else 'was'} fitted to {fit.n:,} "
         f"respondents and {counted(len(model.q.items), 'item')} by "
         f"{'Bayes-modal estimation' if settings.prior else 'marginal maximum likelihood'} (EM), "
         f"{'with' if model.monotone else 'without'} monotonicity constraints, and with the "
-        f"{model.structure_name} distribution over {len(model.classes):,} profiles"
-        f"{f' in each of {len(model.groups)} groups' * bool(model.groups)}."
+        f"{model.structure_name} distribution over {len(model.classes):,} profiles{in_groups}."
     )
     if analysis.higher_order:
         yield "The item models were also tried with a higher-order trait of one common slope."
@@ -86,8 +86,8 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
 def _evaluation(analysis: Analysis) -> Iterator[str]:
     options = analysis.options
     if (validation := analysis.q_validation) and len(analysis.fit.model.classes) > 2:
-        origin = ", predicted from the data" * (options.q_cutoff == "auto")
-        locks = " and some entries locked" * (options.locked is not None)
+        origin = ", predicted from the data" if options.q_cutoff == "auto" else ""
+        locks = "" if options.locked is None else " and some entries locked"
         yield (
             f"The Q-matrix was validated under {analysis.general} by "
             f"{_Q_METHODS[validation.method]}, with a cut-off of {validation.cutoff:.3g}{origin}"

@@ -109,5 +109,5 @@ def _mesas(validation: QValidation) -> Iterator[Plot]:
         "samples chance alone makes PVAF rise with every attribute."
     )
     for at, part in enumerate(pages(panels_of(points)) if points else ()):
-        caption = f"Mesa plots of {which}{', continued' * bool(at)}."
+        caption = f"Mesa plots of {which}{', continued' if at else ''}."
         yield Plot(caption, partial(mesa, validation, items=list(points)[part]), note)

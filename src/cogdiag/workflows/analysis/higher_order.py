@@ -11,7 +11,7 @@ from cogdiag.results.fitting import estimate
 STRUCTURE, PREFIX = "higher-order:1pl", "Higher-order "
 # Enough to rank the models; only the best goes on to convergence, if its BIC is within reach.
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 1e-3, 60
-_WITHIN_REACH = 20
+_WITHIN_REACH = 20  # in BIC: an allowance for what a rough run has yet to gain
 
 
 class HigherOrderTrial(NamedTuple):

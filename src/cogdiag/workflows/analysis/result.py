@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from functools import cached_property
 from math import nan
+from typing import Any
 
 import pandas as pd
 
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.workflows.analysis import advice, findings
+from cogdiag.workflows.analysis.record import recorded_options
+from cogdiag.workflows.analysis.statistics import with_results
 from cogdiag.workflows.analysis.step_results import StepResults
 from cogdiag.workflows.bullets import bulleted
 
@@ -71,6 +74,7 @@ class Analysis(StepResults, Result):
             if sentences:
                 yield bulleted(title, sentences)
         yield Exported(
+            "comparison",
             "dropped",
             "recommended",
             "chosen",
@@ -78,9 +82,21 @@ class Analysis(StepResults, Result):
             "advice",
             n=self.fit.n,
             baselines=self.baselines or None,
+            settings=lambda: recorded_options(self),
             fits=lambda: self.as_reported,
+            statistics=self._exported_statistics,
         )
         yield Notes(self.fit.responses.notes)
+
+    def _exported_statistics(self) -> dict[str, Any]:
+        """The single values of the registered statistics; results.json has their tables apart."""
+        exported = {}
+        for statistic, result in with_results(self.statistics):
+            if statistic.heading:
+                tables = {part.key for part in result._parts() if isinstance(part, ShownTable)}
+                values = result.to_dict().items()
+                exported[statistic.name] = {key: each for key, each in values if key not in tables}
+        return exported
 
     def _overview(self) -> pd.DataFrame:
         table = self.comparison[["-2LL", "parameters", "search", "AIC", "BIC"]]

@@ -12,8 +12,8 @@ LEAST_ACCURACY = 0.80
 LEAST_DISCRIMINATION = 0.20
 LEAST_KAPPA = 0.6
 MOST_RMSD = 0.10
-MOST_SHARE_ON_BOUND = 0.05
-MOST_SHARE_UNUSUAL = 0.075
+MOST_SHARE_ON_BOUND = 0.05  # a few estimates on a bound are usual under monotonicity
+MOST_SHARE_UNUSUAL = 0.075  # half as many again as chance gives at LEVEL
 
 
 def limits_exceeded(absolute: AbsoluteFit) -> dict[str, float]:

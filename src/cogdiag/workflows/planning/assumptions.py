@@ -52,9 +52,12 @@ def assumed(
     names = qmatrix.attributes
     links = ", ".join(f"{names[a]} before {names[b]}" for a, b in built.classes.hierarchy)
     lines = [_in_words(name, value, given.get(name) is None) for name, value in values.items()]
-    lines += [f"Hierarchy: {links}."] * bool(links)
+    if links:
+        lines.append(f"Hierarchy: {links}.")
     guesses = source.truth(0).probabilities[built.latent_groups.first[:-1]]
-    return source, lines + [_ALIKE_CAUTION] * bool(shrinking and np.ptp(guesses) < 1e-9)
+    if shrinking and np.ptp(guesses) < 1e-9:
+        lines.append(_ALIKE_CAUTION)
+    return source, lines
 
 
 def _in_words(name: str, value: Any, by_default: bool) -> str:
@@ -73,7 +76,7 @@ def _in_words(name: str, value: Any, by_default: bool) -> str:
         "higher_order": "Higher-order trait",
     }
     title = titles.get(name, name.replace("_", " ").capitalize())
-    return f"{title}: {words(value)}{' (default)' * by_default}."
+    return f"{title}: {words(value)}{' (default)' if by_default else ''}."
 
 
 def from_pilot(pilot: Any, q: Any, model: ModelChoice | None) -> tuple[Population, list[str]]:

@@ -13,6 +13,7 @@ from cogdiag.results.respondents import likeliest_levels
 from cogdiag.workflows.simulation.population import Draw, Population
 
 MOST_NEW_ITEMS = 300
+# Simulated samples behind a ceiling; the search over added items tries many, so each gets fewer.
 _N_SAMPLES, _N_SAMPLES_FOR_ITEMS = 300, 60
 
 
@@ -21,25 +22,25 @@ def seed_of(*identity: int) -> int:
     return int(np.random.SeedSequence(identity).generate_state(1, np.uint64)[0])
 
 
-class Referee:
+class ExpectedAccuracy:
     """Judges profiles by their posterior probability under the true values.
 
     That has the same mean as comparing them with the true profiles, and far less noise.
     """
 
     def __init__(self, draw: Draw) -> None:
-        self.knowing = draw.scored_with_truth()
+        self.with_truth = draw.scored_with_truth()
 
     def best_possible(self, method: str) -> Ints:
         """The profiles that a calibration on endless data would assign."""
-        learnable = _learnable(self.knowing.estimates)
-        return replace(self.knowing, estimates=learnable).assigned(method)
+        learnable = _learnable(self.with_truth.estimates)
+        return replace(self.with_truth, estimates=learnable).assigned(method)
 
     def accuracy(self, *assignments: Ints) -> Floats:
         """For each assignment: the expected accuracy of whole profiles, then of each attribute."""
-        model = self.knowing.model
+        model = self.with_truth.model
         totals = np.zeros((len(assignments), 1 + len(model.q.attributes)))
-        for run, posterior in self.knowing.posteriors():
+        for run, posterior in self.with_truth.posteriors():
             totals += [_hits(model, posterior, assigned[run]) for assigned in assignments]
         return totals / len(assignments[0])
 
@@ -79,8 +80,10 @@ class Ceiling(NamedTuple):
 
 def ceiling(population: Population, method: str, seed: int) -> Ceiling:
     """Classify many simulated respondents with the true values."""
-    referees = (Referee(population.draw(*each)) for each in _samples(population, seed, _N_SAMPLES))
-    rates = np.vstack([each.accuracy(each.best_possible(method)) for each in referees])
+    samples = (
+        ExpectedAccuracy(population.draw(*each)) for each in _samples(population, seed, _N_SAMPLES)
+    )
+    rates = np.vstack([each.accuracy(each.best_possible(method)) for each in samples])
     means = rates.mean(axis=0)
     return Ceiling(float(means[0]), float(rates[:, 0].std(ddof=1) / len(rates) ** 0.5), means[1:])
 

@@ -9,14 +9,14 @@ import pandas as pd
 from cogdiag import progress
 from cogdiag.arrays import Floats, Ints
 from cogdiag.threads import map_in_threads
-from cogdiag.workflows.planning.ceiling import Ceiling, Referee, seed_of
+from cogdiag.workflows.planning.ceiling import Ceiling, ExpectedAccuracy, seed_of
 from cogdiag.workflows.simulation.estimators import Estimator
 from cogdiag.workflows.simulation.population import Population
 from cogdiag.workflows.simulation.recovery import Recovery
 
 LEAST_N = 25
 Z = 1.96
-_BANDWIDTH = 0.3  # in log N
+_BANDWIDTH = 0.3  # in log N: about the gap between the sample sizes that are simulated
 _POWER = 0.75  # losses fall as 1 / N in large samples, and more slowly in small ones
 
 
@@ -52,8 +52,8 @@ class Curve:
 
     def _replicate(self, n: int, replication: int, recovery: Recovery) -> tuple[float, float]:
         draw = self.population.draw(n, seed_of(self.seed, n, replication))
-        referee, (assigned, fit) = Referee(draw), self.estimator(draw.responses)
-        best, reached = referee.accuracy(referee.best_possible(self.estimator.method), assigned)
+        expected, (assigned, fit) = ExpectedAccuracy(draw), self.estimator(draw.responses)
+        best, reached = expected.accuracy(expected.best_possible(self.estimator.method), assigned)
         square = np.nan if fit is None else recovery.mean_square(draw.truth, fit.estimates)
         return best[0] - reached[0], square
 
@@ -127,7 +127,7 @@ def sketch(curve: Curve, up_to: int) -> None:
 def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int | None:
     """Go on until the sample sizes on both sides of the answer are well simulated."""
     steps = (round(LEAST_N * 2 ** (at / 2)) for at in range(2 * max_n.bit_length()))
-    ladder = [*(n for n in steps if 1.2 * n < max_n), max_n]
+    grid = [*(n for n in steps if 1.2 * n < max_n), max_n]
     sketch(curve, largest := min(4 * LEAST_N, max_n))
     while True:
         n = targets.smallest_n(curve.fitted().loc[:max_n])
@@ -136,10 +136,10 @@ def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int 
         elif n is None:
             return None
         else:
-            above = max(int(np.searchsorted(ladder, n)), 1)
+            above = max(int(np.searchsorted(grid, n)), 1)
             full = {
                 size: reps or _replications(size, curve.estimator)
-                for size in ladder[above - 1 : above + 1]
+                for size in grid[above - 1 : above + 1]
             }
             # A first third shows whether these are the right sizes, before the rest is spent.
             third = {size: max(count // 3, 3) for size, count in full.items()}

@@ -19,7 +19,8 @@ from cogdiag.workflows.simulation.population import TRUE_VALUES
 from cogdiag.workflows.simulation.ranges import require_keys
 
 _DEFAULT_RMSE = 0.05
-_SKETCHED_TO, _LARGE_SAMPLE = 1600, 6400
+_SKETCHED_TO = 1600  # a curve that never meets its target is shown this far
+_LARGE_SAMPLE = 6400  # stands for endless data, where a ceiling can only be simulated
 
 
 def plan(
@@ -138,17 +139,18 @@ def _described(estimator: Estimator, lines: list[str]) -> tuple[str, ...]:
     if estimator.parametric:
         way = "plug-in" if estimator.plug_in else "posterior"
         classified = f", and {way} {estimator.method.upper()} classification"
-    inseparable = (
-        f"The items tell apart only {len(model.equivalence_classes)} of the {len(model.classes)} "
-        "profiles, which no sample size mends."
-    )
-    return (
+    assumptions = [
         f"Model: {model.title}, {len(model.q.items)} items, {len(model.q.attributes)} attributes. "
         "It and the Q-matrix are right, and no response is missing.",
         *lines,
         f"Analysis: {ESTIMATORS[estimator.name]}{classified} of the same N respondents.",
-        *[inseparable] * model.leaves_attributes_open,
-    )
+    ]
+    if model.leaves_attributes_open:
+        assumptions.append(
+            f"The items tell apart only {len(model.equivalence_classes)} of the "
+            f"{len(model.classes)} profiles, which no sample size mends."
+        )
+    return tuple(assumptions)
 
 
 def _conclude(

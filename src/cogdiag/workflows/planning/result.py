@@ -1,18 +1,19 @@
 """A plan: the sample size, or why none will do."""
 
-import json
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
+from cogdiag.display import Exported, Part, Result, ShownTable
+from cogdiag.workflows.bullets import bulleted
 from cogdiag.workflows.planning.ceiling import MOST_NEW_ITEMS, Lengthening
 from cogdiag.workflows.planning.curve import LEAST_N, Targets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan:
+class Plan(Result):
     """How many respondents a test needs.
 
     Attributes
@@ -74,10 +75,7 @@ class Plan:
             return f"No sample size gives {wishes[0]}: the ceiling is {self.ceiling:.3f}."
         return f"No sample size up to {self.fitted.index[-1]:,} gives {wanted}."
 
-    def __repr__(self) -> str:
-        return f"<Plan: {self.verdict}>"
-
-    def __str__(self) -> str:
+    def _parts(self) -> Iterator[Part]:
         lines = [
             self.verdict,
             f"Ceiling of profile accuracy: {self.ceiling:.3f} (Monte Carlo error "
@@ -85,15 +83,14 @@ class Plan:
             f"{self.attribute_ceilings.min():.1%} of the time with known parameters.",
             *self._advice(),
         ]
-        points = self.curve.dropna(axis=1).reset_index()
-        table = points.to_string(index=False, float_format="{:.4f}".format)
-        listed = [
-            textwrap.fill(line, 100, initial_indent="- ", subsequent_indent="  ")
-            for line in self.assumptions
-        ]
-        return "\n".join(
-            [*(textwrap.fill(x, 100) for x in lines), "", table, "", "Assumed", *listed]
+        yield "\n".join(textwrap.fill(line, 100) for line in lines)
+        yield ShownTable(self.curve.dropna(axis=1).reset_index())
+        yield bulleted("Assumed", self.assumptions)
+        yield Exported(
+            "n", "interval", "verdict", "assumptions", "curve", targets=vars(self.targets)
         )
+        yield Exported("ceiling", "ceiling_se", "attribute_ceilings", "weakest")
+        yield Exported("more_items", "lengthening")
 
     def _advice(self) -> list[str]:
         if more := self.lengthening:
@@ -108,20 +105,3 @@ class Plan:
         if self.curve["rmse"].isna().all():
             return ["That is this classifier's ceiling; a fitted model's may be higher."]
         return [f"Even {MOST_NEW_ITEMS} more items of this quality would not do."]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The plan, ready for JSON."""
-        return {
-            "n": self.n,
-            "interval": self.interval,
-            "targets": vars(self.targets).copy(),
-            "verdict": self.verdict,
-            "ceiling": self.ceiling,
-            "ceiling_se": self.ceiling_se,
-            "attribute_ceilings": self.attribute_ceilings.to_dict(),
-            "weakest": self.weakest,
-            "more_items": self.more_items,
-            "lengthening": self.lengthening._asdict() if self.lengthening else None,
-            "curve": json.loads(self.curve.reset_index().to_json(orient="records")),
-            "assumptions": self.assumptions,
-        }

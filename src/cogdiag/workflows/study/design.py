@@ -3,8 +3,8 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import chain, product
 from math import prod
@@ -16,6 +16,7 @@ import pandas as pd
 
 from cogdiag.checks import require_count
 from cogdiag.data import as_qmatrix
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import CogdiagError, InputError, LimitError
 from cogdiag.workflows.simulation.population import Simulation
 from cogdiag.workflows.simulation.ranges import require_keys
@@ -31,7 +32,7 @@ Level = tuple[Label, dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Design:
+class Design(Result):
     """A checked design, as plain data with its Q-matrices written out.
 
     Attributes
@@ -51,8 +52,11 @@ class Design:
     fixed: dict[str, Any]
     factors: dict[str, list[Level]] = field(default_factory=dict)
 
-    def __repr__(self) -> str:
-        return f"<Design: {self.name}, {len(self)} conditions x {self.replications} replications>"
+    def _parts(self) -> Iterator[Part]:
+        yield f"{self.name}: {len(self):,} conditions of {self.replications:,} replications"
+        if self.factors:
+            yield ShownTable(self.conditions, most_rows=20)
+        yield Exported(*(each.name for each in fields(self)))
 
     def __len__(self) -> int:
         return len(self._crossed)

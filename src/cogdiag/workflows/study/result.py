@@ -1,5 +1,6 @@
 """A study's results."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cogdiag.data import write_csv
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import InputError
 from cogdiag.workflows.study.anova import anova
 from cogdiag.workflows.study.design import Design
@@ -17,7 +19,7 @@ from cogdiag.workflows.study.summaries import COLUMNS, GENERAL, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(Result):
     """The results of a simulation study.
 
     Attributes
@@ -34,12 +36,11 @@ class Study:
     results: pd.DataFrame
     summary: pd.DataFrame
 
-    def __repr__(self) -> str:
-        return f"<Study: {self.design.name}, {len(self.results):,} replications>"
-
-    def __str__(self) -> str:
-        table = self.overview.to_string(float_format="{:.3f}".format, na_rep="")
-        return "\n".join([self.design.name, *self.notes, "", table])
+    def _parts(self) -> Iterator[Part]:
+        yield "\n".join([self.design.name, *self.notes])
+        yield ShownTable(self.overview, number_format="{:.3f}")
+        yield Exported("design", "notes", "summary", anova=lambda: self.anova)
+        yield Exported(failures=lambda: self.failures.reset_index())
 
     @property
     def factors(self) -> list[str]:
@@ -74,7 +75,8 @@ class Study:
     def notes(self) -> tuple[str, ...]:
         """How much was run, and what went wrong."""
         counts, planned = self.summary["replications"], self.design.replications
-        each = f"{counts.min()}" + f" to {counts.max()}" * int(counts.min() < counts.max())
+        fewest, most = counts.min(), counts.max()
+        each = f"{fewest} to {most}" if fewest < most else f"{fewest}"
         notes = [f"Conditions: {len(counts):,}. Replications of each: {each}."]
         if len(counts) < len(self.design) or counts.min() < planned:
             notes.append(
