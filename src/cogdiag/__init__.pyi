@@ -6,7 +6,9 @@ from .diagnostics.agreement import agreement as agreement
 from .diagnostics.baselines import baselines as baselines
 from .diagnostics.comparison import compare as compare
 from .diagnostics.dif import dif as dif
+from .diagnostics.drift import drift as drift
 from .diagnostics.group_prevalence import compare_groups as compare_groups
+from .diagnostics.growth_differences import compare_growth as compare_growth
 from .diagnostics.item_fit import item_fit as item_fit
 from .diagnostics.item_selection import select_item_models as select_item_models
 from .diagnostics.likelihood_ratio import lr_test as lr_test

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -119,3 +119,15 @@ class Responses:
         absent = self.scores == MISSING
         values = np.where(absent, np.float32("nan"), self.scores) if absent.any() else self.scores
         return pd.DataFrame(values, index=self.index, columns=list(self.items), copy=True)
+
+    def as_table(self) -> pd.DataFrame:
+        """The scores after columns id, occasion and group and the covariates, as in a file."""
+        columns: dict[str, Any] = {} if self.ids is None else {"id": self.ids}
+        if self.occasions:
+            columns["occasion"] = np.array(self.occasions.names)[self.occasions.of_row]
+        if self.groups is not None:
+            columns["group"] = np.array(self.group_names)[self.groups]
+        if self.covariates:
+            columns |= zip(self.covariates.terms, self.covariates.matrix.T, strict=True)
+        scores = self.to_frame().reset_index(drop=True)
+        return pd.concat([pd.DataFrame(columns, scores.index), scores], axis=1)

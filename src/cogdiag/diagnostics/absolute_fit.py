@@ -12,6 +12,7 @@ from cogdiag.diagnostics.m2 import M2, m2_statistic
 from cogdiag.diagnostics.moments import pair_moments
 from cogdiag.display import Exported, Notes, Part, Result
 from cogdiag.errors import LimitError, UnavailableError
+from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.sampling_design import has_design
@@ -77,6 +78,7 @@ def absolute_fit(fit: Fit) -> AbsoluteFit:
     AbsoluteFit
         Where M2 is not valid it holds the reason, and SRMSR still stands.
     """
+    fit = by_row(fit)
     srmsr = _srmsr(fit)
     notes = ["No SRMSR: no pair of items has a correlation."] if srmsr is None else []
     try:

@@ -16,6 +16,7 @@ from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.likelihood.enumeration import Enumerated, require_enumerated
 from cogdiag.models.classes import Classes
+from cogdiag.models.persons.drawing import draw_each_group
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 
@@ -41,7 +42,7 @@ class _ClassSums:
         self.matrix = np.zeros((len(classes) + 1, len(classes))) if few else None
         for rows in rows_by_group(fit).values():
             self._add_group(rows[np.lexsort(profiles[rows].T)])
-        self.retest &= self.self_pairs <= _MOST_SELF_PAIRS * fit.n
+        self.retest &= self.self_pairs <= _MOST_SELF_PAIRS * fit.sample.n
 
     def _add_group(self, rows: Ints) -> None:
         """Add rows that stand sorted by their assigned profile."""
@@ -130,7 +131,7 @@ class Accuracy(Result):
         fit = self._fit
         runs = require_enumerated(fit.posterior, "Entropy").runs()
         total = sum(fit.sample.weights[run] @ entr(each).sum(axis=1) for run, each in runs)
-        return float(1 - total / (fit.n * np.log(len(fit.model.classes))))
+        return float(1 - total / (fit.sample.n * np.log(len(fit.model.classes))))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -222,10 +223,13 @@ def _new_respondents(calibration: Calibration) -> Responses:
     if draws is not None:
         values = zip(draws.probabilities, draws.structure_params, strict=True)
         sources = [Calibration(draws.model, *each) for each in values]
-    n_groups = calibration.model.n_groups
-    groups = np.arange(n_groups).repeat(-(-_SIMULATED // (n_groups * len(sources))))
-    parts = [source.draw(groups, rng)[0] for source in sources]
-    whole = parts[0].take(np.tile(np.arange(len(groups)), len(parts)))
+    n = -(-_SIMULATED // (calibration.model.n_groups * len(sources)))
+    parts = [draw_each_group(source, n, rng)[0] for source in sources]
+    n_rows = len(parts[0].scores)
+    whole = parts[0].take(np.tile(np.arange(n_rows), len(parts)))
+    if whole.occasions:
+        persons = whole.occasions.persons + np.arange(len(parts)).repeat(n_rows) * n_rows
+        whole = replace(whole, occasions=whole.occasions._replace(persons=persons))
     return replace(whole, scores=frozen(np.vstack([part.scores for part in parts])))
 
 
@@ -238,13 +242,13 @@ def accuracy_of(profiles: Ints, fit: Fit, method: str) -> Accuracy:
     right, agreeing = np.array(list(_by_attribute(fit, profiles))).T
     retest = attribute_retest = None
     if sums and sums.retest:
-        retest = float(sums.repeats.sum() / fit.n)
-        attribute_retest = pd.Series(sums.attribute_repeats / fit.n, index, name="retest")
+        retest = float(sums.repeats.sum() / fit.sample.n)
+        attribute_retest = pd.Series(sums.attribute_repeats / fit.sample.n, index, name="retest")
     return Accuracy(
         method.lower(),
-        float(hits / fit.n),
+        float(hits / fit.sample.n),
         pd.Series(right, index, name="accuracy"),
-        float(squares / fit.n),
+        float(squares / fit.sample.n),
         pd.Series(agreeing, index, name="consistency"),
         retest,
         attribute_retest,
@@ -264,7 +268,7 @@ def _by_drawing(fit: Fit, profiles: Ints) -> tuple[float, float]:
 
 def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:
     """Each attribute's accuracy and Wang's consistency."""
-    shares, rows = fit.sample.weights / fit.n, np.arange(len(profiles))
+    shares, rows = fit.sample.weights / fit.sample.n, np.arange(len(profiles))
     ends = np.cumsum(np.array(fit.model.classes.levels[:-1], int) - 1)
     for assigned, reached in zip(profiles.T, np.hsplit(fit.posterior.marginals, ends), strict=True):
         exactly = -np.diff(reached.T, axis=0, prepend=1, append=0)

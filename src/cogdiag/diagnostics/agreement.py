@@ -131,7 +131,7 @@ def _require_same_respondents(a: Fit, b: Fit) -> None:
 def _side_by_side(a: Fit, b: Fit, columns: list[int]) -> tuple[Ints, Floats]:
     """Every profile of either fit, and its proportion in each."""
     ours, theirs = a.model.classes, b.model.classes
-    first, second = (fit.group_sizes @ fit.estimates.proportions / fit.n for fit in (a, b))
+    first, second = (fit.group_sizes @ fit.estimates.proportions / fit.sample.n for fit in (a, b))
     if ours == theirs:
         return ours.profiles, np.column_stack([first, second])
     found = ours.find(theirs.profiles[:, columns])

@@ -42,7 +42,7 @@ def attribute_correlations(fit: Fit) -> pd.DataFrame:
     classes, posterior = fit.model.classes, fit.plug_in.posterior
     table = np.where(np.eye(len(classes.levels)), 1, nan)
     for a, b in np.argwhere(np.triu(identified_pairs(fit), 1)).tolist():
-        shares = posterior.pattern_sizes((a, b)) / fit.n
+        shares = posterior.pattern_sizes((a, b)) / fit.sample.n
         first, second = (
             _upper_half(each, shares) for each in posterior.patterns((a, b)).profiles.T
         )
@@ -90,7 +90,7 @@ def total_score(fit: Fit) -> TotalScore | None:
     if not (known := identified_prevalence(fit).notna()).any():
         return None
     counted = fit.sample.counted
-    scores, shares = fit.responses.scores[counted], fit.sample.weights[counted] / fit.n
+    scores, shares = fit.responses.scores[counted], fit.sample.weights[counted] / fit.sample.n
     possible = np.einsum("ij,j->i", scores >= 0, fit.model.q.max_scores)
     _, ranks = np.unique(scores.clip(min=0).sum(axis=1) / possible, return_inverse=True)
     same = []

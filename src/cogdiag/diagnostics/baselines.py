@@ -26,6 +26,7 @@ from cogdiag.diagnostics.one_ability import BaselineFit, one_ability
 from cogdiag.diagnostics.wald import p_in_words
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
+from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
 from cogdiag.uncertainty.sampling_design import has_design
@@ -183,6 +184,7 @@ def baselines_of(fit: Fit, title: str, charge: float = 0.0) -> Baselines:
     """`baselines` of a fit with this title, whose criteria are charged so much for a search."""
     if not (np.count_nonzero(fit.responses.scores >= 0, axis=1)[fit.sample.counted] > 1).any():
         raise UnavailableError("Structure shows only where respondents answered several items.")
+    fit = by_row(fit)
     compared = no_structure(fit), one_ability(fit), BaselineFit(fit.loglik, fit.n_identified_params)
     deviances = np.array([-2 * each.loglik for each in compared])
     counts, charges = np.array([each.n_params for each in compared]), np.array([0, 0, charge])

@@ -10,7 +10,7 @@ from cogdiag.data.names import listing
 from cogdiag.engine.equal_rows import equal_rows
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.results.fit import Fit
-from cogdiag.results.summary import CRITERIA
+from cogdiag.results.summary import CRITERIA, person_traits
 from cogdiag.uncertainty.sampling_design import has_design
 
 _DESCRIPTIONS: tuple[Callable[[Fit], str], ...] = (
@@ -18,6 +18,7 @@ _DESCRIPTIONS: tuple[Callable[[Fit], str], ...] = (
     lambda fit: "hierarchy" if fit.model.classes.hierarchy else "",
     lambda fit: "monotone" if fit.model.monotone else "",
     lambda fit: "groups" if fit.model.groups else "",
+    lambda fit: ", ".join(person_traits(fit.model)),
     lambda fit: f"{len(fit.model.copies)} freed" if fit.model.copies else "",
     lambda fit: "prior" if fit.prior else "",
 )
@@ -125,7 +126,7 @@ def _content(fit: Fit, by_group: bool) -> tuple[Ints, Ints, Floats]:
     items, counted = fit.responses.items, fit.sample.counted
     by_name = sorted(range(len(items)), key=items.__getitem__)
     scores = fit.responses.scores[counted].take(by_name, axis=1)
-    groups = fit.sample.groups[counted] if by_group else np.zeros(fit.n, np.intp)
+    groups = fit.sample.groups[counted] if by_group else np.zeros(fit.sample.n, np.intp)
     weights = fit.sample.weights[counted]
     steps = np.hstack([(scores - score).clip(-1, 1) for score in range(max(scores.max(), 1))])
     order, _ = equal_rows(steps, groups, weights)

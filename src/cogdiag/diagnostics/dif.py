@@ -30,6 +30,7 @@ from cogdiag.models.links import IDENTITY
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
 from cogdiag.results import fitting
+from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
 from cogdiag.threads import map_in_threads, one_blas_thread
 from cogdiag.uncertainty.information import information
@@ -214,6 +215,7 @@ def _grouped_fit(
         )
     else:
         fit = fitting.fit(responses, q, model, groups=groups, **options)
+    fit = by_row(fit, "cohorts")
     if np.count_nonzero(fit.group_sizes) < max(fit.model.n_groups, 2):
         raise UnavailableError("DIF needs two or more groups, with responses from each.")
     return fit

@@ -89,7 +89,7 @@ def item_fit(fit: Fit) -> ItemFit:
         notes.append(
             f"No RMSD or MD: the limit is {MOST_STEPS_BY_CLASSES:,} for items times classes."
         )
-    elif len(model.equivalence_classes) * 20 > fit.n:
+    elif len(model.equivalence_classes) * 20 > fit.sample.n:
         notes.append("Classes average fewer than 20 respondents, so chance alone raises RMSD.")
     if np.isnan(values[:, :, 0]).any():
         notes.append(

@@ -183,9 +183,11 @@ def _boundary(small: Model, large: Model) -> str:
     differ = (small.structure_name, small.groups) != (large.structure_name, large.groups)
     irregularity = small.structure.irregularity or large.structure.irregularity
     limit = large.structure.limit_at(small.structure)
+    edge = large.structure.edge_at(small.structure)
     reasons = {
         "the hierarchy sets class proportions to zero": len(small.classes) < len(large.classes),
         limit: bool(limit),
+        edge: bool(edge),
         irregularity: differ and bool(irregularity),
         "the smaller model has bounds that the larger one has not": any(
             label not in fixed and large.limits.get(label) != limits

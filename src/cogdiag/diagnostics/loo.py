@@ -16,7 +16,7 @@ from cogdiag.results.fit import Fit
 
 # Past this, Pareto smoothing cannot be trusted (Vehtari, Gelman and Gabry, 2017).
 MOST_PARETO_K = 0.7
-_MOST_DRAWS, _ROWS_AT_ONCE = 2_000, 2_048
+_MOST_DRAWS = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +30,8 @@ class LOO(Result):
     p_loo : float
         The effective number of parameters.
     respondents : DataFrame
-        Columns elpd and pareto_k; NaN for a row that does not count. To compare two fits, sum the
-        differences of their elpd.
+        Columns elpd and pareto_k; NaN for a row that does not count. A repeated test has a
+        person's figures in their first row. To compare two fits, sum the differences of their elpd.
     """
 
     elpd: float
@@ -78,24 +78,19 @@ def loo(fit: Fit) -> LOO:
     require_enumerated(fit.plug_in.posterior, "PSIS-LOO")
     from arviz_stats.base import array_stats  # slow to import
 
-    sample, chains = fit.sample, fit.chains
+    chains, found = fit.chains, np.full((4, len(fit.responses.scores)), np.nan)
     every = 2 if len(chains.draws) > _MOST_DRAWS else 1
-    rows, of_row = sample.equal_rows.examples, sample.equal_rows.patterns_in_order
-    parts = []
-    with progress.task("PSIS-LOO", len(rows)) as advance:
-        for begin in range(0, len(rows), _ROWS_AT_ONCE):
-            some = sample.take(rows[begin : begin + _ROWS_AT_ONCE])
-            by_chain = chains.by_chain(log_likelihoods(chains, some, every))
-            parts.append(array_stats.loo(by_chain, chain_axis=0, draw_axis=1))
-            advance(len(some.weights))
-    found = np.full((3, len(sample.weights)), np.nan)
-    found[:, sample.canonical_rows] = np.hstack(parts)[:, of_row]
-    elpd, pareto_k, penalty = found
-    weights, counted = sample.weights[sample.counted], elpd[sample.counted]
+    with progress.task("PSIS-LOO", fit.n) as advance:
+        for part in log_likelihoods(chains, fit.responses, every):
+            figures = array_stats.loo(chains.by_chain(part.distinct), chain_axis=0, draw_axis=1)
+            found[:, part.rows] = *np.array(figures)[:, part.columns], part.weights
+            advance(len(part.rows))
+    elpd, pareto_k = found[:2]
+    counted, _, penalty, weights = found[:, ~np.isnan(found[3])]
     deviations = weights * (counted - weights @ counted / fit.n)
     return LOO(
         float(weights @ counted),
         float(np.sqrt(deviations @ deviations)),
-        float(weights @ penalty[sample.counted]),
+        float(weights @ penalty),
         pd.DataFrame({"elpd": elpd, "pareto_k": pareto_k}, fit.responses.index),
     )

@@ -13,6 +13,7 @@ from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.sample import sample_of
+from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 
@@ -71,6 +72,7 @@ def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
     require_count("seed", seed, 0)
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
+    fit = by_row(fit)
     strata, scores = list(_strata(fit)), fit.responses.scores
     n_draws = sum(_count_draws(fit, rows) for _, rows, _ in strata)
     if n_draws * len(fit.model.classes) > MOST_DRAWS_BY_CLASSES:

@@ -92,7 +92,7 @@ def predictive_checks(fit: Fit, replicates: int = 400, seed: int = 0) -> Predict
             drawn = replace(fit, estimates=Calibration.of(chains.parameters(picks[number])))
             responses = simulated(drawn, np.random.default_rng([seed, number]))
             advance(1)
-            own = np.ones(fit.n) if responses.weights is None else responses.weights
+            own = np.ones(fit.sample.n) if responses.weights is None else responses.weights
             return _statistics(responses.scores, own, top)
 
         replicated = map_in_threads(replicate, range(replicates), fit.settings.n_threads)

@@ -24,6 +24,7 @@ from cogdiag.models.classes import profile_labels, profile_order
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows
+from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.bootstrap import replicate, resampled
@@ -185,6 +186,7 @@ def validate_q(
     require_feasible(fit.model)
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
+    fit = by_row(fit)
     if method == "wald":
         fit = _saturated(fit)
     unidentified = _unidentified_entries(fit)

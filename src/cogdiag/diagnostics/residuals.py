@@ -18,6 +18,7 @@ from cogdiag.diagnostics.moments import PairMoments, pair_moments
 from cogdiag.diagnostics.wald import holm
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError
+from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
@@ -153,6 +154,7 @@ def residuals(fit: Fit, adjust: str = "holm") -> Residuals:
     -------
     Residuals
     """
+    fit = by_row(fit)
     adjust, q = str(adjust).lower(), fit.model.q
     if adjust not in _ADJUSTMENTS:
         raise InputError(f"Unknown adjustment {adjust!r}. Choose holm or bonferroni.")

@@ -176,6 +176,26 @@ def posterior(
                     out[row, first_class + lane] += tile.joint[lane] * scale
 
 
+@kernel
+def count(
+    rows: Rows, latent_groups: LatentGroups, posteriors: Floats, tile: Tile, counts: Floats
+) -> None:
+    """Add to the expected counts under given rows x classes of `posteriors`."""
+    n_classes = posteriors.shape[1]
+    for first_class in range(0, n_classes, tile.width):
+        used = min(tile.width, n_classes - first_class)
+        for at in range(len(rows.parent) * tile.width):
+            tile.sums[at] = 0.0
+        for lane in range(tile.width):
+            tile.joint[lane] = 0.0
+        for row in range(len(rows.weights)):
+            own = posteriors[row, first_class:]
+            for lane in range(used):
+                tile.joint[lane] = own[lane]
+            _add_to_leaves(rows, row, tile, narrow(rows.weights[row]), NARROW)
+        fold_tile(rows, latent_groups, tile, first_class, counts)
+
+
 def row_log_likelihoods(tile: Tile) -> Floats:
     """Each row's log-likelihood, from the last pass that used `tile`."""
     return np.log(tile.row_values) - tile.row_shifts * log(_BOOST)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from cogdiag.estimation.convergence import mixing_of
 from cogdiag.estimation.priors import Prior
-from cogdiag.estimation.sampler import FOR_EVERYTHING, Chains
+from cogdiag.estimation.sampler import FOR_EVERYTHING, Chains, SampledModel
 from cogdiag.estimation.solution import Solution
 
 _Solution = TypeVar("_Solution", bound=Solution)
@@ -14,8 +14,8 @@ _Solution = TypeVar("_Solution", bound=Solution)
 
 def bayesian(found: _Solution) -> _Solution:
     """Sample from a maximum until the chains agree, and take their means as the estimates."""
-    judge, own = cache(mixing_of), replace(found, sampled_model=None)
-    chains = own.run_chains(FOR_EVERYTHING, lambda so_far: judge(so_far).converged)
+    judge, own = cache(mixing_of), SampledModel(found.model)
+    chains = found.run_chains(FOR_EVERYTHING, lambda so_far: judge(so_far).converged, own)
     settings = replace(found.settings, estimator="bayes")
     return replace(at_posterior_means(found, chains), mixing=judge(chains), settings=settings)
 

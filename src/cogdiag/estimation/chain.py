@@ -14,6 +14,7 @@ from cogdiag.engine.rows import pack
 from cogdiag.engine.structure_draws import StructureParameters, StructureState
 from cogdiag.engine.sweeps import Schedule, State, Target, Trace
 from cogdiag.engine.tiles import LatentGroups, allocate_tile
+from cogdiag.likelihood.pointwise import mastery_at_each, points_of
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.item_prior import item_prior
 from cogdiag.models.model import Model
@@ -34,6 +35,7 @@ class Setup:
     """What all chains on a model and a sample share."""
 
     model: Model
+    sample: Sample
     target: Target
     schedule: Schedule
     work_per_sweep: int
@@ -59,7 +61,20 @@ class Setup:
         structure, first_structure = model.structure.prior()
         near, equal = _neighbours(model, not at_once), _equivalents(model)
         target = Target(people, rows, near, equal, model.latent_groups, items, structure)
-        return cls(model, target, *_schedule(target, first_structure), first_items, first_structure)
+        schedule, work = _schedule(target, first_structure)
+        return cls(model, sample, target, schedule, work, first_items, first_structure)
+
+    def chain(self, classes: Ints, rng: np.random.Generator) -> "Chain":
+        """A chain that starts from a class for each input row."""
+        return Chain(self, classes[self.sample.canonical_rows], rng)
+
+    def probe(self, trace: Trace, count: int) -> Floats:
+        """Draws x the mastery of about `count` rows, which shows how precise the draws are."""
+        rows = self.sample.canonical_rows
+        probes = self.sample.take(rows[:: -(-len(rows) // count)])
+        return mastery_at_each(
+            self.model, points_of(trace.probabilities, trace.proportions), probes
+        )
 
 
 def _neighbours(model: Model, needed: bool) -> Neighbours:
@@ -150,7 +165,7 @@ class Chain:
         model = self._setup.model
         return Trace(
             np.empty((n_draws, model.n_latent_groups)),
-            np.empty((n_draws, model.n_groups, len(model.classes)), np.float32),
+            np.empty((n_draws, len(self._state.structure.base), len(model.classes)), np.float32),
             np.empty((n_draws, len(item_draws.HYPER_MEANS))),
             StructureParameters(
                 *(np.empty((n_draws, *each.shape)) for each in self._setup.first_structure)
@@ -164,7 +179,9 @@ def _first_state(setup: Setup, classes: Ints) -> State:
     if not len(target.rows.weights):  # no tile is used, so the least will do
         latent_groups = LatentGroups(latent_groups.of_class[:, :1], latent_groups.first)
     tile = allocate_tile([target.rows], latent_groups, whole=True)
-    sizes, base = np.zeros((2, model.n_groups, -(-n_classes // WIDE) * WIDE))
+    sizes, base = np.zeros(
+        (2, len(setup.first_structure.node_weights), -(-n_classes // WIDE) * WIDE)
+    )
     base[:, :n_classes] = 1 / n_classes
     params = StructureParameters(*(each.copy() for each in setup.first_structure))
     n_moves = params.locations.size + len(params.slopes) + 2

@@ -48,6 +48,7 @@ class Problem:
         self.n_latent_groups, self.equivalence = model.n_latent_groups, model.equivalence_classes
         self.mixture = model.structure.mixture(self.equivalence)
         self.e_step = EStep(sample, model.distinct_latent_groups, n_threads)
+        self.work_per_step = self.e_step.work
         self._items, self._feasible = item_constraints(model)
         lower, upper = map(np.concatenate, zip(model.bounds, self.mixture.bounds(), strict=True))
         self.bounds = lower, upper
@@ -58,8 +59,23 @@ class Problem:
         """The same problem with the imagined answers and respondents of `PseudoCounts`."""
         problem = copy(self)
         problem.has_prior = True
-        problem._pseudo_counts = np.append(answers, self.equivalence.totals(sizes))
+        problem._pseudo_counts = np.append(answers, self._imagined(sizes))
         return problem
+
+    def _imagined(self, sizes: Floats) -> Floats:
+        return self.equivalence.totals(sizes)
+
+    def under(self, model: Model) -> "Problem":
+        """The problem of another model with the same steps, on the same sample."""
+        return Problem(model, self.sample, self.n_threads, self.advance)
+
+    def structure_like(self, source: Parameters) -> Floats | None:
+        """EM's parameters for another solution's distribution, if they follow from its own."""
+        mine, theirs = (
+            (type(each.structure), each.structure_name, each.classes, each.groups)
+            for each in (self.model, source.model)
+        )
+        return self.mixture.from_structure(source.structure_params) if mine == theirs else None
 
     def point_at(self, probabilities: Floats, proportions: Floats) -> Floats:
         """The point nearest to these success probabilities and class proportions."""
@@ -123,8 +139,11 @@ class Problem:
 
     def _engine_step(self, point: Floats, updated: Floats) -> tuple[float, Floats]:
         loglik, counts = self.e_step.at_point(point)
-        inputs = self._items, self._pseudo_counts, self.model.n_groups
-        return loglik + m_step(*inputs, counts, point, updated, *self._work()), counts
+        return loglik + self._m_step(counts, point, updated, self.model.n_groups), counts
+
+    def _m_step(self, counts: Floats, point: Floats, updated: Floats, n_groups: int) -> float:
+        prior = self._pseudo_counts
+        return m_step(self._items, prior, n_groups, counts, point, updated, *self._work())
 
     def _work(self) -> tuple[Floats, Ints]:
         if (thread := get_ident()) not in self._memory:

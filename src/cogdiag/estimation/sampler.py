@@ -15,13 +15,14 @@ from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.engine.structure_draws import StructureParameters
 from cogdiag.engine.sweeps import Trace
 from cogdiag.estimation.chain import Chain, Setup
+from cogdiag.estimation.persons.chain import PersonSetup
 from cogdiag.estimation.priors import Prior
 from cogdiag.estimation.settings import Settings
-from cogdiag.likelihood import pointwise
 from cogdiag.likelihood.sample import Sample, sample_of
-from cogdiag.models.draws import Draws
+from cogdiag.models.draws import Draws, size_of_a_draw
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.persons.model import PersonModel
 from cogdiag.threads import map_in_threads, one_blas_thread
 
 
@@ -146,17 +147,23 @@ def run_chains(
     """
     model = sampled.model
     sample, n_threads = sample_of(model, responses), settings.n_threads
-    if sample.n >= 2 * effort.enough_respondents:
-        rows = _enough_rows(sample, effort.enough_respondents)
-        sample, classes = sample.take(rows), classes[rows]
     priors = (each for each in (settings.prior, sampled.anchors) if isinstance(each, Prior))
-    setup = Setup.of(model, sample, np.sum([each.on(model).answers for each in priors], axis=0))
+    pseudo_counts = np.sum([each.on(model).answers for each in priors], axis=0)
+    setup: Setup
+    if isinstance(model, PersonModel):
+        setup = PersonSetup.of_persons(model, responses, sample, pseudo_counts)
+    else:
+        if sample.n >= 2 * effort.enough_respondents:
+            rows = _enough_rows(sample, effort.enough_respondents)
+            sample, classes = sample.take(rows), classes[rows]
+        setup = Setup.of(model, sample, pseudo_counts)
     n_draws, thinning, most_sweeps = _lengths(setup, effort)
     seeds = np.random.default_rng([settings.seed, 1]).spawn(effort.n_chains)
-    chains = [Chain(setup, classes[sample.canonical_rows], rng) for rng in seeds]
+    chains = [setup.chain(classes, rng) for rng in seeds]
     people = setup.target.people
     sizes = np.bincount(people.groups, people.weights, model.n_groups).astype(float)
-    probes = _probes(sample, n_draws * len(chains))
+    affordable = _MOST_PROBE_WORK // (n_draws * len(chains) * sample.n_classes)
+    n_probes = min(max(affordable, _LEAST_PROBES), _MOST_PROBES)
 
     with progress.task(f"Sampling {model.title}") as advance:
 
@@ -165,7 +172,7 @@ def run_chains(
             if before is None:
                 chain.warm_up(n_draws * thinning // 2, advance)
             trace = chain.run(n_draws // 2 if before else n_draws, thinning, advance)
-            new = _Kept(trace, _probe(setup, trace, probes))
+            new = _Kept(trace, setup.probe(trace, n_probes))
             return _joined([_joined([before], slice(1, None, 2)), new]) if before else new
 
         kept: list[Any] = [None] * len(chains)
@@ -196,22 +203,10 @@ def _lengths(setup: Setup, effort: Effort) -> tuple[int, int, float]:
     """The draws that each chain keeps, the sweeps between them at first, and the most sweeps."""
     affordable = effort.most_work / setup.work_per_sweep
     first = min(effort.first_sweeps, max(affordable / 6, _LEAST_SWEEPS))
-    room = _MOST_KEPT_PROPORTIONS // (setup.model.n_groups * len(setup.model.classes))
+    room = _MOST_KEPT_PROPORTIONS // size_of_a_draw(setup.model)
     n_draws = int(min(effort.draws_per_chain, first, max(room, _LEAST_DRAWS) / effort.n_chains))
     n_draws += -n_draws % _BATCHES_PER_CHAIN
     return n_draws, max(round(first / n_draws), 1), min(affordable, effort.most_sweeps)
-
-
-def _probes(sample: Sample, n_draws: int) -> Sample:
-    """Some of the respondents, whose mastery shows how precise the draws are."""
-    rows = sample.canonical_rows
-    count = min(max(_MOST_PROBE_WORK // (n_draws * sample.n_classes), _LEAST_PROBES), _MOST_PROBES)
-    return sample.take(rows[:: -(-len(rows) // count)])
-
-
-def _probe(setup: Setup, trace: Trace, probes: Sample) -> Floats:
-    points = pointwise.points_of(trace.probabilities, trace.proportions)
-    return pointwise.mastery_at_each(setup.model, points, probes)
 
 
 def _draws(setup: Setup, trace: Trace) -> Draws:

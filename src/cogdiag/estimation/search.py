@@ -39,7 +39,9 @@ class Search:
         self.starts = Starts(problem)
         self.objectives: list[float] = []  # of each run, in the order found
         self._n_steps = 0
-        self._n_threads = problem.n_threads if problem.e_step.work > _LEAST_WORK_FOR_THREADS else 1
+        self._n_threads = (
+            problem.n_threads if problem.work_per_step > _LEAST_WORK_FOR_THREADS else 1
+        )
 
     def run_to_convergence(self, points: Sequence[Floats]) -> None:
         """Run each start to convergence."""
@@ -79,7 +81,7 @@ class Search:
             self._n_steps += run.steps
 
     def _worth_another_round(self) -> bool:
-        if self._n_steps * self.problem.e_step.work > _MOST_WORK:
+        if self._n_steps * self.problem.work_per_step > _MOST_WORK:
             return False
         objectives, model = np.array(self.objectives), self.problem.model
         top = objectives.max()

@@ -27,11 +27,14 @@ from cogdiag.estimation.thinning import representative
 from cogdiag.likelihood import undetermined
 from cogdiag.likelihood.counts import EStep
 from cogdiag.likelihood.enumeration import Enumerated
+from cogdiag.likelihood.person_posterior import posterior_of
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.draws import Draws
 from cogdiag.models.identification import Identification
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.persons.model import for_respondents
+from cogdiag.models.persons.views import over_covariates
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,10 +76,12 @@ class Solution:
         """The model, without its values."""
         return self.estimates.model
 
-    @property
+    @cached_property
     def n(self) -> int:
-        """The number of respondents with at least one response."""
-        return self.sample.n
+        """The number of respondents with at least one response, on any occasion."""
+        if self.responses.occasions is None or not self.model.structure.differs_by_person:
+            return self.sample.n
+        return len(np.unique(self.responses.occasions.persons[self.sample.counted]))
 
     @property
     def n_params(self) -> int:
@@ -108,6 +113,8 @@ class Solution:
         if not self.n:
             return 0.0
         model, values = self.model, self.estimates
+        if model.structure.differs_by_person:
+            return self.plug_in.posterior_with_covariates.counts.loglik
         proportions = model.equivalence_classes.totals(values.proportions)
         e_step = EStep(self.sample, model.distinct_latent_groups)
         return e_step.at(values.probabilities, proportions).loglik
@@ -175,19 +182,27 @@ class Solution:
     @cached_property
     def mastery_chains(self) -> Chains:
         """Those behind `mastery`: the same, unless posterior means come from another model."""
-        if self.mixing and self.sampled_model:
+        if self.mixing and (self.sampled_model or self.model.structure.covariates):
             return self.run_chains(FOR_EVERYTHING)
         return self.chains
 
-    def run_chains(self, effort: Effort, is_done: Callable[[Chains], bool] | None = None) -> Chains:
-        """Sample anew, from each respondent's most probable class at the estimates."""
+    def run_chains(
+        self,
+        effort: Effort,
+        is_done: Callable[[Chains], bool] | None = None,
+        sampled: SampledModel | None = None,
+    ) -> Chains:
+        """Sample anew, from each respondent's most probable class at the estimates.
+
+        By default the model is the one that what is said about respondents rests on.
+        """
         if self.convergence is None:
             raise UnavailableError("This fit only scored responses: nothing was estimated.")
-        model, start = (
-            self.sampled_model or SampledModel(self.model),
-            self.plug_in.posterior.summaries.best,
-        )
-        return run_chains(model, self.responses, start, self.settings, effort, is_done)
+        if sampled is None:
+            model, anchors = self.sampled_model or SampledModel(self.model)
+            sampled = SampledModel(for_respondents(model), anchors)
+        start = self.plug_in.posterior.summaries.best
+        return run_chains(sampled, self.responses, start, self.settings, effort, is_done)
 
     @cached_property
     def plug_in(self) -> Self:
@@ -206,8 +221,20 @@ class Solution:
     @cached_property
     def posterior(self) -> Enumerated:
         """Each respondent's attributes. For those at the estimates, take `plug_in.posterior`."""
-        values = replace(self.estimates, draws=self.draws)
-        return Enumerated(values, self.sample, self.settings.n_threads)
+        values = replace(over_covariates(self.estimates), draws=self.draws)
+        return posterior_of(values, self.responses, self.sample, self.settings.n_threads)
+
+    @cached_property
+    def posterior_with_covariates(self) -> Enumerated:
+        """The same, given each respondent's covariates too."""
+        if not self.model.structure.covariates:
+            return self.posterior
+        values = self.estimates
+        if self.is_sampled:
+            sampled = self.sampled_model or SampledModel(self.model)
+            chains = self.chains if self.mixing else self.run_chains(FOR_MASTERY, sampled=sampled)
+            values = replace(values, draws=representative(chains))
+        return posterior_of(values, self.responses, self.sample, self.settings.n_threads)
 
     @cached_property
     def flat_posterior(self) -> Enumerated:

@@ -12,6 +12,7 @@ from cogdiag.engine.squarem import Stopping
 from cogdiag.errors import InputError
 from cogdiag.estimation.bayes import bayesian
 from cogdiag.estimation.convergence import Convergence
+from cogdiag.estimation.persons.problem import problem_of
 from cogdiag.estimation.problem import Problem
 from cogdiag.estimation.search import Search
 from cogdiag.estimation.settings import Settings
@@ -39,7 +40,7 @@ def solve(
     sample = sample_of(model, responses)
     _require_responses(model, sample)
     with progress.task(f"Fitting {model.title}") as advance:
-        problem, prior = Problem(model, sample, settings.n_threads, advance), None
+        problem, prior = problem_of(model, responses, sample, settings.n_threads, advance), None
         if settings.prior is not None:
             prior = learn_prior(problem) if settings.prior == "auto" else settings.prior.on(model)
             problem = problem.with_prior(prior.answers, prior.sizes)
@@ -129,7 +130,7 @@ def _nested_solutions(
         if (model.item_models, model.monotone) in solved:
             continue
         try:
-            smaller = Problem(model, problem.sample, problem.n_threads, problem.advance)
+            smaller = problem.under(model)
         except InputError:  # the user's bounds rule this model out
             continue
         nested = Search(smaller, search.stopping)

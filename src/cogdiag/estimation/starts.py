@@ -104,9 +104,7 @@ class Starts:
         proportions = np.where(found < 0, 1e-3 / len(found), known)
         weights = np.where(found < 0, 1e-300, proportions.mean(axis=0) + 1e-30)
         probabilities = self._averaged_within_latent_groups(source, found, weights)
-        mine, theirs = ((each.structure_name, each.classes, each.groups) for each in (model, other))
-        if mine == theirs:
-            params = self.problem.mixture.from_structure(source.structure_params)
+        if (params := self.problem.structure_like(source)) is not None:
             return np.append(probabilities, params).clip(*self.problem.bounds)
         return self.problem.point_at(probabilities, proportions / proportions.sum(1, keepdims=True))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, frozen
 from cogdiag.estimation.sampler import Chains
-from cogdiag.models.draws import Draws
+from cogdiag.models.draws import Draws, size_of_a_draw
 from cogdiag.threads import one_blas_thread
 
 # How far the picked draws may leave mastery from the mean of all draws, in root mean square.
@@ -20,7 +20,7 @@ def representative(chains: Chains) -> Draws:
     This is herding (Welling, 2009).
     """
     model = chains.draws.model
-    room = _MOST_PROPORTIONS // (model.n_groups * len(model.classes))
+    room = _MOST_PROPORTIONS // size_of_a_draw(model)
     deviations = chains.probed - chains.probed.mean(axis=0)
     # What the squared length of the picked deviations' sum would become with each draw.
     growth, squared, picked = (deviations**2).sum(axis=1), 0.0, list[int]()

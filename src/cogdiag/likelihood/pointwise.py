@@ -8,8 +8,12 @@ from cogdiag.arrays import Floats
 from cogdiag.engine import estep
 from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.engine.tiles import Tile, allocate_tile
+from cogdiag.likelihood.persons import Persons
 from cogdiag.likelihood.sample import Sample
+from cogdiag.likelihood.smoothing import Smoother
+from cogdiag.models.draws import Draws
 from cogdiag.models.model import Model
+from cogdiag.models.persons.structure import PersonStructure
 from cogdiag.threads import stop_if_cancelled
 
 _ENTRIES_AT_ONCE = 2**19
@@ -34,6 +38,18 @@ def log_likelihoods_at_each(model: Model, points: Iterable[Floats], sample: Samp
     points = list(points)
     by_run = (_at_each(model, points, sample.take(run)) for run in sample.runs())
     return np.hstack([[estep.row_log_likelihoods(tile) for _, tile in each] for each in by_run])
+
+
+def person_log_likelihoods(draws: Draws, persons: Persons) -> Floats:
+    """Draws x persons."""
+    structure = draws.model.structure
+    assert isinstance(structure, PersonStructure)
+    smoother, rows = Smoother(structure, draws.model.latent_groups, persons), []
+    for probabilities, params in zip(draws.probabilities, draws.structure_params, strict=True):
+        chain = structure.markov(structure.parts(params), persons.strata)
+        found = (smoother.smooth(chunk, probabilities, chain) for chunk in smoother.chunks)
+        rows.append(np.concatenate([each.logliks for each in found]))
+    return np.array(rows)
 
 
 def _at_each(

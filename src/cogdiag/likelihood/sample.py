@@ -10,8 +10,7 @@ from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.data import Responses
 from cogdiag.engine.equal_rows import EqualRows, equal_rows
 from cogdiag.engine.rows import Rows, pack, recode
-from cogdiag.errors import InputError
-from cogdiag.interface import option
+from cogdiag.models.groups import group_codes
 from cogdiag.models.model import Model
 
 _MOST_ROWS_PER_CHUNK = 32_768
@@ -106,7 +105,7 @@ class Sample:
 
 def sample_of(model: Model, responses: Responses) -> Sample:
     """Recode `responses` for `model`."""
-    groups = _group_codes(model, responses)
+    groups = group_codes(model, responses)
     binary = np.empty((len(groups), len(model.steps)), np.int8)
     items = np.array([step.item for step in model.steps], np.uint32)
     needed = np.array([step.score for step in model.steps], np.int8)
@@ -121,23 +120,3 @@ def sample_of(model: Model, responses: Responses) -> Sample:
         counted = weights > 0
         weights *= np.count_nonzero(counted) / (fsum(weights.tolist()) or 1.0)
     return Sample(binary, groups, counted, weights, model.n_groups, len(model.classes))
-
-
-def _group_codes(model: Model, responses: Responses) -> Ints:
-    if model.n_groups == 1:
-        return np.zeros(len(responses.scores), np.intp)
-    if responses.groups is None:
-        raise InputError(
-            f"The model has a class distribution for each of {', '.join(model.groups)}: "
-            f"say which group each respondent is in, with {option('groups')}."
-        )
-    known = {name: code for code, name in enumerate(model.groups)}
-    codes = np.array([known.get(name, -1) for name in responses.group_names])[responses.groups]
-    if (strangers := np.flatnonzero((codes < 0) & responses.answered)).size:
-        name = responses.group_names[responses.groups[strangers[0]]]
-        weightless = responses.weights is not None and not responses.weights[strangers].any()
-        cause = ", whose weights are all 0. Remove its rows" if weightless else ""
-        raise InputError(
-            f"The model knows the groups {', '.join(model.groups)}, but not {name}{cause}."
-        )
-    return codes.clip(min=0)

@@ -65,3 +65,8 @@ class Draws:
             return latent_groups
         order = [labels.index(step.label) for step in other.steps]
         return LatentGroups(latent_groups.of_class[order], latent_groups.first[[*order, -1]])
+
+
+def size_of_a_draw(model: Model) -> int:
+    """How many numbers the class distribution takes in one draw."""
+    return max(model.n_groups * len(model.classes), model.structure.n_params)

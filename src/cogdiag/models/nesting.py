@@ -43,6 +43,8 @@ def why_not_nested(small: Model, large: Model) -> str | None:
     found = large.classes.find(small.classes.profiles[:, order])
     if (found < 0).any():
         return "the smaller one has profiles that the larger one's hierarchy rules out"
+    if small.structure.differs_by_person > large.structure.differs_by_person:
+        return "only the smaller one has covariates or occasions"
     if not large.structure.contains(small.structure):
         names = small.structure_name, large.structure_name
         return f"on these profiles, the {names[0]} structure is no special case of {names[1]}"

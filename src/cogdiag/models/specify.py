@@ -37,6 +37,8 @@ class ModelOptions:
     free_items: Iterable[str | int] = ()
     fixed: Any = None
     bounds: Bounds | None = None
+    transitions: str = "auto"
+    forgetting: bool = True
 
     def __post_init__(self) -> None:
         for field in fields(self):  # an analysis reads each option once per model

@@ -92,6 +92,10 @@ def structure_labels(model: Model) -> list[dict[str, Any]]:
             "attributes": [model.q.attributes[k] for k in sorted(term.attributes)] or None,
             "level": term.level,
             "trait": term.trait,
+            "profiles": [model.classes.labels[at] for at in term.profiles] or None,
+            "covariate": None
+            if term.covariate is None
+            else model.structure.covariates[term.covariate],
         }
         labels.append({key: value for key, value in label.items() if value is not None})
     return labels
@@ -104,6 +108,10 @@ def structure_names(model: Model) -> list[str]:
         name = f"{label['term']} {':'.join(label.get('attributes', []))}".strip()
         if "level" in label and max(model.classes.levels) > 2:
             name += f">={label['level']}"
+        if "profiles" in label:
+            name += f" {' to '.join(label['profiles'])}"
+        if "covariate" in label:
+            name += f" on {label['covariate']}"
         if "trait" in label:
             name += f" at {label['trait']:g}"
         names.append(f"{name} [{label['group']}]" if "group" in label else name)

@@ -1,19 +1,23 @@
 """A fit's chains as ArviZ takes them."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Floats, Ints
+from cogdiag.data import Responses
 from cogdiag.errors import LimitError
 from cogdiag.estimation.sampler import Chains
-from cogdiag.likelihood.pointwise import log_likelihoods_at_each, points_of
-from cogdiag.likelihood.sample import Sample
+from cogdiag.likelihood.persons import persons_of
+from cogdiag.likelihood.pointwise import log_likelihoods_at_each, person_log_likelihoods, points_of
+from cogdiag.likelihood.sample import sample_of
 from cogdiag.models import tables
+from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.tables import level_labels
 
 MOST_LOG_LIKELIHOODS = 2**27
+_RESPONDENTS_AT_ONCE = 2_048
 _HYPERPARAMETERS = (
     "easiness",
     "log scale of easiness",
@@ -25,16 +29,19 @@ _HYPERPARAMETERS = (
 )
 
 
-def to_arviz(chains: Chains, sample: Sample, index: pd.Index) -> Any:
+def to_arviz(chains: Chains, responses: Responses, n: int) -> Any:
     """The draws, and the log-likelihood of each respondent under each, as a DataTree."""
     from arviz_base import from_dict  # slow to import
 
     model, order = chains.draws.model, chains.draws.model.classes.display_order
-    if sample.n * len(chains.draws) > MOST_LOG_LIKELIHOODS:
+    if n * len(chains.draws) > MOST_LOG_LIKELIHOODS:
         raise LimitError(
-            f"{sample.n:,} respondents x {len(chains.draws):,} draws are past the limit of "
+            f"{n:,} respondents x {len(chains.draws):,} draws are past the limit of "
             f"{MOST_LOG_LIKELIHOODS:,} log-likelihoods. The draws themselves are in fit.chains."
         )
+    parts = list(log_likelihoods(chains, responses))
+    rows = np.concatenate([part.rows for part in parts])
+    pointwise = np.hstack([part.distinct[:, part.columns] for part in parts])[:, rows.argsort()]
     labels, latent_groups = tables.pattern_labels(model)
     drawn = {
         "item_probability": (chains.draws.probabilities[:, latent_groups], ["item_pattern"]),
@@ -48,12 +55,11 @@ def to_arviz(chains: Chains, sample: Sample, index: pd.Index) -> Any:
         "profile": [model.classes.labels[at] for at in order],
         "attribute": list(level_labels(model)),
         "hyperparameter_name": list(_HYPERPARAMETERS),
-        "respondent": index[sample.counted].to_numpy(),
+        "respondent": responses.index[np.sort(rows)].to_numpy(),
     }
     if model.structure.terms():
         drawn["structure"] = chains.draws.structure_params, ["structure_parameter"]
         coords["structure_parameter"] = tables.structure_names(model)
-    pointwise = log_likelihoods(chains, sample.take(np.flatnonzero(sample.counted)))
     groups = {
         "posterior": {name: chains.by_chain(values) for name, (values, _) in drawn.items()},
         "log_likelihood": {"responses": chains.by_chain(pointwise)},
@@ -62,8 +68,34 @@ def to_arviz(chains: Chains, sample: Sample, index: pd.Index) -> Any:
     return from_dict(groups, coords=coords, dims=dims)
 
 
-def log_likelihoods(chains: Chains, sample: Sample, every: int = 1) -> Floats:
-    """Draws x rows: each row's log-likelihood over all classes, for one in `every` draws."""
-    draws = chains.draws
-    points = points_of(draws.probabilities[::every], chains.proportions[::every])
-    return log_likelihoods_at_each(draws.model, points, sample)
+class Pointwise(NamedTuple):
+    """The log-likelihoods of some respondents."""
+
+    distinct: Floats  # draws x the distinct ones
+    columns: Ints  # per respondent, in `distinct`
+    rows: Ints  # each one's first input row
+    weights: Floats
+
+
+def log_likelihoods(chains: Chains, responses: Responses, every: int = 1) -> Iterator[Pointwise]:
+    """Those of all who count, over all classes and occasions, for one in `every` draws."""
+    draws, model = chains.draws[::every], chains.draws.model
+    sample = sample_of(model, responses)
+    if isinstance(model, PersonModel):
+        persons = persons_of(model, responses, sample)
+        counted = np.flatnonzero(persons.weights)
+        for begin in range(0, len(counted), _RESPONDENTS_AT_ONCE):
+            some = persons.take(counted[begin : begin + _RESPONDENTS_AT_ONCE])
+            found = person_log_likelihoods(draws, some)
+            yield Pointwise(found, np.arange(len(some)), some.first_rows, some.weights)
+        return
+    examples, patterns = sample.equal_rows.examples, sample.equal_rows.patterns_in_order
+    for begin in range(0, len(examples), _RESPONDENTS_AT_ONCE):
+        end, points = (
+            begin + _RESPONDENTS_AT_ONCE,
+            points_of(draws.probabilities, chains.proportions[::every]),
+        )
+        found = log_likelihoods_at_each(model, points, sample.take(examples[begin:end]))
+        places = slice(*patterns.searchsorted([begin, end]))
+        rows = sample.canonical_rows[places]
+        yield Pointwise(found, patterns[places] - begin, rows, sample.weights[rows])

@@ -24,9 +24,12 @@ from cogdiag.likelihood.sample import sample_of
 from cogdiag.models import tables, values
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.persons.drawing import draw_each_group
+from cogdiag.models.persons.views import for_scoring, over_covariates
 from cogdiag.models.specify import ModelChoice, specify
-from cogdiag.results import export, prevalence, respondents, summary
+from cogdiag.results import export, growth, prevalence, respondents, summary
 from cogdiag.results.notes import notes
+from cogdiag.results.regression import regression
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.coefficient_errors import coefficients
 
@@ -145,7 +148,8 @@ class Calibration(Parameters, Result):
         Fit
         """
         data = as_responses(responses, self.model.q, subset=True, **reading)
-        return Fit(self.plug_in, data, sample_of(self.model, data), uncertainty=self.draws)
+        values, data = for_scoring(self, data)
+        return Fit(values.plug_in, data, sample_of(values.model, data), uncertainty=values.draws)
 
     def simulate(self, n: int, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Draw respondents from the model.
@@ -154,6 +158,7 @@ class Calibration(Parameters, Result):
         ----------
         n : int
             How many; with groups, how many of each, and the responses get a column "group".
+            With occasions, each has a row for every one, with the columns "id" and "occasion".
         seed : int
 
         Returns
@@ -163,11 +168,8 @@ class Calibration(Parameters, Result):
         require_count("n", n, 1)
         require_count("seed", seed, 0)
         model = self.model
-        groups = np.arange(model.n_groups).repeat(n)
-        drawn, classes = self.draw(groups, np.random.default_rng(seed))
-        responses = pd.DataFrame(drawn.scores.copy(), columns=list(model.q.items))
-        if model.groups:
-            responses.insert(0, "group", np.array(model.groups)[groups])
+        drawn, classes = draw_each_group(self, n, np.random.default_rng(seed))
+        responses = drawn.as_table()
         profiles = pd.DataFrame(model.classes.profiles[classes], columns=list(model.q.attributes))
         return responses, profiles
 
@@ -235,7 +237,7 @@ class Fit(Solution, Result):
     @cached_property
     def calibration(self) -> Calibration:
         """All that scoring new respondents needs: the estimates, and what is unknown about them."""
-        return replace(self.estimates, draws=self.draws)
+        return replace(over_covariates(self.estimates), draws=self.draws)
 
     def to_arviz(self) -> Any:
         """The chains, with each respondent's log-likelihood under each draw, for ArviZ.
@@ -245,8 +247,7 @@ class Fit(Solution, Result):
         xarray.DataTree
             With the groups posterior and log_likelihood.
         """
-        sample = sample_of(self.chains.draws.model, self.responses)
-        return export.to_arviz(self.chains, sample, self.responses.index)
+        return export.to_arviz(self.chains, self.responses, self.n)
 
     @property
     def item_probabilities(self) -> pd.DataFrame:
@@ -375,6 +376,46 @@ class Fit(Solution, Result):
     def trait(self) -> pd.DataFrame:
         """Each respondent's higher-order trait: its posterior mean and standard deviation."""
         return respondents.trait(self)
+
+    @cached_property
+    def growth(self) -> pd.DataFrame:
+        """The change in each attribute's prevalence between occasions, with 95% intervals.
+
+        It has a row for each attribute, group and interval, and for the first occasion to the last.
+        """
+        return growth.growth(self).table
+
+    @cached_property
+    def transitions(self) -> pd.DataFrame:
+        """The probability of having an attribute `after` an interval, or not, given `before`."""
+        return growth.transitions(self)
+
+    @property
+    def learning(self) -> pd.DataFrame:
+        """Each person's probability of having learnt each attribute since the occasion before.
+
+        It is missing where no response shows the attribute both before and after.
+        """
+        return growth.changes(self, losses=False)
+
+    @property
+    def forgetting(self) -> pd.DataFrame:
+        """The same for having lost it."""
+        return growth.changes(self, losses=True)
+
+    @cached_property
+    def regression(self) -> pd.DataFrame:
+        """The covariates' effects on each attribute, as log odds and odds ratios.
+
+        The outcomes are mastery at the first occasion, and gain and loss from one to the next.
+        """
+        return regression(self)
+
+    @property
+    def mastery_with_covariates(self) -> pd.DataFrame:
+        """As `mastery`, but given each respondent's covariates too: for research, not feedback."""
+        marginals = self.posterior_with_covariates.marginals
+        return respondents.mastery(self.model, self.responses, marginals)
 
     def respondents(self, method: str = "eap", cutoff: float = 0.5) -> pd.DataFrame:
         """One row per respondent: probabilities, profile, and any flag on them.

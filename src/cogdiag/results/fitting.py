@@ -16,6 +16,7 @@ from cogdiag.estimation.solving import solve
 from cogdiag.models.groups import groups_with_responses, with_free_items
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.persons.building import for_persons
 from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, ModelOptions, with_bounds
 from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
@@ -35,6 +36,8 @@ def fit(
     free_items: Iterable[str | int] = (),
     fixed: Any = None,
     bounds: Bounds | None = None,
+    transitions: Literal["auto", "attribute", "free"] = "auto",
+    forgetting: bool = True,
     prior: Prior | Literal["auto"] | None = None,
     estimator: Literal["ml", "bayes"] = "ml",
     plug_in: bool = False,
@@ -68,13 +71,18 @@ def fit(
     graded : int or mapping, optional
         The top score of all or of named items, if the Q-matrix has no row per step.
     free_items : list of str
-        Items whose parameters may differ between `groups`.
+        Items whose parameters may differ between `groups` and occasions.
     fixed : Calibration, path or mapping, optional
         Items to hold at known values: all those that a calibration shares with `q`, or
         ``{item: {pattern: probability}}``.
     bounds : mapping, optional
         ``{item: (lowest, highest)}``, or per item a mapping from a pattern, "guess" or "slip" to
         such a pair. None leaves a side open.
+    transitions : {"auto", "attribute", "free"}
+        With `occasion`: each attribute is gained or lost by itself, or every pair of profiles has a
+        probability of its own. "auto" takes the second if the sample is large enough for it.
+    forgetting : bool
+        With `occasion`: whether an attribute can be lost.
     prior : "auto" or Prior, optional
         Bayes-modal estimation, for small samples.
     estimator : {"ml", "bayes"}
@@ -116,6 +124,8 @@ def fit(
         free_items=free_items,
         fixed=fixed,
         bounds=bounds,
+        transitions=transitions,
+        forgetting=forgetting,
     )
     settings = Settings(prior, starts, seed, tolerance, max_iterations, threads, estimator, plug_in)
     return read_and_fit(responses, q, Reading.of(**reading), options, settings)
@@ -138,6 +148,7 @@ def fit_checked(data: Responses, q: QMatrix, options: ModelOptions, settings: Se
     if settings.starts != "auto":
         require_count("starts", settings.starts, 1)
     built = options.specify(q, groups_with_responses(data))
+    built = for_persons(built, data, options.transitions, options.forgetting)
     if options.free_items:
         built = with_free_items(built, data, q.find_items(options.free_items))
     fixed, sampled_model = loaded(options.fixed), None

@@ -16,14 +16,14 @@ from cogdiag.uncertainty.prevalence_intervals import cluster_stretch, covering, 
 
 def class_proportions(fit: Solution) -> pd.Series:
     """The model's proportion of each profile, over all groups together."""
-    pooled = fit.group_sizes @ fit.estimates.proportions / (fit.n or nan)
+    pooled = fit.group_sizes @ fit.estimates.proportions / (fit.sample.n or nan)
     return tables.class_proportions(fit.model, pooled[None])
 
 
 @one_blas_thread()
 def shares(fit: Solution) -> pd.Series:
     """The share of the respondents who have mastered each attribute."""
-    means = fit.sample.weights @ fit.posterior.marginals / (fit.n or nan)
+    means = fit.sample.weights @ fit.posterior.marginals / (fit.sample.n or nan)
     return pd.Series(means, tables.level_labels(fit.model), name="prevalence")
 
 
@@ -48,7 +48,7 @@ def ranges(fit: Solution) -> pd.DataFrame:
     table = pd.DataFrame(dict.fromkeys(["prevalence", "lowest", "highest"], shares(fit)))
     if fit.identification.open.any():
         limits = undetermined.mastery_limits(fit.model, fit.identification, fit.class_sizes)
-        ends = np.sum(limits, axis=1).T / fit.n
+        ends = np.sum(limits, axis=1).T / fit.sample.n
         is_open = ends[:, 1] > ends[:, 0]
         table.loc[is_open, ["lowest", "highest"]] = ends[is_open]
     return table

@@ -97,6 +97,8 @@ def table(fit: Solution, method: str, cutoff: float) -> pd.DataFrame:
     profiles, codes = distinct_patterns(assigned(fit, method, cutoff))
     labels = np.array(["", *profile_labels(profiles)], object)
     more = {"profile": labels[(codes + 1) * responses.answered]}
+    if responses.occasions:
+        more["occasion"] = np.array(responses.occasions.names, object)[responses.occasions.of_row]
     if fit.model.groups and responses.groups is not None:
         more["group"] = np.array(responses.group_names, object)[responses.groups]
     more["responses"] = (responses.scores >= 0).sum(axis=1, dtype=np.int32)

@@ -1,17 +1,22 @@
 """The parts of a fit and of a calibration, for a terminal, a notebook and JSON."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from cogdiag.display import Exported, Notes, Part, ShownTable
+from cogdiag.errors import UnavailableError
 from cogdiag.estimation.solution import Solution
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.tables import by_item, class_proportions, guess_slip
 from cogdiag.results import prevalence
+from cogdiag.results.growth import growth, transitions
 from cogdiag.results.notes import notes
+from cogdiag.results.regression import regression
 
 _MOST_CLASSES_SHOWN = 16
 _MOST_CLASSES_LISTED = 4096
@@ -26,12 +31,23 @@ CRITERIA = {
 _CONVERGENCE = ("reason", "iterations", "last_change", "n_starts", "n_at_best")
 
 
+def person_traits(model: Model) -> list[str]:
+    """A few words on a model's occasions and covariates, if it has any."""
+    if not isinstance(model, PersonModel):
+        return []
+    traits = [f"covariates {' + '.join(model.terms)}"] if model.terms else []
+    if model.occasions:
+        traits += [f"{model.n_occasions} occasions", model.structure.transitions.title]
+    return traits if model.forgetting else [*traits, "no forgetting"]
+
+
 def _title(model: Model, *, weighted: bool = False) -> str:
     traits = ["monotone" if model.monotone else "not monotone", f"{model.structure_name} structure"]
     if model.classes.hierarchy:
         traits.append("hierarchy")
-    if model.groups:
-        traits.append(f"{len(model.groups)} groups")
+    if groups := model.cohorts if isinstance(model, PersonModel) else model.groups:
+        traits.append(f"{len(groups)} groups")
+    traits += person_traits(model)
     if weighted:
         traits.append("weighted")
     return f"{model.title} ({', '.join(traits)})"
@@ -71,17 +87,23 @@ def headline(fit: Solution) -> list[str]:
     ]
 
 
-def _tables(fit: Solution) -> dict[str, pd.DataFrame]:
+def _tables(fit: Solution, about_persons: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     items = guess_slip(fit.model, fit.estimates.probabilities)
     if not fit.n:
         return {"Items": items}
     criteria = {"log-likelihood": fit.loglik} | {
         title: getattr(fit, key) for key, title in CRITERIA.items()
     }
-    tables = {
-        "Fit": pd.DataFrame(criteria, [""]),
-        "Prevalence": prevalence.prevalence_with_interval(fit),
-    }
+    tables = {"Fit": pd.DataFrame(criteria, [""])}
+    if "growth" in about_persons:
+        tables["Growth"] = about_persons["growth"]
+    if "regression" in about_persons:
+        tables["Covariates (log odds)"] = about_persons["regression"].filter(
+            regex="^(?!odds_ratio_)"
+        )
+    if fit.responses.occasions and fit.model.structure.differs_by_person:
+        return tables | {"Items": items}
+    tables["Prevalence"] = prevalence.prevalence_with_interval(fit)
     classes, title = prevalence.class_proportions(fit), "Class proportions"
     if len(classes) > _MOST_CLASSES_SHOWN:
         classes, title = classes.nlargest(_MOST_CLASSES_SHOWN), "Largest classes"
@@ -94,10 +116,21 @@ def _tables(fit: Solution) -> dict[str, pd.DataFrame]:
     return tables | {"Items": items}
 
 
+def _about_persons(fit: Solution) -> dict[str, pd.DataFrame]:
+    """The tables of growth and of covariates that the fit has."""
+    tables = {}
+    with suppress(UnavailableError):
+        tables["growth"], tables["transitions"] = growth(fit).table, transitions(fit)
+    with suppress(UnavailableError):
+        tables["regression"] = regression(fit)
+    return tables
+
+
 def parts_of_fit(fit: Solution) -> Iterator[Part]:
     """The summary of a fit, and its figures and estimates."""
     yield "\n".join(headline(fit))
-    for title, table in _tables(fit).items():
+    about_persons = _about_persons(fit)
+    for title, table in _tables(fit, about_persons).items():
         yield ShownTable(table, title, number_format="{:.3f}")
     model, run = fit.model, fit.convergence
     yield Exported(
@@ -116,6 +149,7 @@ def parts_of_fit(fit: Solution) -> Iterator[Part]:
         prevalence_interval=lambda: _intervals(fit),
         open_attributes=lambda: prevalence.open_attributes(fit),
     )
+    yield Exported(**about_persons)
     yield Notes(list(notes(fit)))
 
 

@@ -13,6 +13,10 @@ from cogdiag.data import Responses
 from cogdiag.data.responses import MISSING
 from cogdiag.errors import CogdiagError, UnavailableError
 from cogdiag.estimation.solution import Solution
+from cogdiag.likelihood.persons import persons_of
+from cogdiag.models.persons.building import ABSENT
+from cogdiag.models.persons.drawing import draw_paths
+from cogdiag.models.persons.model import PersonModel
 from cogdiag.threads import map_in_threads
 
 Draw = Callable[[Solution, np.random.Generator], Responses]
@@ -23,24 +27,41 @@ def simulated(fit: Solution, rng: np.random.Generator) -> Responses:
     """New scores from the fitted model, with the same gaps, groups, weights and clusters."""
     rows = _ordered_rows(fit)
     original = fit.responses.take(rows)
-    drawn, _ = fit.estimates.draw(fit.sample.groups[rows], rng)
-    scores = np.where(original.scores == MISSING, original.scores, drawn.scores)
+    groups, values = fit.sample.groups[rows], fit.estimates
+    if isinstance(fit.model, PersonModel):
+        persons, classes = (
+            persons_of(fit.model, fit.responses, fit.sample),
+            np.zeros_like(fit.sample.groups),
+        )
+        paths = draw_paths(values, persons.strata, persons.stratum, rng)
+        classes[persons.rows[persons.rows != ABSENT]] = paths[persons.rows != ABSENT]
+        drawn = values.respond(classes[rows], groups, rng)
+    else:
+        drawn = values.draw(groups, rng)[0].scores
+    scores = np.where(original.scores == MISSING, original.scores, drawn)
     return replace(original, scores=frozen(scores))
 
 
 def resampled(fit: Solution, rng: np.random.Generator) -> Responses:
-    """Rows drawn with replacement within each group; or whole clusters, if there are any."""
-    rows = fit.sample.canonical_rows
-    if fit.responses.clusters is None:
+    """Rows drawn with replacement within each group; or whole clusters or persons, if any."""
+    rows, responses = fit.sample.canonical_rows, fit.responses
+    occasions, units = responses.occasions, responses.clusters
+    if units is None and occasions:
+        units = occasions.persons
+    if units is None:
         groups = _split(rows, fit.sample.groups[rows])
-        return fit.responses.take(np.concatenate([rng.choice(each, len(each)) for each in groups]))
-    clusters = _split(rows, fit.responses.clusters[rows])
-    drawn = [clusters[at] for at in rng.integers(len(clusters), size=len(clusters))]
+        return responses.take(np.concatenate([rng.choice(each, len(each)) for each in groups]))
+    whole = _split(rows, units[rows])
+    drawn = [whole[at] for at in rng.integers(len(whole), size=len(whole))]
     codes = np.arange(len(drawn)).repeat([len(each) for each in drawn])
     chosen = np.concatenate(drawn)
     if len(np.unique(fit.sample.groups[chosen])) < fit.model.n_groups:
         raise UnavailableError("No cluster of one of the groups was drawn.")
-    return replace(fit.responses.take(chosen), clusters=frozen(codes))
+    replica = responses.take(chosen)
+    if replica.occasions:  # a person who is drawn twice is two persons
+        persons = codes * (replica.occasions.persons.max() + 1) + replica.occasions.persons
+        replica = replace(replica, occasions=replica.occasions._replace(persons=persons))
+    return replica if responses.clusters is None else replace(replica, clusters=frozen(codes))
 
 
 def replicate(

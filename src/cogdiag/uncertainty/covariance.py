@@ -57,6 +57,12 @@ class Covariance:
 
         return float(stdtrit(self.n_clusters - 1, 0.975) if self.n_clusters else ndtri(0.975))
 
+    def p_values(self, z: Floats) -> Floats:
+        """Two-sided, for estimates over their standard errors."""
+        from scipy.special import ndtr, stdtr
+
+        return 2 * (stdtr(self.n_clusters - 1, -np.abs(z)) if self.n_clusters else ndtr(-np.abs(z)))
+
 
 def invert(
     information: Floats, meat: Floats | None = None, n_clusters: int | None = None

@@ -4,7 +4,7 @@ A probability on a bound, or tied to another by monotonicity, stays in it as a f
 truth need not be there, and its neighbours' errors allow for that. Empty classes are held at zero.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -18,7 +18,8 @@ from cogdiag.models.structures.base import Support
 from cogdiag.models.structures.saturated import LEAST_RESPONDENTS
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.covariance import Covariance, invert
-from cogdiag.uncertainty.gradient_products import gradient_products
+from cogdiag.uncertainty.gradient_products import Products, gradient_products
+from cogdiag.uncertainty.person_information import PersonCoordinates
 from cogdiag.uncertainty.row_gradients import RowGradients
 from cogdiag.uncertainty.sampling_design import count_clusters
 from cogdiag.uncertainty.unseen import UnseenResponses
@@ -41,12 +42,15 @@ class Information:
         Latent groups x item parameters; None if the success probabilities are the parameters.
     supports : tuple of Support
         One per group; none if the class proportions were taken as known.
+    coordinates : PersonCoordinates or None
+        What the structure's parameters are, under a model of persons.
     """
 
     parameters: Covariance
     n_item_params: int
     item_jacobian: Floats | None
     supports: tuple[Support, ...]
+    coordinates: PersonCoordinates | None = None
 
     @property
     def n_params(self) -> int:
@@ -78,23 +82,45 @@ def information(fit: Solution, *, items_only: bool = False) -> Information:
     """The information in a fit, computed once; `items_only` takes class proportions as known."""
     known = _known.setdefault(fit, {})
     if items_only not in known:
-        known[items_only] = _compute(fit, () if items_only else _supports(fit))
+        _require_size(fit, 0)
+        compute = _of_persons if fit.model.structure.differs_by_person else _of_rows
+        known[items_only] = compute(fit, items_only)
     return known[items_only]
 
 
-def _compute(fit: Solution, supports: tuple[Support, ...]) -> Information:
-    model = fit.model
-    n_structural = supports[-1].columns.stop if supports else 0
-    _require_size(fit, n_structural)
-    n_clusters, values = count_clusters(fit), fit.estimates
+def _of_rows(fit: Solution, items_only: bool) -> Information:
+    supports, values = () if items_only else _supports(fit), fit.estimates
+    _require_size(fit, supports[-1].columns.stop if supports else 0)
     sizes = fit.plug_in.posterior.expected_answers.sum(axis=1)
     unseen = UnseenResponses(values, sizes) if supports else None  # the proportions need them
-    bread, meat = gradient_products(fit, RowGradients(values, supports), unseen)
-    item_jacobian = _item_jacobian(model, values.probabilities)
-    curvature = _prior_curvature(fit, supports, n_structural) if fit.prior else 0.0
+    products = gradient_products(fit, RowGradients(values, supports), unseen)
+    return _inverted(fit, products, supports, _informed(fit, supports, products.bread))
+
+
+def _of_persons(fit: Solution, items_only: bool) -> Information:
+    try:
+        coordinates = PersonCoordinates(fit)
+    except LimitError as error:
+        raise UnavailableError(f"No information matrix: {error}") from None
+    _require_size(fit, 0 if items_only else coordinates.n_params)
+    products = coordinates.products(items_only=items_only)
+    informed = products.bread.diagonal()[fit.model.n_latent_groups :] > _ROUNDING * fit.n
+    found = _inverted(fit, products, (), informed)
+    if items_only:
+        return found
+    return replace(found, supports=coordinates.supports, coordinates=coordinates)
+
+
+def _inverted(
+    fit: Solution, products: Products, supports: tuple[Support, ...], informed: Flags
+) -> Information:
+    model, (bread, meat), n_clusters = fit.model, products, count_clusters(fit)
+    item_jacobian = _item_jacobian(model, fit.estimates.probabilities)
+    curvature = _prior_curvature(fit, supports, len(informed)) if fit.prior else 0.0
     # An empty latent group's gradients are all but zero; scaled up, they would pass for
     # information.
-    kept = np.append(sizes >= LEAST_RESPONDENTS, _informed(fit, supports, bread))
+    sizes = fit.plug_in.posterior.expected_answers.sum(axis=1)
+    kept = np.append(sizes >= LEAST_RESPONDENTS, informed)
 
     def for_parameters(products: Floats) -> Floats:
         matrix = products * kept * kept[:, None] + curvature
@@ -156,7 +182,6 @@ def _item_jacobian(model: Model, probabilities: Floats) -> Floats | None:
 
 
 def _supports(fit: Solution) -> tuple[Support, ...]:
-    _require_size(fit, 0)
     structure, params = fit.model.structure, fit.estimates.structure_params
     try:
         return structure.supports(params, fit.group_sizes, fit.model.equivalence_classes)

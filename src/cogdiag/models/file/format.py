@@ -52,6 +52,7 @@ class Label(Strict):
     attributes: list[str] = []
     level: int | None = None
     trait: float | None = None
+    profiles: list[str] = []
 
 
 class Parameter(Label):
@@ -66,6 +67,14 @@ class DrawnParameter(Label):
     values: list[float]
 
 
+class Occasions(Strict):
+    """Those of a repeated test. Its structure and its items' copies name each group at each."""
+
+    names: Annotated[list[str], Field(min_length=2)]
+    transitions: Literal["attribute", "free"]
+    forgetting: bool
+
+
 class Draws(Strict):
     """Draws from the posterior, perhaps under a more general model than the estimates'."""
 
@@ -73,6 +82,7 @@ class Draws(Strict):
     item_models: list[str]  # one for each step of each item
     limits: dict[str, dict[str, tuple[Probability, Probability]]]
     structure: str
+    occasions: Occasions | None = None
     item_probabilities: dict[str, dict[str, list[Probability]]]
     class_proportions: dict[str, list[list[Probability]]] = {}  # per profile: groups x draws
     structure_parameters: list[DrawnParameter] = []
@@ -84,6 +94,7 @@ class File(Strict, Header):
     attributes: Annotated[list[Attribute], Field(min_length=1)]
     hierarchy: list[tuple[str, str]]
     groups: list[str]
+    occasions: Occasions | None = None
     monotone: bool
     named_items: bool
     items: Annotated[list[Item], Field(min_length=1)]

@@ -21,11 +21,14 @@ from cogdiag.models.file.format import FORMAT, VERSION, File, Header, Label
 from cogdiag.models.file.format_1 import migrate
 from cogdiag.models.model import LEAST_PROBABILITY, Model
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.persons.model import PersonModel
+from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import specify
 
 
 def save(calibration: Parameters, path: str | PathLike[str]) -> None:
     """Write `calibration` whole, or not at all."""
+    calibration = over_covariates(calibration)
     model, q = calibration.model, calibration.model.q
     levels = zip(q.attributes, model.classes.levels, strict=True)
     content = {
@@ -33,7 +36,7 @@ def save(calibration: Parameters, path: str | PathLike[str]) -> None:
         "version": VERSION,
         "attributes": [{"name": name, "levels": count} for name, count in levels],
         "hierarchy": [(q.attributes[a], q.attributes[b]) for a, b in model.classes.hierarchy],
-        "groups": model.groups,
+        "groups": model.cohorts if isinstance(model, PersonModel) else model.groups,
         "monotone": model.monotone,
         "named_items": q.named,
         "items": _items(model),
@@ -71,10 +74,13 @@ def _items(model: Model) -> list[dict[str, Any]]:
 
 def _values(model: Model, probabilities: Floats, params: Floats, key: str) -> dict[str, Any]:
     """The file's entries for one value of each parameter, or for a row of draws of each."""
-    content = {
+    content: dict[str, Any] = {
         "item_probabilities": tables.by_item(model, probabilities),
         "structure": model.structure_name,
     }
+    if isinstance(model, PersonModel):
+        settings = {"transitions": model.transitions, "forgetting": model.forgetting}
+        content["occasions"] = {"names": model.occasions, **settings}
     if not model.structure.terms():
         order, labels = model.classes.display_order, model.classes.labels
         by_class = params.reshape(model.n_groups, len(labels), *params.shape[1:]).swapaxes(0, 1)
@@ -104,7 +110,7 @@ def load(path: str | PathLike[str]) -> Parameters:
 
 def _calibration(file: File, unlabelled: list[float] | None = None) -> Parameters:
     names = [step.model for item in file.items for step in item.steps]
-    model = _model(file, names, file.structure)
+    model = _model(file, names, file)
     probabilities = values.success_probabilities(model, file.item_probabilities)
     if not model.structure.terms():
         params = _proportions(model, file.class_proportions, ())
@@ -118,7 +124,7 @@ def _calibration(file: File, unlabelled: list[float] | None = None) -> Parameter
 
 
 def _draws(file: File, drawn: file_format.Draws) -> Draws:
-    model = replace(_model(file, drawn.item_models, drawn.structure), limits=drawn.limits)
+    model = replace(_model(file, drawn.item_models, drawn), limits=drawn.limits)
     shape = (drawn.count,)
     rows: list[list[float] | None] = [None] * model.n_latent_groups
     for step in model.steps:
@@ -160,7 +166,8 @@ def _in_order(model: Model, parameters: Sequence[Label]) -> list[Any]:
     """The structure's parameters, found by their labels."""
 
     def key(label: Label) -> tuple[object, ...]:
-        return label.term, label.group, frozenset(label.attributes), label.level, label.trait
+        attributes = frozenset(label.attributes)
+        return label.term, label.group, attributes, label.level, label.trait, *label.profiles
 
     given = {key(each): each for each in parameters}
     wanted = [key(Label(**label)) for label in tables.structure_labels(model)]
@@ -173,7 +180,7 @@ def _unsuitable(model: Model) -> InputError:
     return InputError(f"structure_parameters do not suit a {model.structure_name} structure.")
 
 
-def _model(file: File, item_models: list[str], structure: str) -> Model:
+def _model(file: File, item_models: list[str], part: File | file_format.Draws) -> Model:
     levels = {each.name: each.levels for each in file.attributes}
     items = {each.name: each for each in file.items}
     if len(levels) < len(file.attributes) or len(items) < len(file.items):
@@ -184,19 +191,24 @@ def _model(file: File, item_models: list[str], structure: str) -> Model:
     entries = np.array([[step.needs.get(name, 0) for name in levels] for step in steps], np.int8)
     item_of_row = np.arange(len(items)).repeat([len(item.steps) for item in file.items])
     q = QMatrix(frozen(entries), tuple(items), tuple(levels), item_of_row, file.named_items)
-    copies = {}
-    for name, item in items.items():
-        if item.copies:
-            if sorted(group for copy in item.copies for group in copy) != sorted(file.groups):
-                raise InputError(f"the copies of item {name} do not cover each group once.")
-            copies[name] = tuple(tuple(map(file.groups.index, copy)) for copy in item.copies)
     model = specify(
         q,
         item_models,
         monotone=file.monotone,
-        structure=structure,
+        structure=part.structure,
         hierarchy=file.hierarchy,
         levels=levels,
         groups=file.groups,
     )
+    if when := part.occasions:
+        if len(set(when.names)) < len(when.names):
+            raise InputError("two occasions have the same name.")
+        model = PersonModel.of(model, when.names)
+        model = replace(model, transitions=when.transitions, forgetting=when.forgetting)
+    copies = {}
+    for name, item in items.items():
+        if item.copies:
+            if sorted(group for copy in item.copies for group in copy) != sorted(model.groups):
+                raise InputError(f"the copies of item {name} do not cover each group once.")
+            copies[name] = tuple(tuple(map(model.groups.index, copy)) for copy in item.copies)
     return replace(model, copies=copies, limits=file.limits)

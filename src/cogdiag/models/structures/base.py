@@ -22,11 +22,13 @@ _SAME = 1e-7
 class StructureTerm(NamedTuple):
     """What one entry of a structure's parameter vector is."""
 
-    kind: str  # rate, effect, intercept, slope or weight
+    kind: str  # such as rate, effect, intercept, slope or weight
     group: int | None  # None if all groups share it
     attributes: tuple[int, ...] = ()
     level: int | None = None
     trait: float | None = None
+    profiles: tuple[int, ...] = ()  # classes: one, or those before and after a move
+    covariate: int | None = None
 
 
 class Support(NamedTuple):
@@ -45,6 +47,8 @@ class Structure(ABC):
     spellings: ClassVar[Mapping[str, str]]
     usage: ClassVar[str]
     has_trait: ClassVar[bool] = False
+    differs_by_person: ClassVar[bool] = False
+    covariates: tuple[str, ...] = ()
     # The file name and the caption of the table of its `coefficients`, if it has one.
     key: ClassVar[str] = ""
     caption: ClassVar[str] = ""
@@ -161,6 +165,10 @@ class Structure(ABC):
 
     def limit_at(self, other: "Structure") -> str:
         """How `other` is a limit of this family that it does not contain; empty if it is none."""
+        return ""
+
+    def edge_at(self, other: "Structure") -> str:
+        """Why `other`, which this family contains, lies on its edge; empty if it does not."""
         return ""
 
     @property

@@ -1,0 +1,218 @@
+"""Each person's path through the classes over the occasions, by the forward-backward algorithm.
+
+A transition is a matrix between the classes, or has two rates for each level of each attribute.
+Rates act on one level at a time, on the corners of a cube with a side for each level, so that they
+never form a matrix.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats, Ints
+from cogdiag.engine.compiling import inlined, kernel, routine
+
+# No class is ever ruled out, so that a person's responses are possible under any transition.
+_LEAST_LIKELIHOOD = 1e-100
+
+
+class Markov(NamedTuple):
+    """A Markov chain for each stratum of persons. It has either matrices or rates."""
+
+    initial: Floats  # strata x classes
+    matrices: Floats  # strata x intervals x classes before x classes after
+    transposed: Floats  # the same, with the classes after first
+    rates: Floats  # strata x intervals x levels x 2: of having it after, if not before and if so
+    corners: Ints  # per class: a bit for each level that it has
+    prerequisites: Ints  # per level: the bits that it needs, all of which are lower than its own
+
+
+class Work(NamedTuple):
+    """One thread's working memory."""
+
+    filtered: Floats  # occasions x classes: given the responses up to each occasion
+    scales: Floats  # per occasion: the probability of its responses, given the earlier ones
+    ahead: Floats  # per class: the scaled likelihood of this occasion and the later ones
+    behind: Floats  # per class of the occasion before: the same
+    stages: Floats  # (levels + 2) x corners: before each level moves, after the last, and a spare
+
+
+def allocate_work(chain: Markov, n_occasions: int) -> Work:
+    """Allocate working memory."""
+    n_classes, n_levels = chain.initial.shape[1], len(chain.prerequisites)
+    filtered, (ahead, behind) = np.empty((n_occasions, n_classes)), np.empty((2, n_classes))
+    stages = np.empty((n_levels + 2, 2**n_levels))
+    return Work(filtered, np.empty(n_occasions), ahead, behind, stages)
+
+
+@inlined
+def _times(vector: Floats, matrix: Floats, out: Floats) -> None:
+    for column in range(len(out)):
+        out[column] = 0.0
+    for row in range(len(vector)):
+        weight = vector[row]
+        for column in range(len(out)):
+            out[column] += weight * matrix[row, column]
+
+
+@inlined
+def _onto_corners(chain: Markov, by_class: Floats, out: Floats) -> None:
+    for corner in range(len(out)):
+        out[corner] = 0.0
+    for each in range(len(by_class)):
+        out[chain.corners[each]] = by_class[each]
+
+
+@inlined
+def _lacking(at: int, level: int) -> np.uint32:
+    """The corners that lack a level, in order."""
+    return np.uint32(at + (at >> level << level))
+
+
+@routine
+def _move_levels(chain: Markov, rates: Floats, before: Floats, stages: Floats) -> None:
+    """Fill the stages from the distribution of the classes before."""
+    _onto_corners(chain, before, stages[0])
+    for level, needed in enumerate(chain.prerequisites):
+        for at in range(stages.shape[1] // 2):
+            low = _lacking(at, level)
+            high, allowed = np.uint32(low + (1 << level)), low & needed == needed
+            gain, keep = rates[level, 0] * allowed, rates[level, 1] * allowed
+            lacked, had = stages[level, low], stages[level, high]
+            stages[level + 1, low] = lacked * (1.0 - gain) + had * (1.0 - keep)
+            stages[level + 1, high] = lacked * gain + had * keep
+
+
+@routine
+def _move_levels_back(chain: Markov, rates: Floats, work: Work, weight: float, out: Floats) -> None:
+    """Fill `work.behind` from `work.ahead`. With a weight, tally against the stages."""
+    later = work.stages[-1]
+    _onto_corners(chain, work.ahead, later)
+    for level in range(len(rates) - 1, -1, -1):
+        needed, stays_low, gains, loses, keeps = chain.prerequisites[level], 0.0, 0.0, 0.0, 0.0
+        for at in range(len(later) // 2):
+            low = _lacking(at, level)
+            high = np.uint32(low + (1 << level))
+            without, within = later[low], later[high]
+            if low & needed != needed:
+                later[high] = without
+                continue
+            later[low] = without + rates[level, 0] * (within - without)
+            later[high] = without * (1.0 - rates[level, 1]) + within * rates[level, 1]
+            lacked, had = work.stages[level, low], work.stages[level, high]
+            stays_low += lacked * without
+            gains += lacked * within
+            loses += had * without
+            keeps += had * within
+        if weight:
+            out[4 * level] += weight * stays_low
+            out[4 * level + 1] += weight * gains
+            out[4 * level + 2] += weight * loses
+            out[4 * level + 3] += weight * keeps
+    for each in range(len(work.behind)):
+        work.behind[each] = later[chain.corners[each]]
+
+
+@routine
+def _filter(chain: Markov, stratum: int, likelihoods: Floats, work: Work) -> None:
+    """The forward pass, for one person's occasions x classes."""
+    for occasion in range(len(likelihoods)):
+        now = work.filtered[occasion]
+        if occasion == 0:
+            for each in range(len(now)):
+                now[each] = chain.initial[stratum, each]
+        elif len(chain.matrices):
+            _times(work.filtered[occasion - 1], chain.matrices[stratum, occasion - 1], now)
+        else:
+            rates = chain.rates[stratum, occasion - 1]
+            _move_levels(chain, rates, work.filtered[occasion - 1], work.stages)
+            for each in range(len(now)):
+                now[each] = work.stages[len(rates), chain.corners[each]]
+        scale = 0.0
+        for each in range(len(now)):
+            now[each] *= likelihoods[occasion, each] + _LEAST_LIKELIHOOD
+            scale += now[each]
+        work.scales[occasion], inverse = scale, 1.0 / scale
+        for each in range(len(now)):
+            now[each] *= inverse
+
+
+@routine
+def _step_back(
+    chain: Markov, stratum: int, interval: int, work: Work, weight: float, out: Floats
+) -> None:
+    """Fill `work.behind` from `work.ahead`. With a weight, add to the interval's tally."""
+    before, n_classes = work.filtered[interval], len(work.ahead)
+    if len(chain.matrices):
+        _times(work.ahead, chain.transposed[stratum, interval], work.behind)
+        for old in range(n_classes if weight else 0):
+            share, row = weight * before[old], out[old * n_classes :]
+            for new in range(n_classes):
+                row[new] += share * work.ahead[new]
+        return
+    rates = chain.rates[stratum, interval]
+    if weight:
+        _move_levels(chain, rates, before, work.stages)
+    _move_levels_back(chain, rates, work, weight, out)
+
+
+@kernel
+def smooth(
+    chain: Markov,
+    strata: Ints,
+    weights: Floats,
+    likelihoods: Floats,
+    tally_rows: Ints,
+    tallies: Floats,
+    logliks: Floats,
+    work: Work,
+) -> None:
+    """Turn persons x occasions x classes of `likelihoods` into posteriors, and fill `logliks`.
+
+    Each person adds to a row of `tallies` (rows x intervals x moves) the derivative of their
+    weighted log-likelihood by the probability of each move. Times that probability, it is the
+    move's expected count. A move is a pair of classes, or a level with its state before and after.
+    """
+    n_persons, n_occasions, n_classes = likelihoods.shape
+    for person in range(n_persons):
+        own = likelihoods[person]
+        _filter(chain, strata[person], own, work)
+        logliks[person] = 0.0
+        for each in range(n_classes):
+            work.behind[each] = 1.0
+        for occasion in range(n_occasions - 1, -1, -1):
+            logliks[person] += log(work.scales[occasion])
+            inverse = 1.0 / work.scales[occasion]
+            for each in range(n_classes):
+                later = work.behind[each]
+                work.ahead[each] = (own[occasion, each] + _LEAST_LIKELIHOOD) * later * inverse
+                own[occasion, each] = work.filtered[occasion, each] * later
+            if occasion:
+                out = tallies[tally_rows[person], occasion - 1]
+                _step_back(chain, strata[person], occasion - 1, work, weights[person], out)
+
+
+@kernel
+def draw_paths(
+    chain: Markov, strata: Ints, likelihoods: Floats, uniforms: Floats, paths: Ints, work: Work
+) -> None:
+    """Draw persons x occasions of classes from their posterior, the last occasion first."""
+    n_persons, n_occasions, n_classes = likelihoods.shape
+    for person in range(n_persons):
+        _filter(chain, strata[person], likelihoods[person], work)
+        for each in range(n_classes):
+            work.behind[each] = 1.0
+        for occasion in range(n_occasions - 1, -1, -1):
+            mass = 0.0
+            for each in range(n_classes):
+                mass += work.filtered[occasion, each] * work.behind[each]
+                work.ahead[each] = mass
+            target, drawn = uniforms[person, occasion] * mass, 0
+            for each in range(n_classes - 1):
+                drawn += work.ahead[each] <= target
+            paths[person, occasion] = drawn
+            if occasion:
+                for each in range(n_classes):
+                    work.ahead[each] = each == drawn
+                _step_back(chain, strata[person], occasion - 1, work, 0.0, work.scales)

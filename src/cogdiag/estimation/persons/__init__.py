@@ -1,0 +1,1 @@
+"""EM and the sampler, where the class distribution differs by person."""

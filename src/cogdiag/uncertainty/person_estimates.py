@@ -1,0 +1,56 @@
+"""Any function of a model of persons, with its covariance."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Floats
+from cogdiag.errors import UnavailableError
+from cogdiag.estimation.sampler import Chains
+from cogdiag.estimation.solution import Solution
+from cogdiag.models.persons.structure import Parts, PersonStructure
+from cogdiag.threads import one_blas_thread
+from cogdiag.uncertainty.covariance import Covariance
+from cogdiag.uncertainty.information import information
+
+Function = Callable[[PersonStructure, Parts], Floats]
+_MOST_DRAWS = 500
+
+
+class Estimates(NamedTuple):
+    """Values, and how far to trust them."""
+
+    values: Floats
+    covariance: Covariance
+    reason: str = ""  # why the covariance is all NaN, if it is
+    draws: Floats | None = None  # draws x values, if they come from the sampler
+
+
+@one_blas_thread()
+def from_chains(chains: Chains, function: Function) -> Estimates:
+    """The posterior mean and covariance."""
+    structure, params = chains.draws.model.structure, chains.draws.structure_params
+    assert isinstance(structure, PersonStructure)
+    some = params[:: -(-len(params) // _MOST_DRAWS)]
+    draws = np.array([function(structure, structure.parts(each)) for each in some])
+    matrix = np.atleast_2d(np.cov(draws, rowvar=False))
+    return Estimates(
+        draws.mean(axis=0), Covariance(matrix, np.empty((len(matrix), 0))), draws=draws
+    )
+
+
+@one_blas_thread()
+def by_delta_method(fit: Solution, function: Function) -> Estimates:
+    """The value at the estimates, and its covariance from the information."""
+    structure = fit.model.structure
+    assert isinstance(structure, PersonStructure)
+    values = function(structure, structure.parts(fit.estimates.structure_params))
+    try:
+        known = information(fit)
+    except UnavailableError as error:
+        unknown = Covariance(np.full((len(values),) * 2, np.nan), np.empty((len(values), 0)))
+        return Estimates(values, unknown, str(error))
+    assert known.coordinates
+    jacobian = known.coordinates.jacobian(lambda parts: function(structure, parts))
+    return Estimates(values, known.structure.of(jacobian))
