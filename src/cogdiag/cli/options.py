@@ -126,12 +126,22 @@ class Modelling:
     max_order: Annotated[int | None, _model("The most attributes in one interaction term.")] = None
     graded: Graded = None
     levels: Annotated[str | None, _model("The number of levels of all attributes, or A1=3.")] = None
-    free_items: Annotated[str | None, _model("Items that may differ between groups: E1,E2.")] = None
+    free_items: Annotated[
+        str | None, _model("Items that may differ between groups and occasions: E1,E2.")
+    ] = None
     fixed: Annotated[Path | None, _model("A saved calibration whose items stay fixed.")] = None
     bound: Annotated[
         list[str] | None,
         _model("Keep a probability in a range, as in E1,guess,0,0.25. Repeatable."),
     ] = None
+    transitions: Annotated[
+        str,
+        _model(
+            "With --occasion: attribute (each is gained or lost by itself), free (between whole "
+            "profiles), or auto, by the size of the sample."
+        ),
+    ] = "auto"
+    forgetting: Annotated[bool, _model("With --occasion: an attribute can be lost.")] = True
 
     @cached_property
     def value(self) -> "ModelOptions":

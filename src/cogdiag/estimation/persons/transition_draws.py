@@ -140,6 +140,7 @@ class MatrixDraws:
         places = strata[:, None] * free.n_intervals + np.arange(free.n_intervals)
         codes = (places * n_classes + paths[:, :-1]) * n_classes + paths[:, 1:]
         counts: Any = np.bincount(codes.ravel(), weights.repeat(free.n_intervals), base.size)
+        counts *= base.ravel() > 0  # the first paths may hold moves that the model rules out
         made = np.flatnonzero(counts)
         self._draw_concentration(
             rng, counts[made], base.ravel()[made], counts.reshape(-1, n_classes).sum(axis=1)
