@@ -165,7 +165,7 @@ class PersonStructure(Structure):
     def improve(
         self, params: Floats, sizes: Floats, imagined: Floats, tallies: Floats, strata: Strata
     ) -> Floats:
-        """The M-step, from the first occasion's strata x classes, and a prior's groups x classes."""
+        """The M-step, from the first occasion's strata x classes and a prior's imagined ones."""
         (first, slopes, moves), parts = self.split(params), self.parts(params)
         by_group = strata.by_group(sizes) + imagined
         if self.covariates:
