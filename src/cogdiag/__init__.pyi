@@ -26,6 +26,7 @@ from .errors import CogdiagError as CogdiagError
 from .errors import CogdiagWarning as CogdiagWarning
 from .estimation.priors import Prior as Prior
 from .reporting.analysis_output import write_analysis as write_analysis
+from .reporting.discovery_output import write_discovery as write_discovery
 from .reporting.feedback import write_feedback as write_feedback
 from .reporting.study_report import write_study_report as write_study_report
 from .results.fit import Calibration as Calibration

@@ -6,6 +6,7 @@ or show it in a notebook with ``ax.figure``.
 
 from cogdiag.reporting.plots.classes import class_proportions, prevalence, profile
 from cogdiag.reporting.plots.dif import dif
+from cogdiag.reporting.plots.discovery import hierarchy, q_heatmap
 from cogdiag.reporting.plots.items import item_probabilities
 from cogdiag.reporting.plots.mesa import mesa
 from cogdiag.reporting.plots.plan import plan_curve
@@ -15,11 +16,13 @@ from cogdiag.reporting.plots.study import study_curves
 __all__ = [
     "class_proportions",
     "dif",
+    "hierarchy",
     "item_probabilities",
     "mesa",
     "plan_curve",
     "prevalence",
     "profile",
+    "q_heatmap",
     "residual_heatmap",
     "study_curves",
 ]

@@ -2,15 +2,17 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from cogdiag import __version__
 from cogdiag.cli.analyze import analyze
 from cogdiag.cli.classify import classify
 from cogdiag.cli.demo import demo
 from cogdiag.cli.dif import dif
+from cogdiag.cli.discover import discover
 from cogdiag.cli.fit import fit
 from cogdiag.cli.options import with_option_groups
 from cogdiag.cli.plan import plan
@@ -19,10 +21,23 @@ from cogdiag.cli.simulate import simulate
 from cogdiag.cli.study import study
 from cogdiag.cli.terminal import attended
 
+
+class _Command(TyperCommand):
+    """A command that tells a user without a Q-matrix where to get one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except typer.BadParameter as error:
+            if error.param and error.param.name == "q" and not error.message:  # it is missing
+                error.message = "If you have no Q-matrix, learn one: cogdiag discover RESPONSES"
+            raise
+
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (demo, analyze, fit, score, classify, dif, simulate, study, plan):
-    app.command()(attended(with_option_groups(command)))
+for command in (demo, analyze, discover, fit, score, classify, dif, simulate, study, plan):
+    app.command(cls=_Command)(attended(with_option_groups(command)))
 
 
 def _print_version(asked: bool) -> None:

@@ -105,6 +105,24 @@ class Discovery(Result):
         return compare_held_out(self._task)
 
     @property
+    def n_items(self) -> int:
+        """A graded item counts once."""
+        return len(self._qmatrix.items)
+
+    @property
+    def items_by_attribute(self) -> list[str]:
+        """The rows, by the attribute that helps most; those that need the fewest others first."""
+        effects = self.effects.to_numpy() + self.q.to_numpy()
+        keys = -effects.max(axis=1), self.q.sum(axis=1), effects.argmax(axis=1)
+        return list(self.q.index[np.lexsort(keys)])
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """`baselines` and `by_size` in one table."""
+        sizes = self.by_size.rename(index="K = {}".format)
+        return pd.concat([self.baselines, sizes]).rename_axis("model")
+
+    @property
     def headline(self) -> str:
         """The main finding."""
         if self.verdict == "no structure":
@@ -155,14 +173,15 @@ class Discovery(Result):
             yield f"Entries that differ from the experts': {n_changed}."
         if self.q.shape[1] > 1 and self.verdict != "one ability":
             n_sure = self.q.size - len(self.unsure)
-            yield f"{n_sure} of the {self.q.size} entries are at least {SURE:.0%} certain."
+            yield (
+                f"Given that number of attributes, {n_sure} of the {self.q.size} entries are at "
+                f"least {SURE:.0%} certain."
+            )
         yield from self.identifiability.findings
 
     def _parts(self) -> Iterator[Part]:
         yield self.headline
-        sizes = self.by_size.rename(index="K = {}".format)
-        table = pd.concat([self.baselines, sizes]).rename_axis("model")
-        yield ShownTable(table, number_format="{:.1f}")
+        yield ShownTable(self.models, number_format="{:.1f}")
         if self.verdict != "no structure":
             yield ShownTable(self.attributes, key="attributes", number_format="{:.2f}")
             yield "\n".join(self.findings)
