@@ -64,7 +64,7 @@ def test_every_option_in_a_message_exists_in_both_interfaces(code):
         and isinstance(node.args[0], ast.Constant)
     }
     assert len(named) > 20 and named <= KEYWORDS
-    only_in_python = {"reading", "test"}  # analyze renames the second
+    only_in_python = {"reading", "doubtful", "test"}  # analyze renames the last
     assert {as_flag(Option(name)) for name in named - only_in_python} <= FLAGS
 
 

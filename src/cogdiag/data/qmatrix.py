@@ -1,6 +1,6 @@
 """The Q-matrix: which attributes each item needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.names import find, listing
 from cogdiag.data.source import Source
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError
 
 MAX_LEVEL = 9  # a profile is written with one digit per attribute
@@ -21,8 +22,8 @@ TRANSPOSED = "Is it transposed? It needs a row per item and a column per attribu
 Selection: TypeAlias = str | int | Iterable[str | int]
 
 
-@dataclass(frozen=True, eq=False)
-class QMatrix:
+@dataclass(frozen=True, eq=False, repr=False)
+class QMatrix(Result):
     """A checked Q-matrix, in the user's order. Build one with `as_qmatrix`.
 
     Attributes
@@ -80,6 +81,12 @@ class QMatrix:
         """The entries, labelled; `as_qmatrix` reads this back."""
         index = pd.Index(self.row_labels, name="item")
         return pd.DataFrame(self.entries.astype(int), index=index, columns=list(self.attributes))
+
+    def _parts(self) -> Iterator[Part]:
+        yield f"Q-matrix of {len(self.items):,} items and {len(self.attributes):,} attributes"
+        yield ShownTable(self.to_frame(), most_rows=60)
+        yield Exported("items", "attributes", "row_labels", "entries")
+        yield Notes(self.notes)
 
     def with_entries(self, entries: ArrayLike) -> "QMatrix":
         """The same items and attributes with other entries, checked."""

@@ -1,5 +1,6 @@
 """Checked responses, with what is known about each respondent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
-from cogdiag.data.names import find
+from cogdiag.data.names import find, listing
 from cogdiag.data.qmatrix import Selection
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 
 MISSING = -1
 
@@ -29,8 +31,8 @@ class Covariates(NamedTuple):
     terms: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Responses:
+@dataclass(frozen=True, eq=False, repr=False)
+class Responses(Result):
     """Scores with a row per input row. Build them with `as_responses`.
 
     Attributes
@@ -113,6 +115,19 @@ class Responses:
         kept = find(items, self.items, "item")
         scores = frozen(self.scores.take(kept, axis=1))
         return replace(self, scores=scores, items=tuple(self.items[item] for item in kept))
+
+    def _parts(self) -> Iterator[Part]:
+        named = {
+            "groups": self.group_names,
+            "occasions": self.occasions.names if self.occasions else (),
+            "covariates": self.covariates.terms if self.covariates else (),
+        }
+        lines = [f"{what.title()}: {listing(names)}" for what, names in named.items() if names]
+        title = f"{len(self.scores):,} rows of responses to {len(self.items):,} items"
+        yield "\n".join([title, *lines])
+        yield ShownTable(self.take(slice(5)).to_frame(), "The first rows", number_format="{:.0f}")
+        yield Exported("items", rows=len(self.scores), **named)
+        yield Notes(self.notes)
 
     def to_frame(self) -> pd.DataFrame:
         """The scores, labelled: integers, or floats with NaN if any are missing."""

@@ -42,6 +42,19 @@ def test_a_formula_has_interactions_categories_and_functions(frame):
     assert scaled.matrix[:, 0].std(ddof=1) == pytest.approx(1)
 
 
+@pytest.mark.parametrize(
+    "formula, terms",
+    [
+        ("poly(ses, 2)", ("poly(ses, 2)[1]", "poly(ses, 2)[2]")),
+        ("center(`a b`)", ("center(`a b`)",)),
+        ("C(sex, contr.treatment('m'))", ("sex[f]",)),
+    ],
+)
+def test_a_column_may_stand_only_inside_a_function(frame, formula, terms):
+    frame["a b"] = frame.ses
+    assert as_responses(frame, Q, covariates=formula).covariates.terms == terms
+
+
 def test_the_first_category_of_a_categorical_is_the_reference(frame):
     frame["grade"] = pd.Categorical(frame.grade, [6, 5, 4])
     assert as_responses(frame, Q, covariates="grade").covariates.terms == ("grade[4]",)
@@ -76,6 +89,7 @@ def test_what_describes_a_person_carries_over_occasions(frame):
         ({}, "ses + (", "cannot be used"),
         ({}, "nothing(ses)", "Unknown.*'nothing'"),
         ({}, "q1 ~ ses", "only what predicts"),
+        ({}, "~ .", "Name each covariate"),
         ({}, "0 + sex", "own intercepts"),
         ({}, "C(id) + ses", "24 terms for 24 rows"),
         ({}, np.ones(24), "takes columns' names"),

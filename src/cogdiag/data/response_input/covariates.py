@@ -22,6 +22,7 @@ from cogdiag.interface import option
 
 _MOST_TERMS = 100  # more are most likely ids, taken for categories
 _OPERATOR = re.compile(r"[~+*:(`{/]")
+_VARIABLE = re.compile(r"""`([^`]+)`|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d]\w*)(?![\w(.])""")
 _FEW_NUMBERS = 5  # classes 5, 6 and 6a are categories; many numbers and a word are a slip
 _COLLINEAR = 1e-7  # of a term's length, what others leave unexplained; R's lm has the same
 
@@ -32,7 +33,10 @@ def covariate_columns(table: RawTable, reading: Reading) -> list[str]:
     if given is None or isinstance(given, pd.DataFrame | pd.Series):
         return []
     if formula := _formula(table, given):
-        return sorted(str(name) for name in formula.required_variables if name != "np")
+        names = {str(name) for name in formula.required_variables} - {"np", "contr"}
+        # Formulaic does not list what stands inside its own functions, as in poly(age, 2).
+        written = {quoted or bare for quoted, bare in _VARIABLE.findall(given)} - {""}
+        return sorted(names | {name for name in written if matches([name], table.names)[0]})
     if isinstance(given, str):
         return [given] if matches([given], table.names)[0] else parts(given)
     if not isinstance(given, list | tuple | pd.Index) or not all(isinstance(x, str) for x in given):
@@ -106,6 +110,8 @@ def _formula(table: RawTable, given: Any) -> Any:
         return None
     if matches([given], table.names)[0] or all(matches(parts(given), table.names)):
         return None
+    if re.search(r"(^|[~+\s(])\.($|[-+\s)])", given):
+        raise InputError(f"Name each covariate in '{given}': a dot for all columns is not read.")
     from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
 
