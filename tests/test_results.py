@@ -40,7 +40,19 @@ def bayes():
     return fit(estimator="bayes")
 
 
+@cache
+def repeated():
+    responses, q = data()
+    table = responses.assign(
+        id=[f"<i>{at % 100}" for at in range(200)], when=["<i>1"] * 100 + ["<i>2"] * 100
+    )
+    options = {"id": "id", "occasion": "when", "groups": ["<i>a", "<i>b"] * 100, "plug_in": True}
+    return cd.fit(table, q, "dina", starts=1, **options)
+
+
 CALLS = {
+    "compare_growth": lambda: cd.compare_growth(repeated()),
+    "drift": lambda: cd.drift(repeated()),
     "fit": fit,
     "load": lambda: fit().calibration,
     "check_q": lambda: cd.check_q(data()[1]),

@@ -176,7 +176,7 @@ def test_without_forgetting_nobody_loses_anything():
 def test_simulating_from_a_calibration_gives_back_its_growth():
     responses, profiles = large().estimates.simulate(5000)
     shares = profiles.groupby([responses["group"], responses["occasion"]]).mean()
-    assert list(shares.diff().iloc[1::2].T.stack()) == pytest.approx(
+    assert list(shares.diff().iloc[1::2].to_numpy().T.ravel()) == pytest.approx(
         list(large().plug_in.growth["growth"]), abs=0.025
     )
 
@@ -189,8 +189,14 @@ def test_simulating_from_a_calibration_gives_back_its_growth():
         (SMALL, {"transitions": "free", "covariates": ["x"]}, InputError, "cannot go with free"),
         (SMALL, {"levels": 7, "transitions": "free"}, LimitError, "can have 256 profiles"),
         (SMALL, {"levels": 7}, LimitError, "can have 16 attributes"),
-        (SMALL[SMALL["time"] == 1], {}, InputError, "two or more occasions"),
-        (SMALL.assign(id=range(len(SMALL))), {}, InputError, "Nobody has responses from two"),
+        (SMALL[SMALL["time"] == 1], {}, InputError, "Change needs two"),
+        (SMALL.assign(id=range(len(SMALL))), {}, InputError, "nobody has responses on two"),
+        (
+            SMALL.assign(**{i: SMALL[i].where(SMALL["time"] == 1) for i in Q.index}),
+            {},
+            InputError,
+            "two",
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning")

@@ -41,7 +41,7 @@ def test_with_faultless_items_it_is_the_logistic_regression_of_the_true_attribut
     for outcome, (values, rows) in cases.items():
         robust = {"cov_type": "cluster", "cov_kwds": {"groups": about["school"][rows]}}
         expected = logistic(values[rows], about["x"][rows], **(robust if clusters else {}))
-        found = fit.regression.query("outcome == @outcome and attribute == 'A1'")
+        found = fit.regression.query(f"outcome == '{outcome}' and attribute == 'A1'")
         assert list(found["term"]) == ["intercept", "x"]
         assert list(found["estimate"]) == pytest.approx(list(expected.params), abs=0.02)
         # The outer product of the gradients is not the Hessian, and has more parameters.

@@ -15,11 +15,12 @@ from cogdiag.likelihood.undetermined import open_in_groups
 from cogdiag.models.links import expit, logit
 from cogdiag.models.persons.by_attribute import ByAttribute
 from cogdiag.models.persons.model import PersonModel, Regressors
+from cogdiag.models.persons.newton import MOST_SLOPE
 from cogdiag.models.persons.structure import Parts, PersonStructure
 from cogdiag.models.tables import level_labels
 from cogdiag.results.growth import LEFT_OPEN
 from cogdiag.uncertainty.person_estimates import by_delta_method, from_chains
-from cogdiag.uncertainty.reasons import NOT_IDENTIFIED
+from cogdiag.uncertainty.reasons import NOT_IDENTIFIED, ON_BOUND
 
 # In log odds, for a covariate's standard deviation: the responses then say nothing of the effect.
 _MOST_ERROR = 10.0
@@ -45,8 +46,13 @@ def regression(fit: Solution) -> pd.DataFrame:
     # An intercept is at zero covariates, which may lie far from any that occur.
     reach = 1 + np.abs(regressors.means / regressors.sds).sum()
     is_vague = ~(errors * sds.fillna(1 / reach).to_numpy(float) <= _MOST_ERROR)
-    reasons = np.select([is_open, is_vague], [LEFT_OPEN, found.reason or NOT_IDENTIFIED], "")
-    estimates = np.where(is_open, np.nan, found.values)
+    is_held = (errors == 0) | (
+        np.abs(found.values) * sds.fillna(0).to_numpy(float) > MOST_SLOPE - 0.01
+    )
+    reasons = np.select(
+        [is_open, is_vague, is_held], [LEFT_OPEN, found.reason or NOT_IDENTIFIED, ON_BOUND], ""
+    )
+    estimates = np.where(is_open | is_held, np.nan, found.values)
     errors = np.where(reasons == "", errors, np.nan)
     margin = found.covariance.critical_value * errors
     with np.errstate(over="ignore"):

@@ -104,6 +104,15 @@ def _of_persons(fit: Solution, items_only: bool) -> Information:
         raise UnavailableError(f"No information matrix: {error}") from None
     _require_size(fit, 0 if items_only else coordinates.n_params)
     products = coordinates.products(items_only=items_only)
+    # Nobody gave the rare response behind a probability on its bound, so its gradient would merely
+    # echo the structure's. It gets the information of known classes, which all but holds it.
+    probabilities, sizes = (
+        fit.estimates.probabilities,
+        fit.plug_in.posterior.expected_answers.sum(axis=1),
+    )
+    held = np.flatnonzero(fit.model.on_bound(probabilities))
+    for matrix in (each for each in products if each is not None):
+        matrix[held, held] += (sizes / (probabilities * (1 - probabilities)))[held]
     informed = products.bread.diagonal()[fit.model.n_latent_groups :] > _ROUNDING * fit.n
     found = _inverted(fit, products, (), informed)
     if items_only:

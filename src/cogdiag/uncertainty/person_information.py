@@ -44,7 +44,9 @@ class PersonCoordinates:
             EquivalenceClasses(structure.classes, every, every),
         )
         tallies = self._smoother.counts(fit.estimates.probabilities, self._chain).tallies
-        self._rising, self._falling = structure.transitions.directions(self.parts.moves, tallies)
+        self._rising, self._falling = structure.transitions.directions(
+            self.parts.moves, tallies, persons.strata
+        )
         self._n_first = self._supports[-1].columns.stop
         self.n_params = self._n_first + self.parts.slopes.size + len(self._rising)
 

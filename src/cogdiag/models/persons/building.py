@@ -60,19 +60,8 @@ def for_persons(model: Model, responses: Responses, transitions: str, forgetting
 def _occasions_with_responses(responses: Responses) -> list[str]:
     if responses.occasions is None:
         return []
-    of_row, names, persons = responses.occasions
-    taken = [names[at] for at in np.unique(of_row[responses.answered])]
-    if len(taken) < 2:
-        raise InputError(
-            f"A repeated test needs responses from two or more occasions; these are all from "
-            f"{', '.join(taken) or 'none'}. Leave out {option('occasion')}."
-        )
-    if np.bincount(persons[responses.answered]).max() < 2:
-        raise InputError(
-            "Nobody has responses from two occasions, so nothing shows who changed. Check that a "
-            f"person has the same id each time, or give the occasions as {option('groups')}."
-        )
-    return taken
+    of_row, names, _ = responses.occasions
+    return [names[at] for at in np.unique(of_row[responses.answered])]
 
 
 def _regressors(

@@ -12,6 +12,7 @@ from cogdiag.models.persons.newton import MOST_SLOPE, newton_step
 from cogdiag.models.persons.strata import Strata
 from cogdiag.models.persons.transitions import NO_MATRICES, Transitions
 from cogdiag.models.structures.base import StructureTerm
+from cogdiag.models.structures.saturated import LEAST_RESPONDENTS
 
 LEAST_RATE = 1e-8
 MOST_LEVELS = 16
@@ -132,8 +133,12 @@ class ByAttribute(Transitions):
     def gains(self, chain: Markov, tallies: Floats, strata: Ints) -> Floats:
         return tallies[..., 1::4] * chain.rates[strata, ..., 0]
 
-    def directions(self, params: Floats, tallies: Floats) -> tuple[Ints, Ints]:
-        return np.arange(len(params)), np.full(len(params), -1)
+    def directions(self, params: Floats, tallies: Floats, strata: Strata) -> tuple[Ints, Ints]:
+        """A rate is held if nobody passes or nobody fails, and a slope if all its rates are."""
+        passed, tried = map(strata.by_group, self._expected(self.rates(params, strata), tallies))
+        is_free = np.minimum(passed, tried - passed) >= LEAST_RESPONDENTS
+        rising = np.flatnonzero(np.append(is_free, is_free.any(axis=(0, 1)).repeat(self.n_terms)))
+        return rising, np.full(len(rising), -1)
 
     def gradients(self, params: Floats, tallies: Floats, strata: Strata) -> Floats:
         rates, (failing, passing) = self.rates(params, strata), self._by_outcome(tallies)

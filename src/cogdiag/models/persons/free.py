@@ -84,7 +84,7 @@ class Free(Transitions):
         is_gain = (~self.has[:, None] & self.has).reshape(self.n_moves, -1).astype(float)
         return (tallies * chain.matrices[strata].reshape(tallies.shape)) @ is_gain
 
-    def directions(self, params: Floats, tallies: Floats) -> tuple[Ints, Ints]:
+    def directions(self, params: Floats, tallies: Floats, strata: Strata) -> tuple[Ints, Ints]:
         """Each move that somebody makes, against the commonest from its profile."""
         counts = self.matrices(params) * tallies.reshape(*tallies.shape[:2], *self.possible.shape)
         entries = np.zeros(counts.shape, np.intp)

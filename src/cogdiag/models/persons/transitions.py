@@ -103,7 +103,7 @@ class Transitions(ABC):
         """Rows x intervals x levels: the expected gains, from rows of tallies of these strata."""
 
     @abstractmethod
-    def directions(self, params: Floats, tallies: Floats) -> tuple[Ints, Ints]:
+    def directions(self, params: Floats, tallies: Floats, strata: Strata) -> tuple[Ints, Ints]:
         """Per parameter that is free here: the entry that rises, and the one that falls, or -1."""
 
     @abstractmethod
