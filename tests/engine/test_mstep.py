@@ -17,9 +17,9 @@ from cogdiag.models.specify import specify, with_bounds
 def m_step(model, answers, repeats=1):
     items, p = item_constraints(model)
     for _ in range(repeats):
-        work, marks = allocate_work(items)
-        work[:], marks[:] = np.nan, -99  # what memory held before must not matter
-        maximize(items, 1, answers.ravel(), p, work, marks)
+        work, int_work = allocate_work(items)
+        work[:], int_work[:] = np.nan, -99  # what memory held before must not matter
+        maximize(items, 1, answers.ravel(), p, work, int_work)
     return p
 
 

@@ -226,8 +226,9 @@ def _copies(fit: Fit, anchors: set[str]) -> tuple[dict[str, Any], dict[str, str]
     model, items = fit.model, fit.model.q.items
     obstacles = dict.fromkeys(anchors, ANCHOR)
     for block in model.blocks:
-        if block.fixed or block.steps[0].design.model.shared:
-            reason = "fixed" if block.fixed else "its parameters belong to the attributes"
+        if block.fixed or block.item_model.shared:
+            tied = f"it has parameters that belong to {block.item_model.shared_by}"
+            reason = "fixed" if block.fixed else tied
             obstacles = {items[step.item]: reason for step in block.steps} | obstacles
     # A group needs someone who tried an item's last step.
     scores = fit.responses.scores

@@ -12,7 +12,7 @@ import numpy as np
 from cogdiag.arrays import Floats
 from cogdiag.engine import squarem
 
-_STEPS_REMEMBERED = 12
+_STEPS_REMEMBERED = 12  # four cycles; older steps lie too far off for a linear model of EM
 
 
 class Anderson:

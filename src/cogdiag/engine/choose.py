@@ -3,7 +3,7 @@
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.engine.compiling import kernel
 
-_EQUAL = 1 - 1e-9
+_EQUAL = 1 - 1e-9  # probabilities in this ratio differ by rounding alone
 
 
 @kernel

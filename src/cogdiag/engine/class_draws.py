@@ -1,7 +1,7 @@
 """Draw each respondent's class, given the items and everyone else's class.
 
 The class proportions are integrated out. A respondent then joins a class with a weight of
-``base + pull * size``: what the structure gives it, and how many others are in it.
+``base + per_member * size``: what the structure gives it, and a share for each other member.
 """
 
 from typing import NamedTuple
@@ -62,8 +62,8 @@ def count_all(people: Respondents, latent_groups: LatentGroups, membership: Memb
         membership.sizes[people.groups[row], joined] += people.weights[row]
         for step, answer in enumerate(people.binary[row]):
             if answer >= 0:
-                latent_group = latent_groups.first[step] + latent_groups.of_class[step, joined]
-                membership.counts[2 * latent_group + answer] += people.weights[row]
+                at = latent_groups.first[step] + latent_groups.of_class[step, joined]
+                membership.counts[2 * at + answer] += people.weights[row]
 
 
 @inlined
@@ -98,7 +98,7 @@ def draw_among_all(
     point: Floats,
     tile: Tile,
     base: Floats,
-    pull: float,
+    per_member: float,
     membership: Membership,
 ) -> None:
     """Draw from the E-step's likelihoods, and count as it does, in one tile.
@@ -106,7 +106,7 @@ def draw_among_all(
     The class proportions in `point` are ones.
     """
     fill_tile(rows, latent_groups, point, tile, 0)
-    joint, running, pulls = tile.joint, membership.running, narrow(pull)
+    joint, running, scale = tile.joint, membership.running, narrow(per_member)
     n_classes, n_vectors = latent_groups.of_class.shape[1], tile.width // NARROW
     for at in range(len(tile.sums)):
         tile.sums[at] = 0.0
@@ -117,9 +117,9 @@ def draw_among_all(
         first, mass = people.groups[row] * base.shape[1], 0.0
         for vector in range(n_vectors):
             lane = vector * NARROW
-            sizes = multiply(load(membership.sizes, first + lane, pulls), pulls)
-            weights = add(load(base, first + lane, pulls), sizes)
-            masses = multiply(load(joint, lane, pulls), weights)
+            sizes = multiply(load(membership.sizes, first + lane, scale), scale)
+            weights = add(load(base, first + lane, scale), sizes)
+            masses = multiply(load(joint, lane, scale), weights)
             store(joint, lane, masses)
             running[vector] = mass
             mass += total(masses)
@@ -161,7 +161,7 @@ def draw_by_attribute(
     latent_groups: LatentGroups,
     point: Floats,
     base: Floats,
-    pull: float,
+    per_member: float,
     membership: Membership,
 ) -> None:
     """Try another level of each attribute in turn, at a cost that does not grow with classes."""
@@ -174,8 +174,8 @@ def draw_by_attribute(
             new = _class_with_key(near, near.keys[now] + (other - level) * near.multipliers[k])
             if new < 0:
                 continue
-            odds = base[group, new] + pull * membership.sizes[group, new]
-            odds /= base[group, now] + pull * membership.sizes[group, now]
+            odds = base[group, new] + per_member * membership.sizes[group, new]
+            odds /= base[group, now] + per_member * membership.sizes[group, now]
             for step in near.steps[near.first_step[k] : near.first_step[k + 1]]:
                 answer, first = people.binary[row, step], latent_groups.first[step]
                 if answer >= 0:
@@ -197,7 +197,7 @@ def redraw_equivalents(
     people: Respondents,
     equal: Equivalents,
     base: Floats,
-    pull: float,
+    per_member: float,
     membership: Membership,
 ) -> None:
     """Split each set of equivalent classes afresh. Row by row, the split would only creep."""
@@ -207,11 +207,11 @@ def redraw_equivalents(
         now, group = membership.classes[row], people.groups[row]
         members, mass = equal.members[equal.begins[now] : equal.ends[now]], 0.0
         for each in members:
-            mass += base[group, each] + pull * membership.sizes[group, each]
+            mass += base[group, each] + per_member * membership.sizes[group, each]
         mass *= rng.random()
         for each in members:
             now = each
-            mass -= base[group, each] + pull * membership.sizes[group, each]
+            mass -= base[group, each] + per_member * membership.sizes[group, each]
             if mass <= 0.0:
                 break
         _join(people, membership, row, now)

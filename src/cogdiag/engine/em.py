@@ -19,7 +19,7 @@ def take_steps(
     tile: Tile,
     counts: Floats,
     work: Floats,
-    marks: Ints,
+    int_work: Ints,
     n_steps: int,
 ) -> int:
     """Advance `state` by at most `n_steps`, and return its status."""
@@ -31,7 +31,7 @@ def take_steps(
             rows, latent_groups, state.point, tile, counts, first_visit, 2 * len(counts)
         )
         objective += m_step(
-            items, pseudo_counts, rows.n_groups, counts, state.point, state.updated, work, marks
+            items, pseudo_counts, rows.n_groups, counts, state.point, state.updated, work, int_work
         )
         status = advance(state, objective)
         if status != RUNNING:

@@ -1,8 +1,9 @@
 """The E-step: likelihoods, expected counts and posteriors, a tile of classes at a time.
 
-A *latent group* is a set of classes that share one success probability on one step. A *point* holds
-the success probabilities and then each group's class proportions. *Counts* hold each latent group's
-wrong and right answers side by side, and then each group's class sizes.
+A *latent group* is a set of classes that share their response probabilities on one step. A *point*
+holds each latent group's probability of every category but the lowest (on a binary step, that of
+success), and then each group's class proportions. *Counts* hold each latent group's answers in
+every category (wrong, then right), and then each group's class sizes.
 """
 
 from math import log
@@ -18,8 +19,8 @@ from cogdiag.engine.tiles import LatentGroups, Tile, fill_tile, fold_tile
 
 # A likelihood is kept as a value and a shift: value / _BOOST ** shift.
 _BOOST = 1e100
-_TINY = 1e-180
-_NEGLIGIBLE = 1e-20
+_TINY = 1e-180  # below this a row's lesser classes may have underflowed, and it is boosted
+_NEGLIGIBLE = 1e-20  # a row's posterior mass in a tile, if it is lost in the rounding of any count
 
 
 @inlined

@@ -17,20 +17,15 @@ def item_gradients(
     n_classes, n_rows = posterior.shape
     for step in range(len(responses)):
         first, end = latent_groups.first[step], latent_groups.first[step + 1]
-        for latent_group in range(first, end):
+        for at in range(first, end):
             for row in range(n_rows):
-                gradients[latent_group, row] = 0.0
+                gradients[at, row] = 0.0
         for each in range(n_classes):
-            latent_group = first + latent_groups.of_class[step, each]
+            at = first + latent_groups.of_class[step, each]
             for row in range(n_rows):
-                gradients[latent_group, row] += posterior[each, row]
-        for latent_group in range(first, end):
-            right, wrong = (
-                1.0 / probabilities[latent_group],
-                1.0 / (probabilities[latent_group] - 1.0),
-            )
+                gradients[at, row] += posterior[each, row]
+        for at in range(first, end):
+            right, wrong = (1.0 / probabilities[at], 1.0 / (probabilities[at] - 1.0))
             for row in range(n_rows):
                 response = responses[step, row]
-                gradients[latent_group, row] *= (
-                    right if response > 0 else wrong if response == 0 else 0.0
-                )
+                gradients[at, row] *= right if response > 0 else wrong if response == 0 else 0.0

@@ -1,9 +1,9 @@
 """Weighted isotonic regression on a partial order, by recursive partitioning.
 
-A set of latent groups is split at its weighted mean. The latent groups that belong above the mean
-are those that surplus weight still reaches once as much of it as possible has flowed up the order
-to latent groups with a deficit (a minimum cut). Sets that cannot be split are the solution's level
-sets.
+The *nodes* of the order are an item's latent groups. A set of them is split at its weighted mean.
+Those that belong above the mean are the ones that surplus weight still reaches, once as much of it
+as possible has flowed up the order to nodes with a deficit (a minimum cut). Sets that cannot be
+split are the solution's level sets.
 """
 
 import numpy as np
@@ -17,48 +17,42 @@ _ROUNDING = 1e-13
 
 
 @routine
-def isotonic(values: Floats, weights: Floats, edges: Ints, work: Floats, marks: Ints) -> None:
+def isotonic(values: Floats, weights: Floats, edges: Ints, work: Floats, int_work: Ints) -> None:
     """Replace `values` by the nearest ones with ``values[low] <= values[high]`` on each edge."""
     loops_are_short()
     n = len(values)
     floor, ceiling, surplus, mass, mean, flow = work[0], work[1], work[2], work[3], work[4], work[5]
-    part, via, renamed = marks[0], marks[1], marks[2]
-    for latent_group in range(n):
-        part[latent_group], floor[latent_group], ceiling[latent_group] = 0, -np.inf, np.inf
+    part, via, renamed = int_work[0], int_work[1], int_work[2]
+    for node in range(n):
+        part[node], floor[node], ceiling[node] = 0, -np.inf, np.inf
     n_parts, n_before = 1, 0
     while n_parts > n_before:
         for each in range(n_parts):
             mass[each] = mean[each] = 0.0
             renamed[2 * each] = renamed[2 * each + 1] = -1
-        for latent_group in range(n):
-            mass[part[latent_group]] += weights[latent_group]
-            mean[part[latent_group]] += weights[latent_group] * values[latent_group]
+        for node in range(n):
+            mass[part[node]] += weights[node]
+            mean[part[node]] += weights[node] * values[node]
         for each in range(n_parts):
             mean[each] /= mass[each]
-        for latent_group in range(n):
-            surplus[latent_group] = (
-                weights[latent_group]
-                * (values[latent_group] - mean[part[latent_group]])
-                / mass[part[latent_group]]
-            )
+        for node in range(n):
+            surplus[node] = weights[node] * (values[node] - mean[part[node]]) / mass[part[node]]
         _push_surplus_up(surplus[:n], edges, part, flow, via)
         n_before, n_parts = n_parts, 0
-        for latent_group in range(n):
-            # Inherited limits keep the order exact even for latent groups of almost no weight.
-            level = surplus[latent_group] = min(
-                max(mean[part[latent_group]], floor[latent_group]), ceiling[latent_group]
-            )
-            above = via[latent_group] != _UNREACHED
+        for node in range(n):
+            # Inherited limits keep the order exact even for nodes of almost no weight.
+            level = surplus[node] = min(max(mean[part[node]], floor[node]), ceiling[node])
+            above = via[node] != _UNREACHED
             if above:
-                floor[latent_group] = level
+                floor[node] = level
             else:
-                ceiling[latent_group] = level
-            side = 2 * part[latent_group] + above
+                ceiling[node] = level
+            side = 2 * part[node] + above
             if renamed[side] < 0:
                 renamed[side], n_parts = n_parts, n_parts + 1
-            part[latent_group] = renamed[side]
-    for latent_group in range(n):
-        values[latent_group] = surplus[latent_group]
+            part[node] = renamed[side]
+    for node in range(n):
+        values[node] = surplus[node]
 
 
 @inlined
@@ -69,8 +63,8 @@ def _push_surplus_up(surplus: Floats, edges: Ints, part: Ints, flow: Floats, via
         flow[edge] = 0.0
     pushed = True
     while pushed:
-        for latent_group in range(len(surplus)):
-            via[latent_group] = _SOURCE if surplus[latent_group] > _ROUNDING else _UNREACHED
+        for node in range(len(surplus)):
+            via[node] = _SOURCE if surplus[node] > _ROUNDING else _UNREACHED
         grew = True
         while grew:
             grew = False
@@ -86,19 +80,19 @@ def _push_surplus_up(surplus: Floats, edges: Ints, part: Ints, flow: Floats, via
         for sink in range(len(surplus)):
             if surplus[sink] >= 0.0 or via[sink] == _UNREACHED:
                 continue
-            amount, latent_group = -surplus[sink], sink
-            while via[latent_group] != _SOURCE:
-                edge = via[latent_group]
-                if edges[edge, 0] == latent_group:
+            amount, node = -surplus[sink], sink
+            while via[node] != _SOURCE:
+                edge = via[node]
+                if edges[edge, 0] == node:
                     amount = min(amount, flow[edge])
-                latent_group = edges[edge, 0] + edges[edge, 1] - latent_group
-            amount = min(amount, surplus[latent_group])
+                node = edges[edge, 0] + edges[edge, 1] - node
+            amount = min(amount, surplus[node])
             if amount <= 0.0:
                 continue
-            surplus[latent_group] -= amount
+            surplus[node] -= amount
             surplus[sink] += amount
-            pushed, latent_group = True, sink
-            while via[latent_group] != _SOURCE:
-                edge = via[latent_group]
-                flow[edge] += amount if edges[edge, 1] == latent_group else -amount
-                latent_group = edges[edge, 0] + edges[edge, 1] - latent_group
+            pushed, node = True, sink
+            while via[node] != _SOURCE:
+                edge = via[node]
+                flow[edge] += amount if edges[edge, 1] == node else -amount
+                node = edges[edge, 0] + edges[edge, 1] - node

@@ -5,6 +5,9 @@ mean is its *easiness*, and their difference its *gap*. Further parameters place
 groups between the ends. Easiness, gap and *bend* (whether the item leans to DINA, below zero, or to
 DINO) each follow a logistic distribution over the items, whose centre and scale are drawn too.
 docs/uncertainty.md has the whole prior.
+
+Where items have tied terms, an attribute's intercept and main effect are a pair of ends. Any other
+intercept counts as an easiness, and any other effect as a gap. A *group* is here a latent group.
 """
 
 from math import exp, inf, log, sqrt
@@ -18,10 +21,13 @@ from cogdiag.engine.compiling import inlined, loops_are_short, routine
 from cogdiag.engine.metropolis import accepts, expit, log_expit, log_logistic, log_normal, propose
 from cogdiag.engine.newton import from_link_scale, on_link_scale
 
-# A block's latent groups each have a parameter, or add up an item's effects, or add up attributes'
-# ends.
-FREE, ADDITIVE, SHARED = range(3)
-KIND, LINK, FIRST, END, DESIGN, EDGES, EDGES_END, ENDS, SHAPE, SHAPE_END = range(10)
+# A block gives each group a parameter, adds up one item's effects, or adds up terms across items.
+FREE, ADDITIVE, TIED = range(3)
+# What a parameter of a tied block is: one of a pair of ends, or a term that stands alone.
+PAIRED, INTERCEPT, EFFECT, INTERACTION = range(4)
+# A block's kind and link; where its groups, design and edges are; where its pairs of ends and its
+# other parameters begin, and where those end; and a tied parameter's role.
+KIND, LINK, FIRST, END, DESIGN, EDGES, EDGES_END, ENDS, SHAPE, SHAPE_END, ROLE = range(11)
 
 # The hyperparameters, with the mean and standard deviation of each one's normal prior.
 # Scales are logarithms. GAP_BY_SIZE is the change of the gap per log of the item's attributes.
@@ -29,18 +35,22 @@ EASINESS, EASINESS_SCALE, GAP, GAP_SCALE, GAP_BY_SIZE, BEND, BEND_SCALE = range(
 HYPER_MEANS = np.array([0.0, log(0.3), 2.3, log(0.35), 0.0, 0.0, log(0.9)])
 HYPER_SDS = np.array([1.0, 0.6, 1.5, 0.6, 0.6, 1.5, 0.6])
 
-N_SHIFTS = 3
+N_SHIFTS = 3  # of easiness, gap and bend
+# The prior's standard deviation of an effect, where a main effect is about one.
+_EFFECT_SD = 0.6
 
-# Of an item with more parameters than this, a sweep updates only so many, picked at random.
+# Of an item with more parameters than this, a sweep updates only so many, picked at random: each
+# move recomputes all of its groups, so that the cost would grow with the square of their number.
 _MOST_MOVES = 32
 
 
 class ItemPrior(NamedTuple):
-    """The blocks to draw. A row of `blocks` has the columns from KIND to SHAPE_END."""
+    """The blocks to draw. A row of `blocks` has the columns from KIND to ROLE."""
 
     blocks: Ints
-    designs: Floats  # each latent groups x parameters, row by row
-    edges: Ints
+    reach: Ints  # per parameter: its block's row, cut down to the groups that the parameter moves
+    designs: Floats  # groups x parameters, row by row; if tied, each parameter's column in turn
+    edges: Ints  # pairs of groups whose probability may not fall
     lower: Floats  # per latent group
     upper: Floats
     pseudo_counts: Floats  # laid out as the counts of answers
@@ -53,29 +63,40 @@ class ItemState(NamedTuple):
 
     params: Floats
     hyper: Floats
-    lengths: Floats  # of the steps: per parameter, block's bend, shift and hyperparameter
+    step_sizes: Floats  # per parameter, block's bend, shift and hyperparameter
     trial: Floats  # working memory, per latent group
 
 
 @inlined
-def _fill_shared(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> None:
-    first, last, width = block[FIRST], block[END], block[SHAPE] - block[ENDS]
-    for latent_group in range(first, last):
-        out[latent_group] = 0.0
-    for end in range(width):
-        value = on_link_scale(block[LINK], expit(params[block[ENDS] + end]))
-        for latent_group in range(first, last):
-            out[latent_group] += (
-                value * prior.designs[block[DESIGN] + (latent_group - first) * width + end]
-            )
-    for latent_group in range(first, last):
-        out[latent_group] = from_link_scale(block[LINK], out[latent_group])
+def _coefficient(prior: ItemPrior, params: Floats, at: int) -> float:
+    """A tied parameter on its link's scale. An effect is as large as on an average item."""
+    link, role = prior.reach[at, LINK], prior.reach[at, ROLE]
+    if role <= INTERCEPT:
+        return on_link_scale(link, expit(params[at] + prior.centres[at]))
+    high = expit(params[at] / 2.0)
+    return on_link_scale(link, high) - on_link_scale(link, 1.0 - high)
+
+
+@routine
+def _fill_tied(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> None:
+    loops_are_short()
+    for group in range(block[FIRST], block[END]):
+        out[group] = 0.0
+    for at in range(block[ENDS], block[SHAPE_END]):
+        own = prior.reach[at]
+        first, end = max(own[FIRST], block[FIRST]), min(own[END], block[END])
+        if first < end:
+            value, column = _coefficient(prior, params, at), own[DESIGN] - own[FIRST]
+            for group in range(first, end):
+                out[group] += value * prior.designs[column + group]
+    for group in range(block[FIRST], block[END]):
+        out[group] = from_link_scale(block[LINK], out[group])
 
 
 @inlined
-def _effects(prior: ItemPrior, block: Ints, params: Floats, latent_group: int) -> float:
+def _effects(prior: ItemPrior, block: Ints, params: Floats, group: int) -> float:
     width = block[SHAPE_END] - block[SHAPE]
-    row, total = block[DESIGN] + (latent_group - block[FIRST]) * width, 0.0
+    row, total = block[DESIGN] + (group - block[FIRST]) * width, 0.0
     for term in range(width):
         total += prior.designs[row + term] * params[block[SHAPE] + term]
     return total
@@ -86,30 +107,30 @@ def _fill(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
     """Write the block's probabilities, and say whether the model allows them."""
     first, last, link = block[FIRST], block[END] - 1, block[LINK]
     lower, upper = prior.lower, prior.upper
-    if block[KIND] == SHARED:
-        _fill_shared(prior, block, params, out)
+    if block[KIND] == TIED:
+        _fill_tied(prior, block, params, out)
     else:
         low = out[first] = min(max(expit(params[block[ENDS]]), lower[first]), upper[first])
         high = out[last] = min(max(expit(params[block[ENDS] + 1]), lower[last]), upper[last])
         if block[KIND] == FREE:
-            for latent_group in range(first + 1, last):
-                place = params[block[SHAPE] + latent_group - first - 1]
+            for group in range(first + 1, last):
+                place = params[block[SHAPE] + group - first - 1]
                 # Without monotonicity, a far place carries a latent group past the ends.
                 beyond = 0.0 if prior.monotone else place**3 / 1000.0
-                out[latent_group] = low + (high - low) * (expit(place) + beyond)
+                out[group] = low + (high - low) * (expit(place) + beyond)
         else:
             whole = _effects(prior, block, params, last)
             if whole <= 0.0:
                 return False
             low, high = on_link_scale(link, low), on_link_scale(link, high)
-            for latent_group in range(first + 1, last):
-                share = _effects(prior, block, params, latent_group) / whole
-                out[latent_group] = from_link_scale(link, low + (high - low) * share)
-    for latent_group in range(first, last + 1):
-        out[latent_group] = min(max(out[latent_group], lower[latent_group]), upper[latent_group])
+            for group in range(first + 1, last):
+                share = _effects(prior, block, params, group) / whole
+                out[group] = from_link_scale(link, low + (high - low) * share)
+    for group in range(first, last + 1):
+        out[group] = min(max(out[group], lower[group]), upper[group])
     ordered = True
     for edge in range(block[EDGES], block[EDGES_END]):
-        ordered &= out[first + prior.edges[edge, 0]] <= out[first + prior.edges[edge, 1]]
+        ordered &= out[prior.edges[edge, 0]] <= out[prior.edges[edge, 1]]
     return ordered
 
 
@@ -145,7 +166,7 @@ def _shape_density(prior: ItemPrior, block: Ints, state: ItemState, scales: tupl
     params, density = state.params, 0.0
     if block[KIND] == ADDITIVE:
         for at in range(block[SHAPE], block[SHAPE_END]):
-            density += log_normal(params[at], prior.centres[at], 0.6)
+            density += log_normal(params[at], prior.centres[at], _EFFECT_SD)
     elif _has_bend(block):
         bend = _bend(prior, block, params)
         for at in range(block[SHAPE], block[SHAPE_END]):
@@ -155,18 +176,34 @@ def _shape_density(prior: ItemPrior, block: Ints, state: ItemState, scales: tupl
 
 
 @inlined
+def _family_of(prior: ItemPrior, at: int) -> int:
+    """The hyperparameter at the centre of a term that stands alone; -1 if it has none."""
+    role = prior.reach[at, ROLE]
+    return EASINESS if role == INTERCEPT else GAP if role == EFFECT else -1
+
+
+@inlined
+def _term_density(prior: ItemPrior, state: ItemState, at: int, scales: tuple) -> float:
+    family = _family_of(prior, at)
+    if family < 0:
+        return log_normal(state.params[at], 0.0, _EFFECT_SD)
+    scale = scales[0] if family == EASINESS else scales[1]
+    return log_logistic(state.params[at], state.hyper[family], scale)
+
+
+@inlined
 def _likelihood_gain(
     prior: ItemPrior, block: Ints, counts: Floats, new: Floats, old: Floats
 ) -> float:
     gain = 0.0
-    for latent_group in range(block[FIRST], block[END]):
-        if new[latent_group] != old[latent_group]:
-            wrong = counts[2 * latent_group] + prior.pseudo_counts[2 * latent_group]
-            right = counts[2 * latent_group + 1] + prior.pseudo_counts[2 * latent_group + 1]
+    for group in range(block[FIRST], block[END]):
+        if new[group] != old[group]:
+            wrong = counts[2 * group] + prior.pseudo_counts[2 * group]
+            right = counts[2 * group + 1] + prior.pseudo_counts[2 * group + 1]
             if wrong > 0.0:
-                gain += wrong * log((1.0 - new[latent_group]) / (1.0 - old[latent_group]))
+                gain += wrong * log((1.0 - new[group]) / (1.0 - old[group]))
             if right > 0.0:
-                gain += right * log(new[latent_group] / old[latent_group])
+                gain += right * log(new[group] / old[group])
     return gain
 
 
@@ -195,27 +232,29 @@ def draw_items(
         block = prior.blocks[number]
         n_moves = block[SHAPE_END] - block[ENDS] + _has_bend(block)
         density, known_for = 0.0, -1
-        for move in range(n_moves if block[KIND] == SHARED else min(n_moves, _MOST_MOVES)):
+        for move in range(n_moves if block[KIND] == TIED else min(n_moves, _MOST_MOVES)):
             begin = block[ENDS] + move
-            if block[KIND] != SHARED and n_moves > _MOST_MOVES and move >= 2:
+            if block[KIND] != TIED and n_moves > _MOST_MOVES and move >= 2:
                 begin = block[SHAPE] + int(rng.random() * (n_moves - 2))
-            end, length = begin + 1, begin
+            end, step = begin + 1, begin
             if begin == block[SHAPE_END]:  # the bend moves all the places together
-                begin, end, length = block[SHAPE], begin, len(params) + number
-            # What the prior takes as one: a pair of ends, or the whole shape.
-            part = min(begin - (begin - block[ENDS]) % 2, block[SHAPE])
+                begin, end, step = block[SHAPE], begin, len(params) + number
+            # What the prior takes as one: a pair of ends, the whole shape, or a tied block's term.
+            part, reach = begin - (begin - block[ENDS]) % 2, prior.reach[begin]
+            if begin >= block[SHAPE]:
+                part = begin if block[KIND] == TIED else block[SHAPE]
             if part != known_for:
                 density, known_for = _density(prior, block, state, part, scales), part
-            shift = propose(rng, state.lengths[length])
+            shift = propose(rng, state.step_sizes[step])
             for at in range(begin, end):
                 params[at] += shift
             moved, gain = _density(prior, block, state, part, scales), -inf
-            if moved > -inf and _fill(prior, block, params, state.trial):
-                gain = _likelihood_gain(prior, block, counts, state.trial, probabilities)
-            if accepts(rng, gain + moved - density, state.lengths, length, tuning):
+            if moved > -inf and _fill(prior, reach, params, state.trial):
+                gain = _likelihood_gain(prior, reach, counts, state.trial, probabilities)
+            if accepts(rng, gain + moved - density, state.step_sizes, step, tuning):
                 density = moved
-                for latent_group in range(block[FIRST], block[END]):
-                    probabilities[latent_group] = state.trial[latent_group]
+                for group in range(reach[FIRST], reach[END]):
+                    probabilities[group] = state.trial[group]
             else:
                 for at in range(begin, end):
                     params[at] -= shift
@@ -225,6 +264,8 @@ def draw_items(
 def _density(prior: ItemPrior, block: Ints, state: ItemState, part: int, scales: tuple) -> float:
     if part < block[SHAPE]:
         return _ends_density(prior, state, part, scales)
+    if block[KIND] == TIED:
+        return _term_density(prior, state, part, scales)
     return _shape_density(prior, block, state, scales)
 
 
@@ -247,6 +288,10 @@ def _family_density(prior: ItemPrior, state: ItemState, family: int) -> float:
             density += log_logistic(high - low, centre, scale)
             if prior.monotone:  # the distribution is cut off at a gap of zero
                 density -= log_expit(centre / scale)
+        if block[KIND] == TIED:
+            for at in range(block[SHAPE], block[SHAPE_END]):
+                if _family_of(prior, at) == family:
+                    density += log_logistic(params[at], hyper[family], scale)
     return density
 
 
@@ -258,12 +303,12 @@ def draw_hyperparameters(rng: Generator, prior: ItemPrior, state: ItemState, tun
     for at in range(len(hyper)):
         if at in (EASINESS, GAP, BEND):
             density, family = _family_density(prior, state, at), at
-        before, length = hyper[at], len(state.lengths) - len(hyper) + at
-        hyper[at] += propose(rng, state.lengths[length])
+        before, step = hyper[at], len(state.step_sizes) - len(hyper) + at
+        hyper[at] += propose(rng, state.step_sizes[step])
         moved = _family_density(prior, state, family)
         gain = log_normal(hyper[at], HYPER_MEANS[at], HYPER_SDS[at]) + moved - density
         gain -= log_normal(before, HYPER_MEANS[at], HYPER_SDS[at])
-        if accepts(rng, gain, state.lengths, length, tuning):
+        if accepts(rng, gain, state.step_sizes, step, tuning):
             density = moved
         else:
             hyper[at] = before
@@ -281,6 +326,10 @@ def _shift_family(prior: ItemPrior, state: ItemState, family: int, shift: float)
         elif _has_bend(block):
             for at in range(block[SHAPE], block[SHAPE_END]):
                 state.params[at] += shift
+        if block[KIND] == TIED:
+            for at in range(block[SHAPE], block[SHAPE_END]):
+                if _family_of(prior, at) == family:
+                    state.params[at] += shift
 
 
 @routine
@@ -296,8 +345,8 @@ def draw_shifts(
     loops_are_short()
     hyper, scale = state.hyper, exp(state.hyper[GAP_SCALE])
     for number, family in enumerate((EASINESS, GAP, BEND)):
-        length, before = len(state.lengths) - len(hyper) - N_SHIFTS + number, hyper[family]
-        shift = propose(rng, state.lengths[length])
+        step, before = len(state.step_sizes) - len(hyper) - N_SHIFTS + number, hyper[family]
+        shift = propose(rng, state.step_sizes[step])
         _shift_family(prior, state, family, shift)
         gain = log_normal(hyper[family], HYPER_MEANS[family], HYPER_SDS[family])
         gain -= log_normal(before, HYPER_MEANS[family], HYPER_SDS[family])
@@ -312,10 +361,10 @@ def draw_shifts(
                     centre = _gap_centre(prior, hyper, pair)
                     gain += log_expit((centre - shift) / scale) - log_expit(centre / scale)
                     gain -= inf if state.params[pair + 1] <= state.params[pair] else 0.0
-        if accepts(rng, gain, state.lengths, length, tuning):
+        if accepts(rng, gain, state.step_sizes, step, tuning):
             for row in range(len(prior.blocks)):
                 block = prior.blocks[row]
-                for latent_group in range(block[FIRST], block[END]):
-                    probabilities[latent_group] = state.trial[latent_group]
+                for group in range(block[FIRST], block[END]):
+                    probabilities[group] = state.trial[group]
         else:
             _shift_family(prior, state, family, -shift)

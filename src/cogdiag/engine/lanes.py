@@ -1,4 +1,4 @@
-"""Several doubles as one value.
+"""Several doubles as one value: a vector, each of whose *lanes* holds one of them.
 
 Most models have 8 to 64 classes. On loops that short, an automatically vectorised loop spends
 its time in set-up, so the E-step names its vectors itself. LLVM maps them to whatever the
@@ -14,6 +14,7 @@ from numba.extending import intrinsic, models, register_model
 
 from cogdiag.arrays import Floats
 
+# Lanes per vector: one cache line for few classes, and four for many, which share a loop's cost.
 NARROW, WIDE = 8, 32
 _INDEX = ir.IntType(32)
 

@@ -19,11 +19,11 @@ def propose(rng: Generator, length: float) -> float:
 
 
 @inlined
-def accepts(rng: Generator, gain: float, lengths: Floats, at: int, tuning: bool) -> bool:
+def accepts(rng: Generator, gain: float, step_sizes: Floats, at: int, tuning: bool) -> bool:
     """Whether to take a move that raises the log posterior by `gain`."""
     accepted = gain >= 0.0 or rng.random() < exp(gain)
     if tuning:
-        lengths[at] = min(lengths[at] * (_LONGER if accepted else _SHORTER), _LONGEST)
+        step_sizes[at] = min(step_sizes[at] * (_LONGER if accepted else _SHORTER), _LONGEST)
     return accepted
 
 

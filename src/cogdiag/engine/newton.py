@@ -8,6 +8,13 @@ from cogdiag.engine.compiling import inlined, loops_are_short, routine
 
 IDENTITY, LOGIT, LOG = range(3)
 _VECTORS = 5
+_MOST_STEPS, _MOST_HALVINGS = 50, 30
+# A step that moves no probability by this share of its distance from 0 or 1 cannot double the
+# curvature, so it is sure to raise the likelihood.
+_SHORT = 0.25
+# Gains in log-likelihood. After a short step, what is left is of the order of the gain's square,
+# and the next M-step takes that up.
+_NO_GAIN, _SMALL_GAIN = 1e-6, 0.05
 
 
 def rows_needed(n_terms: int) -> int:
@@ -50,54 +57,39 @@ def newton(
     upper: Floats,
     edges: Ints,
     work: Floats,
-    marks: Ints,
+    int_work: Ints,
 ) -> None:
     """Move the feasible probabilities `p` to the maximum; the bounds are on the link scale."""
     loops_are_short()
     eta, slope, curvature, step, trial = work[0], work[1], work[2], work[3], work[4]
-    for latent_group in range(len(p)):
-        eta[latent_group] = on_link_scale(link, p[latent_group])
-    for _ in range(50):
-        for latent_group in range(len(p)):
-            rise, bend = _derivatives(
-                link, p[latent_group], answers[2 * latent_group], answers[2 * latent_group + 1]
-            )
+    for at in range(len(p)):
+        eta[at] = on_link_scale(link, p[at])
+    for _ in range(_MOST_STEPS):
+        for at in range(len(p)):
+            rise, curve = _derivatives(link, p[at], answers[2 * at], answers[2 * at + 1])
             # The floor keeps the step finite where the likelihood is straight or flat.
-            slope[latent_group], curvature[latent_group] = rise, bend + 1e-3 * abs(rise) + 1e-7
+            slope[at], curvature[at] = rise, curve + 1e-3 * abs(rise) + 1e-7
         quadratic.constrained_step(
-            design, eta, slope, curvature, lower, upper, edges, step, work[_VECTORS:], marks
+            design, eta, slope, curvature, lower, upper, edges, step, work[_VECTORS:], int_work
         )
         promised = change = 0.0
-        for _ in range(30):
+        for _ in range(_MOST_HALVINGS):
             promised = change = gain = 0.0
-            for latent_group in range(len(p)):
-                bounded = min(
-                    max(eta[latent_group] + step[latent_group], lower[latent_group]),
-                    upper[latent_group],
-                )
-                trial[latent_group] = from_link_scale(link, bounded)
-                promised += slope[latent_group] * step[latent_group]
-                change = max(
-                    change,
-                    abs(trial[latent_group] - p[latent_group])
-                    / min(p[latent_group], 1.0 - p[latent_group]),
-                )
-            # A step this short cannot double the curvature, so it is sure to climb.
-            if change < 0.25:
+            for at in range(len(p)):
+                bounded = min(max(eta[at] + step[at], lower[at]), upper[at])
+                trial[at] = from_link_scale(link, bounded)
+                promised += slope[at] * step[at]
+                change = max(change, abs(trial[at] - p[at]) / min(p[at], 1.0 - p[at]))
+            if change < _SHORT:
                 break
-            for latent_group in range(len(p)):
-                gain += answers[2 * latent_group] * log(
-                    (1.0 - trial[latent_group]) / (1.0 - p[latent_group])
-                )
-                gain += answers[2 * latent_group + 1] * log(trial[latent_group] / p[latent_group])
+            for at in range(len(p)):
+                gain += answers[2 * at] * log((1.0 - trial[at]) / (1.0 - p[at]))
+                gain += answers[2 * at + 1] * log(trial[at] / p[at])
             if gain >= 0.0:
                 break
-            for latent_group in range(len(p)):
-                step[latent_group] *= 0.5
-        for latent_group in range(len(p)):
-            p[latent_group], eta[latent_group] = (
-                trial[latent_group],
-                eta[latent_group] + step[latent_group],
-            )
-        if promised < 1e-6 or (change < 0.25 and promised < 0.05):
+            for at in range(len(p)):
+                step[at] *= 0.5
+        for at in range(len(p)):
+            p[at], eta[at] = (trial[at], eta[at] + step[at])
+        if promised < _NO_GAIN or (change < _SHORT and promised < _SMALL_GAIN):
             return

@@ -1,4 +1,7 @@
-"""The constrained Newton step: a small quadratic programme, by a primal active-set method."""
+"""The constrained Newton step: a small quadratic programme, by a primal active-set method.
+
+The design has a row for each of `n` latent groups, and a column for each of `m` terms.
+"""
 
 from math import sqrt
 
@@ -27,23 +30,21 @@ def _orthonormalise(design: Floats, curvature: Floats, n: int, m: int, basis: Fl
     loops_are_short()
     for term in range(m):
         column, size = basis[term], 0.0
-        for latent_group in range(n):
-            column[latent_group] = design[term * n + latent_group]
-            size += curvature[latent_group] * column[latent_group] ** 2
+        for row in range(n):
+            column[row] = design[term * n + row]
+            size += curvature[row] * column[row] ** 2
         for earlier in range(term):
             overlap = 0.0
-            for latent_group in range(n):
-                overlap += (
-                    curvature[latent_group] * column[latent_group] * basis[earlier, latent_group]
-                )
-            for latent_group in range(n):
-                column[latent_group] -= overlap * basis[earlier, latent_group]
+            for row in range(n):
+                overlap += curvature[row] * column[row] * basis[earlier, row]
+            for row in range(n):
+                column[row] -= overlap * basis[earlier, row]
         left = 0.0
-        for latent_group in range(n):
-            left += curvature[latent_group] * column[latent_group] ** 2
+        for row in range(n):
+            left += curvature[row] * column[row] ** 2
         scale = 1.0 / sqrt(left) if left > 1e-20 * size else 0.0
-        for latent_group in range(n):
-            column[latent_group] *= scale
+        for row in range(n):
+            column[row] *= scale
 
 
 @inlined
@@ -71,22 +72,14 @@ def _first_blocking(
     """
     loops_are_short()
     reach, low, high, noise = 1.0, -1, -1, 0.0
-    for latent_group in range(len(lower)):
-        noise = max(noise, 1e-9 * abs(move[latent_group]))
-    for latent_group in range(len(lower)):
-        at = eta[latent_group] + step[latent_group]
-        if move[latent_group] < -noise and at + reach * move[latent_group] < lower[latent_group]:
-            reach, low, high = (
-                max((lower[latent_group] - at) / move[latent_group], 0.0),
-                -1,
-                latent_group,
-            )
-        elif move[latent_group] > noise and at + reach * move[latent_group] > upper[latent_group]:
-            reach, low, high = (
-                max((upper[latent_group] - at) / move[latent_group], 0.0),
-                latent_group,
-                -1,
-            )
+    for row in range(len(lower)):
+        noise = max(noise, 1e-9 * abs(move[row]))
+    for row in range(len(lower)):
+        at = eta[row] + step[row]
+        if move[row] < -noise and at + reach * move[row] < lower[row]:
+            reach, low, high = (max((lower[row] - at) / move[row], 0.0), -1, row)
+        elif move[row] > noise and at + reach * move[row] > upper[row]:
+            reach, low, high = (max((upper[row] - at) / move[row], 0.0), row, -1)
     for edge in range(len(edges)):
         below, above = edges[edge, 0], edges[edge, 1]
         gap = eta[above] + step[above] - eta[below] - step[below]
@@ -121,8 +114,8 @@ def constrained_step(
     _orthonormalise(design, curvature, n, m, basis)
     for term in range(m):
         gradient[term] = _dot(basis[term], slope, n)
-    for latent_group in range(n):
-        step[latent_group] = 0.0
+    for row in range(n):
+        step[row] = 0.0
     noise = 1e-22 * _dot(gradient, gradient, m)
     n_active = n_factored = 0
     for _ in range(10 * m):
@@ -142,14 +135,14 @@ def constrained_step(
         for term in range(m):
             direction[term] = gradient[term]
         if _project_off(direction, normals, n_active, m, multipliers) > noise and n_active < m:
-            for latent_group in range(n):
-                move[latent_group] = 0.0
+            for row in range(n):
+                move[row] = 0.0
             for term in range(m):
-                for latent_group in range(n):
-                    move[latent_group] += direction[term] * basis[term, latent_group]
+                for row in range(n):
+                    move[row] += direction[term] * basis[term, row]
             reach, low, high = _first_blocking(eta, step, move, lower, upper, edges)
-            for latent_group in range(n):
-                step[latent_group] += reach * move[latent_group]
+            for row in range(n):
+                step[row] += reach * move[row]
             for term in range(m):
                 gradient[term] -= reach * direction[term]
             if low != high:
@@ -157,14 +150,14 @@ def constrained_step(
                 n_active += 1
                 continue
         # At the best point on this face: leave the constraint that the gradient pulls away from.
-        release, pull = -1, 0.0
+        release, largest = -1, 0.0
         for each in range(n_active - 1, -1, -1):
             for later in range(each + 1, n_active):
                 multipliers[each] -= triangle[later, each] * multipliers[later]
             multipliers[each] /= triangle[each, each]
-            if multipliers[each] > pull:
-                release, pull = each, multipliers[each]
-        if pull < 1e-10:
+            if multipliers[each] > largest:
+                release, largest = each, multipliers[each]
+        if largest < 1e-10:
             return
         n_active, n_factored = n_active - 1, release
         active[0, release], active[1, release] = active[0, n_active], active[1, n_active]

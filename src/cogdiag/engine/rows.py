@@ -4,21 +4,22 @@ Steps are cut into blocks. The response patterns that occur in a block form a tr
 its parent plus one more response, and a missing response adds no node. The E-step computes each
 node's class likelihoods once, so a row costs one multiplication per block and class. The first
 block hangs from one root per group, which holds that group's class proportions; the other blocks
-hang from a root of ones.
+hang from a root of ones. An *outcome* is one response category of one step.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.compiling import kernel
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.engine.compiling import inlined, kernel
 
 # With probabilities of at least 1e-4, a block's product stays above 1e-128.
 _MOST_STEPS_PER_BLOCK = 32
 # Longer blocks mean fewer leaves per row but more nodes; this ratio makes their cost least.
 _ROWS_PER_NODE = 10
-_MOST_NODES_PER_BLOCK = 400
+_MOST_NODES_PER_BLOCK = 400  # so that a block's likelihoods stay in the cache
+_LEAST_NODES_PER_BLOCK = 8.0  # so that a handful of rows still gets blocks of several steps
 
 
 class Rows(NamedTuple):
@@ -26,36 +27,58 @@ class Rows(NamedTuple):
 
     n_groups: int
     parent: Ints  # per node
-    outcome: Ints  # per node: 2 * step + response
+    outcome: Ints  # per node: its step's first outcome, plus the response
     first_leaf: Ints  # per row, and one past the end
     leaves: Ints
     weights: Floats
+    first_outcome: Ints  # per step, and one past the end
+
+    def steps_taken(self) -> Flags:
+        """Per step: whether any row has a response."""
+        seen = np.bincount(self.outcome[self.n_groups + 1 :], minlength=self.first_outcome[-1])
+        return np.add.reduceat(seen, self.first_outcome[:-1]) > 0
 
 
-def pack(binary: Ints, groups: Ints, weights: Floats, n_groups: int) -> Rows:
-    """Build the trees for rows of 0, 1 and -1 (missing)."""
-    n_rows, n_steps = binary.shape
-    most_nodes = n_groups + 1 + n_steps * min(n_rows, 2 * max(_MOST_NODES_PER_BLOCK, n_groups))
+def pack(
+    responses: Ints, groups: Ints, weights: Floats, n_groups: int, n_categories: Ints | None = None
+) -> Rows:
+    """Build the trees for rows x steps of categories from 0 up, with -1 for a missing response.
+
+    Steps are binary, unless `n_categories` gives the number for each.
+    """
+    n_rows, n_steps = responses.shape
+    if n_categories is None:
+        first_outcome, most_categories = np.arange(0, 2 * n_steps + 1, 2), 2
+    else:
+        first_outcome, most_categories = np.cumsum([0, *n_categories]), int(max(n_categories))
+    most_per_step = most_categories * max(_MOST_NODES_PER_BLOCK, n_groups)
+    most_nodes = n_groups + 1 + n_steps * min(n_rows, most_per_step)
     parent, outcome = np.empty((2, most_nodes), np.uint32)
     reached = np.empty((n_steps + 1, n_rows), np.uint32)
     reached[0] = groups
     first_leaf = np.empty(n_rows + 1, np.uint32)
     leaves = np.empty(reached.size + 1, np.uint32)
-    children = np.empty((most_nodes, 3), np.uint32)
-    n_nodes = _grow_trees(binary, n_groups, parent, outcome, children, reached, first_leaf, leaves)
-    return Rows(
-        n_groups,
-        parent[:n_nodes].copy(),
-        outcome[:n_nodes].copy(),
-        first_leaf,
-        leaves[: first_leaf[-1]].copy(),
-        weights,
+    children = np.empty((most_nodes, 1 + most_categories), np.uint32)
+    n_nodes = _grow_trees(
+        responses, first_outcome, n_groups, parent, outcome, children, reached, first_leaf, leaves
     )
+    parent, outcome = parent[:n_nodes].copy(), outcome[:n_nodes].copy()
+    leaves = leaves[: first_leaf[-1]].copy()
+    return Rows(n_groups, parent, outcome, first_leaf, leaves, weights, first_outcome)
+
+
+@inlined
+def _make_childless(children: Ints, node: int) -> None:
+    """A missing response leads back to the node itself, and any other to a node not yet made."""
+    children[node, 0] = node
+    for branch in range(1, children.shape[1]):
+        children[node, branch] = len(children)
 
 
 @kernel
 def _grow_trees(
-    binary: Ints,
+    responses: Ints,
+    first_outcome: Ints,
     n_groups: int,
     parent: Ints,
     outcome: Ints,
@@ -64,28 +87,24 @@ def _grow_trees(
     first_leaf: Ints,
     leaves: Ints,
 ) -> int:
-    n_rows, n_steps = binary.shape
-    n_nodes, unborn = n_groups + 1, len(parent)
+    n_rows, n_steps = responses.shape
+    n_nodes, unborn = n_groups + 1, len(children)
     block, block_step, block_node = 0, 0, 0
     for step in range(n_steps):
         nodes, in_block = reached[block], 0
         for node in range(block_node, n_nodes):
-            children[node, 0], children[node, 1], children[node, 2] = node, unborn, unborn
-        children[n_groups, 0], children[n_groups, 1], children[n_groups, 2] = (
-            n_groups,
-            unborn,
-            unborn,
-        )
+            _make_childless(children, node)
+        _make_childless(children, n_groups)
         for row in range(n_rows):
-            node, branch = nodes[row], np.uint8(binary[row, step] + 1)
+            node, branch = nodes[row], np.uint8(responses[row, step] + 1)
             child = children[node, branch]
             if child == unborn:
-                parent[n_nodes], outcome[n_nodes] = node, 2 * step + branch - 1
+                parent[n_nodes], outcome[n_nodes] = node, first_outcome[step] + branch - 1
                 children[node, branch] = child = np.uint32(n_nodes)
                 n_nodes += 1
             nodes[row] = child
             in_block += child > n_groups
-        budget = min(max(in_block / _ROWS_PER_NODE, 8.0), _MOST_NODES_PER_BLOCK)
+        budget = min(max(in_block / _ROWS_PER_NODE, _LEAST_NODES_PER_BLOCK), _MOST_NODES_PER_BLOCK)
         if n_nodes - block_node > budget or step + 1 - block_step == _MOST_STEPS_PER_BLOCK:
             block, block_step, block_node = block + 1, step + 1, n_nodes
             for row in range(n_rows):

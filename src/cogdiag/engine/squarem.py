@@ -18,6 +18,9 @@ START, FIRST, SECOND, LEAP, LANDED = range(5)
 _TOWARDS_BOUND = 0.9
 # A run that would need this many more cycles like its last one to catch up is given up.
 _HOPELESS_CYCLES = 60
+# The limit on a leap's length grows by this factor whenever it binds, as in the authors' scheme,
+# and shrinks by its square after a leap that failed.
+_GROWTH = 4.0
 
 _PROGRESS = np.dtype(
     [
@@ -64,7 +67,7 @@ def begin(
     start: Floats, feasible: Floats, bounds: tuple[Floats, Floats], stop: Stopping
 ) -> EMState:
     """Set up a run from `start`, which need not obey the model as `feasible` does."""
-    progress = np.array([(*stop, 4.0, -np.inf, -np.inf, np.inf, 0, START)], _PROGRESS)
+    progress = np.array([(*stop, _GROWTH, -np.inf, -np.inf, np.inf, 0, START)], _PROGRESS)
     best, spare = np.empty_like(start), np.empty_like(start)
     return EMState(start.copy(), feasible.copy(), best, spare, *bounds, progress)
 
@@ -88,11 +91,11 @@ def aim(state: EMState, target: Floats) -> None:
 def _leap(state: EMState, longest: float) -> float:
     """Extrapolate from `spare` through `best` and `updated`; return the step length."""
     first, second, third = state.spare, state.best, state.updated
-    speed = bend = 0.0
+    speed = acceleration = 0.0
     for at in range(len(first)):
         speed += (second[at] - first[at]) ** 2
-        bend += (third[at] - 2.0 * second[at] + first[at]) ** 2
-    length = min(max(sqrt(speed / (bend + 1e-300)), 1.0), longest)
+        acceleration += (third[at] - 2.0 * second[at] + first[at]) ** 2
+    length = min(max(sqrt(speed / (acceleration + 1e-300)), 1.0), longest)
     for at in range(len(first)):
         r, v = second[at] - first[at], third[at] - 2.0 * second[at] + first[at]
         state.point[at] = first[at] + length * (2.0 * r + length * v)
@@ -110,7 +113,7 @@ def advance(state: EMState, objective: float) -> int:
         now["phase"] = FIRST if now["phase"] == START else LANDED
     elif now["phase"] == LANDED and not objective >= now["objective"]:
         _copy(state.spare, state.updated)
-        now["phase"], now["longest_leap"] = FIRST, max(now["longest_leap"] / 16.0, 2.0)
+        now["phase"], now["longest_leap"] = FIRST, max(now["longest_leap"] / _GROWTH**2, 2.0)
     else:
         _copy(state.point, state.best)
         now["objective"], now["change"] = objective, 0.0
@@ -122,7 +125,7 @@ def advance(state: EMState, objective: float) -> int:
             return ITERATION_LIMIT
         if now["phase"] == SECOND:
             if _leap(state, now["longest_leap"]) == now["longest_leap"]:
-                now["longest_leap"] *= 4.0
+                now["longest_leap"] *= _GROWTH
             now["phase"] = LEAP
             return RUNNING
         worthwhile = max(now["least_gain"], (now["to_beat"] - objective) / _HOPELESS_CYCLES)

@@ -57,15 +57,15 @@ class StructureState(NamedTuple):
 
     params: StructureParameters
     base: Floats  # groups x classes, padded to whole vectors
-    lengths: Floats  # of the steps: per location and slope, all slopes, and the concentration
+    step_sizes: Floats  # per location and slope, all slopes, and the concentration
     conditionals: Floats  # working memory: rows of locations x levels x outcomes x WIDE
     tallies: Floats  # the same
     work: Floats  # two vectors, and at least the number of classes
 
 
 @inlined
-def pull_of(state: StructureState) -> float:
-    """How much one respondent in a class draws others to it."""
+def weight_per_member(state: StructureState) -> float:
+    """What each member adds to a class's weight, as in a Polya urn: one over the concentration."""
     return exp(-state.params.log_concentration[0])
 
 
@@ -113,11 +113,11 @@ def fill_base(prior: ClassPrior, state: StructureState) -> None:
 
 @routine
 def _draw_traits(rng: Generator, prior: ClassPrior, state: StructureState, sizes: Floats) -> None:
-    """Draw a trait for those whom the base seated, tally their outcomes, and draw free weights.
+    """Draw a trait for those who came from the base, tally their outcomes, and draw free weights.
 
     The others followed someone into a class, and say nothing about the base.
     """
-    tallies, pull, cumulative = state.tallies, pull_of(state), state.work
+    tallies, per_member, cumulative = state.tallies, weight_per_member(state), state.work
     at_node = state.work[WIDE : 2 * WIDE]
     for at in range(len(tallies)):
         tallies[at] = 0.0
@@ -132,7 +132,7 @@ def _draw_traits(rng: Generator, prior: ClassPrior, state: StructureState, sizes
             for node in range(1, WIDE):
                 cumulative[node] += cumulative[node - 1]
             while placed < size:
-                uniform = rng.random() * (base + pull * placed) / base
+                uniform = rng.random() * (base + per_member * placed) / base
                 if uniform < 1.0:  # it is uniform again, and picks the node too
                     node, weight = 0, min(size - placed, 1.0)
                     for below in range(WIDE - 1):
@@ -209,11 +209,11 @@ def _draw_effects(rng: Generator, prior: ClassPrior, state: StructureState, tuni
         elif prior.slopes != OWN_SLOPES:
             continue
         before = _log_posterior(prior, state, groups, levels)
-        shift = propose(rng, state.lengths[move])
+        shift = propose(rng, state.step_sizes[move])
         for at in range(levels[0], levels[1]):
             values[at] += shift
         gain = _log_posterior(prior, state, groups, levels) - before
-        if not accepts(rng, gain, state.lengths, move, tuning):
+        if not accepts(rng, gain, state.step_sizes, move, tuning):
             for at in range(levels[0], levels[1]):
                 values[at] -= shift
 
@@ -243,7 +243,7 @@ def _draw_log_linear(
     for group in range(len(sizes)):
         for term in range(n_terms):
             move, effect = group * n_terms + term, state.params.locations[group, term]
-            shift, observed, whole, mass = propose(rng, state.lengths[move]), 0.0, 0.0, 0.0
+            shift, observed, whole, mass = propose(rng, state.step_sizes[move]), 0.0, 0.0, 0.0
             for each in range(n_classes):
                 observed += sizes[group, each] * prior.basis[term, each]
                 whole += sizes[group, each]
@@ -251,7 +251,7 @@ def _draw_log_linear(
                 mass += state.work[each]
             gain = shift * observed - whole * log(mass)
             gain += log_normal(effect + shift, 0.0, 1.0) - log_normal(effect, 0.0, 1.0)
-            if accepts(rng, gain, state.lengths, move, tuning):
+            if accepts(rng, gain, state.step_sizes, move, tuning):
                 state.params.locations[group, term] += shift
                 for each in range(n_classes):
                     state.base[group, each] = state.work[each] / mass
@@ -269,9 +269,9 @@ def draw_structure(
     _draw_effects(rng, prior, state, tuning)
     fill_base(prior, state)
     if prior.log_concentration < inf:
-        before, last = _concentration_density(prior, state, sizes), len(state.lengths) - 1
-        shift = propose(rng, state.lengths[last])
+        before, last = _concentration_density(prior, state, sizes), len(state.step_sizes) - 1
+        shift = propose(rng, state.step_sizes[last])
         state.params.log_concentration[0] += shift
         gain = _concentration_density(prior, state, sizes) - before
-        if not accepts(rng, gain, state.lengths, last, tuning):
+        if not accepts(rng, gain, state.step_sizes, last, tuning):
             state.params.log_concentration[0] -= shift

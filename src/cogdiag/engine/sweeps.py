@@ -31,7 +31,7 @@ from cogdiag.engine.structure_draws import (
     StructureState,
     draw_structure,
     fill_base,
-    pull_of,
+    weight_per_member,
 )
 from cogdiag.engine.tiles import LatentGroups, Tile
 
@@ -97,14 +97,10 @@ def sweep(
     thinning: int,
 ) -> None:
     """Make a run of sweeps, and keep the last of every `thinning` in `trace`."""
-    people, latent_groups, membership, base = (
-        target.people,
-        target.latent_groups,
-        state.membership,
-        state.structure.base,
-    )
+    people, latent_groups = target.people, target.latent_groups
+    membership, base = state.membership, state.structure.base
     for number in range(sweeps[0], sweeps[1]):
-        pull = pull_of(state.structure)
+        per_member = weight_per_member(state.structure)
         for _ in range(schedule.class_rounds):
             if len(target.rows.weights):
                 draw_among_all(
@@ -115,15 +111,22 @@ def sweep(
                     state.point,
                     state.tile,
                     base,
-                    pull,
+                    per_member,
                     membership,
                 )
             else:
                 draw_by_attribute(
-                    rng, people, target.near, latent_groups, state.point, base, pull, membership
+                    rng,
+                    people,
+                    target.near,
+                    latent_groups,
+                    state.point,
+                    base,
+                    per_member,
+                    membership,
                 )
         if schedule.equivalents_every and number % schedule.equivalents_every == 0:
-            redraw_equivalents(rng, people, target.equal, base, pull, membership)
+            redraw_equivalents(rng, people, target.equal, base, per_member, membership)
         for _ in range(schedule.item_rounds):
             draw_items(rng, target.items, state.items, membership.counts, state.point, tuning)
         draw_shifts(rng, target.items, state.items, membership.counts, state.point, tuning)
@@ -136,14 +139,17 @@ def sweep(
 
 @inlined
 def _keep(state: State, trace: Trace, draw: int) -> None:
-    structure, sizes, pull = state.structure, state.membership.sizes, pull_of(state.structure)
+    structure, sizes = state.structure, state.membership.sizes
+    per_member = weight_per_member(structure)
     params, kept = structure.params, trace.structure
     for group in range(len(sizes)):
         proportions, mass = trace.proportions[draw, group], 1.0
         for each in range(len(proportions)):
-            mass += pull * sizes[group, each]
+            mass += per_member * sizes[group, each]
         for each in range(len(proportions)):
-            proportions[each] = (structure.base[group, each] + pull * sizes[group, each]) / mass
+            proportions[each] = (
+                structure.base[group, each] + per_member * sizes[group, each]
+            ) / mass
         _copy(params.node_weights[group], kept.node_weights[draw, group])
     for group in range(len(params.locations)):
         _copy(params.locations[group], kept.locations[draw, group])

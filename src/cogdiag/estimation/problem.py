@@ -132,7 +132,7 @@ class Problem:
         n_items, proportions = self.n_latent_groups, self.proportions_at(point)
         mixing = np.append(point[:n_items], self.equivalence.totals(proportions))
         objective, counts = self._engine_step(mixing, updated[:n_items])
-        sizes = counts[2 * n_items :].reshape(len(proportions), -1)
+        sizes = counts[self.e_step.n_answers :].reshape(len(proportions), -1)
         by_class = self.equivalence.shared_out(sizes, proportions)
         updated[n_items:] = self.model.structure.update(point[n_items:], by_class)
         return objective

@@ -72,8 +72,7 @@ def solve_again(
 def _require_responses(model: Model, sample: Sample) -> None:
     if not sample.n:
         raise InputError("No respondent has any response.")
-    outcomes = np.concatenate([rows.outcome[rows.n_groups + 1 :] for rows in sample.chunks])
-    taken = np.bincount(outcomes // 2, minlength=len(model.steps)) > 0
+    taken = np.any([rows.steps_taken() for rows in sample.chunks], axis=0)
     idle = [model.steps[at] for at in np.flatnonzero(~taken)]
     if labels := [step.label for step in idle if step.row not in model.fixed_rows]:
         raise InputError(

@@ -8,10 +8,10 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.models.design import lay_out
-from cogdiag.models.items import ITEM_MODELS, Term
+from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.links import Link
 from cogdiag.models.model import Model
-from cogdiag.models.steps import ParameterBlock
+from cogdiag.models.steps import ParameterBlock, Step, single_block
 
 SHARED = "(all)"
 
@@ -19,7 +19,7 @@ SHARED = "(all)"
 class Coefficients(NamedTuple):
     """One block's coefficients: ``weights @ link.of(probabilities[latent groups])``."""
 
-    item: str
+    items: list[str]  # whose each one is; `SHARED` if it is tied
     names: list[str]
     kinds: list[str]
     link: Link
@@ -42,45 +42,44 @@ def coefficient_maps(model: Model, link: Link | None = None) -> Iterator[Coeffic
     interactions, and gets them.
     """
     for block in sorted(model.blocks, key=lambda block: block.steps[0].row):
-        first = block.steps[0]
-        own = first.design.model.link
-        if link in (None, own) and first.design.model.shared and not block.fixed:
-            everything = tuple(range(len(model.q.attributes)))
-            yield _named(model, SHARED, block, everything, own)
-            continue
-        for step in sorted(block.steps, key=lambda step: step.row):
-            design = step.design
-            if not (design.is_saturated or (link in (None, own) and not design.model.shared)):
-                levels = tuple((design.patterns.max(axis=0) + 1).tolist())
-                codes = tuple(np.ravel_multi_index(tuple(design.patterns.T), levels).tolist())
-                design, _ = lay_out(ITEM_MODELS["gdina"], levels, tuple(sorted(codes)))
-            single = block._replace(
-                latent_groups=step.latent_groups, terms=design.terms, matrix=design.matrix
-            )
-            yield _named(model, step.label, single, step.attributes, link or own)
+        design, own = block.steps[0].design, block.item_model.link
+        is_partial = block.fixed and block.item_model.shared  # one step cannot show tied terms
+        if design.is_saturated or (link in (None, own) and not is_partial):
+            yield _named(model, block, link or own)
+        else:
+            for step in sorted(block.steps, key=lambda step: step.row):
+                yield _with_interactions(model, step, link or own)
 
 
-def _named(
-    model: Model, item: str, block: ParameterBlock, attributes: tuple[int, ...], link: Link
-) -> Coefficients:
-    def columns(term: Term) -> list[int]:
-        return sorted(attributes[position] for position in term.positions)
+def _with_interactions(model: Model, step: Step, link: Link) -> Coefficients:
+    design = step.design
+    levels = tuple((design.patterns.max(axis=0) + 1).tolist())
+    codes = np.ravel_multi_index(tuple(design.patterns.T), levels).tolist()
+    general, _ = lay_out(ITEM_MODELS["gdina"], levels, tuple(sorted(codes)))
+    found = _named(model, single_block(step._replace(design=general), fixed=False), link)
+    if design.n_latent_groups == general.n_latent_groups:
+        return found
+    pooling = np.zeros((general.n_latent_groups, design.n_latent_groups))
+    pooling[general.latent_group_of_pattern, design.latent_group_of_pattern] = 1
+    return found._replace(weights=found.weights @ pooling)
 
-    def place(at: int) -> tuple[int, list[int], bool]:
-        term = block.terms[at]
-        return len(term.positions), columns(term), term.kind != "intercept"
+
+def _named(model: Model, block: ParameterBlock, link: Link) -> Coefficients:
+    def place(at: int) -> tuple[int, int, list[int], bool]:
+        term, owner = block.terms[at], block.owners[at]
+        row = -1 if owner is None else owner.row
+        return row, len(term.positions), sorted(term.positions), term.kind != "intercept"
 
     order = sorted(range(len(block.terms)), key=place)
-    terms, names = [block.terms[at] for at in order], []
-    for term in terms:
-        name = ":".join(model.q.attributes[k] for k in columns(term))
-        names.append(
-            name if term.kind in ("main", "interaction") else f"{term.kind} {name}".strip()
-        )
+    items, names, kinds = [], [], []
+    for at in order:
+        (kind, positions), owner = block.terms[at], block.owners[at]
+        name = ":".join(model.q.attributes[k] for k in sorted(positions))
+        items.append(SHARED if owner is None else owner.label)
+        names.append(name if name and kind in ("main", "interaction") else f"{kind} {name}".strip())
+        kinds.append(kind)
     weights = _inverse(block.matrix.tobytes(), len(block.matrix))[order]
-    return Coefficients(
-        item, names, [term.kind for term in terms], link, block.latent_groups, weights
-    )
+    return Coefficients(items, names, kinds, link, block.latent_groups, weights)
 
 
 @lru_cache(maxsize=32)

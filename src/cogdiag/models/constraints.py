@@ -5,7 +5,8 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.mstep import CLOSED_FORM, Items, allocate_work, maximize
 from cogdiag.errors import InputError
-from cogdiag.models.links import LOG, Link
+from cogdiag.models.items import Term
+from cogdiag.models.links import Link
 from cogdiag.models.model import Model
 from cogdiag.models.steps import ParameterBlock
 
@@ -26,12 +27,9 @@ def item_constraints(model: Model) -> tuple[Items, Floats]:
     for block in model.blocks:
         if block.fixed:
             continue
-        design, latent_groups = block.steps[0].design, block.latent_groups
+        design, own, link = block.steps[0].design, block.latent_groups, block.item_model.link
         edges = block.edges if model.monotone else _NO_EDGES
-        bounded = (
-            bool(model.limits) and np.ptp(lower[latent_groups]) + np.ptp(upper[latent_groups]) > 0
-        )
-        link = design.model.link
+        bounded = bool(model.limits) and np.ptp(lower[own]) + np.ptp(upper[own]) > 0
         # Clipping gives the constrained maximum, unless bounds differ along an order.
         closed = design.is_saturated and not (bounded and model.monotone)
         key = id(block.matrix) + closed
@@ -40,35 +38,31 @@ def item_constraints(model: Model) -> tuple[Items, Floats]:
             edge_lists.append(edges)
             places[key] = n_entries, n_entries + len(designs[-1]), n_edges, n_edges + len(edges)
             _, n_entries, _, n_edges = places[key]
-        table.append(
-            (
-                CLOSED_FORM if closed else link.code,
-                latent_groups.start,
-                latent_groups.stop,
-                *places[key],
-            )
-        )
+        table.append((CLOSED_FORM if closed else link.code, own.start, own.stop, *places[key]))
         if not closed:
-            links.setdefault(link, []).extend(range(latent_groups.start, latent_groups.stop))
-            if bounded or (design.model.shared and link is LOG):
-                feasible[latent_groups] = _inner_point(
-                    block, edges, lower[latent_groups], upper[latent_groups]
-                )
+            links.setdefault(link, []).extend(range(own.start, own.stop))
+            if bounded or not _can_give_one_half(block):
+                feasible[own] = _inner_point(block, edges, lower[own], upper[own])
     for link, linked in links.items():
         lower[linked], upper[linked] = link.of(lower[linked]), link.of(upper[linked])
-    blocks = np.array(table, np.int64).reshape(-1, 7)
-    return Items(
-        blocks, np.concatenate(designs), np.concatenate(edge_lists), lower, upper
-    ), feasible
+    blocks, first_answer = np.array(table, np.int64).reshape(-1, 7), 2 * np.arange(len(lower) + 1)
+    all_designs, all_edges = np.concatenate(designs), np.concatenate(edge_lists)
+    return Items(blocks, all_designs, all_edges, lower, upper, first_answer), feasible
+
+
+def _can_give_one_half(block: ParameterBlock) -> bool:
+    """Whether all of its latent groups can have that probability at once."""
+    has_intercepts = not block.item_model.shared or all(
+        Term("intercept") in step.design.terms for step in block.steps
+    )
+    return has_intercepts or bool(block.item_model.link.of(np.array(0.5)) == 0)
 
 
 def nearest_allowed(model: Model, probabilities: Floats) -> Floats:
     """The probabilities that the model can give which best predict answers drawn from these."""
     items, nearest = item_constraints(model)
-    counts, memory = (
-        np.column_stack([1 - probabilities, probabilities]).ravel(),
-        allocate_work(items),
-    )
+    counts = np.column_stack([1 - probabilities, probabilities]).ravel()
+    memory = allocate_work(items)
     for _ in range(_PROJECTING_STEPS):
         maximize(items, 1, counts, nearest, *memory)
     return nearest
@@ -78,7 +72,7 @@ def _inner_point(block: ParameterBlock, edges: Ints, lower: Floats, upper: Float
     """Probabilities that the block's model can give, as far inside their bounds as can be."""
     from scipy.optimize import linprog
 
-    link, matrix = block.steps[0].design.model.link, block.matrix
+    link, matrix = block.item_model.link, block.matrix
     sides = np.vstack([matrix, -matrix, matrix[edges[:, 0]] - matrix[edges[:, 1]]])
     margin = np.arange(len(sides)) < 2 * len(matrix)
     solution = linprog(

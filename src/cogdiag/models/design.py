@@ -7,7 +7,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.models.classes import profile_order
-from cogdiag.models.items import ItemModel, Term
+from cogdiag.models.items.base import ItemModel, Term, Terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class ItemDesign:
     patterns : ndarray
         Patterns x the item's attributes, in profile order.
     latent_group_of_pattern : ndarray
-        The first latent group holds the lowest pattern, and the last latent group the highest.
+        The lowest pattern is in the first, and the highest in the last.
     terms : tuple of Term
     matrix : ndarray
         Latent groups x terms: ``link(probabilities) = matrix @ coefficients``.
@@ -45,11 +45,19 @@ class ItemDesign:
     @cached_property
     def mastered_share(self) -> Floats:
         """How far each latent group lies from the lowest pattern (0) towards the highest (1)."""
-        totals = self.patterns.sum(axis=1)
-        mean = np.bincount(self.latent_group_of_pattern, totals) / np.bincount(
-            self.latent_group_of_pattern
-        )
+        groups = self.latent_group_of_pattern
+        mean = np.bincount(groups, self.patterns.sum(axis=1)) / np.bincount(groups)
         return frozen((mean - mean[0]) / (mean[-1] - mean[0]))
+
+    @cached_property
+    def even_rise(self) -> Floats:
+        """`mastered_share`, or the nearest to it that the terms can give."""
+        fitted = self.mastered_share
+        if not self.is_saturated:
+            fitted = self.matrix @ np.linalg.lstsq(self.matrix, fitted)[0]
+        if np.allclose(fitted, self.mastered_share, rtol=0, atol=1e-9):
+            return self.mastered_share
+        return frozen((fitted - fitted[0]) / (fitted[-1] - fitted[0]))
 
     @cached_property
     def contrasts(self) -> Floats:
@@ -66,9 +74,8 @@ class ItemDesign:
             below &= column[:, None] <= column
         np.fill_diagonal(below, False)
         directly = below & (below.astype(np.float32) @ below.astype(np.float32) == 0)
-        pairs = np.unique(
-            self.latent_group_of_pattern[np.argwhere(directly)].astype(np.int64), axis=0
-        )
+        pairs = self.latent_group_of_pattern[np.argwhere(directly)].astype(np.int64)
+        pairs = np.unique(pairs, axis=0)
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         if not self.is_saturated:  # an additive model says the same thing on many edges
             rises = self.matrix[pairs[:, 1]] - self.matrix[pairs[:, 0]]
@@ -81,15 +88,11 @@ class ItemDesign:
             return self is other
         if not (self.is_saturated or other.is_saturated or self.model.link is other.model.link):
             return False
+        mine, theirs = self.latent_group_of_pattern, other.latent_group_of_pattern
         if self.is_saturated:
-            pairs = (
-                self.latent_group_of_pattern.astype(int) * other.n_latent_groups
-                + other.latent_group_of_pattern
-            )
+            pairs = mine.astype(int) * other.n_latent_groups + theirs
             return len(np.unique(pairs)) == self.n_latent_groups
-        both = np.hstack(
-            [self.matrix[self.latent_group_of_pattern], other.matrix[other.latent_group_of_pattern]]
-        )
+        both = np.hstack([self.matrix[mine], other.matrix[theirs]])
         return bool(np.linalg.matrix_rank(both) == len(self.terms))
 
 
@@ -106,24 +109,41 @@ def lay_out(
     codes = np.arange(len(grid)) if reachable is None else np.array(reachable)
     codes = codes[profile_order(grid[codes])]
     patterns = grid[codes]
-    columns = model.terms(patterns, model.max_order)
-    if not model.shared:
-        # Of terms that a hierarchy makes equal, the one of highest order names the effect.
-        kept = set({column.tobytes(): term for term, column in columns.items()}.values())
-        columns = {term: column for term, column in columns.items() if term in kept}
+    columns = _columns(model, patterns)
     rows = np.column_stack(list(columns.values()))
-    latent_groups: dict[bytes, int] = {}
-    latent_group_of_pattern = np.array(
-        [latent_groups.setdefault(row.tobytes(), len(latent_groups)) for row in rows]
+    keys = [row.tobytes() for row in rows]
+    in_order = [*(key for key in dict.fromkeys(keys) if key != keys[-1]), keys[-1]]
+    numbers = {key: number for number, key in enumerate(in_order)}
+    of_pattern = np.array([numbers[key] for key in keys], np.uint16)
+    matrix = rows[np.unique(of_pattern, return_index=True)[1]].astype(float)
+    of_code = np.zeros(len(grid), np.uint16)
+    of_code[codes] = of_pattern
+    design = ItemDesign(model, frozen(patterns), frozen(of_pattern), tuple(columns), frozen(matrix))
+    return design, frozen(of_code)
+
+
+def _columns(model: ItemModel, patterns: Ints) -> Terms:
+    """The model's terms, less those that add nothing on these patterns."""
+    columns: Terms = {}
+    for term, column in model.terms(patterns).items():
+        if model.ties.get(term.kind) == "test":  # one coefficient multiplies their sum
+            term = Term(term.kind)
+            column = columns.get(term, 0.0) + column
+        if column.any():
+            columns[term] = column
+    own = _independent(
+        {term: each for term, each in columns.items() if term.kind not in model.ties}
     )
-    matrix = rows[np.unique(latent_group_of_pattern, return_index=True)[1]].astype(float)
-    latent_group_of_code = np.zeros(len(grid), np.uint16)
-    latent_group_of_code[codes] = latent_group_of_pattern
-    design = ItemDesign(
-        model,
-        frozen(patterns),
-        frozen(latent_group_of_pattern.astype(np.uint16)),
-        tuple(columns),
-        frozen(matrix),
-    )
-    return design, frozen(latent_group_of_code)
+    return {term: each for term, each in columns.items() if term in own or term.kind in model.ties}
+
+
+def _independent(columns: Terms) -> set[Term]:
+    # Of terms that a hierarchy makes equal, the one of highest order names the effect.
+    distinct = set({column.tobytes(): term for term, column in columns.items()}.values())
+    if len({columns[term].nonzero()[0][0] for term in distinct}) == len(distinct):
+        return distinct  # each begins in another row, as the standard models' columns do
+    kept: list[Term] = []
+    for term in (term for term in columns if term in distinct):
+        if np.linalg.matrix_rank(np.array([columns[t] for t in (*kept, term)], float)) > len(kept):
+            kept.append(term)
+    return set(kept)

@@ -38,10 +38,10 @@ def with_free_items(model: Model, responses: Responses, items: Iterable[int]) ->
     counted = _counted(responses)
     for item in items:
         takers = np.unique(codes[counted & (responses.scores[:, item] >= 0)]).tolist()
-        if model.item_models[model.q.item_of_row.tolist().index(item)].shared:
+        if (own := model.item_models[model.q.item_of_row.tolist().index(item)]).shared:
             raise InputError(
-                f"Item {model.q.items[item]} cannot be freed: under NIDA and NIDO its parameters "
-                "belong to the attributes."
+                f"Item {model.q.items[item]} cannot be freed: under {own.title} it has "
+                f"parameters that belong to {own.shared_by}."
             )
         if len(takers) > 1:
             first = tuple(g for g in range(model.n_groups) if g not in takers[1:])

@@ -1,43 +1,65 @@
 """A model's items, in the form that the sampler takes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.item_draws import ADDITIVE, FREE, SHARED, ItemPrior
+from cogdiag.engine import item_draws
+from cogdiag.engine.item_draws import DESIGN, EDGES, EDGES_END, END, FIRST, ROLE, ItemPrior
+from cogdiag.models.items import Term
 from cogdiag.models.links import logit
 from cogdiag.models.model import Model
 from cogdiag.models.steps import ParameterBlock
 
-_FIRST_ENDS = (-1.2, 1.2)
+# A chain starts with items that rise from about .23 to .77.
+_FIRST_LOW, _FIRST_HIGH = -1.2, 1.2
+
+
+class _Parts(NamedTuple):
+    """A block's parameters: pairs of ends, and then the others."""
+
+    kind: int
+    design: Floats
+    sizes: list[int]  # the number of attributes behind each pair of ends
+    centres: Floats  # of the others
+    first_values: Floats  # of the others
+    # If tied, per parameter: its role, where its column is in `design`, and its run of steps.
+    columns: tuple[tuple[int, int, int, int], ...] = ()
 
 
 def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
     """The blocks to draw, and parameters to start from."""
     table: list[tuple[int, ...]] = []
+    reach: list[tuple[int, ...]] = []
     designs: list[Floats] = [np.empty(0)]
     centres, params = designs.copy(), designs.copy()
     edges: list[Ints] = [np.empty((0, 2), np.int64)]
-    n_entries = n_edges = n_params = 0
+    n_entries = n_edges = 0
     for block in model.blocks:
         if block.fixed:
             continue
-        kind, design, sizes, shape = _parts(block)
-        designs.append(design.ravel())
-        edges.append(block.edges if model.monotone else edges[0])
-        centres += [np.log(sizes).repeat(2), shape]
-        params += [np.tile(_FIRST_ENDS, len(sizes)), shape]
-        link, first_shape = block.steps[0].design.model.link.code, n_params + 2 * len(sizes)
-        table.append(
-            (
-                *(kind, link, block.latent_groups.start, block.latent_groups.stop, n_entries),
-                *(n_edges, n_edges + len(edges[-1])),
-                *(n_params, first_shape, first_shape + len(shape)),
-            )
+        parts = _tied_parts(block) if block.item_model.shared else _own_parts(block)
+        designs.append(parts.design.ravel())
+        begin, end = block.latent_groups.start, block.latent_groups.stop
+        edges.append(block.edges + begin if model.monotone else edges[0])
+        centres += [np.log(parts.sizes).repeat(2), parts.centres]
+        params += [np.tile((_FIRST_LOW, _FIRST_HIGH), len(parts.sizes)), parts.first_values]
+        first_other = len(reach) + 2 * len(parts.sizes)
+        row = (
+            *(parts.kind, block.item_model.link.code, begin, end, n_entries),
+            *(n_edges, n_edges + len(edges[-1])),
+            *(len(reach), first_other, first_other + len(parts.centres), 0),
         )
-        n_entries, n_edges = n_entries + design.size, n_edges + len(edges[-1])
-        n_params = first_shape + len(shape)
+        table.append(row)
+        if parts.columns:
+            reach += _tied_reach(block, row, parts, model.monotone)
+        else:
+            reach += [row] * (2 + len(parts.centres))
+        n_entries, n_edges = n_entries + parts.design.size, n_edges + len(edges[-1])
     prior = ItemPrior(
-        np.array(table, np.int64).reshape(-1, 10),
+        np.array(table, np.int64).reshape(-1, ROLE + 1),
+        np.array(reach, np.int64).reshape(-1, ROLE + 1),
         np.concatenate(designs),
         np.concatenate(edges),
         *_bounds_in_order(model),
@@ -48,21 +70,66 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
     return prior, np.concatenate(params)
 
 
-def _parts(block: ParameterBlock) -> tuple[int, Floats, list[int], Floats]:
-    """The kind, the design, the attributes behind each pair of ends, and the shape's centre."""
-    design, n_attributes = block.steps[0].design, len(block.steps[0].attributes)
-    if design.model.shared:
-        # Columns come as an intercept and a main effect; ends are the two levels themselves.
-        needed, mastered = block.matrix[:, ::2], block.matrix[:, 1::2]
-        by_end = np.stack([needed - mastered, mastered], axis=2).reshape(len(needed), -1)
-        return SHARED, by_end, [1] * needed.shape[1], np.empty(0)
+def _own_parts(block: ParameterBlock) -> _Parts:
+    design, sizes = block.steps[0].design, [len(block.steps[0].attributes)]
     if design.is_saturated:
-        return FREE, np.empty(0), [n_attributes], logit(design.mastered_share[1:-1])
+        places = logit(design.mastered_share[1:-1])
+        return _Parts(item_draws.FREE, np.empty(0), sizes, places, places)
     effects = design.matrix[:, 1:]
     even = np.linalg.lstsq(effects, design.mastered_share)[0]
     # A main effect is about one, and an interaction a fraction of that.
-    scales = np.where(even > 1e-9, 1.0, 0.5)
-    return ADDITIVE, effects * scales, [n_attributes], (even / even.max()).round(9)
+    scales, shape = np.where(even > 1e-9, 1.0, 0.5), (even / even.max()).round(9)
+    return _Parts(item_draws.ADDITIVE, effects * scales, sizes, shape, shape)
+
+
+def _tied_parts(block: ParameterBlock) -> _Parts:
+    """An attribute's intercept and main effect make a pair of ends; other terms stand alone."""
+    matrix, pairs = block.matrix, block.attribute_ends()
+    paired = {at for pair in pairs for at in pair}
+    others = [at for at in range(len(block.terms)) if at not in paired]
+    roles = np.array([_role(block.terms[at]) for at in others], int)
+    sizes = [step.design.n_latent_groups for step in block.steps]
+    step_of_row = np.arange(len(sizes)).repeat(sizes)
+    tops = matrix[np.ix_(np.cumsum(sizes) - 1, others)] * (roles != item_draws.INTERCEPT)
+    # Around its own intercept an item's effects are centred, so that they can move without it.
+    has_own = Term("intercept") in block.terms and "intercept" not in block.item_model.ties
+    alone = matrix[:, others] - tops[step_of_row] / 2 if has_own else matrix[:, others]
+    is_effect = roles == item_draws.EFFECT
+    first_effect = (_FIRST_HIGH - _FIRST_LOW) / max(tops[:, is_effect].sum(axis=1).max(), 1)
+    centres = np.where(roles == item_draws.INTERCEPT, 0.0 if has_own else _FIRST_LOW, 0.0)
+
+    ends = [each for a, b in pairs for each in (matrix[:, a] - matrix[:, b], matrix[:, b])]
+    all_roles = [item_draws.PAIRED] * len(ends) + roles.tolist()
+    entries, columns, n_entries = [], [], 0
+    for role, column in zip(all_roles, [*ends, *alone.T], strict=True):
+        first, last = step_of_row[column.nonzero()[0][[0, -1]]].tolist()
+        rows = block.rows_of(block.steps[first]).start, block.rows_of(block.steps[last]).stop
+        entries.append(column[rows[0] : rows[1]])
+        columns.append((role, n_entries, first, last + 1))
+        n_entries += len(entries[-1])
+    design, first_values = np.concatenate(entries), np.where(is_effect, first_effect, 0.0)
+    return _Parts(item_draws.TIED, design, [1] * len(pairs), centres, first_values, tuple(columns))
+
+
+def _role(term: Term) -> int:
+    roles = {"intercept": item_draws.INTERCEPT, "interaction": item_draws.INTERACTION}
+    return roles.get(term.kind, item_draws.EFFECT)
+
+
+def _tied_reach(
+    block: ParameterBlock, row: tuple[int, ...], parts: _Parts, monotone: bool
+) -> list[tuple[int, ...]]:
+    """For each parameter, the block's `row` cut down to the steps that it enters."""
+    steps, reach = block.steps, []
+    counts = [len(step.design.edges) if monotone else 0 for step in steps]
+    first_edge = row[EDGES] + np.cumsum([0, *counts])
+    for role, first_entry, begin, end in parts.columns:
+        own = list(row)
+        own[FIRST], own[END] = steps[begin].latent_groups.start, steps[end - 1].latent_groups.stop
+        own[EDGES], own[EDGES_END] = first_edge[begin], first_edge[end]
+        own[DESIGN], own[ROLE] = row[DESIGN] + first_entry, role
+        reach.append(tuple(own))
+    return reach
 
 
 def _bounds_in_order(model: Model) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from cogdiag.models.design import ItemDesign, lay_out
 from cogdiag.models.equivalence import EquivalenceClasses
 from cogdiag.models.identification import Identification, exchangeable, identify
 from cogdiag.models.items import ItemModel
-from cogdiag.models.steps import ParameterBlock, Step, shared_block
+from cogdiag.models.steps import ParameterBlock, Step, single_block, tied_block
 from cogdiag.models.structures import Structure, build_structure
 
 LEAST_PROBABILITY = 1e-4
@@ -43,9 +43,14 @@ def _pattern_codes(
     columns: Iterable[Ints], thresholds: Sequence[int], levels: Sequence[int]
 ) -> Ints:
     """Each profile's place in the grid of an item's patterns, from its attributes' columns."""
-    codes = np.zeros(1, np.int16)
-    for held, threshold, count in zip(columns, thresholds, levels, strict=True):
-        codes = codes * count + (held >= threshold if threshold else held)
+    seen = [
+        held >= threshold if threshold else held
+        for held, threshold in zip(columns, thresholds, strict=True)
+    ]
+    codes = seen[0].astype(np.int16)
+    for column, count in zip(seen[1:], levels[1:], strict=True):
+        codes *= count
+        codes += column
     return codes
 
 
@@ -125,20 +130,21 @@ class Model:
     @cached_property
     def _layouts(self) -> list[_Layout]:
         """One for each row of Q; rows that are alike share theirs."""
-        entries = self.q.entries[:, self.classes.canonical_attributes]
-        keys = list(zip(self.item_models, map(np.ndarray.tobytes, entries), strict=True))
+        keys = list(zip(self.item_models, map(np.ndarray.tobytes, self.q.entries), strict=True))
         rows = {key: row for row, key in enumerate(keys)}
-        laid_out = {key: self._lay_out_row(row, entries[row]) for key, row in rows.items()}
+        laid_out = {key: self._lay_out_row(row) for key, row in rows.items()}
         return [laid_out[key] for key in keys]
 
-    def _lay_out_row(self, row: int, canonical_needs: Ints) -> _Layout:
-        model, classes = self.item_models[row], self.classes
-        (places,) = canonical_needs.nonzero()
-        attributes = tuple(classes.canonical_attributes[at] for at in places.tolist())
+    def _lay_out_row(self, row: int) -> _Layout:
+        model, classes, needs = self.item_models[row], self.classes, self.q.entries[row].tolist()
+        attributes = tuple(k for k in classes.canonical_attributes if needs[k])
         if model.sees_levels:
-            thresholds, levels = (0,) * len(places), tuple(classes.levels[k] for k in attributes)
+            thresholds, levels = (
+                (0,) * len(attributes),
+                tuple(classes.levels[k] for k in attributes),
+            )
         else:
-            thresholds, levels = tuple(canonical_needs[places].tolist()), (2,) * len(places)
+            thresholds, levels = tuple(needs[k] for k in attributes), (2,) * len(attributes)
         if (n_patterns := prod(levels)) > 2**MOST_ATTRIBUTES_PER_ITEM:
             raise LimitError(
                 f"Item {self.q.row_labels[row]} needs {len(attributes)} attributes, which give "
@@ -242,17 +248,13 @@ class Model:
         lower, upper = self.bounds
         blocks, sharing = [], dict[ItemModel, list[Step]]()
         for step in self.steps:
-            design, latent_groups = step.design, step.latent_groups
-            fixed = bool(self.limits) and bool((lower[latent_groups] == upper[latent_groups]).all())
-            if design.model.shared and not fixed:
-                sharing.setdefault(design.model, []).append(step)
+            own = step.latent_groups
+            fixed = bool(self.limits) and bool((lower[own] == upper[own]).all())
+            if step.design.model.shared and not fixed:
+                sharing.setdefault(step.design.model, []).append(step)
             else:
-                blocks.append(
-                    ParameterBlock(
-                        (step,), latent_groups, design.terms, design.matrix, design.edges, fixed
-                    )
-                )
-        return (*blocks, *map(shared_block, sharing.values()))
+                blocks.append(single_block(step, fixed))
+        return (*blocks, *map(tied_block, sharing.values()))
 
     @cached_property
     def n_item_params(self) -> int:

@@ -1,18 +1,28 @@
 """Which models are special cases of which."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import matrix_rank
 
-from cogdiag.arrays import Ints
+from cogdiag.arrays import Floats, Ints
 from cogdiag.models.design import ItemDesign
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.links import LOGIT
 from cogdiag.models.model import Model
-from cogdiag.models.steps import Step
+from cogdiag.models.steps import ParameterBlock, Step
 
 _REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
+
+
+class _Pairing(NamedTuple):
+    """One step under a smaller and a larger model, and the latent groups that share a class."""
+
+    step: Step
+    my_groups: Ints
+    other: Step
+    their_groups: Ints
 
 
 def nested_models(model: Model) -> list[Model]:
@@ -53,9 +63,17 @@ def why_not_nested(small: Model, large: Model) -> str | None:
         if not all(any(set(part) <= set(copy) for copy in copies) for part in finer):
             return f"only the smaller one frees {item} across groups"
     places = {large.q.row_labels[step.row]: at for at, step in enumerate(large.steps)}
-    for at, step in enumerate(small.steps):
-        if reason := _why_not_within(small, at, large, places[small.q.row_labels[step.row]], found):
+    pairings = [
+        _pairing(small, at, large, places[small.q.row_labels[step.row]], found)
+        for at, step in enumerate(small.steps)
+    ]
+    for pairing in pairings:
+        if reason := _why_not_within(small, large, pairing):
             return reason
+    for block in large.blocks:
+        is_tied = block.item_model.shared and not block.fixed
+        if is_tied and not _spans_jointly(block, small, pairings):
+            return f"the smaller one lacks the ties between items of {block.item_model.title}"
     return None
 
 
@@ -63,32 +81,50 @@ def _attributes(model: Model) -> dict[str, int]:
     return dict(zip(model.q.attributes, model.classes.levels, strict=True))
 
 
-def _why_not_within(small: Model, at: int, large: Model, other_at: int, found: Ints) -> str | None:
+def _pairing(small: Model, at: int, large: Model, other_at: int, found: Ints) -> _Pairing:
     """Compare two steps class by class; `found` places the classes of `small` in `large`."""
     step, other = small.steps[at], large.steps[other_at]
+    count = step.design.n_latent_groups
+    theirs, mine = large.latent_groups.of_class[other_at, found], small.latent_groups.of_class[at]
+    their_groups, my_groups = np.divmod(np.unique(theirs.astype(int) * count + mine), count)
+    return _Pairing(step, my_groups, other, their_groups)
+
+
+def _why_not_within(small: Model, large: Model, pairing: _Pairing) -> str | None:
+    step, my_groups, other, their_groups = pairing
     mine, theirs = step.design, other.design
-    codes = large.latent_groups.of_class[other_at, found].astype(int) * mine.n_latent_groups
-    their_groups, my_groups = np.divmod(
-        np.unique(codes + small.latent_groups.of_class[at]), mine.n_latent_groups
-    )
     lower, upper = (bound[step.latent_groups][my_groups] for bound in small.bounds)
     floor, ceiling = (bound[other.latent_groups][their_groups] for bound in large.bounds)
     if (lower < floor).any() or (upper > ceiling).any():
         return "the larger one has fixed or bounded items that the smaller one has not"
     if other.row in large.fixed_rows:
         return None
-    if theirs.model.shared:
-        alike = _needs(small, step) == _needs(large, other) and step.row not in small.fixed_rows
-        within = alike and mine.model is theirs.model
-    else:
-        within = _spans(theirs, their_groups, mine, my_groups)
+    within = _spans(theirs, their_groups, mine, my_groups)
     if within and (len(their_groups) == theirs.n_latent_groups or _extends(theirs, small, large)):
         return None
     return f"on item {step.label}, {mine.model.title} is no special case of {theirs.model.title}"
 
 
-def _needs(model: Model, step: Step) -> dict[str, int]:
-    return {model.q.attributes[k]: model.q.entries[step.row, k] for k in step.attributes}
+def _spans_jointly(block: ParameterBlock, small: Model, pairings: list[_Pairing]) -> bool:
+    """Whether a block with ties can give all its steps at once whatever `small` gives them."""
+    rows = {step.row for step in block.steps}
+    pairings = [each for each in pairings if each.other.row in rows]
+    mine = np.concatenate([each.step.latent_groups.start + each.my_groups for each in pairings])
+    theirs = np.concatenate(
+        [block.rows_of(each.other).start + each.their_groups for each in pairings]
+    )
+    wanted = []
+    for own in small.blocks:
+        count, at = len(own.matrix), mine - own.latent_groups.start
+        if (inside := (at >= 0) & (at < count)).any():
+            same_scale = own.item_model.link is block.item_model.link and not own.fixed
+            matrix = own.matrix if same_scale else np.eye(count)
+            wanted.append(matrix[at.clip(0, count - 1)] * inside[:, None])
+    return _lies_in(block.matrix[theirs], np.hstack(wanted))
+
+
+def _lies_in(offered: Floats, wanted: Floats) -> bool:
+    return bool(matrix_rank(np.hstack([offered, wanted])) == matrix_rank(offered))
 
 
 def _spans(theirs: ItemDesign, their_groups: Ints, mine: ItemDesign, my_groups: Ints) -> bool:
@@ -98,13 +134,12 @@ def _spans(theirs: ItemDesign, their_groups: Ints, mine: ItemDesign, my_groups: 
     if theirs.is_saturated:
         return True
     same_scale = mine.model.link is theirs.model.link
-    offered = theirs.matrix[their_groups]
-    wanted = (mine.matrix if same_scale else np.eye(mine.n_latent_groups))[my_groups]
-    return bool(matrix_rank(np.hstack([offered, wanted])) == matrix_rank(offered))
+    wanted = mine.matrix if same_scale else np.eye(mine.n_latent_groups)
+    return _lies_in(theirs.matrix[their_groups], wanted[my_groups])
 
 
 def _extends(theirs: ItemDesign, small: Model, large: Model) -> bool:
     """Whether the latent groups that only `large` has can be kept within 0 and 1, in order."""
-    additive = all(term.kind != "interaction" for term in theirs.terms)
+    additive = all(term.kind in ("intercept", "main") for term in theirs.terms)
     unbounded = theirs.model.link is LOGIT and not large.monotone
     return theirs.is_saturated or unbounded or (additive and small.monotone)

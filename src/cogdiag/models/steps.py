@@ -1,5 +1,6 @@
 """A model's binary steps, and the blocks of them that share coefficients."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.errors import InputError
 from cogdiag.models.design import ItemDesign
-from cogdiag.models.items import Term
+from cogdiag.models.items import ItemModel, Term
 
 
 class Step(NamedTuple):
@@ -24,36 +25,76 @@ class Step(NamedTuple):
 
 
 class ParameterBlock(NamedTuple):
-    """Latent groups whose probabilities share coefficients: one step, or all NIDA or NIDO steps."""
+    """Latent groups that are estimated together: one step's, or those of steps with tied terms."""
 
     steps: tuple[Step, ...]
     latent_groups: slice
-    terms: tuple[Term, ...]  # here, positions are the Q-matrix's columns if steps share terms
+    terms: tuple[Term, ...]  # here their positions are the Q-matrix's columns
+    owners: tuple[Step | None, ...]  # per term: the step whose own it is, or None if it is tied
     matrix: Floats  # latent groups x terms
     edges: Ints
     fixed: bool
 
+    @property
+    def item_model(self) -> ItemModel:
+        """That of all its steps."""
+        return self.steps[0].design.model
 
-def shared_block(steps: list[Step]) -> ParameterBlock:
-    """Join steps whose coefficients belong to the attributes."""
-    latent_groups = slice(steps[0].latent_groups.start, steps[-1].latent_groups.stop)
-    if latent_groups.stop - latent_groups.start != sum(
-        step.design.n_latent_groups for step in steps
-    ):
-        raise InputError("NIDA and NIDO items share their parameters: fix all of them or none.")
-    columns: dict[Term, Floats] = {}
-    for step in steps:
-        rows = slice(
-            step.latent_groups.start - latent_groups.start,
-            step.latent_groups.stop - latent_groups.start,
-        )
-        for term, column in zip(step.design.terms, step.design.matrix.T, strict=True):
-            shared = Term(term.kind, (step.attributes[term.positions[0]],))
-            columns.setdefault(shared, np.zeros(latent_groups.stop - latent_groups.start))[rows] = (
-                column
-            )
-    edges = np.concatenate(
-        [step.design.edges + step.latent_groups.start - latent_groups.start for step in steps]
+    def rows_of(self, step: Step) -> slice:
+        """Where a step's latent groups are in `matrix`."""
+        first = step.latent_groups.start - self.latent_groups.start
+        return slice(first, first + step.design.n_latent_groups)
+
+    def attribute_ends(self) -> list[tuple[int, int]]:
+        """The places of each tied intercept and main effect that belong to one attribute.
+
+        Together they give that attribute a guess and a slip of its own.
+        """
+        tied = {term: at for at, term in enumerate(self.terms) if self.owners[at] is None}
+        intercepts = (term for term in tied if term.kind == "intercept" and term.positions)
+        pairs = ((term, term._replace(kind="main")) for term in intercepts)
+        return [(tied[intercept], tied[main]) for intercept, main in pairs if main in tied]
+
+
+def single_block(step: Step, fixed: bool) -> ParameterBlock:
+    """A step that shares nothing with others."""
+    design, terms = step.design, _in_columns_of_q(step.design, step.attributes)
+    owners = (step,) * len(terms)
+    return ParameterBlock(
+        (step,), step.latent_groups, terms, owners, design.matrix, design.edges, fixed
     )
-    matrix = np.column_stack(list(columns.values()))
-    return ParameterBlock(tuple(steps), latent_groups, tuple(columns), matrix, edges, fixed=False)
+
+
+def tied_block(steps: list[Step]) -> ParameterBlock:
+    """Join the steps of one item model that has ties."""
+    model, begin = steps[0].design.model, steps[0].latent_groups.start
+    n_rows = steps[-1].latent_groups.stop - begin
+    if n_rows != sum(step.design.n_latent_groups for step in steps):
+        raise InputError(f"{model.title} items share parameters: fix all of them or none.")
+    places: dict[tuple[Term, int | None], int] = {}
+    columns = [
+        [
+            places.setdefault((term, None if term.kind in model.ties else at), len(places))
+            for term in _in_columns_of_q(step.design, step.attributes)
+        ]
+        for at, step in enumerate(steps)
+    ]
+    block = ParameterBlock(
+        tuple(steps),
+        slice(begin, begin + n_rows),
+        tuple(term for term, _ in places),
+        tuple(None if at is None else steps[at] for _, at in places),
+        np.zeros((n_rows, len(places))),
+        np.concatenate([step.design.edges + step.latent_groups.start - begin for step in steps]),
+        fixed=False,
+    )
+    for step, own in zip(steps, columns, strict=True):
+        block.matrix[block.rows_of(step), own] = step.design.matrix
+    return block
+
+
+@lru_cache(maxsize=512)  # every new model of a search has the same items again
+def _in_columns_of_q(design: ItemDesign, attributes: tuple[int, ...]) -> tuple[Term, ...]:
+    return tuple(
+        Term(kind, tuple(attributes[at] for at in positions)) for kind, positions in design.terms
+    )

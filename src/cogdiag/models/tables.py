@@ -73,7 +73,7 @@ def coefficients_under(model: Model, link: str | None) -> list[Coefficients]:
 def coefficients(maps: list[Coefficients], probabilities: Floats, **more: object) -> pd.DataFrame:
     """Columns item, term, kind, link and estimate, and then `more`."""
     columns = {
-        "item": [each.item for each in maps for _ in each.names],
+        "item": [item for each in maps for item in each.items],
         "term": [name for each in maps for name in each.names],
         "kind": [kind for each in maps for kind in each.kinds],
         "link": [each.link.name for each in maps for _ in each.names],

@@ -6,6 +6,8 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.errors import InputError
+from cogdiag.models.coefficients import SHARED
+from cogdiag.models.constraints import nearest_allowed
 from cogdiag.models.design import ItemDesign
 from cogdiag.models.links import LOGIT, expit
 from cogdiag.models.model import LEAST_PROBABILITY, Model
@@ -16,20 +18,33 @@ LOGIT_KINDS = ("intercept", "main", "e", "interaction")
 
 
 def _owners(model: Model, block: ParameterBlock) -> list[str]:
-    """Whose coefficient each term is: the item's, or under NIDA and NIDO an attribute's."""
-    if block.steps[0].design.model.shared:
-        return [model.q.attributes[term.positions[0]] for term in block.terms]
-    return [block.steps[0].label] * len(block.terms)
+    """Whose coefficient each term is: an item's, an attribute's, or the whole test's."""
+    return [
+        owner.label if owner else ":".join(model.q.attributes[k] for k in term.positions) or SHARED
+        for term, owner in zip(block.terms, block.owners, strict=True)
+    ]
+
+
+def _is_by_attribute(block: ParameterBlock) -> bool:
+    """Whether all its terms give attributes, and not items, a guess and a slip."""
+    return block.item_model.shared and 2 * len(block.attribute_ends()) == len(block.terms)
 
 
 class FromGuessAndSlip:
-    """Items that rise from their guess to one minus their slip, on their own model's scale."""
+    """Items that rise from their guess to one minus their slip, on their own model's scale.
+
+    Where ties between the items rule that out, they come as near to it as the ties allow.
+    """
 
     def __init__(self, model: Model, guess: Value, slip: Value, between: str) -> None:
         if between not in ("random", "even"):
             raise InputError(f'between is "random" or "even", not {between!r}.')
         self.model, self.even = model, between == "even"
-        owners = [_owners(model, block) for block in model.blocks]
+        self._by_attribute = [*map(_is_by_attribute, model.blocks)]
+        owners = [
+            _owners(model, block) if by_attribute else [step.label for step in block.steps]
+            for block, by_attribute in zip(model.blocks, self._by_attribute, strict=True)
+        ]
         names = list(dict.fromkeys(name for each in owners for name in each))
         places = {name: at for at, name in enumerate(names)}
         self._places = [[places[name] for name in each] for each in owners]
@@ -47,22 +62,25 @@ class FromGuessAndSlip:
     def draw(self, rng: np.random.Generator) -> Floats:
         """The probability of each latent group."""
         ends = _bounded(np.array([self.guess.draw(rng), 1 - self.slip.draw(rng)]))
-        parts = []
-        for block, places in zip(self.model.blocks, self._places, strict=True):
-            design = block.steps[0].design
-            low, high = design.model.link.of(ends[:, places])
-            if design.model.shared:
+        parts, has_ties = [], False
+        blocks = zip(self.model.blocks, self._places, self._by_attribute, strict=True)
+        for block, places, by_attribute in blocks:
+            link = block.item_model.link
+            low, high = link.of(ends[:, places])
+            if by_attribute:
                 is_main = [term.kind == "main" for term in block.terms]
-                linear = block.matrix @ np.where(is_main, high - low, low)
-            else:
-                linear = low[0] + (high[0] - low[0]) * self._rise(design, rng)
-            parts.append(design.model.link.inverse(linear))
-        return _bounded(np.concatenate(parts))
+                parts.append(link.inverse(block.matrix @ np.where(is_main, high - low, low)))
+                continue
+            has_ties |= block.item_model.shared
+            for step, guess, top in zip(block.steps, low, high, strict=True):
+                parts.append(link.inverse(guess + (top - guess) * self._rise(step.design, rng)))
+        probabilities = _bounded(np.concatenate(parts))
+        return nearest_allowed(self.model, probabilities) if has_ties else probabilities
 
     def _rise(self, design: ItemDesign, rng: np.random.Generator) -> Floats:
         """How far each latent group lies from the lowest (0) to the highest (1); monotone."""
         if self.even or design.n_latent_groups == 2:
-            return design.mastered_share
+            return design.even_rise
         if not design.is_saturated:
             sums = design.matrix @ rng.exponential(size=len(design.terms))
             return (sums - sums[0]) / (sums[-1] - sums[0])
@@ -76,7 +94,8 @@ class FromEffects:
     """Items whose logits are sums of an intercept, main effects and interactions, or `e`."""
 
     def __init__(self, model: Model, effects: Mapping[str, Value]) -> None:
-        require_keys("effects", effects, LOGIT_KINDS)
+        kinds = (term.kind for block in model.blocks for term in block.terms)
+        require_keys("effects", effects, list(dict.fromkeys([*LOGIT_KINDS, *kinds])))
         self.model = model
         self._ranges = [self._of_block(block, effects) for block in model.blocks]
         self.vary = any(each.vary for each in self._ranges)

@@ -15,15 +15,14 @@ from cogdiag.results.fit import Calibration
 class Recovery:
     """Compares calibrations with true values of `model`.
 
-    A fitted model or Q-matrix may sort the classes into other latent groups. Its estimate of a true
-    latent group is then its mean probability over that latent group's classes.
+    A fitted model or Q-matrix may sort the classes into other latent groups. For each true one, its
+    estimate is then the mean over the classes in it.
     """
 
     def __init__(self, model: Model) -> None:
         self.model, self._steps = model, model.steps_of(0)
-        self._latent_group = (model.latent_groups.of_class + model.latent_groups.first[:-1, None])[
-            self._steps
-        ].ravel()
+        of_class, first = model.latent_groups
+        self._latent_group = (of_class + first[:-1, None])[self._steps].ravel()
         self._sizes = np.bincount(self._latent_group)
 
     def _by_latent_group(self, by_class: Floats) -> Floats:
@@ -47,11 +46,10 @@ class Recovery:
     @cached_property
     def kinds(self) -> list[str]:
         """The kind of each logit coefficient, and then of each latent group's probability."""
-        latent_groups = (
-            ["guess", *["between"] * (s.design.n_latent_groups - 2), "slip"]
-            for s in self.model.steps
-        )
-        return self._logit_map[1] + [kind for each in latent_groups for kind in each]
+        kinds = list(self._logit_map[1])
+        for step in self.model.steps:
+            kinds += ["guess", *["between"] * (step.design.n_latent_groups - 2), "slip"]
+        return kinds
 
     @cached_property
     def _logit_map(self) -> tuple[Any, list[str]]:
