@@ -18,6 +18,7 @@ nav:
       - q-matrix.md
       - fit-statistics.md
       - inference.md
+      - three-step.md
   - Studies:
       - studies.md
       - cluster.md

@@ -100,6 +100,23 @@ def q_validation(feature):
     assert len(result.changes) <= 2
 
 
+def three_step(feature):
+    """Variables that have nothing to do with the responses."""
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(N, 2)), columns=["x", "y"])
+    result = cd.three_step(fitted(feature), noise[["x"]], noise["y"])
+    slopes = result.regression.query("term == 'x'")
+    for table in (slopes, result.outcomes):
+        assert (table.se.between(0.05, 0.6) | (table.reason != "")).all()
+        assert table.se.count() >= 2 and table.p.min() > 0.001
+
+
+def plausible_values(feature):
+    fit = fitted(feature)
+    drawn = cd.plausible_values(fit, 8).to_frame()[list(fit.model.q.attributes)]
+    reached = fit.model.classes.reaching(drawn.dropna().to_numpy(int))
+    np.testing.assert_allclose(reached.mean(axis=0), fit.mastery.mean(), atol=0.08)
+
+
 def simulation(feature):
     responses, fit = sample(feature)
     drawn, profiles = fit.calibration.simulate(4000)
@@ -116,6 +133,8 @@ STEPS = [
     person_fit,
     item_selection,
     q_validation,
+    three_step,
+    plausible_values,
     simulation,
 ]
 pytestmark = pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning", "error::RuntimeWarning")

@@ -36,6 +36,11 @@ def fit(model="dina", **options):
     return cd.fit(*data(), model, groups=groups, starts=1, threads=1, **options)
 
 
+def variables():
+    kinds = pd.DataFrame({"<i>kind": ["<i>x", "<i>y", "<i>z", "<i>x"] * 50})
+    return kinds, kinds
+
+
 def bayes():
     return fit(estimator="bayes")
 
@@ -60,6 +65,7 @@ CALLS = {
     "agreement": lambda: cd.agreement(fit(), fit("gdina", plug_in=True)),
     "lr_test": lambda: cd.lr_test(fit(), fit("gdina", plug_in=True)),
     "select_item_models": lambda: cd.select_item_models(fit("gdina", plug_in=True)),
+    "three_step": lambda: cd.three_step(fit(), *variables()),
     "loo": lambda: cd.loo(bayes()),
     "posterior_summary": lambda: cd.posterior_summary(bayes()),
     "predictive_checks": lambda: cd.predictive_checks(bayes(), 40),
@@ -90,6 +96,12 @@ def tables_of(result):
                 continue
             if isinstance(value, pd.DataFrame):
                 yield value
+
+
+def test_whatever_class_a_public_function_returns_is_a_result():
+    kinds = {kind for function in FUNCTIONS.values() for kind in classes_returned(function)}
+    others = {kind.__name__ for kind in kinds if not issubclass(kind, Result)}
+    assert len(kinds) > 20 and others <= {"Simulation"}  # which holds data, not findings
 
 
 @pytest.mark.parametrize("name", MADE_HERE)

@@ -14,6 +14,7 @@ from .diagnostics.item_selection import select_item_models as select_item_models
 from .diagnostics.likelihood_ratio import lr_test as lr_test
 from .diagnostics.loo import loo as loo
 from .diagnostics.person_fit import person_fit as person_fit
+from .diagnostics.plausible_values import plausible_values as plausible_values
 from .diagnostics.posterior_summary import posterior_summary as posterior_summary
 from .diagnostics.predictive_checks import predictive_checks as predictive_checks
 from .diagnostics.prerequisites import discover_hierarchy as discover_hierarchy
@@ -21,6 +22,7 @@ from .diagnostics.q_check import check_q as check_q
 from .diagnostics.q_validation import validate_q as validate_q
 from .diagnostics.residuals import residuals as residuals
 from .diagnostics.standard_errors import standard_errors as standard_errors
+from .diagnostics.three_step import three_step as three_step
 from .errors import Cancelled as Cancelled
 from .errors import CogdiagError as CogdiagError
 from .errors import CogdiagWarning as CogdiagWarning

@@ -44,6 +44,22 @@ def column(table, name, key="pattern"):
     return table.set_index(["item", key])[name].to_dict()
 
 
+def three_step(method):
+    fit = cd.fit(RESPONSES, Q, "dina", plug_in=True)
+    data = HERE / "simulated-variables.csv"
+    found = cd.three_step(fit, ["ses", "girl"], ["grade", "track"], data=data, method=method)
+    theirs = json.loads((HERE / "peer-three-step.json").read_text("utf-8"))
+    means = np.hstack([np.ravel(theirs["grade"]), np.ravel(theirs["track"])]).reshape(-1, 2)
+    return found, np.ravel(theirs["coefficients"]), means
+
+
+def test_the_separate_three_step_correction_is_the_peers():
+    found, coefficients, means = three_step("separate")
+    # The peer finds its estimates, even the means, with a general optimiser that stops early.
+    assert found.regression["estimate"].to_numpy() == approx(coefficients, abs=1e-4)
+    assert found.outcomes[["non_masters", "masters"]].to_numpy() == approx(means, abs=1e-5)
+
+
 @every_model
 def test_likelihood_and_parameter_count(model):
     fit, theirs = at_peer_estimates(model), peer(model)

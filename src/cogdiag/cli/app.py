@@ -16,10 +16,12 @@ from cogdiag.cli.discover import discover
 from cogdiag.cli.fit import fit
 from cogdiag.cli.options import with_option_groups
 from cogdiag.cli.plan import plan
+from cogdiag.cli.plausible_values import plausible_values
 from cogdiag.cli.score import score
 from cogdiag.cli.simulate import simulate
 from cogdiag.cli.study import study
 from cogdiag.cli.terminal import attended
+from cogdiag.cli.three_step import three_step
 
 
 class _Command(TyperCommand):
@@ -36,7 +38,20 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (demo, analyze, discover, fit, score, classify, dif, simulate, study, plan):
+for command in (
+    demo,
+    analyze,
+    discover,
+    fit,
+    score,
+    classify,
+    dif,
+    three_step,
+    plausible_values,
+    simulate,
+    study,
+    plan,
+):
     app.command(cls=_Command)(attended(with_option_groups(command)))
 
 

@@ -186,6 +186,14 @@ class Solution:
             return self.run_chains(FOR_EVERYTHING)
         return self.chains
 
+    @cached_property
+    def chains_with_covariates(self) -> Chains:
+        """The chains of the model with its covariates, which `mastery` leaves out."""
+        if not self.model.structure.covariates:
+            return self.mastery_chains
+        sampled = self.sampled_model or SampledModel(self.model)
+        return self.chains if self.mixing else self.run_chains(FOR_MASTERY, sampled=sampled)
+
     def run_chains(
         self,
         effort: Effort,
@@ -231,9 +239,7 @@ class Solution:
             return self.posterior
         values = self.estimates
         if self.is_sampled:
-            sampled = self.sampled_model or SampledModel(self.model)
-            chains = self.chains if self.mixing else self.run_chains(FOR_MASTERY, sampled=sampled)
-            values = replace(values, draws=representative(chains))
+            values = replace(values, draws=representative(self.chains_with_covariates))
         return posterior_of(values, self.responses, self.sample, self.settings.n_threads)
 
     @cached_property

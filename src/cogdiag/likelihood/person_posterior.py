@@ -44,6 +44,15 @@ class PersonPosterior(Enumerated):
     def of_rows(self, rows: slice | Ints) -> Floats:
         return self._smoothed[0][rows].copy()
 
+    def draw(self, rng: np.random.Generator, count: int = 1) -> Ints:
+        """A person's rows are drawn together, so that changes are as rare as they should be."""
+        rows, classes = self.persons.rows, np.empty((count, len(self.sample.groups)), np.intp)
+        points = list(self._each_draw())
+        for drawn in classes:
+            smoother, probabilities, chain = points[rng.integers(len(points))]
+            drawn[rows[rows != ABSENT]] = smoother.draw(probabilities, chain, rng)[rows != ABSENT]
+        return self.model.classes.profiles[classes]
+
     @property
     def _is_at_estimates(self) -> bool:
         return False  # an E-step on the rows alone would not see a person's other rows

@@ -5,6 +5,7 @@ then by the latent groups of any steps that are being tried out.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,14 @@ class RowGradients:
                 stop_if_cancelled()
                 part, first = posterior[begin : begin + _ROWS_AT_ONCE], long_run.start + begin
                 yield self._run(sample, slice(first, first + len(part)), part)
+
+    def of_shares(self, sample: Sample, shares: Floats) -> Floats:
+        """Parameters x rows: each class's gradient times these shares (rows x classes), added up.
+
+        With the posteriors as shares, these are the rows' unweighted gradients.
+        """
+        unweighted = replace(sample, weights=np.ones(len(shares)))
+        return self._run(unweighted, slice(None), shares).gradients
 
     def _run(self, sample: Sample, rows: slice, posterior: Floats) -> Gradients:
         values, groups = self.estimates, sample.groups[rows]

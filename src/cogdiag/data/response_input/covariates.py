@@ -61,7 +61,7 @@ def with_covariates(
             if not differs.any():  # it describes people, so once for each is enough
                 values = values.take(source)
         values.require_present("covariate", reading.missing_codes)
-        variables[name] = _variable(name, values, table.decimal_comma)
+        variables[name] = as_variable(name, values, table.decimal_comma)
         if not subset and len(pd.unique(variables[name])) == 1:
             raise InputError(
                 f"The covariate '{name}' is '{label(values.cells[0])}' for everyone, so it can "
@@ -136,19 +136,21 @@ def _unusable(error: Exception) -> InputError:
     )
 
 
-def _variable(name: str, values: RowValues, decimal_comma: bool) -> Floats | pd.Categorical:
+def as_variable(
+    name: str, values: RowValues, decimal_comma: bool, what: str = "covariate"
+) -> Floats | pd.Categorical:
     """Numbers, or categories of which the first is the reference."""
     if is_numeric(values.cells):
         return values.cells.astype(float)
     codes, labels = distinct(values.cells)
     words = [text for text in labels if number(text) is None]
     if not words and not values.declared:
-        values.require_clear_marks("covariate", decimal_comma)
+        values.require_clear_marks(what, decimal_comma)
         return numbers(values.cells)[0]
     if not values.declared and len(labels) - len(words) > max(len(words), _FEW_NUMBERS):
         row = int((codes == labels.index(words[0])).argmax())
         raise InputError(
-            f"{values.place(row)}: '{words[0]}' is not a number, as the covariate's other values "
+            f"{values.place(row)}: '{words[0]}' is not a number, as the {what}'s other values "
             "are. Correct it, or remove the row."
         )
     spelling: dict[str, str] = {}
@@ -156,7 +158,7 @@ def _variable(name: str, values: RowValues, decimal_comma: bool) -> Floats | pd.
         spelling.setdefault(plain(text), text)
     if len(spelling) > _MOST_TERMS:
         raise LimitError(
-            f"The covariate '{name}' has {len(spelling):,} categories; the limit is {_MOST_TERMS}. "
+            f"The {what} '{name}' has {len(spelling):,} categories; the limit is {_MOST_TERMS}. "
             f"Merge some. Schools and the like go in {option('clusters')}."
         )
     declared = [each for each in dict.fromkeys(map(plain, values.declared)) if each in spelling]

@@ -30,17 +30,25 @@ class RowValues:
         """The cells of these rows."""
         return replace(self, cells=self.cells[rows], place=lambda row: self.place(rows[row]))
 
+    def absent(self, missing: frozenset[str | float]) -> tuple[Flags, Flags]:
+        """Which cells are empty, and which hold a code for "missing"."""
+        if is_numeric(self.cells) and not missing:  # far quicker than a label for each number
+            return np.isnan(self.cells), np.zeros(len(self.cells), bool)
+        codes, labels = distinct(self.cells)
+        blank = np.array([is_blank(text) for text in labels], bool)
+        return blank[codes], np.array([meaning(text) in missing for text in labels], bool)[codes]
+
     def require_present(self, what: str, missing: frozenset[str | float]) -> None:
         """Refuse an empty cell, or one that holds a code for "missing"."""
-        codes, labels = distinct(self.cells)
-        if any(blank := [is_blank(text) for text in labels]):
-            row = int(np.array(blank)[codes].argmax())
+        blank, declared = self.absent(missing)
+        if blank.any():
+            row = int(blank.argmax())
             raise InputError(
                 f"{self.place(row)}: the {what} is missing. Give one, or remove the row."
             )
-        if missing and any(declared := [meaning(text) in missing for text in labels]):
-            row = int(np.array(declared)[codes].argmax())
-            code = labels[codes[row]]
+        if declared.any():
+            row = int(declared.argmax())
+            code = label(self.cells[row])
             raise InputError(
                 f"{self.place(row)}: the {what} is '{code}', which is declared missing. Give the "
                 f"row its {what}, or remove it. If '{code}' is a real {what}, declare it missing "
