@@ -8,6 +8,8 @@ nav:
       - tutorial-analyze.md
       - tutorial-plan.md
       - tutorial-score.md
+      - occasions.md
+      - covariates.md
   - coming-from.md
   - Models:
       - models.md

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from cogdiag.cli.app import app
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+ON_TRIAL = ("occasions.md", "covariates.md")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -20,7 +22,10 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
     ids=lambda p: p.name,
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    if page.name in ON_TRIAL:
+        for path in (request.getfixturevalue("shared") / "data" / "trial").iterdir():
+            shutil.copyfile(path, tmp_path / path.name)
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in EXAMPLE.findall(page.read_text("utf-8")):
