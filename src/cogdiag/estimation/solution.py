@@ -79,7 +79,7 @@ class Solution:
     @cached_property
     def n(self) -> int:
         """The number of respondents with at least one response, on any occasion."""
-        if self.responses.occasions is None or not self.model.structure.differs_by_person:
+        if self.responses.occasions is None or not self.model.occasions:
             return self.sample.n
         return len(np.unique(self.responses.occasions.persons[self.sample.counted]))
 

@@ -93,6 +93,16 @@ class Model:
         return len(self.groups) or 1
 
     @property
+    def cohorts(self) -> tuple[str, ...]:
+        """The groups that respondents belong to. Only a repeated test has more `groups`."""
+        return self.groups
+
+    @property
+    def occasions(self) -> tuple[str, ...]:
+        """Those of a repeated test."""
+        return ()
+
+    @property
     def title(self) -> str:
         """The name of the estimated items' model, or "Mixed"."""
         models = [model for row, model in enumerate(self.item_models) if row not in self.fixed_rows]

@@ -9,7 +9,6 @@ from cogdiag.estimation.convergence import imprecision
 from cogdiag.estimation.solution import Solution
 from cogdiag.interface import option
 from cogdiag.likelihood import undetermined
-from cogdiag.models.persons.model import PersonModel
 
 _FLAT = 0.005
 
@@ -20,8 +19,7 @@ def notes(fit: Solution) -> Iterator[str]:
     if blank := np.count_nonzero(~fit.responses.answered):
         yield f"{blank:,} of the rows have no responses; they stay in the output but not in N."
     model = fit.model
-    groups = model.cohorts if isinstance(model, PersonModel) else model.groups
-    if groups and (empty := set(fit.responses.group_names) - set(groups)):
+    if model.cohorts and (empty := set(fit.responses.group_names) - set(model.cohorts)):
         yield f"Left out for having no respondents: group {listing(sorted(empty))}."
     if fit.estimates.is_noise:
         yield "The responses behind this model show no structure, so everyone is undetermined."

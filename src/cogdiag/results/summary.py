@@ -45,8 +45,8 @@ def _title(model: Model, *, weighted: bool = False) -> str:
     traits = ["monotone" if model.monotone else "not monotone", f"{model.structure_name} structure"]
     if model.classes.hierarchy:
         traits.append("hierarchy")
-    if groups := model.cohorts if isinstance(model, PersonModel) else model.groups:
-        traits.append(f"{len(groups)} groups")
+    if model.cohorts:
+        traits.append(f"{len(model.cohorts)} groups")
     traits += person_traits(model)
     if weighted:
         traits.append("weighted")
@@ -101,7 +101,7 @@ def _tables(fit: Solution, about_persons: dict[str, pd.DataFrame]) -> dict[str, 
         tables["Covariates (log odds)"] = about_persons["regression"].filter(
             regex="^(?!odds_ratio_)"
         )
-    if fit.responses.occasions and fit.model.structure.differs_by_person:
+    if fit.model.occasions:
         return tables | {"Items": items}
     tables["Prevalence"] = prevalence.prevalence_with_interval(fit)
     classes, title = prevalence.class_proportions(fit), "Class proportions"

@@ -36,7 +36,7 @@ def save(calibration: Parameters, path: str | PathLike[str]) -> None:
         "version": VERSION,
         "attributes": [{"name": name, "levels": count} for name, count in levels],
         "hierarchy": [(q.attributes[a], q.attributes[b]) for a, b in model.classes.hierarchy],
-        "groups": model.cohorts if isinstance(model, PersonModel) else model.groups,
+        "groups": model.cohorts,
         "monotone": model.monotone,
         "named_items": q.named,
         "items": _items(model),
