@@ -195,3 +195,17 @@ def test_em_ends_where_no_direction_leads_higher(name):
     assert loglik(coordinates.parts) == pytest.approx(fit.loglik, abs=1e-6)
     # On a bound the slope may point outwards; it is in standard errors.
     assert (slopes / np.sqrt(known + 1e-9)).abs().median() < 0.01
+
+
+def test_chunks_change_nothing(fit):
+    values, structure = fit.estimates, fit.model.structure
+    persons = posterior_of(fit).persons
+    chain = structure.markov(structure.parts(values.structure_params), persons.strata)
+    whole, in_chunks = (
+        Smoother(structure, fit.model.latent_groups, persons, 2, most).counts(
+            values.probabilities, chain
+        )
+        for most in (np.inf, 3)
+    )
+    for first, second in zip(whole, in_chunks, strict=True):
+        assert first == pytest.approx(second, rel=1e-10)

@@ -157,11 +157,23 @@ def test_forms_may_differ():
     assert list(fit.growth["growth"]) == pytest.approx(truth, abs=0.04)
 
 
-def test_growth_is_left_open_if_no_item_links_the_occasions():
+def test_growth_is_left_open_if_an_occasion_has_no_item_on_the_attribute():
     table = TABLE.astype(dict.fromkeys(Q.index, float))
     table.loc[table["time"] == 2, Q.index[Q["A1"] == 1]] = np.nan
-    growth = cd.fit(table, Q, "dina", **READ, starts=1, plug_in=True).growth
-    assert list(growth["growth"].isna()) == [True, False, False]
+    fit = cd.fit(table, Q, "dina", **READ, starts=1, plug_in=True)
+    assert list(fit.growth["growth"].isna()) == [True, False, False]
+    assert any(note.startswith("No item on 'A1' is shared") for note in fit.notes)
+    assert not any("is shared" in note for note in large().notes)
+
+
+def test_a_class_is_followed_with_the_items_of_a_calibration(tmp_path):
+    large().calibration.save(tmp_path / "model.json")
+    table, profiles = repeated_test(28, seed=1, gain=0.8, loss=0)
+    fit = cd.fit(table, Q, **READ, fixed=tmp_path / "model.json", transitions="attribute")
+    assert fit.n_params == 7 + 6
+    assert list(fit.growth["growth"]) == pytest.approx(
+        np.diff(profiles, axis=1).mean(axis=(0, 1)), abs=0.15
+    )
 
 
 def test_without_forgetting_nobody_loses_anything():

@@ -18,7 +18,7 @@ MOST_ENTRIES = 2**28
 
 @dataclass(frozen=True, eq=False)
 class Persons:
-    """Everyone, in an order set by their responses, so that the file's order affects nothing.
+    """Everyone, by stratum and then by their responses, so that the file's order affects nothing.
 
     Attributes
     ----------
@@ -81,7 +81,7 @@ def persons_of(model: PersonModel, responses: Responses, sample: Sample) -> Pers
     if model.regressors:
         covariates = (covariates - model.regressors.means) / model.regressors.sds
     strata, stratum = Strata.of(cohorts, covariates, weights, n_cohorts)
-    order = np.lexsort((weights, stratum, distinct_patterns(binary.reshape(len(rows), -1))[1]))
+    order = np.lexsort((weights, distinct_patterns(binary.reshape(len(rows), -1))[1], stratum))
     by_row = weights[order].repeat(model.n_occasions)
     by_occasion = replace(
         sample,

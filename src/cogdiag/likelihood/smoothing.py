@@ -26,12 +26,17 @@ class Chunk(NamedTuple):
     persons: Persons
     rows: Rows
 
+    @property
+    def strata(self) -> slice:
+        """Those from its first person's to its last person's."""
+        return slice(int(self.persons.stratum[0]), int(self.persons.stratum[-1]) + 1)
+
 
 class Smoothed(NamedTuple):
     """What forward-backward gives for a chunk."""
 
     posterior: Floats  # persons x occasions x classes
-    tallies: Floats  # strata or persons x intervals x moves
+    tallies: Floats  # its strata or its persons x intervals x moves
     logliks: Floats  # per person
 
 
@@ -90,11 +95,11 @@ class Smoother:
         """Forward-backward. If `apart`, each person has a tally of their own, without a weight."""
         found, persons = self.likelihoods(chunk, probabilities), chunk.persons
         scales = estep.row_log_likelihoods(self._tile)[: len(chunk.rows.weights)]
-        weights, tally_rows, n_rows = persons.weights, persons.stratum, len(persons.strata)
+        weights, tally_rows = persons.weights, persons.stratum - chunk.strata.start
         if apart:
-            weights, tally_rows, n_rows = np.ones(len(found)), np.arange(len(found)), len(found)
+            weights, tally_rows = np.ones(len(found)), np.arange(len(found))
         transitions = self.structure.transitions
-        tallies = np.zeros((n_rows, transitions.n_intervals, transitions.n_moves))
+        tallies = np.zeros((tally_rows[-1] + 1, transitions.n_intervals, transitions.n_moves))
         logliks, work = np.empty(len(found)), paths.allocate_work(chain, self._shape[0])
         paths.smooth(chain, persons.stratum, weights, found, tally_rows, tallies, logliks, work)
         return Smoothed(found, tallies, logliks + scales.reshape(len(found), -1).sum(axis=1))
@@ -111,11 +116,23 @@ class Smoother:
             posterior, tallies, logliks = self.smooth(chunk, probabilities, chain)
             persons, by_row = chunk.persons, posterior.reshape(-1, self._shape[1])
             answers = expected_answers(chunk.rows, self.latent_groups, by_row, self._tile)
-            sizes = _by_stratum(persons.stratum, persons.weights, posterior[:, 0], len(tallies))
+            own = persons.stratum - chunk.strata.start
+            sizes = _by_stratum(own, persons.weights, posterior[:, 0], len(tallies))
             return PersonCounts(float(persons.weights @ logliks), answers, sizes, tallies)
 
-        first, *rest = map_in_threads(one_chunk, self.chunks, self.n_threads)
-        return PersonCounts(*(sum(more, own) for own, *more in zip(first, *rest, strict=True)))
+        parts, n_strata = (
+            map_in_threads(one_chunk, self.chunks, self.n_threads),
+            len(self.persons.strata),
+        )
+        sizes, tallies = (np.zeros((n_strata, *each.shape[1:])) for each in parts[0][2:])
+        for chunk, part in zip(self.chunks, parts, strict=True):
+            sizes[chunk.strata] += part.sizes
+            tallies[chunk.strata] += part.tallies
+        loglik, answers = (
+            sum(part.loglik for part in parts),
+            np.sum([part.answers for part in parts], axis=0),
+        )
+        return PersonCounts(loglik, answers, sizes, tallies)
 
     def draw(self, probabilities: Floats, chain: paths.Markov, rng: np.random.Generator) -> Ints:
         """Persons x occasions: classes drawn from their posterior."""

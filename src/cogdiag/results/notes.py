@@ -25,6 +25,8 @@ def notes(fit: Solution) -> Iterator[str]:
         yield "The responses behind this model show no structure, so everyone is undetermined."
     if fit.n:
         yield from _open_attributes(fit)
+    if fit.convergence and model.occasions:
+        yield from _unlinked_attributes(fit)
     if model.limits:
         fixed = [model.q.row_labels[row] for row in sorted(model.fixed_rows)]
         bounded = [label for label in model.limits if label not in fixed]
@@ -76,6 +78,21 @@ def _open_attributes(fit: Solution) -> Iterator[str]:
                 f"{who} answered {items} {listing(names[flags[group]])}, so prevalence there is "
                 "known only within a range."
             )
+
+
+def _unlinked_attributes(fit: Solution) -> Iterator[str]:
+    model = fit.model
+    taken = undetermined.in_each_group(fit.sample, fit.sample.binary >= 0)
+    by_occasion = taken.reshape(-1, len(model.occasions), len(model.steps)).any(axis=0)
+    is_fixed = [step.row in model.fixed_rows for step in model.steps]
+    linking = [
+        model.steps[at].row for at in np.flatnonzero((by_occasion.sum(axis=0) > 1) | is_fixed)
+    ]
+    if names := list(np.array(model.q.attributes)[~model.q.entries[linking].any(axis=0)]):
+        yield (
+            f"No item on {listing(names)} is shared between occasions, so a harder or an easier "
+            "form can pass for change there."
+        )
 
 
 def cautions(fit: Solution) -> Iterator[str]:
