@@ -34,20 +34,25 @@ def enumerated_joint(calibration, row, group=None):
     q = calibration.model.q.to_frame()
     chances, shares = calibration.probabilities_by_item(), calibration.class_proportions
     models = dict(zip(q.index, calibration.model.item_models, strict=True))
+    needs_of = dict(zip(q.index, q.to_numpy().tolist(), strict=True))
+    answers = [
+        ([label for label in needs_of if label.split(":")[0] == item], int(score))
+        for item, score in row.dropna().items()
+    ]
 
     def passing(label, profile):
         pairs = [
-            (int(has), needs) for has, needs in zip(profile, q.loc[label], strict=True) if needs
+            (int(has), needs) for has, needs in zip(profile, needs_of[label], strict=True) if needs
         ]
         seen = [has if models[label].name == "gdm" else int(has >= needs) for has, needs in pairs]
         return chances.get(label, chances.get(f"{label} [{group}]"))["".join(map(str, seen))]
 
-    def scoring(item, score, profile):
-        steps = [passing(label, profile) for label in q.index if label.split(":")[0] == item]
+    def scoring(labels, score, profile):
+        steps = [passing(label, profile) for label in labels]
         return prod(steps[:score]) * (1 - [*steps, 0][score])
 
     return {
-        profile: share * prod(scoring(item, int(x), profile) for item, x in row.dropna().items())
+        profile: share * prod(scoring(labels, score, profile) for labels, score in answers)
         for profile, share in (shares if group is None else shares[group]).items()
     }
 

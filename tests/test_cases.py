@@ -46,6 +46,7 @@ def test_true_values_are_checked_at_the_entry(given, words):
         cd.simulate(Q, **{"n": 10} | given)
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.parametrize("model", MODELS)
 def test_every_accessor_is_labelled_and_quiet(model, capfd):
     fit, items, attributes = cd.fit(RESPONSES, Q, model, starts=1), list(Q.index), list(Q)

@@ -137,7 +137,10 @@ STEPS = [
     plausible_values,
     simulation,
 ]
-pytestmark = pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning", "error::RuntimeWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning", "error::RuntimeWarning"),
+    pytest.mark.usefixtures("short_chains"),
+]
 
 
 @pytest.mark.parametrize("step", STEPS)

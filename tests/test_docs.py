@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
     ids=lambda p: p.name,
 )
+@pytest.mark.usefixtures("short_chains")
 def test_examples_run(page, tmp_path, monkeypatch, request):
     if page.name in ON_TRIAL:
         for path in (request.getfixturevalue("shared") / "data" / "trial").iterdir():

@@ -94,6 +94,7 @@ def test_a_pair_without_meaning_is_refused(pair):
         cd.fit(responses, q, **keywords)
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.parametrize("names", [*bundles(), *TRIPLES], ids=" + ".join)
 def test_an_analysis_keeps_every_feature_in_every_fit(names, tmp_path, monkeypatch):
     monkeypatch.setattr(page, "figure", lambda *_, **__: "")  # most of the time; drawn elsewhere

@@ -62,6 +62,7 @@ def quota(monkeypatch):
     """Set the cores that a container allows."""
 
     def allow(cores):
+        monkeypatch.delenv("LOKY_MAX_CPU_COUNT", raising=False)
         monkeypatch.setattr(loky.backend.context, "_cpu_count_cgroup", lambda _: cores)
         threads._usable_cores.cache_clear()
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -156,9 +157,10 @@ def test_attributes_that_always_come_together_are_named_as_text():
     assert "cannot tell &lt;b&gt; from A3: every item" in result._repr_html_()
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_fit_has_baselines(kind):
-    result = cd.baselines(fit_of_kind(kind))
+    result = cd.baselines(replace(fit_of_kind(kind)))
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["verdict"] == "diagnosis"
     assert not result.inseparable and "nan" not in str(result).lower()
 

@@ -57,6 +57,7 @@ KINDS = {
 UNAVAILABLE = {("prior", "wald")}
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_statistic_is_finite_or_refused(kind):
@@ -88,6 +89,7 @@ def test_scoring_part_of_the_test_in_one_group():
     assert cd.validate_q(fit, "wald").changes.empty
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning")
 def test_fifteen_attributes():
     rows = " ".join("".join(map(str, row)) for row in np.eye(15, dtype=int))

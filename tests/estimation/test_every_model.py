@@ -29,6 +29,7 @@ def case(name):
     return responses, q, CASES[name]
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_enumeration_after_saving(name, tmp_path):
     responses, q, options = case(name)

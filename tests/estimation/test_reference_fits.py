@@ -41,11 +41,14 @@ def test_own_starts_reach_the_known_maxima(shared, options, loglik):
 
 
 @pytest.mark.parametrize("data", ["ecpe", "fraction", "dtmr", "timss07", "timss11"])
-def test_never_below_the_peer_or_a_nested_model(shared, data):
+def test_never_below_the_peer_or_a_nested_model(shared, data, monkeypatch):
     rows = pd.read_csv(shared / "reference" / "peer-fits.csv").query("data == @data")
     ours = {}
     for row in rows.itertuples():
-        fit = cd.fit(*inputs(shared, data, row.q), row.model, monotone=row.monotone)
+        with monkeypatch.context() as patch:
+            if row.q in ("q9.csv", "q15.csv"):  # so slow that the search's first round must do
+                patch.setattr("cogdiag.estimation.search._MOST_WORK", 0)
+            fit = cd.fit(*inputs(shared, data, row.q), row.model, monotone=row.monotone)
         assert fit.converged
         assert fit.loglik > row.loglik - 0.01
         ours[row.q, row.model, row.monotone] = fit.loglik

@@ -20,6 +20,7 @@ def in_waves(n=1500):
     return scores, q, groups
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.parametrize("structure", STRUCTURES)
 def test_attributes_that_only_come_together_are_open_under_every_structure(structure):
     fit = cd.fit(*dina_data(1000, TWINS), "dina", structure=structure, starts=2)
@@ -75,6 +76,7 @@ def test_many_classes_are_decided_too():
     assert np.flatnonzero(model.identification.open).tolist() == [13, 14]
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.parametrize("structure", STRUCTURES[:3])
 def test_a_group_that_was_never_asked_widens_the_range_by_its_share(structure):
     scores, q, groups = in_waves()

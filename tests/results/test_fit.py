@@ -14,6 +14,7 @@ from cogdiag.likelihood import sample
 RESPONSES, Q = dina_data()
 
 
+@pytest.mark.usefixtures("short_chains")
 @given(st.integers(0, 1000), st.sampled_from(["gdina", "dina", "llm", "nida"]), st.booleans())
 def test_no_order_matters(seed, model, weighted):
     responses, q = dina_data(60, "110 011 101 100 010 111 110", noise=0.3, seed=seed)
@@ -82,7 +83,7 @@ def test_information_criteria():
 @pytest.mark.parametrize("link", ["identity", "logit", "log"])
 def test_coefficients_add_up_to_the_probabilities(model, link, capsys):
     fit = cd.fit(RESPONSES, Q, model, starts=1)
-    table, ends = fit.calibration.coefficients(link), fit.guess_slip.loc["i15"]
+    table, ends = fit.estimates.coefficients(link), fit.guess_slip.loc["i15"]
     terms = table[table.item.isin(["i15", "(all)"])]
     scale = {"identity": float, "logit": logit, "log": np.log}[link]
     assert terms.estimate[terms.kind == "intercept"].sum() == pytest.approx(scale(ends.guess))

@@ -22,7 +22,7 @@ from cogdiag.uncertainty import bootstrap, gradient_products, information, row_g
 
 def brute_force(result):
     """Standard errors of items and classes, from differences of each row's log-likelihood."""
-    model, values, sample = result.model, result.calibration, result.sample
+    model, values, sample = result.model, result.estimates, result.sample
     blocks = [block for block in model.blocks if not block.fixed]
     links = [block.steps[0].design.model.link for block in blocks]
     cuts = np.cumsum([len(block.terms) for block in blocks])

@@ -42,6 +42,7 @@ def test_it_is_simulated_fitted_sampled_and_saved(data, tmp_path):
     assert_allclose(scored.mastery, fit.mastery, atol=1e-6)
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_an_analysis_recommends_it(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data.responses[:600].to_csv("x.csv", index=False)

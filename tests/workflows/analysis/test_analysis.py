@@ -61,6 +61,7 @@ def test_ecpe(shared):
     assert "correlations" in analysis.findings[2] and "total score" in analysis.findings[2]
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_the_proposed_drop_clears_a_copied_item():
     responses = RESPONSES.assign(**{"Equal ratios": RESPONSES["Share in a ratio"].to_numpy()})
     noise = np.random.default_rng(0).random(len(responses)) < 0.6
@@ -76,16 +77,19 @@ def test_the_proposed_drop_clears_a_copied_item():
     assert again.absolute_fit["G-DINA"].p > 0.05
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_dropping_checks_the_q_matrix_again():
     with pytest.raises(cd.CogdiagError, match="no item measures 'Equations'"):
         cd.analyze(RESPONSES, Q, drop=Q.index[Q["Equations"] == 1])
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_an_item_that_nobody_answered_can_be_dropped():
     analysis = cd.analyze(RESPONSES.assign(**{"Best buy": np.nan}), Q, models=TWO, drop="Best buy")
     assert "Nobody responded" in analysis.before_dropping.absolute_fit.reason
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_an_unavailable_step_keeps_its_reason_and_stops_no_other(monkeypatch):
     def refuse(*arguments):
         raise LimitError("Too large.")
@@ -98,6 +102,7 @@ def test_an_unavailable_step_keeps_its_reason_and_stops_no_other(monkeypatch):
     assert analysis.absolute_fit["DINA"].p < 0.001
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_a_model_that_cannot_meet_the_bounds_is_left_out():
     bounds = {"Best buy": {"10": (0.6, 0.7), "01": (0.1, 0.2)}}
     analysis = cd.analyze(RESPONSES[:300], Q, models=["dina", "acdm"], bounds=bounds)
@@ -105,6 +110,7 @@ def test_a_model_that_cannot_meet_the_bounds_is_left_out():
     assert {"G-DINA", "ACDM"} <= set(analysis.fits)
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_a_chosen_model_that_fits_badly_is_called_so():
     analysis = cd.analyze(RESPONSES, Q, models=TWO, model="dino")
     assert (analysis.recommended, analysis.chosen) == ("Higher-order Mixed", "DINO")
@@ -113,6 +119,7 @@ def test_a_chosen_model_that_fits_badly_is_called_so():
     assert analysis.respondents["Ratios"].equals(cd.fit(RESPONSES, Q, "dino").mastery["Ratios"])
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_a_large_srmsr_alone_is_not_bad_fit():
     small = cd.analyze(RESPONSES[:60], Q, models=TWO)
     absolute = small.absolute_fit["G-DINA"]
@@ -145,6 +152,7 @@ def test_groups_bring_dif_and_a_comparison_of_prevalence():
     assert len(analysis.groups.prevalence) == 8
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_a_false_hierarchy_is_rejected_by_the_bootstrap():
     pairs = [("Fractions", "Decimals")]
     untested = cd.analyze(RESPONSES[:400], Q, models="gdina", hierarchy=iter(pairs))
@@ -154,6 +162,7 @@ def test_a_false_hierarchy_is_rejected_by_the_bootstrap():
     assert tested.q_validation.n_replicates == 19
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_models_that_coincide_are_fitted_once():
     analysis = cd.analyze(RESPONSES, Q.iloc[:8].drop(columns="Equations"), structure="saturated")
     assert list(analysis.fits) == ["G-DINA"]

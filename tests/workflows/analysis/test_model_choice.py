@@ -30,6 +30,7 @@ def test_a_reader_can_subtract():
     assert {name: test.statistic for name, test in analysis.lr_tests.items()} == gaps
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_fraction_gets_a_higher_order_structure(shared):
     files = shared / "data/fraction/responses.csv", shared / "data/fraction/q.csv"
     analysis = cd.analyze(*files, models=["dina", "llm"], starts=1)
@@ -38,6 +39,7 @@ def test_fraction_gets_a_higher_order_structure(shared):
     assert analysis.fits["DINA"].model.structure_name == "saturated"
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_a_higher_order_structure_that_loses_stays_out_of_the_tables():
     rng = np.random.default_rng(0)
     profiles = np.array([[1, 0, 0], [0, 1, 1], [1, 0, 1], [0, 1, 0]])[rng.integers(4, size=400)]
@@ -63,6 +65,7 @@ def test_a_trait_does_not_spread_a_gap_between_groups_over_all_attributes():
 @pytest.mark.parametrize(
     ("options", "best"), [([], "Higher-order DINA"), (["--structure", "saturated"], "DINA")]
 )
+@pytest.mark.usefixtures("short_chains")
 def test_a_named_structure_is_the_only_one(tmp_path, monkeypatch, options, best):
     monkeypatch.setattr(analysis_output, "write_page", lambda path, *_, **__: path.touch())
     monkeypatch.chdir(tmp_path)
@@ -72,6 +75,7 @@ def test_a_named_structure_is_the_only_one(tmp_path, monkeypatch, options, best)
     assert json.loads((tmp_path / "r/results.json").read_text("utf-8"))["recommended"] == best
 
 
+@pytest.mark.usefixtures("short_chains")
 @pytest.mark.parametrize("model", ["dina", "dino", "acdm", "llm", "rrum"])
 def test_a_true_single_model_beats_the_mix(model):
     truth, wins = cd.fit(*dina_data(2000), model, starts=1).estimates, []
@@ -83,6 +87,7 @@ def test_a_true_single_model_beats_the_mix(model):
     assert np.mean(wins) >= 0.8
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_a_true_mix_wins_despite_its_charge():
     analysis = cd.analyze(*demo_data(), structure="saturated", starts=1)
     row, n_choices = analysis.comparison.loc["Mixed"], (demo_data()[1].sum(axis=1) > 1).sum()
@@ -98,6 +103,7 @@ def test_a_true_mix_wins_despite_its_charge():
         ("dina", {"bounds": {"i10": {"guess": (0.2, 0.2), "slip": (0.1, 0.1)}}}),
     ],
 )
+@pytest.mark.usefixtures("short_chains")
 def test_bounds_mean_for_each_model_what_they_mean_in_fit(model, options):
     responses, options = dina_data(300)[0], options | {"starts": 1, "tolerance": 1e-4}
     analysis = cd.analyze(responses, Q, models=[model], structure="saturated", **options)
