@@ -66,20 +66,19 @@ def rates(label, estimate, truth, lower, upper, p):
 
 
 def slopes(count):
-    """One-step regressions at N = 1,000."""
+    """One-step regressions."""
     q, rows = q_matrix(4, 20), []
-    for effects, together in [((1, 0.5), 0), ((0, 0), 0), ((1, 0.5), 0.5), ((0, 0), 0.5)]:
+    cases = [(1000, effects, together) for together in (0, 0.5) for effects in [(1, 0.5), (0, 0)]]
+    for n, effects, together in [*cases, (250, (1, 0.5), 0.5)]:
         tables = []
         for seed in range(count):
             rng = np.random.default_rng([1, seed])
-            people = population(
-                rng, 1000, 4, gain=0.4, loss=0.15, slopes=effects, together=together
-            )
+            people = population(rng, n, 4, gain=0.4, loss=0.15, slopes=effects, together=together)
             fit = cd.fit(answers(rng, q, *people), q, covariates=["x"], starts=1, **READ)
-            tables.append(fit.regression.query("term == 'x'"))
+            tables.append(fit.regression.query("term == 'x' and reason == ''"))
         for outcome, found in pd.concat(tables).groupby("outcome", sort=False):
             truth = {"mastery": effects[0], "gain": effects[1], "loss": 0}[outcome]
-            label = f"slope {truth} on {outcome}; changes correlate {together}"
+            label = f"N = {n}: slope {truth} on {outcome}; changes correlate {together}"
             rows.append(rates(label, found.estimate, truth, found.lower, found.upper, found.p))
     show("Covariates", pd.DataFrame(rows))
 

@@ -23,6 +23,7 @@ from cogdiag.likelihood.undetermined import open_in_groups
 from cogdiag.models.persons.model import without_covariates
 from cogdiag.models.tables import level_labels
 from cogdiag.results.fit import Fit
+from cogdiag.results.regression import log_odds_columns
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.sampling_design import count_clusters
 
@@ -224,14 +225,9 @@ class _ThirdStep:
                 errors = self._errors(k, gradients @ slopes, slice(len(terms)), slopes)
                 figures[:, column] = self._to_own_scale @ coefficients, errors
         estimate, se = figures.reshape(2, -1)
-        margin = self._critical_value * se
-        lower, upper = estimate - margin, estimate + margin
-        columns = {"attribute": np.repeat(self._names, len(terms))}
-        columns |= {"term": np.tile(terms, len(self._names)), "estimate": estimate, "se": se}
-        columns |= {"lower": lower, "upper": upper, "p": self._p(estimate, se)}
-        with np.errstate(over="ignore"):  # a covariate in tiny units
-            columns["odds_ratio"] = np.exp(estimate)
-            columns |= {"odds_ratio_lower": np.exp(lower), "odds_ratio_upper": np.exp(upper)}
+        columns: dict[str, Any] = {"attribute": np.repeat(self._names, len(terms))}
+        columns["term"] = np.tile(terms, len(self._names))
+        columns |= log_odds_columns(estimate, se, self._critical_value * se, self._p(estimate, se))
         return pd.DataFrame(columns | {"reason": reasons.repeat(len(terms))})
 
     def outcomes(self) -> pd.DataFrame | None:

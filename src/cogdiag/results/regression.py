@@ -25,6 +25,8 @@ from cogdiag.uncertainty.reasons import NOT_IDENTIFIED, ON_BOUND
 # In log odds, for a covariate's standard deviation: the responses then say nothing of the effect.
 _MOST_ERROR = 10.0
 _MOST_NEWTON_STEPS = 50
+# In samples so small that it would be less, errors are better left too large.
+_LEAST_CORRECTION = 0.8
 
 
 def regression(fit: Solution) -> pd.DataFrame:
@@ -40,6 +42,8 @@ def regression(fit: Solution) -> pd.DataFrame:
 
     found = from_chains(fit.chains, effects) if fit.mixing else by_delta_method(fit, effects)
     table, errors = _labels(model), found.covariance.errors()
+    if not fit.mixing:
+        errors = errors * np.sqrt(_inversion_correction(fit, model))
     in_groups = open_in_groups(model, fit.identification, fit.class_sizes) | fit.estimates.is_noise
     is_open = in_groups[:, level_labels(model).get_indexer(table["attribute"])].any(axis=0)
     sds = table["term"].map(dict(zip(regressors.terms, regressors.sds, strict=True)))
@@ -54,19 +58,35 @@ def regression(fit: Solution) -> pd.DataFrame:
     )
     estimates = np.where(is_open | is_held, np.nan, found.values)
     errors = np.where(reasons == "", errors, np.nan)
-    margin = found.covariance.critical_value * errors
-    with np.errstate(over="ignore"):
-        return table.assign(
-            estimate=estimates,
-            se=errors,
-            lower=estimates - margin,
-            upper=estimates + margin,
-            p=found.covariance.p_values(estimates / errors),
-            odds_ratio=np.exp(estimates),
-            odds_ratio_lower=np.exp(estimates - margin),
-            odds_ratio_upper=np.exp(estimates + margin),
-            reason=reasons.astype(object),
-        )
+    margins, p = (
+        found.covariance.critical_value * errors,
+        found.covariance.p_values(estimates / errors),
+    )
+    return table.assign(
+        **log_odds_columns(estimates, errors, margins, p), reason=reasons.astype(object)
+    )
+
+
+def _inversion_correction(fit: Solution, model: PersonModel) -> float:
+    """The inverse of a sum of N products of p gradients is too large by about N / (N - p).
+
+    Class proportions are not counted, as few persons bear on each.
+    """
+    n_params = model.n_params - model.structure.first.n_params
+    return max(1 - n_params / fit.n, _LEAST_CORRECTION)
+
+
+def log_odds_columns(
+    estimates: Floats, errors: Floats, margins: Floats, p: Floats
+) -> dict[str, Floats]:
+    """Log odds with their intervals, and the same as odds ratios."""
+    lower, upper = estimates - margins, estimates + margins
+    with np.errstate(over="ignore"):  # a covariate in tiny units
+        ratios = np.exp([estimates, lower, upper])
+    columns = {"estimate": estimates, "se": errors, "lower": lower, "upper": upper, "p": p}
+    return columns | dict(
+        zip(("odds_ratio", "odds_ratio_lower", "odds_ratio_upper"), ratios, strict=True)
+    )
 
 
 def _standardised(structure: PersonStructure, parts: Parts) -> list[Floats]:
