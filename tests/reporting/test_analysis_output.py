@@ -212,6 +212,7 @@ def test_the_demo_and_then_its_suggestion(tmp_path, monkeypatch):
     assert result.exit_code == 0
     assert "simulated" in (tmp_path / "cogdiag-demo/report.html").read_text("utf-8")
     assert "Mixing paint (remove Decimals)" in result.output
+    monkeypatch.setattr(pages, "figure", lambda *_, **__: "")  # the demo has drawn them
     inputs = "cogdiag-demo/simulated-responses.csv", "cogdiag-demo/tables/q_suggested.csv"
     options = ["--models", "dina", "--drop", "Best buy", "--lock", "Taxi fare=Ratios,Map scale"]
     result = run("analyze", *inputs, "-o", "again", *options, "--model", "dina,Sale price=acdm")

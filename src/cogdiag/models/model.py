@@ -19,9 +19,9 @@ from cogdiag.models.items import ItemModel
 from cogdiag.models.steps import ParameterBlock, Step, single_block, tied_block
 from cogdiag.models.structures import Structure, build_structure
 
-LEAST_PROBABILITY = 1e-4
-MOST_ATTRIBUTES_PER_ITEM = 12
-MOST_STEPS_BY_CLASSES = 2**31
+LEAST_PROBABILITY = 1e-4  # so that no response is impossible, and every link is finite
+MOST_ATTRIBUTES_PER_ITEM = 12  # a saturated design then has 4,096 x 4,096 entries
+MOST_STEPS_BY_CLASSES = 2**31  # their table of latent groups then takes 4 GB
 
 
 @dataclass(frozen=True, eq=False)

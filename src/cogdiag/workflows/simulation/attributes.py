@@ -26,9 +26,9 @@ from cogdiag.workflows.simulation.ranges import Value, ranges, require_keys
 _TRAIT = np.linspace(-7, 7, 281)
 _DENSITY = np.exp(-(_TRAIT**2) / 2)
 _MOST_COMMON_CORRELATION = 0.99  # up to here the grid above is fine enough
-_CLASSES_AT_ONCE = 4096
+_CLASSES_AT_ONCE = 4096  # with the trait's nodes, 9 MB
 _LOG2_POINTS = 18  # of the integral over a correlation matrix
-_NORMALS_AT_ONCE = 2**21
+_NORMALS_AT_ONCE = 2**21  # 16 MB; another number changes seeded draws
 _LEAST_SHARE_PERMITTED = 0.01  # below this, drawing until the hierarchy is met takes too long
 
 
