@@ -87,7 +87,8 @@ def analyze(
     from cogdiag.reporting.analysis_output import check_folder
     from cogdiag.workflows.analysis.steps import run_analysis
 
-    check_folder(output, [responses, q, reading.key, modelling.fixed])
+    inputs = [responses, q, reading.key, modelling.fixed]
+    check_folder(output, inputs, repeated=reading.occasion is not None)
     choice = model_choice(model, modelling.qmatrix(q, reading.value)) if model else None
     options = steps.value(choice, classifying)
     analysis = run_analysis(responses, q, reading.value, modelling.value, estimating.value, options)

@@ -34,6 +34,12 @@ def dif(
     q: QFile,
     *,
     model: ModelName = "gdina",
+    drift: Annotated[
+        bool,
+        typer.Option(
+            "--drift", help="Compare the occasions, not the groups. The default without --groups."
+        ),
+    ] = False,
     method: Annotated[str, typer.Option(help="The test: wald or lr.")] = "wald",
     anchors: Annotated[
         str | None, typer.Option(help="Items known to be free of DIF, as in E1,E2.")
@@ -48,7 +54,7 @@ def dif(
     modelling: Modelling,
     estimating: Estimating,
 ) -> None:
-    """Test each item for differential functioning between --groups."""
+    """Test each item for differential functioning between --groups, or for drift over time."""
     from cogdiag.reporting.folder import if_all_present, require_room
     from cogdiag.results.fitting import read_and_fit
 
@@ -56,15 +62,28 @@ def dif(
     test: Any = method.lower()
     require_choice("method", test, ("wald", "lr"))
     require_fraction("alpha", alpha)
-    if reading.groups is None:
-        raise InputError("DIF needs each respondent's group: name its column in --groups.")
+    if drift and reading.occasion is None:
+        raise InputError("--drift takes a repeated test: give --occasion.")
+    if reading.groups is None and reading.occasion is None:
+        raise InputError(
+            "DIF needs each respondent's group: name its column in --groups. To test for drift "
+            "in a repeated test, give --occasion."
+        )
+    if reading.occasion is not None and test == "lr":
+        raise InputError("A person's rows are not independent, so --occasion takes --method wald.")
     if output:
         inputs = [responses, q, reading.key, modelling.fixed]
         require_room(output, _FILES, if_all_present(*_FILES), inputs)
     qmatrix = modelling.qmatrix(q, reading.value)
     options = replace(modelling.value, model=model_choice(model, qmatrix))
     fit = read_and_fit(responses, qmatrix, reading.value, options, estimating.value)
-    result = cd.dif(fit, method=test, anchors=split(anchors), purify=purify, alpha=alpha)
+    if drift or reading.groups is None:
+        result = replace(cd.drift(fit, split(anchors), purify, alpha=alpha), unit="occasion")
+    else:
+        result = cd.dif(fit, method=test, anchors=split(anchors), purify=purify, alpha=alpha)
+        if reading.occasion is not None:
+            note = "The groups were compared over all occasions. To compare those, add --drift."
+            result = replace(result, notes=(*result.notes, note))
     if output:
         _write(result, output)
     show(result, as_json)
@@ -79,5 +98,5 @@ def _write(result: "DIF", folder: Path) -> None:
     tables = result.table, result.effects, result.probabilities
     with replacing_files(folder, if_all_present(*_FILES)) as new:
         for table, name in zip(tables, names, strict=True):
-            write_csv(table.set_index("item"), new / name)
+            write_csv(table.set_index("item").rename(columns={"group": result.unit}), new / name)
         save_picture(lambda: cd.plot.dif(result), new / picture)

@@ -11,6 +11,7 @@ from cogdiag.cli.options import (
     AsJson,
     Classifying,
     Estimating,
+    LearningFile,
     Modelling,
     ModelName,
     QFile,
@@ -20,6 +21,7 @@ from cogdiag.cli.options import (
 )
 from cogdiag.cli.reading import Reading
 from cogdiag.cli.terminal import show
+from cogdiag.errors import InputError
 
 
 def fit(
@@ -33,6 +35,7 @@ def fit(
         Path | None,
         typer.Option(help="Write each respondent's result here, as CSV.", callback=csv_name),
     ] = None,
+    learning: LearningFile = None,
     reading: Reading,
     modelling: Modelling,
     estimating: Estimating,
@@ -41,13 +44,18 @@ def fit(
     """Fit one model and print its estimates."""
     from cogdiag.data import refuse_overwrite, write_csv
     from cogdiag.results.fitting import read_and_fit
+    from cogdiag.results.occasions import learning_table
 
-    refuse_overwrite([save, mastery], [responses, q, reading.key, modelling.fixed])
+    if learning and reading.occasion is None:
+        raise InputError("--learning takes a repeated test: give --occasion.")
+    refuse_overwrite([save, mastery, learning], [responses, q, reading.key, modelling.fixed])
     qmatrix = modelling.qmatrix(q, reading.value)
     options = replace(modelling.value, model=model_choice(model, qmatrix))
     result = read_and_fit(responses, qmatrix, reading.value, options, estimating.value)
     if mastery:
         write_csv(result.respondents(classifying.method, classifying.cutoff), mastery)
+    if learning:
+        write_csv(learning_table(result), learning)
     if save:
         result.calibration.save(save)
     if not result.mixing:

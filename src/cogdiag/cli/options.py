@@ -55,6 +55,14 @@ def csv_name(path: Path | None) -> Path | None:
     return path
 
 
+LearningFile = Annotated[
+    Path | None,
+    typer.Option(
+        help="With --occasion: write who learnt and lost what here, as CSV.", callback=csv_name
+    ),
+]
+
+
 def model_choice(text: str, q: Any) -> str | dict[str, str]:
     """Read ``dina`` or ``dina,E3=llm`` for the items of the QMatrix `q`."""
     general = [part for part in split(text) if "=" not in part] or ["gdina"]

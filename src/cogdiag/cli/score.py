@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import cogdiag as cd
-from cogdiag.cli.options import Classifying, ResponsesFile, csv_name, output_option
+from cogdiag.cli.options import Classifying, LearningFile, ResponsesFile, csv_name, output_option
 from cogdiag.cli.reading import ResponseReading
 
 
@@ -20,6 +20,7 @@ def score(
     feedback: Annotated[
         Path | None, typer.Option(help="Also write a printable page per respondent, as HTML.")
     ] = None,
+    learning: LearningFile = None,
     certainty: Annotated[
         float, typer.Option(help='How sure feedback must be to say "mastered" or "not yet".')
     ] = 0.8,
@@ -30,12 +31,13 @@ def score(
     from cogdiag.data import refuse_overwrite
     from cogdiag.reporting.scoring import write_scores
 
-    refuse_overwrite([output, feedback], [model, responses, reading.key])
+    refuse_overwrite([output, feedback, learning], [model, responses, reading.key])
     tally = write_scores(
         cd.load(model),
         responses,
         output,
         feedback,
+        learning=learning,
         reading=reading.value,
         certainty=certainty,
         method=classifying.method,
@@ -44,6 +46,8 @@ def score(
     print(f"Scored {tally.rows:,} rows into {output}.")
     if feedback:
         print(f"Wrote a page for each into {feedback}.")
+    if learning:
+        print(f"Wrote who learnt and lost what into {learning}.")
     for flag, count in sorted(tally.flags.items()):
         print(f'Note: {count:,} flagged "{flag}".')
     for note in tally.notes:

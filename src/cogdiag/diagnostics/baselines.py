@@ -61,7 +61,8 @@ class Baselines(Result):
     verdict: Verdict
     table: pd.DataFrame
     p: float
-    _fit: Fit = field(repr=False)
+    _fit: Fit = field(repr=False)  # of single rows
+    _classifying: Fit = field(repr=False)
 
     def _parts(self) -> Iterator[Part]:
         yield f"{_VERDICTS[self.verdict]} Test of independent items: {p_in_words(self.p)}."
@@ -99,7 +100,7 @@ class Baselines(Result):
 
         None without structure, or if the responses leave every attribute open.
         """
-        return None if self.verdict == "no structure" else total_score(self._fit)
+        return None if self.verdict == "no structure" else total_score(self._classifying)
 
     @cached_property
     def inseparable(self) -> tuple[Inseparable, ...]:
@@ -124,7 +125,7 @@ class Baselines(Result):
 
     def _notes(self) -> Iterator[str]:
         fit, model = self._fit, self._fit.model
-        if has_design(fit):
+        if has_design(self._classifying):
             yield "With weights or clusters the criteria are only a rough guide."
         if fit.prior or not fit.convergence or not fit.converged:
             yield "The diagnosis model is not at its highest likelihood, which favours the others."
@@ -184,7 +185,7 @@ def baselines_of(fit: Fit, title: str, charge: float = 0.0) -> Baselines:
     """`baselines` of a fit with this title, whose criteria are charged so much for a search."""
     if not (np.count_nonzero(fit.responses.scores >= 0, axis=1)[fit.sample.counted] > 1).any():
         raise UnavailableError("Structure shows only where respondents answered several items.")
-    fit = by_row(fit)
+    classifying, fit = fit, by_row(fit)
     compared = no_structure(fit), one_ability(fit), BaselineFit(fit.loglik, fit.n_identified_params)
     deviances = np.array([-2 * each.loglik for each in compared])
     counts, charges = np.array([each.n_params for each in compared]), np.array([0, 0, charge])
@@ -196,7 +197,7 @@ def baselines_of(fit: Fit, title: str, charge: float = 0.0) -> Baselines:
     }
     table = pd.DataFrame(columns, pd.Index([NO_STRUCTURE, ONE_ABILITY, title], name="model"))
     p = association_p(fit)
-    return Baselines(_verdict(table, p, has_design(fit)), table, p, fit)
+    return Baselines(_verdict(table, p, has_design(fit)), table, p, fit, classifying)
 
 
 def _verdict(table: pd.DataFrame, p: float, rough: bool) -> Verdict:

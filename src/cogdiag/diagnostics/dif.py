@@ -67,6 +67,8 @@ class DIF(Result):
     fit : Fit
         The model in which only the anchors are shared, without monotonicity.
     notes : tuple of str
+    unit : {"group", "occasion"}
+        What the `groups` are.
     """
 
     table: pd.DataFrame
@@ -78,6 +80,7 @@ class DIF(Result):
     alpha: float
     fit: Fit
     notes: tuple[str, ...]
+    unit: Literal["group", "occasion"] = "group"
 
     @property
     def flagged(self) -> list[str]:
@@ -97,16 +100,17 @@ class DIF(Result):
 
     def _parts(self) -> Iterator[Part]:
         test = f"Wald tests; {describe(self.fit)}" if self.method == "wald" else "LR tests"
+        subject = "DIF" if self.unit == "group" else "Drift"
         lines = [
-            f"DIF under {self.fit.model.title} between {listing(self.groups)} ({test})",
+            f"{subject} under {self.fit.model.title} between {listing(self.groups)} ({test})",
             f"Anchors: {listing(self.anchors) if self.anchors else 'none'}",
             f"Flagged (Holm, level {self.alpha:g}): {', '.join(self.flagged) or 'none'}",
             self.untested,
-            f"Effects are differences in expected score from group {self.groups[0]}.",
+            f"Effects are differences in expected score from {self.unit} {self.groups[0]}.",
         ]
         yield "\n".join(line for line in lines if line)
         yield ShownTable(self.table.assign(flagged=np.where(self.table["flagged"], "*", "")))
-        yield Exported("method", "alpha", "flagged", "untested", "groups", "anchors")
+        yield Exported("method", "alpha", "flagged", "untested", "groups", "unit", "anchors")
         yield Notes(self.notes)
         yield Exported("effects", "probabilities", items=self.table)
 

@@ -29,14 +29,14 @@ def write_json(analysis: Analysis, blocks: Iterable[Block], path: Path) -> None:
     path.write_text(text + "\n", "utf-8")
 
 
-def table_names(path: Path) -> list[str]:
-    """The tables that the run behind this results.json wrote; none if it is no such file."""
+def earlier_run(path: Path) -> tuple[list[str], bool]:
+    """The tables of the run that wrote this results.json, if any, and whether it had occasions."""
     try:
         content = json.loads(path.read_text("utf-8"))
         names = list(content["tables"]) if content["format"] == FORMAT else []
-        return [name for name in names if str.isidentifier(name)]
+        return [name for name in names if str.isidentifier(name)], bool(content.get("occasions"))
     except (OSError, ValueError, KeyError, TypeError):
-        return []
+        return [], False
 
 
 def _rows(table: Table) -> list[dict[str, Any]] | None:

@@ -8,17 +8,18 @@ from cogdiag import progress
 from cogdiag.checks import takes
 from cogdiag.data import write_csv
 from cogdiag.errors import InputError
-from cogdiag.reporting.analysis_json import table_names, write_json
+from cogdiag.reporting.analysis_json import earlier_run, write_json
 from cogdiag.reporting.blocks import Block, Table
 from cogdiag.reporting.folder import replacing_files, require_room
 from cogdiag.reporting.page import is_own_page, write_page
 from cogdiag.reporting.sections import sections_of
 from cogdiag.reporting.workbook import write_workbook
+from cogdiag.results.occasions import learning_table
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.wording import counted
 
 REPORT, RESULTS, MODEL = "report.html", "results.json", "model.json"
-MASTERY, WORKBOOK = "mastery.csv", "tables.xlsx"
+MASTERY, LEARNING, WORKBOOK = "mastery.csv", "learning.csv", "tables.xlsx"
 _ALWAYS = (REPORT, RESULTS, MODEL, MASTERY, WORKBOOK)
 
 
@@ -32,8 +33,8 @@ def write_analysis(
 ) -> Path:
     """Write report.html, results.json, model.json, mastery.csv, tables.xlsx and tables/*.csv.
 
-    The files appear together or not at all. Those of an earlier analysis are replaced or removed;
-    other files in the folder stay.
+    A repeated test also gets learning.csv. The files appear together or not at all. Those of an
+    earlier analysis are replaced or removed; other files in the folder stay.
 
     Parameters
     ----------
@@ -56,7 +57,7 @@ def write_analysis(
         or if the folder holds a study.
     """
     folder = Path(folder).expanduser()
-    check_folder(folder, analysis.inputs)
+    check_folder(folder, analysis.inputs, repeated=bool(analysis.occasions))
     sections = sections_of(analysis)
     blocks = [block for each in sections.values() for block in each]
     with (
@@ -73,9 +74,10 @@ def write_analysis(
     return folder / REPORT
 
 
-def check_folder(folder: Path, inputs: Iterable[Path | None]) -> None:
+def check_folder(folder: Path, inputs: Iterable[Path | None], *, repeated: bool = False) -> None:
     """Refuse, before any long work, a folder that `write_analysis` would refuse."""
-    require_room(folder, [*_ALWAYS, _table_file("q_matrix")], _earlier_files, inputs)
+    names = [*_ALWAYS, _table_file("q_matrix")]
+    require_room(folder, [*names, LEARNING] if repeated else names, _earlier_files, inputs)
 
 
 def _earlier_files(folder: Path) -> list[str]:
@@ -83,9 +85,12 @@ def _earlier_files(folder: Path) -> list[str]:
         raise InputError(
             f"{folder} holds a study, with a report of its own. Choose another folder."
         )
-    if not (tables := table_names(folder / RESULTS)):
+    tables, repeated = earlier_run(folder / RESULTS)
+    if not tables:
         return []
     always = [name for name in _ALWAYS if name != REPORT or is_own_page(folder / REPORT)]
+    if repeated:
+        always.append(LEARNING)
     return always + [_table_file(name) for name in tables]
 
 
@@ -98,18 +103,25 @@ def _write_tables(analysis: Analysis, blocks: list[Block], folder: Path) -> None
     for name, (_, frame) in tables.items():
         write_csv(frame, folder / _table_file(name))
     write_csv(analysis.respondents, folder / MASTERY)
-    mastery = {"mastery": ("Each respondent's result.", analysis.respondents)}
-    write_workbook(tables | mastery, folder / WORKBOOK)
+    when = " at each occasion" if analysis.occasions else ""
+    tables["mastery"] = f"Each respondent's result{when}.", analysis.respondents
+    if analysis.occasions:
+        write_csv(learning := learning_table(analysis.fit), folder / LEARNING)
+        tables["learning"] = "Each respondent's probability of each gain and loss.", learning
+    write_workbook(tables, folder / WORKBOOK)
 
 
 def _facts(analysis: Analysis) -> list[str]:
     fit = analysis.fit
-    q, groups = fit.model.q, fit.model.groups
+    q, groups = fit.model.q, analysis.cohorts
     facts = [
         counted(fit.n, "respondent"),
         counted(len(q.items), "item"),
         counted(len(q.attributes), "attribute"),
     ]
+    if analysis.occasions:
+        facts.insert(1, f"{len(analysis.occasions)} occasions")
+        facts.insert(2, f"{fit.sample.n:,} sittings (one respondent at one occasion)")
     if groups:
         facts.append(counted(len(groups), "group"))
     if fit.responses.weights is not None:

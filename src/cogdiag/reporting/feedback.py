@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from cogdiag.checks import takes
 from cogdiag.reporting.page import write_page
-from cogdiag.reporting.verdicts import CERTAINTY, skill_names, verdicts
+from cogdiag.reporting.verdicts import CERTAINTY, Change, changes, skill_names, verdicts
 from cogdiag.results.fit import Fit
+from cogdiag.results.occasions import occasions_of
 
 
 def write_feedback(
@@ -24,6 +27,9 @@ def write_feedback(
     Each attribute is "mastered", "not yet" or "undecided". It is undecided where its probability
     is short of `certainty` either way, where the test leaves it undetermined, and where no item
     that measures it was answered. A page names the respondent's group, if there are groups.
+
+    In a repeated test each sitting has a page. It calls an attribute learnt or lost since the
+    occasion before only where `Fit.learning` or `Fit.forgetting` reaches `certainty`.
 
     Parameters
     ----------
@@ -47,9 +53,20 @@ def _pages(fit: Fit, certainty: float, method: str, cutoff: float) -> Iterator[d
     names, answered = skill_names(fit), (fit.responses.scores >= 0).sum(axis=1)
     found = verdicts(fit, certainty, method, cutoff)
     groups, group_names = fit.responses.groups, fit.responses.group_names
+    occasions, known = fit.responses.occasions, occasions_of(fit.model)
+    before = dict(zip(known[1:], known, strict=False))
+    linked = bool(occasions and known)
+    changed = changes(fit, found, certainty) if linked else np.full(found.shape, Change.UNKNOWN)
     for row, label in enumerate(fit.responses.index):
         # A model is never certain of a person, so no page says 0% or 100%.
         percents = (100 * fit.posterior.marginals[row]).round().clip(1, 99).astype(int).tolist()
-        skills = zip(names, found[row], percents, strict=True)
-        group = None if groups is None else group_names[groups[row]]
-        yield {"label": label, "group": group, "answered": int(answered[row]), "skills": skills}
+        occasion = occasions.names[occasions.of_row[row]] if occasions else None
+        yield {
+            "label": label,
+            "group": None if groups is None else group_names[groups[row]],
+            "occasion": occasion,
+            "linked": linked,
+            "since": before[str(occasion)] if (changed[row] != Change.UNKNOWN).any() else None,
+            "answered": int(answered[row]),
+            "skills": zip(names, found[row], percents, changed[row], strict=True),
+        }

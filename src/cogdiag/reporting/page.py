@@ -27,10 +27,10 @@ ABSENT = "\N{EN DASH}"
 # Only the options that advice gives with a value take the next word: "--seed changes" has none.
 _OPTION = re.compile(
     r"""(?<!\S)(
-        --drop\ (?:'[^']*'|"[^"]*"|[\w@%+=:,./-])+  # as a shell quotes it
+        --(?:drop|free-items)\ (?:'[^']*'|"[^"]*"|[\w@%+=:,./-])+  # as a shell quotes it
         | --(?:bootstrap|estimator|q-method|structure)\ [\w-]+
         | --[a-z][a-z-]+
-        | drop=\[.*\]
+        | (?:drop|free_items)=\[.*\]
         | [a-z][a-z_]+=(?:'[^']*'|\w+)?
     )""",
     re.VERBOSE,

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
@@ -11,6 +12,7 @@ from cogdiag.data import Reading, replacing_csv, stream_responses, write_csv
 from cogdiag.reporting.feedback import write_feedback
 from cogdiag.reporting.verdicts import CERTAINTY
 from cogdiag.results.fit import Calibration, Fit
+from cogdiag.results.occasions import learning_table
 
 
 @dataclass
@@ -28,21 +30,34 @@ def write_scores(
     output: Path,
     feedback: Path | None = None,
     *,
+    learning: Path | None = None,
     certainty: float = CERTAINTY,
     method: str = "eap",
     cutoff: float = 0.5,
     reading: Reading | None = None,
 ) -> Tally:
-    """Write each respondent's results to `output` as CSV, and their pages to `feedback`."""
+    """Write each respondent's results to `output` as CSV, and their pages to `feedback`.
+
+    Each one's probabilities of gain and loss go to `learning`.
+    """
     pieces = stream_responses(responses, calibration.model.q, subset=True, reading=reading)
     tally = Tally()
-    with replacing_csv(output) as file:
+    with ExitStack() as files:
+        file = files.enter_context(replacing_csv(output))
         fits = _written(map(calibration.evaluate, pieces), file, tally, method, cutoff)
+        if learning:
+            fits = _with_learning(fits, files.enter_context(replacing_csv(learning)))
         if feedback:
             write_feedback(fits, feedback, certainty=certainty, method=method, cutoff=cutoff)
         else:
             deque(fits, maxlen=0)
     return tally
+
+
+def _with_learning(fits: Iterable[Fit], file: TextIO) -> Iterator[Fit]:
+    for fit in fits:  # a repeated test comes in one piece
+        write_csv(learning_table(fit), file)
+        yield fit
 
 
 def _written(

@@ -1,13 +1,17 @@
 """What can be told to a respondent about each attribute: mastered, not yet, or undecided."""
 
+from collections.abc import Mapping
 from enum import Enum
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from cogdiag.errors import InputError
 from cogdiag.likelihood.undetermined import unasked
+from cogdiag.models.persons.building import ABSENT
 from cogdiag.results.fit import Fit
+from cogdiag.results.occasions import rows_of_persons
 
 CERTAINTY = 0.8
 
@@ -30,6 +34,12 @@ class Verdict(Enum):
     def has_evidence(self) -> bool:
         """Whether the probability of mastery rests on answers that bear on the attribute."""
         return self in (Verdict.MASTERED, Verdict.NOT_YET, Verdict.UNCLEAR)
+
+
+class Change(Enum):
+    """What can be told of an attribute since the occasion before."""
+
+    LEARNT, LOST, UNCLEAR, UNKNOWN = "Learnt", "Lost", "No clear change", "\N{EN DASH}"
 
 
 def skill_names(fit: Fit) -> list[str]:
@@ -61,5 +71,27 @@ def verdicts(
         Verdict.MASTERED: reached & (probability >= certainty),
         Verdict.NOT_YET: ~reached & (probability <= 1 - certainty),
     }
-    first_that_holds = np.select(list(cases.values()), list(range(len(cases))), len(cases))
-    return np.array([*cases, Verdict.UNCLEAR])[first_that_holds]
+    return _first_that_holds(cases, Verdict.UNCLEAR)
+
+
+def changes(fit: Fit, found: np.ndarray, certainty: float) -> np.ndarray:
+    """A `Change` for each of these verdicts on a repeated test.
+
+    Two verdicts can differ although a change is far from sure, so its own probability decides.
+    """
+    ends = rows_of_persons(fit)[:, 1:].ravel()
+    gain, loss = np.full((2, *found.shape), np.nan)
+    for by_row, table in ((gain, fit.learning), (loss, fit.forgetting)):
+        by_row[ends[ends != ABSENT]] = table.to_numpy()[ends != ABSENT]
+    shown = np.any([found == each for each in Verdict if each.has_evidence], axis=0)
+    cases = {
+        Change.UNKNOWN: np.isnan(gain) | ~shown,
+        Change.LEARNT: (gain >= certainty) & (found == Verdict.MASTERED),
+        Change.LOST: (loss >= certainty) & (found == Verdict.NOT_YET),
+    }
+    return _first_that_holds(cases, Change.UNCLEAR)
+
+
+def _first_that_holds(cases: Mapping[Any, np.ndarray], otherwise: Enum) -> np.ndarray:
+    first = np.select(list(cases.values()), list(range(len(cases))), len(cases))
+    return np.array([*cases, otherwise])[first]

@@ -141,7 +141,8 @@ class Calibration(Parameters, Result):
         responses : DataFrame, array or path
             Named columns may be any subset of the items.
         **reading
-            `groups`, `weights`, `clusters`, `id`, `missing` and `key`, as in `cogdiag.fit`.
+            `groups`, `occasion`, `weights`, `clusters`, `id`, `missing` and `key`, as in
+            `cogdiag.fit`. The occasions may be any of the calibration's, and later ones.
 
         Returns
         -------

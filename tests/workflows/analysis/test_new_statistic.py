@@ -87,7 +87,8 @@ def test_it_may_be_absent_not_apply_or_add_sentences(written):
     _, folder, results = written
     assert results["unavailable"]["Refused"] == "Too few."
     assert "Idle" not in (folder / "report.html").read_text("utf-8")
-    assert (results["findings"][-1], results["advice"][-1]) == ("Found.", "Look.")
+    assert "Found." in results["findings"]
+    assert results["advice"][-1] == "Look."
 
 
 def test_the_json_has_the_options_and_nothing_on_single_respondents(written):

@@ -6,9 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Floats, frozen
 from cogdiag.data import Responses
+from cogdiag.data.cells import meaning
 from cogdiag.data.names import listing
+from cogdiag.data.response_input.time_order import by_value, by_wording
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 from cogdiag.models.draws import Draws
@@ -38,28 +40,63 @@ def over_covariates(values: _Values) -> _Values:
 
 
 def for_scoring(values: _Values, responses: Responses) -> tuple[_Values, Responses]:
-    """The values for responses that may be from later occasions, and those with a note on that."""
+    """The values and the responses on the same occasions, with notes on what scoring assumes."""
     values = over_covariates(values)
+    if responses.covariates:
+        responses = responses.noting("Covariates never enter scoring: equal answers score equally.")
     if not isinstance(model := values.model, PersonModel):
+        if responses.occasions:
+            responses = responses.noting(
+                "The calibration is of a single test, so each row was scored by itself. That tells "
+                "nothing of change: a person's results can differ by chance. To measure change, "
+                f"fit these responses with the calibration as {option('fixed')}."
+            )
         return values, responses
     last = model.occasions[-1]
     if responses.occasions is None:
         return values, responses.noting(f"Each row was scored by itself, as of occasion {last}.")
-    names = responses.occasions.names
-    later = [name for name in names if name not in model.occasions]
+    responses, later = _in_order_of(model.occasions, responses)
     if not later:
         return values, responses
-    if list(names[-len(later) :]) != later:
-        raise InputError(
-            f"The calibration knows the occasions {', '.join(model.occasions)}. It can score later "
-            f"ones, but {later[0]} comes before {names[-1]}."
-        )
     note = (
         f"The calibration ends at occasion {last}, so {listing(later)} was scored as if people "
         "went on changing at the rates of its last interval. To measure that change, fit these "
         f"responses with the calibration as {option('fixed')}."
     )
     return _continued(values, later), responses.noting(note)
+
+
+def _in_order_of(known: tuple[str, ...], responses: Responses) -> tuple[Responses, list[str]]:
+    """The responses with a calibration's occasions, spelt as it has them, and then later ones."""
+    assert responses.occasions
+    spelling = {meaning(name): name for name in known}
+    names = [spelling.get(meaning(name), name) for name in responses.occasions.names]
+    # The reader names this option only where it guessed the order, which is settled here.
+    notes = tuple(note for note in responses.notes if option("occasion_order") not in note)
+    later = _later(known, names, is_guess=notes != responses.notes)
+    order = (*known, *later)
+    of_row = np.array([order.index(name) for name in names])[responses.occasions.of_row]
+    occasions = responses.occasions._replace(of_row=frozen(of_row), names=order)
+    return replace(responses, occasions=occasions, notes=notes), later
+
+
+def _later(known: tuple[str, ...], names: list[str], *, is_guess: bool) -> list[str]:
+    """The new occasions in order, if something shows that they follow the known ones."""
+    if not (new := [name for name in names if name not in known]):
+        return []
+    knows = f"The calibration knows the occasions {', '.join(known)}. It can score later ones"
+    order = names
+    if is_guess or known[-1] not in names:
+        order = by_value([*known, *new]) or by_wording([*known, *new]) or []
+        if tuple(name for name in order if name in known) != known:
+            raise InputError(
+                f"{knows}, but nothing says that {listing(new)} is later. Use its names, or list "
+                f"them and then the new ones in {option('occasion_order')}."
+            )
+    if early := [name for name in order[: -len(new)] if name in new]:
+        last = next(name for name in reversed(order) if name in known)
+        raise InputError(f"{knows}, but {early[0]} comes before {last}.")
+    return order[-len(new) :]
 
 
 def _continued(values: _Values, later: Sequence[str]) -> _Values:

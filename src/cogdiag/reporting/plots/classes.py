@@ -8,17 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from cogdiag.checks import takes
+from cogdiag.data.names import listing
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.likelihood.undetermined import mastery_limits, open_in_groups
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE, RED, RULE, plain
 from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
 from cogdiag.results.fit import Fit
+from cogdiag.results.occasions import group_labels
 
 
 @takes(Fit)
 def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Axes:
-    """Plot the proportion of each profile; with groups, a bar for each.
+    """Plot the proportion of each profile; with groups or occasions, a bar for each.
 
     Parameters
     ----------
@@ -35,7 +37,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
     shares, pooled = pd.DataFrame(fit.estimates.class_proportions), fit.class_proportions
     if len(shares) > most:
         shares = shares.loc[pooled.nlargest(most).index]
-    ax = _bars(shares, ax)
+    ax = _bars(shares.rename(columns=_legend(fit)), ax)
     ax.set_xlabel("Share of respondents")
     ax.set_ylabel("Profile")
     return ax
@@ -43,7 +45,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
 
 @takes(Fit)
 def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
-    """Plot the share who have mastered each attribute; with groups, a bar for each.
+    """Plot the share who have mastered each attribute; with groups or occasions, a bar for each.
 
     Where the responses leave a prevalence open, a line spans its range in place of the bar.
 
@@ -67,14 +69,20 @@ def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     shares = counts.loc[:, present] / fit.group_sizes[present]
     is_open = open_in_groups(model, fit.identification, fit.class_sizes)[present].T
     limits = np.array(mastery_limits(model, fit.identification, fit.class_sizes))[:, present]
-    ax = _bars(shares.mask(is_open), ax, limits.T / fit.group_sizes[present, None])
+    shares = shares.mask(is_open).rename(columns=_legend(fit))
+    ax = _bars(shares, ax, limits.T / fit.group_sizes[present, None])
     ax.set(xlim=(0, 1.06), xlabel="Share who have mastered it")
     return ax
 
 
 @takes(Fit)
 def profile(
-    fit: Fit, respondent: Hashable, ax: Axes | None = None, *, certainty: float = CERTAINTY
+    fit: Fit,
+    respondent: Hashable,
+    ax: Axes | None = None,
+    *,
+    certainty: float = CERTAINTY,
+    occasion: Hashable = None,
 ) -> Axes:
     """Plot one respondent's probability of mastering each attribute.
 
@@ -86,13 +94,20 @@ def profile(
     ax : Axes, optional
     certainty : float
         The probability that "mastered" or "not yet" must have.
+    occasion : str, optional
+        With an id in a repeated test; by default the last at which the person responded.
 
     Returns
     -------
     Axes
     """
-    own = fit.calibration.evaluate(fit.responses.take([_row_of(fit, respondent)]))
-    found, probabilities = verdicts(own, certainty)[0], own.posterior.marginals[0]
+    chosen, occasions = _row_of(fit, respondent, occasion), fit.responses.occasions
+    own_rows, title = [chosen], f"Respondent {plain(fit.responses.index[chosen])}"
+    if occasions:  # each result rests on all of the person's responses
+        own_rows = np.flatnonzero(occasions.persons == occasions.persons[chosen]).tolist()
+        title += f", occasion {plain(occasions.names[occasions.of_row[chosen]])}"
+    own, at = fit.calibration.evaluate(fit.responses.take(own_rows)), own_rows.index(chosen)
+    found, probabilities = verdicts(own, certainty)[at], own.posterior.marginals[at]
     colours = {Verdict.MASTERED: BLUE, Verdict.NOT_YET: RED}
     ax, rows = canvas.axes(ax, 1 + 0.3 * len(found)), np.arange(len(found))
     ax.axvspan(1 - certainty, certainty, color=PALE, zorder=0)
@@ -102,8 +117,16 @@ def profile(
         ax.text(1.02, row, verdict.word, va="center", size=FONT_SIZE, color=INK)
     ax.set_yticks(rows, canvas.labels(skill_names(fit)))
     ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Probability of mastery")
-    ax.set_title(f"Respondent {plain(own.responses.index[0])}", loc="left", size=FONT_SIZE + 1.5)
+    ax.set_title(title, loc="left", size=FONT_SIZE + 1.5)
     return ax
+
+
+def _legend(fit: Fit) -> dict[Hashable, str]:
+    """Each of the model's groups in words, such as "group A, occasion 2"."""
+    return {
+        group: ", ".join(f"{kind} {name}" for kind, name in row.items())
+        for group, row in group_labels(fit.model).iterrows()
+    }
 
 
 def _require_respondents(fit: Fit) -> None:
@@ -111,8 +134,10 @@ def _require_respondents(fit: Fit) -> None:
         raise UnavailableError("No respondent has any response, so there is nothing to plot.")
 
 
-def _row_of(fit: Fit, respondent: Hashable) -> int:
-    labels = fit.responses.index
+def _row_of(fit: Fit, respondent: Hashable, occasion: Hashable) -> int:
+    labels, is_position = fit.responses.index, isinstance(respondent, int | np.integer)
+    if occasion is not None and (is_position or not fit.responses.occasions):
+        raise InputError("An occasion goes with an id, as text, in a repeated test.")
     if isinstance(respondent, int | np.integer):
         if not 0 <= respondent < len(labels):
             raise InputError(
@@ -123,6 +148,14 @@ def _row_of(fit: Fit, respondent: Hashable) -> int:
     rows = np.flatnonzero(labels.map(str) == str(respondent)).tolist()
     if not rows:
         raise InputError(f"No respondent has the id {respondent!r}.")
+    if occasions := fit.responses.occasions:
+        rows.sort(key=lambda row: (fit.responses.answered[row], occasions.of_row[row]))
+        by_name = {occasions.names[occasions.of_row[row]]: row for row in rows}
+        if occasion is not None and str(occasion) not in by_name:
+            raise InputError(
+                f"Respondent {respondent!r} has the occasions {listing(by_name)}, not {occasion!r}."
+            )
+        return rows[-1] if occasion is None else by_name[str(occasion)]
     if len(rows) > 1:
         raise InputError(f"The id {respondent!r} is in rows {rows[:8]}: give one of those numbers.")
     return rows[0]
@@ -158,5 +191,5 @@ def _bars(shares: pd.DataFrame, ax: Axes | None, ranges: np.ndarray | None = Non
     ax.set(xlim=(0, 1.1 * shares.fillna(1).to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     if n_columns > 1:
-        canvas.legend(ax, bars, [f"group {name}" for name in shares.columns])
+        canvas.legend(ax, bars, shares.columns)
     return ax

@@ -19,7 +19,7 @@ def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
     Parameters
     ----------
     result : DIF
-        From `cogdiag.dif`.
+        From `cogdiag.dif` or `cogdiag.drift`.
     ax : Axes, optional
     most : int
         Where there are more items, only this many with the smallest p-values are shown.
@@ -54,6 +54,7 @@ def dif(result: DIF, ax: Axes | None = None, *, most: int = 40) -> Axes:
     for label in np.array(ax.get_yticklabels())[flagged]:
         label.set(color=RED, weight="bold")
     ax.set_ylim(-0.7, len(shown) - 0.3)
-    ax.set_xlabel(f"Expected score minus that of group {canvas.labels(result.groups)[0]}")
-    canvas.legend(ax, handles + ticks, [*(f"group {name}" for name in others), "unsigned size"])
+    ax.set_xlabel(f"Expected score minus that of {result.unit} {canvas.labels(result.groups)[0]}")
+    compared = [f"{result.unit} {name}" for name in others]
+    canvas.legend(ax, handles + ticks, [*compared, "unsigned size"])
     return ax

@@ -21,6 +21,11 @@ _RULE = (
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
     yield from missing("Accuracy", analysis.accuracy)
+    if analysis.occasions:
+        yield Text(
+            "These figures are over the sittings of all occasions. Each is classified by all of "
+            "that person's responses, earlier and later ones too."
+        )
     # Every model is judged by the chosen one's probabilities.
     tables = {
         name: _identified(each.table, analysis.fit, analysis.fits[name])
@@ -28,7 +33,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     }
     if result := analysis.accuracy[analysis.chosen]:
         yield from _of_chosen(
-            result, tables[analysis.chosen], profiles_are_identified(analysis.fit)
+            result, tables[analysis.chosen], profiles_are_identified(analysis.fit), analysis.rows
         )
     if tables:
         long = pd.concat(tables, names=["model", "attribute"])
@@ -57,7 +62,9 @@ def _identified(table: pd.DataFrame, *fits: Fit) -> pd.DataFrame:
     return table.where(pd.Series(kept, table.index), axis=0)
 
 
-def _of_chosen(result: Accuracy, table: pd.DataFrame, has_profiles: bool) -> Iterator[Block]:
+def _of_chosen(
+    result: Accuracy, table: pd.DataFrame, has_profiles: bool, rows: str
+) -> Iterator[Block]:
     table = table.rename_axis("attribute")
     note = (
         "Accuracy is the share classified correctly; consistency is Wang's gamma; retest is "
@@ -79,5 +86,5 @@ def _of_chosen(result: Accuracy, table: pd.DataFrame, has_profiles: bool) -> Ite
     if len(profiles) > MOST_PROFILES:
         profiles = profiles.nlargest(MOST_PROFILES, "proportion")
         caption += f": the {MOST_PROFILES} largest"
-    note = "“Assigned” is the share of respondents who are given the profile."
+    note = f"“Assigned” is the share of {rows} given the profile."
     yield Table(None, f"{caption}.", profiles, note)

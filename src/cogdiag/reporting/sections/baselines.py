@@ -8,7 +8,7 @@ from cogdiag.diagnostics import inseparable
 from cogdiag.diagnostics.baselines import LEAST_GAP, LEVEL, Baselines
 from cogdiag.reporting.blocks import Block, Missing, Table, Text, where
 from cogdiag.workflows.analysis import Absent, Analysis
-from cogdiag.workflows.analysis.findings import name_of
+from cogdiag.workflows.analysis.findings import left_out_by_row, name_of
 from cogdiag.workflows.analysis.wording import p_value
 
 
@@ -25,6 +25,11 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         f"small sample. So the winner must still lead by {LEAST_GAP} when each parameter costs "
         "only 1 point."
     )
+    if analysis.is_by_person:
+        note += (
+            f" All three leave out {left_out_by_row(analysis)}, so these figures cannot be "
+            "compared with those of the next section."
+        )
     yield Table(
         "baselines",
         f"Independent items, one continuous ability, and {name}.",
@@ -33,7 +38,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         dict.fromkeys(["-2LL", *criteria], ",.1f"),
         where(criteria == criteria.min()),
     )
-    yield from _attributes(result)
+    yield from _attributes(result, analysis)
     yield from (Text(note, "note") for note in result.notes)
 
 
@@ -43,10 +48,12 @@ def caution(analysis: Analysis) -> Iterator[Block]:
         yield Text("These responses support no diagnosis. Do not rely on the figures below.")
 
 
-def _attributes(result: Baselines) -> Iterator[Block]:
+def _attributes(result: Baselines, analysis: Analysis) -> Iterator[Block]:
     if (table := result.correlations) is not None:
         caption = "Tetrachoric correlations of the attributes."
         note = "Of the attributes themselves, not of the verdicts; rough in a small sample."
+        if analysis.occasions:
+            note += " They are over all occasions together."
         yield Table("attribute_correlations", caption, table, note, dict.fromkeys(table, "z.2f"))
     if shares := result.total_score:
         note = (
@@ -55,7 +62,9 @@ def _attributes(result: Baselines) -> Iterator[Block]:
         )
         if shares.profile is None:
             note += " What the responses leave open has no figure."
-        caption = "Respondents whom the total score alone classifies as this report does."
+        caption = (
+            f"{analysis.rows.title()} that the total score alone classifies as this report does."
+        )
         yield Table("total_score", caption, shares.to_frame(), note, {"share": ".1%"})
     if result.inseparable:
         pairs = pd.DataFrame(result.inseparable).set_index(["first", "second"]).astype(float)

@@ -9,7 +9,7 @@ from cogdiag.reporting.blocks import Block, Missing, Table, Text, missing, where
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
-from cogdiag.workflows.analysis.findings import name_of
+from cogdiag.workflows.analysis.findings import left_out_by_row, name_of
 from cogdiag.workflows.analysis.rules import LEVEL, MOST_RMSEA2, MOST_SRMSR
 from cogdiag.workflows.analysis.wording import joined
 
@@ -95,6 +95,10 @@ def _absolute_fit(analysis: Analysis) -> Iterator[Block]:
         f"and SRMSR below 0.05 is good. A p below {LEVEL} rejects exact fit, as it often does in "
         "large samples; small samples raise SRMSR. Lower and upper bound RMSEA2's 90% interval."
     )
+    if analysis.is_by_person:
+        note += f" These figures judge the items, and leave out {left_out_by_row(analysis)}."
+    if analysis.occasions:
+        note += " Each occasion has free class proportions, and a person counts as a cluster."
     if results:
         yield Table("absolute_fit", "Absolute fit.", analysis.fit_indices, note, INDEX_FORMATS)
     for note in dict.fromkeys(note for each in results.values() for note in each.notes):

@@ -12,6 +12,10 @@ from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.rules import LEVEL
 
 _MOST_ITEMS = 40
+_SUBJECTS = {
+    "group": ("dif", "DIF", "Differential item functioning (DIF)"),
+    "occasion": ("drift", "drift", "Drift, a change in how an item works,"),
+}
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
@@ -22,7 +26,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
     if isinstance(analysis.dif, Absent):
         yield Missing("DIF", analysis.dif.reason)
     elif analysis.dif:
-        yield from _dif(analysis.dif, analysis.general)
+        yield from dif_blocks(analysis.dif, analysis.general)
 
 
 def _prevalence(result: GroupComparison) -> Iterator[Table]:
@@ -43,18 +47,21 @@ def _prevalence(result: GroupComparison) -> Iterator[Table]:
     )
 
 
-def _dif(result: DIF, name: str) -> Iterator[Block]:
-    table = result.table.set_index("item")
-    yield Table("dif", f"DIF tests under {name}.", table, shown=False)
-    yield Table("dif_effects", "DIF effect sizes.", result.effects.set_index("item"), shown=False)
+def dif_blocks(result: DIF, name: str) -> Iterator[Block]:
+    """Tests of items between groups or between occasions, under the model of this name."""
+    (key, short, long), unit = _SUBJECTS[result.unit], result.unit
+    table, effects = result.table.set_index("item"), result.effects.set_index("item")
+    yield Table(key, f"Tests of {short} under {name}.", table, shown=False)
+    effects = effects.rename(columns={"group": unit})
+    yield Table(f"{key}_effects", f"Effect sizes of {short}.", effects, shown=False)
     sentences = [
-        f"Differential item functioning (DIF) was tested under {name} by Wald tests, or by "
+        f"{long} was tested under {name} by Wald tests, or by "
         "likelihood ratios where an estimate is on a bound, with every item free to differ between "
-        f"the groups. {len(result.flagged) or 'None'} of the {table['p'].count()} tested items are "
-        "flagged after Holm's adjustment.",
+        f"the {unit}s. {len(result.flagged) or 'None'} of the {table['p'].count()} tested items "
+        "are flagged after Holm's adjustment.",
         result.untested,
         "Without anchors, a shift that most items share may be a difference in mastery: "
-        f"run on its own, dif takes {option('anchors')} and {option('purify', True)}.",
+        f"run on its own, the test takes {option('anchors')} and {option('purify', True)}.",
     ]
     yield Text(" ".join(filter(None, sentences)))
     which = "each item that was freed" if result.untested else "each item"
@@ -64,10 +71,10 @@ def _dif(result: DIF, name: str) -> Iterator[Block]:
         "A marker is the mean difference at equal profiles, and a tick its mean absolute value; "
         "they part where the direction changes with the profile. Flagged items are named in red."
     )
-    yield Plot(f"Size of DIF for {which}.", partial(dif, result, most=_MOST_ITEMS), note)
+    yield Plot(f"Size of {short} for {which}.", partial(dif, result, most=_MOST_ITEMS), note)
     if result.flagged:
         flagged = table[table["flagged"]].drop(columns="flagged").sort_values("p")
         note = (
-            f"Signed and unsigned are differences in expected score from group {result.groups[0]}."
+            f"Signed and unsigned are differences in expected score from {unit} {result.groups[0]}."
         )
-        yield Table(None, "Items flagged for DIF.", flagged, note)
+        yield Table(None, f"Items flagged for {short}.", flagged, note)

@@ -8,6 +8,7 @@ import pandas as pd
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, where
 from cogdiag.reporting.plots.items import draw_steps, panel_of
 from cogdiag.reporting.plots.panels import pages
+from cogdiag.results.occasions import group_labels, with_occasion_column
 from cogdiag.uncertainty.methods import Method
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.findings import name_of
@@ -69,5 +70,10 @@ def _overview(analysis: Analysis) -> Iterator[Block]:
             f"weak, and RMSD above {MOST_RMSD} shows misfit; both are bold. "
         ) + " ".join(result.notes)
         if result.by_group is not None:
-            yield Table("items_by_group", "Item fit by group.", result.by_group, shown=False)
+            parts = with_occasion_column(result.by_group.reset_index(), model)
+            labels = list(group_labels(model))
+            parts = parts.set_index(["item", *labels])
+            yield Table(
+                "items_by_group", f"Item fit by {' and '.join(labels)}.", parts, shown=False
+            )
     yield Table("items", f"The items under {name_of(analysis.chosen)}.", table, note, marked=marked)

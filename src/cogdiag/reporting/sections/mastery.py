@@ -7,6 +7,7 @@ import pandas as pd
 
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.classes import class_proportions, prevalence
+from cogdiag.results.occasions import group_labels, with_occasion_column
 from cogdiag.results.prevalence import identified_prevalence, prevalence_with_interval
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
@@ -14,11 +15,15 @@ from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.rules import LEAST_KAPPA, LEVEL
 
 MOST_PROFILES = 16
+_MOST_BARS_PER_PROFILE = 4
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
-    yield from _prevalence(analysis)
-    yield from _profiles(analysis)
+    if analysis.occasions:  # prevalence is in the section on change
+        yield from _profiles_by_occasion(analysis)
+    else:
+        yield from _prevalence(analysis)
+        yield from _profiles(analysis)
     yield from _agreement(analysis)
     yield from _person_fit(analysis)
 
@@ -53,18 +58,12 @@ def _profiles(analysis: Analysis) -> Iterator[Block]:
     fit = analysis.fit
     table = pd.DataFrame({title: each.class_proportions for title, each in analysis.fits.items()})
     yield Table("class_proportions", "Proportion of each profile.", table, shown=False)
-    if errors := analysis.standard_errors:
-        caption = f"Proportions under {name_of(analysis.chosen)}, with 95% intervals."
-        yield Table("class_errors", caption, errors.classes.set_index("profile"), shown=False)
+    yield from _class_errors(analysis)
     if len(table) <= 2:
         return
-    which = "the profiles"
+    which, note = _about_profiles(analysis)
     if len(table) > MOST_PROFILES:
-        which = f"the {MOST_PROFILES} largest of {len(table):,} profiles"
         table = table.nlargest(MOST_PROFILES, analysis.chosen)
-    note = f"The digits stand for {', '.join(fit.model.q.attributes)}."
-    if fit.open_attributes:
-        note += " Of profiles that no answered item tells apart, only the total is known."
     if fit.is_sampled:
         note += (
             " These are the model's estimates. The findings quote the proportions under Accuracy, "
@@ -74,6 +73,44 @@ def _profiles(analysis: Analysis) -> Iterator[Block]:
     yield Plot(f"Proportions of {which} under {name_of(analysis.chosen)}.", draw, note)
     if len(analysis.fits) > 1:
         yield Table(None, f"Proportions of {which} under each model.", table)
+
+
+def _profiles_by_occasion(analysis: Analysis) -> Iterator[Block]:
+    fit, labels = analysis.fit, group_labels(analysis.fit.model)
+    wide = {title: each.estimates.class_proportions for title, each in analysis.fits.items()}
+    table = pd.DataFrame({title: each.stack() for title, each in wide.items()})
+    parts = labels.loc[table.index.get_level_values(1)].reset_index(drop=True)
+    parts.insert(0, "profile", table.index.get_level_values(0))
+    table.index = pd.MultiIndex.from_frame(parts)
+    yield Table("class_proportions", "Proportion of each profile.", table, shown=False)
+    yield from _class_errors(analysis)
+    if len(fit.model.classes) <= 2 or analysis.is_noise:
+        return
+    which, note = _about_profiles(analysis)
+    caption = f"Proportions of {which} at each occasion, under {name_of(analysis.chosen)}."
+    if len(labels) <= _MOST_BARS_PER_PROFILE:
+        yield Plot(caption, partial(class_proportions, fit, most=MOST_PROFILES), note)
+    else:
+        largest = wide[analysis.chosen].loc[fit.class_proportions.nlargest(MOST_PROFILES).index]
+        yield Table(None, caption, largest.T.set_axis(pd.MultiIndex.from_frame(labels)), note)
+
+
+def _about_profiles(analysis: Analysis) -> tuple[str, str]:
+    """Which profiles are shown, and how to read them."""
+    model, which = analysis.fit.model, "the profiles"
+    if len(model.classes) > MOST_PROFILES:
+        which = f"the {MOST_PROFILES} largest of {len(model.classes):,} profiles"
+    note = f"The digits stand for {', '.join(model.q.attributes)}."
+    if analysis.fit.open_attributes:
+        note += " Of profiles that no answered item tells apart, only the total is known."
+    return which, note
+
+
+def _class_errors(analysis: Analysis) -> Iterator[Block]:
+    if errors := analysis.standard_errors:
+        caption = f"Proportions under {name_of(analysis.chosen)}, with 95% intervals."
+        table = with_occasion_column(errors.classes, analysis.fit.model).set_index("profile")
+        yield Table("class_errors", caption, table, shown=False)
 
 
 def _agreement(analysis: Analysis) -> Iterator[Block]:
@@ -104,8 +141,11 @@ def _person_fit(analysis: Analysis) -> Iterator[Block]:
         yield Missing("Person fit", result.reason)
         return
     yield Text(
-        f"Person fit: {result.share_flagged:.1%} of respondents have a response pattern that is "
-        f"unusual for their profile (p < {LEVEL}), where chance gives up to {LEVEL:.0%}. Each "
+        f"Person fit: {result.share_flagged:.1%} of {analysis.rows} have a response pattern that "
+        f"is unusual for their profile (p < {LEVEL}), where chance gives up to {LEVEL:.0%}. Each "
         "one's statistic is in tables/person_fit.csv, and their results are in mastery.csv."
     )
-    yield Table("person_fit", "Person fit.", result.table, shown=False, personal=True)
+    table = result.table.copy()
+    if analysis.occasions:
+        table.insert(0, "occasion", analysis.respondents["occasion"].to_numpy())
+    yield Table("person_fit", "Person fit.", table, shown=False, personal=True)

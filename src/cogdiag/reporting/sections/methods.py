@@ -6,11 +6,14 @@ from importlib.metadata import version
 
 from cogdiag import __version__
 from cogdiag.diagnostics.one_ability import GRID
+from cogdiag.models.persons.model import PersonModel
 from cogdiag.reporting.blocks import Block, Text
+from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
+from cogdiag.results.occasions import group_labels
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.candidates import MIX, RULE
-from cogdiag.workflows.analysis.findings import name_of
+from cogdiag.workflows.analysis.findings import left_out_by_row, name_of
 from cogdiag.workflows.analysis.higher_order import PREFIX
 from cogdiag.workflows.analysis.wording import counted, joined
 
@@ -24,8 +27,9 @@ _CLASSIFYING = {"map": "their most probable profile (MAP)", "mle": "their likeli
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
-    for paragraph in (_estimation, _evaluation, _software):
-        yield Text(" ".join(paragraph(analysis)))
+    for paragraph in (_estimation, _persons, _evaluation, _software):
+        if text := " ".join(paragraph(analysis)):
+            yield Text(text)
     warned = set(cautions(analysis.fit))
     yield from (Text(note, "note") for note in analysis.fit.notes if note not in warned)
 
@@ -42,7 +46,9 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
     titles = [
         name_of(title) for title in analysis.fits if title != MIX and not title.startswith(PREFIX)
     ]
-    in_groups = f" in each of {len(model.groups)} groups" if model.groups else ""
+    in_groups = f" in each of {len(analysis.cohorts)} groups" if analysis.cohorts else ""
+    if analysis.occasions:
+        in_groups += " at the first occasion"
     yield (
         f"{joined(titles, 20)} {'were' if len(titles) > 1 else 'was'} fitted to {fit.n:,} "
         f"respondents and {counted(len(model.q.items), 'item')} by "
@@ -64,7 +70,8 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
     if pairs := [f"{names[first]} before {names[then]}" for first, then in model.classes.hierarchy]:
         yield f"The hierarchy put {joined(pairs, 100)}."
     if model.copies:
-        yield f"The groups had their own parameters for {joined(model.copies, 100)}."
+        owners = joined(f"{kind}s" for kind in group_labels(model))
+        yield f"The {owners} had their own parameters for {joined(model.copies, 100)}."
     if analysis.dropped:
         yield f"Left out: {joined(analysis.dropped, 100)}."
     if fit.responses.weights is not None:
@@ -81,6 +88,50 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
             "they are missing at random. M2 assumes more: that they are missing completely at "
             "random, or by a booklet design."
         )
+
+
+def _persons(analysis: Analysis) -> Iterator[str]:
+    fit = analysis.fit
+    if not isinstance(model := fit.model, PersonModel):
+        return
+    if model.occasions:
+        own = "each group and interval" if model.cohorts else "each interval"
+        yield (
+            f"The {len(model.occasions)} occasions ({joined(model.occasions, 20)}) were joined in "
+            "a latent transition model: a first-order Markov chain with "
+            f"{model.structure.transitions.title}, for {own}, in which an attribute "
+            f"{'can' if model.forgetting else 'cannot'} be lost. "
+            f"{'The other items' if model.copies else 'Items'} were held invariant over time. "
+            "Information criteria count persons. Missed occasions are taken as missing at random."
+        )
+    if model.terms:
+        outcomes = (
+            "mastery at the first occasion and on transitions" if model.occasions else "mastery"
+        )
+        yield (
+            f"The effects of {joined(model.terms, 100)} on {outcomes} were estimated together with "
+            "the items (one-step latent regression), and are given on the scale of a logistic "
+            "regression of each attribute. Covariates were not used to classify anyone."
+        )
+    if model.occasions and not analysis.is_noise:
+        yield f"Prevalence at each occasion, growth and transitions are {_source_of_growth(fit)}."
+    yield (
+        "Absolute fit, residuals, person fit, the baselines, Q-matrix validation and tests of DIF"
+        f"{' and drift' if model.occasions else ''} leave out {left_out_by_row(analysis)}."
+    )
+    if model.occasions:
+        yield "In M2 and the tests of DIF and drift, a person's sittings count as a cluster."
+
+
+def _source_of_growth(fit: Fit) -> str:
+    if not (fit.is_sampled or fit.mixing) or fit.responses.clusters is not None:
+        return "taken at the estimates, with intervals by the delta method"
+    sampled = fit.chains.draws.model
+    assert isinstance(sampled, PersonModel)
+    return (
+        f"posterior means with 95% intervals, under {name_of(sampled.title)} with "
+        f"{sampled.structure.transitions.title}"
+    )
 
 
 def _evaluation(analysis: Analysis) -> Iterator[str]:
@@ -118,8 +169,9 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
     if (draws := analysis.fit.calibration.draws) is None:
         yield f"Those probabilities take the estimates of {name_of(analysis.chosen)} as true."
         return
+    shares = "those of learning" if analysis.occasions else "prevalence"
     yield (
-        f"Those probabilities, prevalence and accuracy are averages over {len(draws)} draws from "
+        f"Those probabilities, {shares} and accuracy are averages over {len(draws)} draws from "
         f"the posterior of the parameters of {name_of(draws.model.title)} with the "
         f"{draws.model.structure_name} distribution, made by Markov chain Monte Carlo under a "
         "hierarchical prior."

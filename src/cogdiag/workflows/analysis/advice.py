@@ -11,7 +11,7 @@ from cogdiag.likelihood.undetermined import unasked
 from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
-from cogdiag.workflows.analysis import rules
+from cogdiag.workflows.analysis import change, rules
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.statistics import with_results
 from cogdiag.workflows.analysis.step_results import StepResults
@@ -28,7 +28,7 @@ def sentences(analysis: StepResults) -> Iterator[str]:
     if analysis.is_noise:  # any advice would be about chance
         return
     of_the_test = _estimation, _q_matrix, _undetermined, _suggestions, _dependence, _items
-    for topic in (*of_the_test, _groups, _respondents):
+    for topic in (*of_the_test, _groups, _drift, _respondents):
         yield from topic(analysis)
     for statistic, result in with_results(analysis.statistics):
         yield from statistic.advice(result)
@@ -124,20 +124,26 @@ def _undetermined(analysis: StepResults) -> Iterator[str]:
             remedy = "For each level, an item that needs only the attribute would settle it."
         yield (
             f"Under {name_of(analysis.chosen)} the test cannot always determine {names}: {share} "
-            f"of respondents are flagged for that. {remedy}"
+            f"of {analysis.rows} are flagged for that. {remedy}"
         )
     if (flags := flagged & ~skipped & ~by_design).any():
         names, share = described(flags)
+        cause = "nobody in their group answered those. Give those items to every group."
+        if analysis.occasions:
+            who = "nobody in their group" if analysis.cohorts else "nobody"
+            cause = f"{who} answered those at that occasion. Give those items every time."
         yield (
-            f"The test has items that single out {names}, but {share} of respondents are flagged "
-            "because nobody in their group answered those. Give those items to every group."
+            f"The test has items that single out {names}, but {share} of {analysis.rows} are "
+            f"flagged because {cause}"
         )
     if skipped.any():
         names, share = described(skipped)
+        who = "which" if analysis.occasions else "who"
         lacking = "answered no item or step" if model.q.graded else "answered no item"
         yield (
-            f"Missing responses leave {names} undetermined for {share} of respondents, who "
-            f"{lacking} on the attribute and are flagged. It takes their answers to settle it."
+            f"Missing responses leave {names} undetermined for {share} of {analysis.rows}, "
+            f"{who} {lacking} on the attribute and are flagged. "
+            "It takes their answers to settle it."
         )
 
 
@@ -223,6 +229,11 @@ def _groups(analysis: StepResults) -> Iterator[str]:
         yield f"{text}, and compare the groups again with {option('free_items')}."
 
 
+def _drift(analysis: StepResults) -> Iterator[str]:
+    if analysis.drift:
+        yield from change.drift_advice(analysis.drift, analysis.fit)
+
+
 def _respondents(analysis: StepResults) -> Iterator[str]:
     if result := analysis.accuracy[analysis.chosen]:
         known = result.attributes.drop(analysis.fit.open_attributes)
@@ -241,6 +252,6 @@ def _respondents(analysis: StepResults) -> Iterator[str]:
             )
     if analysis.person_fit and analysis.person_fit.share_flagged > rules.MOST_SHARE_UNUSUAL:
         yield (
-            f"{analysis.person_fit.share_flagged:.0%} of respondents have an unusual response "
+            f"{analysis.person_fit.share_flagged:.0%} of {analysis.rows} have an unusual response "
             f"pattern, where chance gives {rules.LEVEL:.0%}."
         )

@@ -24,7 +24,7 @@ def no_structure(result: Baselines, name: str) -> Iterator[str]:
     )
 
 
-def against_one_ability(result: Baselines, name: str) -> Iterator[str]:
+def against_one_ability(result: Baselines, name: str, rows: str) -> Iterator[str]:
     """Which account fits better, and unless the diagnosis does, what its profiles add."""
     gap = f"{abs(result.lead):,.0f}"
     if result.verdict == "diagnosis":
@@ -41,24 +41,24 @@ def against_one_ability(result: Baselines, name: str) -> Iterator[str]:
         if abs(result.lead) >= LEAST_GAP:
             yield "That gap comes mostly from the number of parameters."
     if shares := result.total_score:
-        yield from _total_score(shares)
+        yield from _total_score(shares, rows)
 
 
-def _total_score(shares: TotalScore) -> Iterator[str]:
+def _total_score(shares: TotalScore, rows: str) -> Iterator[str]:
     if shares.profile is None:
         yield (
-            f"Cut-offs on the total score alone give {span(shares.attributes)} of respondents the "
+            f"Cut-offs on the total score alone give {span(shares.attributes)} of {rows} the "
             f"same verdict on {joined(shares.attributes.index)}."
         )
     elif len(shares.attributes) > 1:
         yield (
-            f"Cut-offs on the total score alone give {percent(shares.profile)} of respondents the "
+            f"Cut-offs on the total score alone give {percent(shares.profile)} of {rows} the "
             f"same profile, and {span(shares.attributes)} the same verdict on each attribute; the "
             "profile adds something only for the others."
         )
     else:
         yield (
-            f"A cut-off on the total score gives {percent(shares.profile)} of respondents the same "
+            f"A cut-off on the total score gives {percent(shares.profile)} of {rows} the same "
             "verdict."
         )
 

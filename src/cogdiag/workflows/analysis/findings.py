@@ -29,20 +29,26 @@ _GOOD = ("exact", "close")
 def sentences(analysis: StepResults) -> Iterator[str]:
     """One short paragraph per topic."""
     on_models = _model, _fit, _baselines, _inseparable, _dropping, _tests
-    on_respondents = _mastery, _accuracy, _groups, _hierarchy
-    for topic in (_baselines, _dropping) if analysis.is_noise else (*on_models, *on_respondents):
-        if text := " ".join(topic(analysis)):
-            yield text
+    topics = [_baselines(analysis), _dropping(analysis)]
     if not analysis.is_noise:
-        for statistic, result in with_results(analysis.statistics):
-            if text := " ".join(statistic.findings(result)):
-                yield text
+        topics = [topic(analysis) for topic in (*on_models, _mastery)]
+        topics += [iter(each.findings(found)) for each, found in with_results(analysis.statistics)]
+        topics += [topic(analysis) for topic in (_accuracy, _groups, _hierarchy)]
+    return filter(None, map(" ".join, topics))
 
 
 def name_of(title: str) -> str:
     """A model's title as the subject of a sentence."""
     names = {MIX: "the mixed model", PREFIX + MIX: "the higher-order mixed model"}
     return names.get(title, title.replace("Your", "your").replace(PREFIX, PREFIX.lower()))
+
+
+def left_out_by_row(analysis: StepResults) -> str:
+    """What the statistics that take each row by itself do not see."""
+    parts = ["the covariates"] if analysis.fit.model.structure.covariates else []
+    if analysis.occasions:
+        parts.append("the links between a person's sittings")
+    return joined(parts)
 
 
 def _baselines(analysis: StepResults) -> Iterator[str]:
@@ -52,7 +58,10 @@ def _baselines(analysis: StepResults) -> Iterator[str]:
     if analysis.is_noise:
         yield from baseline_findings.no_structure(result, name)
         return
-    yield from baseline_findings.against_one_ability(result, name)
+    yield from baseline_findings.against_one_ability(result, name, analysis.rows)
+    if analysis.is_by_person:  # the comparison's BIC is then not on the baselines' scale
+        yield f"That comparison leaves out {left_out_by_row(analysis)}."
+        return
     fit = analysis.fits[best]  # charged as in the baselines: only for what is identified
     bic = analysis.comparison["BIC"][best] - (fit.n_params - fit.n_identified_params) * log(fit.n)
     if result.lead < 0 and best != analysis.chosen and bic < result.table["BIC"][ONE_ABILITY]:
@@ -169,12 +178,14 @@ def _tests(analysis: StepResults) -> Iterator[str]:
         yield f"Against {general}, likelihood-ratio tests {verdict}."
     if shares := [each.profile for each in present(analysis.agreement).values()]:
         yield (
-            f"At their estimates, the other models give {span(shares)} of respondents the same "
+            f"At their estimates, the other models give {span(shares)} of {analysis.rows} the same "
             f"profile as {general}."
         )
 
 
 def _mastery(analysis: StepResults) -> Iterator[str]:
+    if analysis.occasions:  # growth tells of each occasion; a share over all would mean nothing
+        return
     fit = analysis.fit
     known = identified_prevalence(fit).sort_index().sort_values(ascending=False, kind="stable")
     table = prevalence_with_interval(fit).loc[known.dropna().index]
@@ -220,7 +231,7 @@ def _accuracy(analysis: StepResults) -> Iterator[str]:
     known = result.attributes.drop(unknown := fit.open_attributes)
     if len(known):
         premise = "If the Q-matrix is right" if analysis.averages_models else "If the model holds"
-        text = f"{premise}, {span(known)} of respondents are classified correctly"
+        text = f"{premise}, {span(known)} of {analysis.rows} are classified correctly"
         if unknown:
             yield f"{text} on {joined(known.index)}."
         elif len(known) == 1:
@@ -228,7 +239,9 @@ def _accuracy(analysis: StepResults) -> Iterator[str]:
         elif profiles_are_identified(fit):
             yield f"{text} on each attribute, and {percent(result.test)} on their whole profile."
         else:
-            who = "in some group nobody" if fit.model.groups else "nobody"
+            who = "in some group nobody" if analysis.cohorts else "nobody"
+            if analysis.occasions:
+                who = f"at some occasion {who}"
             yield f"{text} on each attribute."
             yield f"There is no figure for whole profiles, since {who} answered on every attribute."
     if unknown:
@@ -252,7 +265,8 @@ def _groups(analysis: StepResults) -> Iterator[str]:
     if analysis.dif:
         if tested := int(analysis.dif.table["p"].count()):
             flagged = len(analysis.dif.flagged) or "none"
-            yield f"DIF tests flag {flagged} of {counted(tested, 'item')}."
+            between = " between the groups" if analysis.occasions else ""
+            yield f"DIF tests{between} flag {flagged} of {counted(tested, 'item')}."
         yield from filter(None, [analysis.dif.untested])
 
 

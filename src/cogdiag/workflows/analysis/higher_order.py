@@ -5,8 +5,11 @@ from dataclasses import replace
 from math import inf, log
 from typing import NamedTuple
 
+from cogdiag.errors import UnavailableError
+from cogdiag.interface import option
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
+from cogdiag.results.occasions import cohorts_of
 
 STRUCTURE, PREFIX = "higher-order:1pl", "Higher-order "
 # Enough to rank the models; only the best goes on to convergence, if its BIC is within reach.
@@ -48,7 +51,14 @@ def try_higher_order(
         for name, fit in fits.items()
         if models[name].n_params < fit.n_params
     }
-    settings, best = next(iter(fits.values())).settings, None
+    general = next(iter(fits.values()))
+    if floors and general.model.structure.differs_by_person and cohorts_of(general.model):
+        raise UnavailableError(
+            "It was not tried, since one trait would carry a gap between the groups on one "
+            "attribute over to all, and so into growth and the covariates' effects. To use it "
+            f"anyway, give {option('structure', 'higher-order')}."
+        )
+    settings, best = general.settings, None
     rough = replace(
         settings,
         estimator="ml",

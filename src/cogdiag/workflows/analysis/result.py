@@ -48,7 +48,11 @@ class Analysis(StepResults, Result):
     statistics : dict
         The other statistics by name. These are attributes too: `q_validation`, `dif` and
         `hierarchy_test`, under the general model; `standard_errors`, `item_fit`, `person_fit` and
-        `groups`, under the chosen one.
+        `groups`, under the chosen one. A repeated test has `prevalence_by_occasion`, `growth`,
+        `transitions`, `drift`, and `growth_differences` in place of `groups`. Covariates give
+        `regression`.
+    occasions, cohorts : tuple of str
+        The names of the occasions, and of the groups of different people.
     dropped : tuple of str
     before_dropping : BeforeDropping or None
     reading, model_options, settings, options
@@ -68,7 +72,13 @@ class Analysis(StepResults, Result):
         return tuple(advice.sentences(self))
 
     def _parts(self) -> Iterator[Part]:
-        yield f"Analysis of {self.fit.n:,} respondents and {len(self.fit.model.q.items):,} items"
+        title = f"Analysis of {self.fit.n:,} respondents and {len(self.fit.model.q.items):,} items"
+        if self.occasions:
+            title += (
+                f", on {len(self.occasions)} occasions ({self.fit.sample.n:,} sittings: one "
+                "respondent at one occasion)"
+            )
+        yield title
         yield ShownTable(self._overview())
         for title, sentences in {"Findings": self.findings, "To look into": self.advice}.items():
             if sentences:
@@ -76,6 +86,7 @@ class Analysis(StepResults, Result):
         yield Exported(
             "comparison",
             "dropped",
+            "occasions",
             "recommended",
             "chosen",
             "findings",

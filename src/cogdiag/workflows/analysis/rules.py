@@ -11,6 +11,7 @@ MOST_RMSEA2, MOST_SRMSR = 0.06, 0.08
 LEAST_ACCURACY = 0.80
 LEAST_DISCRIMINATION = 0.20
 LEAST_KAPPA = 0.6
+LEAST_STEADY_ITEMS = 2  # per attribute: one alone could drift unseen
 MOST_RMSD = 0.10
 MOST_SHARE_ON_BOUND = 0.05  # a few estimates on a bound are usual under monotonicity
 MOST_SHARE_UNUSUAL = 0.075  # half as many again as chance gives at LEVEL

@@ -9,16 +9,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cogdiag.diagnostics.dif import dif
-from cogdiag.diagnostics.group_prevalence import compare_groups
+import pandas as pd
+
+from cogdiag.diagnostics.dif import DIF, dif
+from cogdiag.diagnostics.drift import drift
+from cogdiag.diagnostics.group_prevalence import GroupComparison, compare_groups
+from cogdiag.diagnostics.growth_differences import compare_growth
 from cogdiag.diagnostics.item_fit import item_fit
 from cogdiag.diagnostics.likelihood_ratio import LRTest, lr_test
 from cogdiag.diagnostics.person_fit import person_fit
 from cogdiag.diagnostics.q_validation import QValidation, validate_q
 from cogdiag.diagnostics.standard_errors import StandardErrors, standard_errors
+from cogdiag.diagnostics.wald import holm
 from cogdiag.interface import option, renaming
 from cogdiag.results.fit import Fit
+from cogdiag.results.occasions import cohorts_of, occasions_of, prevalence_by_occasion
 from cogdiag.uncertainty.methods import REPLICATES
+from cogdiag.workflows.analysis import change, effects
 from cogdiag.workflows.analysis.absent import Absent
 from cogdiag.workflows.analysis.fitter import Fitter
 from cogdiag.workflows.analysis.options import AnalysisOptions
@@ -50,8 +57,13 @@ class Fitted:
 
     @property
     def grouped(self) -> bool:
-        """Whether there are groups to compare."""
-        return bool(self.general.model.groups)
+        """Whether there are groups of different people to compare."""
+        return bool(cohorts_of(self.general.model))
+
+    @property
+    def repeated(self) -> bool:
+        """Whether the test was taken on several occasions."""
+        return bool(occasions_of(self.general.model))
 
 
 def _nothing(result: Any) -> Iterable[str]:
@@ -119,6 +131,44 @@ def _standard_errors(run: Fitted) -> StandardErrors:
         return standard_errors(run.chosen, run.options.errors, replicates=count, seed=run.seed)
 
 
+def _groups(run: Fitted) -> GroupComparison | None:
+    """Those of a repeated test are compared by their growth."""
+    return compare_groups(run.without_trait) if run.grouped and not run.repeated else None
+
+
+def _drift(run: Fitted) -> DIF | None:
+    return replace(drift(run.general), unit="occasion") if run.repeated else None
+
+
+_NOISE = Absent("The responses show no structure, so they tell nothing of anyone's mastery.")
+
+
+def _of_change(compute: Callable[[Fit], Any], *, groups: bool = False) -> Callable[[Fitted], Any]:
+    """A step for repeated tests; with `groups`, for those that have groups."""
+
+    def step(run: Fitted) -> Any:
+        if not run.repeated or (groups and not run.grouped):
+            return None
+        return _NOISE if run.chosen.estimates.is_noise else compute(run.chosen)
+
+    return step
+
+
+def _regression(run: Fitted) -> pd.DataFrame | Absent | None:
+    if not run.chosen.model.structure.covariates:
+        return None
+    if run.chosen.estimates.is_noise:
+        return _NOISE
+    return _adjusted(run.chosen.regression, effects.slopes(run.chosen.regression))
+
+
+def _adjusted(table: pd.DataFrame, family: pd.DataFrame) -> pd.DataFrame:
+    """The table with Holm's p-values for these of its rows."""
+    table, adjusted = table.copy(), pd.Series(holm(family["p"].to_numpy()), family.index)
+    table.insert(list(table.columns).index("p") + 1, "adjusted_p", adjusted)
+    return table
+
+
 STATISTICS = [
     Statistic("q_validation", _q_validation),
     Statistic("dif", lambda run: dif(run.general) if run.grouped else None),
@@ -126,5 +176,19 @@ STATISTICS = [
     Statistic("standard_errors", _standard_errors),
     Statistic("item_fit", lambda run: item_fit(run.chosen)),
     Statistic("person_fit", lambda run: person_fit(run.chosen, run.seed)),
-    Statistic("groups", lambda run: compare_groups(run.without_trait) if run.grouped else None),
+    Statistic("groups", _groups),
+    Statistic("prevalence_by_occasion", _of_change(prevalence_by_occasion)),
+    Statistic(
+        "growth",
+        _of_change(lambda fit: _adjusted(fit.growth, fit.growth)),
+        findings=change.growth_findings,
+    ),
+    Statistic("transitions", _of_change(lambda fit: fit.transitions)),
+    Statistic(
+        "growth_differences",
+        _of_change(compare_growth, groups=True),
+        findings=change.difference_findings,
+    ),
+    Statistic("drift", _drift, findings=change.drift_findings),
+    Statistic("regression", _regression, findings=effects.findings),
 ]

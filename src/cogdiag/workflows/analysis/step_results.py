@@ -14,6 +14,7 @@ from cogdiag.diagnostics.agreement import Agreement
 from cogdiag.diagnostics.baselines import Baselines
 from cogdiag.diagnostics.dif import DIF
 from cogdiag.diagnostics.group_prevalence import GroupComparison
+from cogdiag.diagnostics.growth_differences import GrowthComparison
 from cogdiag.diagnostics.item_fit import ItemFit
 from cogdiag.diagnostics.item_selection import ItemSelection
 from cogdiag.diagnostics.likelihood_ratio import LRTest
@@ -25,8 +26,10 @@ from cogdiag.diagnostics.standard_errors import StandardErrors
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.specify import ModelOptions
 from cogdiag.results.fit import Fit
+from cogdiag.results.occasions import cohorts_of, occasions_of
 from cogdiag.workflows.analysis.absent import Absent, present
 from cogdiag.workflows.analysis.candidates import Candidates
+from cogdiag.workflows.analysis.classifying import without_verdicts
 from cogdiag.workflows.analysis.higher_order import HigherOrderTrial
 from cogdiag.workflows.analysis.options import AnalysisOptions
 
@@ -83,9 +86,32 @@ class StepResults:
         return self.fit.estimates.is_noise
 
     @property
+    def occasions(self) -> tuple[str, ...]:
+        """Those of a repeated test, in the order of time."""
+        return occasions_of(self.fit.model)
+
+    @property
+    def cohorts(self) -> tuple[str, ...]:
+        """The names of the groups of different people."""
+        return cohorts_of(self.fit.model)
+
+    @property
+    def rows(self) -> str:
+        """What the rows are called: in a repeated test, each is one person at one occasion."""
+        return "sittings" if self.occasions else "respondents"
+
+    @property
+    def is_by_person(self) -> bool:
+        """Whether the model has occasions or covariates, which statistics of items leave out."""
+        return self.fit.model.structure.differs_by_person
+
+    @cached_property
     def as_reported(self) -> dict[str, Fit]:
         """The fits as the report's tables show them: all but the chosen one at their estimates."""
-        return {name: fit if fit is self.fit else fit.plug_in for name, fit in self.fits.items()}
+        fits = {name: fit.plug_in for name, fit in self.fits.items()}
+        if self.is_noise and self.is_by_person:  # or they would tell of growth and effects
+            fits = {name: without_verdicts(fit) for name, fit in fits.items()}
+        return fits | {self.chosen: self.fit}
 
     @property
     def averages_models(self) -> bool:
@@ -142,6 +168,36 @@ class StepResults:
     def groups(self) -> GroupComparison | Absent | None:
         """The groups' prevalence, without a higher-order trait that you did not ask for."""
         return self.statistics["groups"]
+
+    @property
+    def prevalence_by_occasion(self) -> pd.DataFrame | Absent | None:
+        """The share with mastery in each group at each occasion, with 95% intervals."""
+        return self.statistics["prevalence_by_occasion"]
+
+    @property
+    def growth(self) -> pd.DataFrame | Absent | None:
+        """The chosen fit's `growth`, with Holm's adjusted p-values."""
+        return self.statistics["growth"]
+
+    @property
+    def transitions(self) -> pd.DataFrame | Absent | None:
+        """The chosen fit's `transitions`."""
+        return self.statistics["transitions"]
+
+    @property
+    def growth_differences(self) -> GrowthComparison | Absent | None:
+        """The groups' differences in growth, which take the place of `groups`."""
+        return self.statistics["growth_differences"]
+
+    @property
+    def drift(self) -> DIF | Absent | None:
+        """The tests of drift, under the general model."""
+        return self.statistics["drift"]
+
+    @property
+    def regression(self) -> pd.DataFrame | Absent | None:
+        """The chosen fit's `regression`, with Holm's adjusted p-values for the slopes."""
+        return self.statistics["regression"]
 
 
 def fit_indices(results: dict[str, AbsoluteFit | Absent]) -> pd.DataFrame:

@@ -1,0 +1,100 @@
+"""What a repeated test shows at each occasion, and of each person, as labelled tables."""
+
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Ints
+from cogdiag.errors import UnavailableError
+from cogdiag.interface import option
+from cogdiag.likelihood.person_posterior import PersonPosterior
+from cogdiag.models.model import Model
+from cogdiag.models.persons.model import PersonModel
+from cogdiag.models.tables import level_labels
+from cogdiag.results import growth
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.prevalence_intervals import interval
+from cogdiag.uncertainty.reasons import ON_BOUND, intervals
+
+
+def occasions_of(model: Model) -> tuple[str, ...]:
+    """In the order of time; none for a test that is taken once."""
+    return model.occasions if isinstance(model, PersonModel) else ()
+
+
+def cohorts_of(model: Model) -> tuple[str, ...]:
+    """The groups of different people, which `model.groups` are only without occasions."""
+    return model.cohorts if isinstance(model, PersonModel) else model.groups
+
+
+def group_labels(model: Model) -> pd.DataFrame:
+    """For each of `model.groups`, its group of people and its occasion, if there are such."""
+    given = {"group": cohorts_of(model), "occasion": occasions_of(model)}
+    names = {kind: each for kind, each in given.items() if each}
+    if not names:
+        return pd.DataFrame()
+    index = pd.MultiIndex.from_product(list(names.values()), names=list(names))
+    return index.to_frame(index=False).set_axis(list(model.groups))
+
+
+def with_occasion_column(table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """A table whose column "group" holds `model.groups`, with people and occasions set apart."""
+    if not occasions_of(model):
+        return table
+    at = list(table.columns).index("group")
+    labels = group_labels(model).loc[table["group"]].set_axis(table.index)
+    return pd.concat([table.iloc[:, :at], labels, table.iloc[:, at + 1 :]], axis=1)
+
+
+def prevalence_by_occasion(fit: Fit) -> pd.DataFrame:
+    """The shares that `Fit.growth` compares, with 95% intervals."""
+    model = growth.repeated(fit)
+    reaches = model.classes.reaching()
+    found = growth._estimated(
+        fit,
+        lambda structure, parts: growth._by_level(structure.course(parts).proportions @ reaches),
+    )
+    is_open = growth._is_open(fit)
+    shares = np.where(is_open, np.nan, found.values)
+    causes = {
+        growth.LEFT_OPEN: is_open,
+        ON_BOUND: np.minimum(shares, 1 - shares) < growth._NEAR_BOUND,
+    }
+    if found.reason:
+        causes[found.reason] = np.ones(len(shares), bool)
+    columns = intervals(shares, found.covariance.errors(), found.covariance.critical_value, causes)
+    if found.draws is not None:
+        ends = np.where(columns["reason"] == "", interval(found.draws), np.nan)
+        columns["lower"], columns["upper"] = ends
+    labels = level_labels(model).to_frame(index=False).merge(group_labels(model), how="cross")
+    return labels.assign(prevalence=shares, **columns)
+
+
+def rows_of_persons(fit: Fit) -> Ints:
+    """Persons, in the order of `Fit.learning`, x occasions: the input row, or `ABSENT`."""
+    assert isinstance(fit.posterior, PersonPosterior)
+    persons = fit.posterior.persons
+    return persons.rows[persons.first_rows.argsort()]
+
+
+def learning_table(fit: Fit) -> pd.DataFrame:
+    """`Fit.learning` and `Fit.forgetting` side by side, as in learning.csv."""
+    responses, occasions = fit.responses, occasions_of(fit.model)
+    if responses.occasions is None:
+        raise UnavailableError(f"Who learnt what takes a repeated test: give {option('occasion')}.")
+    if not occasions:
+        raise UnavailableError(
+            "The calibration is of a single test, so it cannot tell who learnt what. Fit these "
+            f"responses with {option('occasion')}, and the calibration as {option('fixed')}."
+        )
+    gains, losses = fit.learning, fit.forgetting
+    ids = gains.index.get_level_values(0)
+    columns = {
+        "from": np.resize(np.array(occasions[:-1], object), len(ids)),
+        "to": gains.index.get_level_values(1).to_numpy(),
+    }
+    if responses.groups is not None:
+        codes = responses.groups[rows_of_persons(fit).max(axis=1)].repeat(len(occasions) - 1)
+        columns["group"] = np.array(responses.group_names, object)[codes]
+    for name in gains:
+        columns |= {f"{name} learnt": gains[name].array, f"{name} lost": losses[name].array}
+    return pd.DataFrame(columns, ids)

@@ -1,0 +1,47 @@
+"""The effects of covariates, in plain sentences."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from cogdiag.workflows.analysis.rules import LEVEL
+from cogdiag.workflows.analysis.wording import joined
+
+
+def slopes(regression: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `Fit.regression` that are no intercepts."""
+    return regression[~regression["term"].str.fullmatch(r"(?s)intercept( \[.*\])?")]
+
+
+def outcome_names(regression: pd.DataFrame) -> dict[str, str]:
+    """What each outcome of the table stands for."""
+    repeated = (regression["outcome"] == "gain").any()
+    return {
+        "mastery": "mastery at the first occasion" if repeated else "mastery",
+        "gain": "gaining an attribute",
+        "loss": "losing an attribute",
+    }
+
+
+def findings(regression: pd.DataFrame) -> Iterator[str]:
+    """The effects that are significant, and what could not be tested."""
+    table, names = slopes(regression), outcome_names(regression)
+    terms, tested = joined(table["term"].unique()), table["p"].count()
+    sure = table[table["adjusted_p"] <= LEVEL].sort_values("adjusted_p", kind="stable")
+    if tested:
+        yield (
+            f"Covariates ({terms}): {len(sure) or 'none'} of {tested} tested effects "
+            f"{'are' if len(sure) > 1 else 'is'} significant after Holm's adjustment."
+        )
+    for outcome, name in names.items():
+        if len(rows := sure[sure["outcome"] == outcome]):
+            ratios = joined(
+                f"{row.term} on {row.attribute} {row.odds_ratio:.3g} "
+                f"({row.odds_ratio_lower:.3g} to {row.odds_ratio_upper:.3g})"
+                for row in rows.itertuples()
+            )
+            yield f"Odds ratios for {name} (95% interval): {ratios}."
+    if len(sure):
+        yield "These are associations, which need not be causes."
+    for reason, rows in table[table["p"].isna()].groupby("reason"):
+        yield f"There is no test for {len(rows)} of the {len(table)} effects of {terms} ({reason})."
