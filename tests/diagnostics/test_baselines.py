@@ -120,6 +120,11 @@ def test_tetrachoric_inverts_the_bivariate_normal(correlation):
     assert found == pytest.approx(correlation, abs=1e-3)
 
 
+def test_an_empty_cell_gives_a_perfect_correlation():
+    """At any correlation below 1, two normal variables put somebody in each cell."""
+    assert (tetrachoric(0.7, 0.3, 0.3), tetrachoric(0.7, 0.2, 0)) == (1, -1)
+
+
 def test_the_total_score_takes_the_best_cut_off():
     responses = with_gaps(dina_data(200)[0], 0.1)
     fit, totals = quick(responses), responses.mean(axis=1)

@@ -39,6 +39,7 @@ from cogdiag.uncertainty.sampling_design import has_design
 
 MOST_ROUNDS = 10
 ANCHOR = "anchor"
+_TAKEN_ONCE = {"group": "taken in one group only", "occasion": "taken at one occasion only"}
 _NEAR_BOUND = 1e-3
 
 
@@ -97,6 +98,11 @@ class DIF(Result):
             f"{reason}: {n}" for reason, n in reasons.groupby(reasons).size().items()
         )
         return f"{len(reasons)} of the {len(self.table)} items could not be tested ({counts})."
+
+    def as_drift(self) -> "DIF":
+        """The same tests, worded for `groups` that are occasions."""
+        reasons = self.table["reason"].replace(_TAKEN_ONCE["group"], _TAKEN_ONCE["occasion"])
+        return replace(self, table=self.table.assign(reason=reasons), unit="occasion")
 
     def _parts(self) -> Iterator[Part]:
         test = f"Wald tests; {describe(self.fit)}" if self.method == "wald" else "LR tests"
@@ -239,7 +245,7 @@ def _copies(fit: Fit, anchors: set[str]) -> tuple[dict[str, Any], dict[str, str]
     tried = replace(fit.responses, scores=np.where(scores < model.q.max_scores - 1, -1, scores))
     wanted = [at for at, item in enumerate(items) if item not in obstacles]
     copies = dict(fitting.with_free_items(model, tried, wanted).copies)
-    obstacles |= {items[at]: "taken in one group only" for at in wanted if items[at] not in copies}
+    obstacles |= {items[at]: _TAKEN_ONCE["group"] for at in wanted if items[at] not in copies}
     if not copies:
         reasons = "; ".join(sorted(set(obstacles.values())))
         raise UnavailableError(f"No item can be tested for DIF ({reasons}).")

@@ -30,6 +30,8 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
             f" All three leave out {left_out_by_row(analysis)}, so these figures cannot be "
             "compared with those of the next section."
         )
+    if analysis.occasions:
+        note += " Here the diagnosis model has free class proportions at each occasion."
     yield Table(
         "baselines",
         f"Independent items, one continuous ability, and {name}.",

@@ -128,9 +128,10 @@ def _source_of_growth(fit: Fit) -> str:
         return "taken at the estimates, with intervals by the delta method"
     sampled = fit.chains.draws.model
     assert isinstance(sampled, PersonModel)
+    aside = " and no covariates" if fit.model.structure.covariates and not sampled.terms else ""
     return (
         f"posterior means with 95% intervals, under {name_of(sampled.title)} with "
-        f"{sampled.structure.transitions.title}"
+        f"{sampled.structure.transitions.title}{aside}"
     )
 
 

@@ -11,7 +11,8 @@ from cogdiag.likelihood.undetermined import unasked
 from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
-from cogdiag.workflows.analysis import change, rules
+from cogdiag.workflows.analysis import change, effects, rules
+from cogdiag.workflows.analysis.absent import Absent
 from cogdiag.workflows.analysis.findings import name_of
 from cogdiag.workflows.analysis.statistics import with_results
 from cogdiag.workflows.analysis.step_results import StepResults
@@ -28,7 +29,7 @@ def sentences(analysis: StepResults) -> Iterator[str]:
     if analysis.is_noise:  # any advice would be about chance
         return
     of_the_test = _estimation, _q_matrix, _undetermined, _suggestions, _dependence, _items
-    for topic in (*of_the_test, _groups, _drift, _respondents):
+    for topic in (*of_the_test, _groups, _drift, _effects, _respondents):
         yield from topic(analysis)
     for statistic, result in with_results(analysis.statistics):
         yield from statistic.advice(result)
@@ -232,6 +233,11 @@ def _groups(analysis: StepResults) -> Iterator[str]:
 def _drift(analysis: StepResults) -> Iterator[str]:
     if analysis.drift:
         yield from change.drift_advice(analysis.drift, analysis.fit)
+
+
+def _effects(analysis: StepResults) -> Iterator[str]:
+    if not isinstance(analysis.regression, Absent | None):
+        yield from effects.advice(analysis.regression, analysis.fit)
 
 
 def _respondents(analysis: StepResults) -> Iterator[str]:

@@ -11,7 +11,7 @@ from cogdiag.workflows.analysis.wording import joined, p_value, percent, span
 _MOST_PAIRS_EXPLAINED = 2
 
 
-def no_structure(result: Baselines, name: str) -> Iterator[str]:
+def no_structure(result: Baselines, name: str, row: str) -> Iterator[str]:
     """The first finding on responses that look like noise; `name` is the chosen model's."""
     yield (
         "These responses support no diagnosis: the items go together no more than chance explains "
@@ -19,7 +19,7 @@ def no_structure(result: Baselines, name: str) -> Iterator[str]:
     )
     yield f"The tables were computed with {name}, but do not use them to judge anyone."
     yield (
-        "Check the scoring key and that each row is one respondent; a weak signal may also need "
+        f"Check the scoring key and that each row is {row}; a weak signal may also need "
         "more respondents or items."
     )
 

@@ -29,9 +29,12 @@ def growth_findings(table: pd.DataFrame) -> Iterator[str]:
     else:
         yield f"Share with mastery {period} (change in points; 95% interval)."
         for group, rows in whole.groupby("group", sort=False):
-            yield f"Group {group}: {_shares(rows)}. {_significance(rows)}."
+            if rows["growth"].count():
+                yield f"Group {group}: {_shares(rows)}. {_significance(rows)}."
+            else:
+                yield f"Group {group}: unknown ({rows['reason'].iloc[0]})."
     if len(whole) < len(table):
-        yield "The report has each step between them."
+        yield "The report has each step from one occasion to the next."
 
 
 def _shares(rows: pd.DataFrame) -> str:
@@ -113,8 +116,11 @@ def drift_advice(result: DIF, fit: Fit) -> Iterator[str]:
             "growth cannot be told from a change in the items. Treat it with caution."
         )
         return
-    freeing = option("free_items", freed if len(freed) <= _MOST_ITEMS_TO_FREE else None)
-    yield f"{text}, which can pass for growth. Review them, and see what remains with {freeing}"
+    text += ", which can pass for growth. Review the content, and see what growth remains with"
+    if len(freed) <= _MOST_ITEMS_TO_FREE:
+        yield f"{text} {option('free_items', freed)}"
+    else:
+        yield f"{text} {option('free_items')}; the report lists the items."
 
 
 def _loosely_tied(fit: Fit, freed: Iterable[str]) -> list[str]:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cogdiag.interface import option
+from cogdiag.results.fit import Fit
+from cogdiag.uncertainty.reasons import NOT_IDENTIFIED
 from cogdiag.workflows.analysis.rules import LEVEL
 from cogdiag.workflows.analysis.wording import joined
 
@@ -45,3 +48,12 @@ def findings(regression: pd.DataFrame) -> Iterator[str]:
         yield "These are associations, which need not be causes."
     for reason, rows in table[table["p"].isna()].groupby("reason"):
         yield f"There is no test for {len(rows)} of the {len(table)} effects of {terms} ({reason})."
+
+
+def advice(regression: pd.DataFrame, fit: Fit) -> Iterator[str]:
+    """What to do about effects that have no interval."""
+    if not fit.mixing and (slopes(regression)["reason"] == NOT_IDENTIFIED).any():
+        yield (
+            "The likelihood gives no interval for some effects of the covariates, so do not rely "
+            f"on their estimates. In a small sample, try {option('estimator', 'bayes')}."
+        )

@@ -56,7 +56,8 @@ def _baselines(analysis: StepResults) -> Iterator[str]:
     if not result:
         return
     if analysis.is_noise:
-        yield from baseline_findings.no_structure(result, name)
+        row = "one respondent at one occasion" if analysis.occasions else "one respondent"
+        yield from baseline_findings.no_structure(result, name, row)
         return
     yield from baseline_findings.against_one_ability(result, name, analysis.rows)
     if analysis.is_by_person:  # the comparison's BIC is then not on the baselines' scale

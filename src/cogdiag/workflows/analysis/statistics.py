@@ -137,7 +137,7 @@ def _groups(run: Fitted) -> GroupComparison | None:
 
 
 def _drift(run: Fitted) -> DIF | None:
-    return replace(drift(run.general), unit="occasion") if run.repeated else None
+    return drift(run.general).as_drift() if run.repeated else None
 
 
 _NOISE = Absent("The responses show no structure, so they tell nothing of anyone's mastery.")
