@@ -10,7 +10,6 @@ from cogdiag.checks import takes
 from cogdiag.reporting.page import write_page
 from cogdiag.reporting.verdicts import CERTAINTY, Change, changes, skill_names, verdicts
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import occasions_of
 
 
 def write_feedback(
@@ -53,7 +52,7 @@ def _pages(fit: Fit, certainty: float, method: str, cutoff: float) -> Iterator[d
     names, answered = skill_names(fit), (fit.responses.scores >= 0).sum(axis=1)
     found = verdicts(fit, certainty, method, cutoff)
     groups, group_names = fit.responses.groups, fit.responses.group_names
-    occasions, known = fit.responses.occasions, occasions_of(fit.model)
+    occasions, known = fit.responses.occasions, fit.model.occasions
     before = dict(zip(known[1:], known, strict=False))
     linked = bool(occasions and known)
     changed = changes(fit, found, certainty) if linked else np.full(found.shape, Change.UNKNOWN)

@@ -8,7 +8,6 @@ from cogdiag.errors import UnavailableError
 from cogdiag.interface import option
 from cogdiag.likelihood.person_posterior import PersonPosterior
 from cogdiag.models.model import Model
-from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.tables import level_labels
 from cogdiag.results import growth
 from cogdiag.results.fit import Fit
@@ -16,19 +15,9 @@ from cogdiag.uncertainty.prevalence_intervals import interval
 from cogdiag.uncertainty.reasons import ON_BOUND, intervals
 
 
-def occasions_of(model: Model) -> tuple[str, ...]:
-    """In the order of time; none for a test that is taken once."""
-    return model.occasions if isinstance(model, PersonModel) else ()
-
-
-def cohorts_of(model: Model) -> tuple[str, ...]:
-    """The groups of different people, which `model.groups` are only without occasions."""
-    return model.cohorts if isinstance(model, PersonModel) else model.groups
-
-
 def group_labels(model: Model) -> pd.DataFrame:
     """For each of `model.groups`, its group of people and its occasion, if there are such."""
-    given = {"group": cohorts_of(model), "occasion": occasions_of(model)}
+    given = {"group": model.cohorts, "occasion": model.occasions}
     names = {kind: each for kind, each in given.items() if each}
     if not names:
         return pd.DataFrame()
@@ -38,7 +27,7 @@ def group_labels(model: Model) -> pd.DataFrame:
 
 def with_occasion_column(table: pd.DataFrame, model: Model) -> pd.DataFrame:
     """A table whose column "group" holds `model.groups`, with people and occasions set apart."""
-    if not occasions_of(model):
+    if not model.occasions:
         return table
     at = list(table.columns).index("group")
     labels = group_labels(model).loc[table["group"]].set_axis(table.index)
@@ -78,7 +67,7 @@ def rows_of_persons(fit: Fit) -> Ints:
 
 def learning_table(fit: Fit) -> pd.DataFrame:
     """`Fit.learning` and `Fit.forgetting` side by side, as in learning.csv."""
-    responses, occasions = fit.responses, occasions_of(fit.model)
+    responses, occasions = fit.responses, fit.model.occasions
     if responses.occasions is None:
         raise UnavailableError(f"Who learnt what takes a repeated test: give {option('occasion')}.")
     if not occasions:

@@ -14,7 +14,9 @@ from scipy.special import ndtri
 import cogdiag as cd
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.sampler import Effort
+from cogdiag.results.occasions import prevalence_by_occasion
 from cogdiag.workflows.analysis.change import drift_advice
+from cogdiag.workflows.analysis.higher_order import try_higher_order
 
 QUICK = {"models": "dina", "starts": 1, "tolerance": 1e-4, "threads": 1}
 N = 500
@@ -70,7 +72,14 @@ def test_occasions_are_never_groups_and_never_pooled(trial):
     assert "latent transition model" in page
     assert "one-step latent regression" in page
     assert "cannot be compared with those of the next section" in page
-    assert "not tried" in results["unavailable"]["A higher-order structure"]
+
+
+def test_no_trait_is_tried_where_it_would_bend_the_groups_growth():
+    q = pd.DataFrame(np.tile(np.eye(6, dtype=int), (2, 1)), Q.index).add_prefix("A")
+    rough = {"starts": 1, "tolerance": 0.1, "groups": "arm"}
+    fit = cd.fit(repeated_test(40, q=q)[0], q, **READ, **rough)
+    with pytest.raises(UnavailableError, match="not tried"):
+        try_higher_order({"G-DINA": fit}, {})
 
 
 def test_the_tables_reach_every_file(trial):
@@ -116,8 +125,6 @@ def test_the_plots_draw_the_tables(trial):
 
 
 def test_plug_in_intervals_at_each_occasion_agree_with_the_sampler(trial):
-    from cogdiag.results.occasions import prevalence_by_occasion
-
     analysis = trial[0]
     table = prevalence_by_occasion(analysis.fit.plug_in)
     np.testing.assert_allclose(
@@ -128,7 +135,7 @@ def test_plug_in_intervals_at_each_occasion_agree_with_the_sampler(trial):
 
 def test_noise_tells_nobody_of_learning(tmp_path):
     table, _ = repeated_test(60, noise=0.5)
-    analysis = cd.analyze(table, Q, **READ, covariates="x", **QUICK)
+    analysis = cd.analyze(table, Q, **READ, covariates="x", **QUICK | {"tolerance": 0.01})
     assert analysis.is_noise
     page, results = written(analysis, tmp_path)
     assert {"Growth", "Transitions", "Regression"} <= set(results["unavailable"])

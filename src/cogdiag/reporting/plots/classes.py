@@ -35,6 +35,8 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
     """
     _require_respondents(fit)
     shares, pooled = pd.DataFrame(fit.estimates.class_proportions), fit.class_proportions
+    if fit.model.occasions:  # a group may have missed one
+        shares = shares.loc[:, fit.group_sizes > 0]
     if len(shares) > most:
         shares = shares.loc[pooled.nlargest(most).index]
     ax = _bars(shares.rename(columns=_legend(fit)), ax)

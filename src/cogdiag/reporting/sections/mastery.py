@@ -76,8 +76,9 @@ def _profiles(analysis: Analysis) -> Iterator[Block]:
 
 
 def _profiles_by_occasion(analysis: Analysis) -> Iterator[Block]:
-    fit, labels = analysis.fit, group_labels(analysis.fit.model)
-    wide = {title: each.estimates.class_proportions for title, each in analysis.fits.items()}
+    fit = analysis.fit
+    labels = group_labels(fit.model)[fit.group_sizes > 0]  # a group may have missed an occasion
+    wide = {name: f.estimates.class_proportions[labels.index] for name, f in analysis.fits.items()}
     table = pd.DataFrame({title: each.stack() for title, each in wide.items()})
     parts = labels.loc[table.index.get_level_values(1)].reset_index(drop=True)
     parts.insert(0, "profile", table.index.get_level_values(0))

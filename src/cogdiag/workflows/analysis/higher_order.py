@@ -9,7 +9,6 @@ from cogdiag.errors import UnavailableError
 from cogdiag.interface import option
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
-from cogdiag.results.occasions import cohorts_of
 
 STRUCTURE, PREFIX = "higher-order:1pl", "Higher-order "
 # Enough to rank the models; only the best goes on to convergence, if its BIC is within reach.
@@ -52,7 +51,7 @@ def try_higher_order(
         if models[name].n_params < fit.n_params
     }
     general = next(iter(fits.values()))
-    if floors and general.model.structure.differs_by_person and cohorts_of(general.model):
+    if floors and general.model.structure.differs_by_person and general.model.cohorts:
         raise UnavailableError(
             "It was not tried, since one trait would carry a gap between the groups on one "
             "attribute over to all, and so into growth and the covariates' effects. To use it "

@@ -23,7 +23,7 @@ from cogdiag.diagnostics.standard_errors import StandardErrors, standard_errors
 from cogdiag.diagnostics.wald import holm
 from cogdiag.interface import option, renaming
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import cohorts_of, occasions_of, prevalence_by_occasion
+from cogdiag.results.occasions import prevalence_by_occasion
 from cogdiag.uncertainty.methods import REPLICATES
 from cogdiag.workflows.analysis import change, effects
 from cogdiag.workflows.analysis.absent import Absent
@@ -58,12 +58,12 @@ class Fitted:
     @property
     def grouped(self) -> bool:
         """Whether there are groups of different people to compare."""
-        return bool(cohorts_of(self.general.model))
+        return bool(self.general.model.cohorts)
 
     @property
     def repeated(self) -> bool:
         """Whether the test was taken on several occasions."""
-        return bool(occasions_of(self.general.model))
+        return bool(self.general.model.occasions)
 
 
 def _nothing(result: Any) -> Iterable[str]:

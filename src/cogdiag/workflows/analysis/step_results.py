@@ -26,7 +26,6 @@ from cogdiag.diagnostics.standard_errors import StandardErrors
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.specify import ModelOptions
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import cohorts_of, occasions_of
 from cogdiag.workflows.analysis.absent import Absent, present
 from cogdiag.workflows.analysis.candidates import Candidates
 from cogdiag.workflows.analysis.classifying import without_verdicts
@@ -88,12 +87,12 @@ class StepResults:
     @property
     def occasions(self) -> tuple[str, ...]:
         """Those of a repeated test, in the order of time."""
-        return occasions_of(self.fit.model)
+        return self.fit.model.occasions
 
     @property
     def cohorts(self) -> tuple[str, ...]:
         """The names of the groups of different people."""
-        return cohorts_of(self.fit.model)
+        return self.fit.model.cohorts
 
     @property
     def rows(self) -> str:

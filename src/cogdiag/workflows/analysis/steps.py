@@ -19,7 +19,6 @@ from cogdiag.estimation.bayes import bayesian
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.specify import ModelChoice, ModelOptions
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import cohorts_of
 from cogdiag.silencing import ignoring
 from cogdiag.workflows.analysis.absent import Absent, attempt
 from cogdiag.workflows.analysis.candidates import SIX, Candidates
@@ -190,7 +189,7 @@ def _check(fitter: Fitter, candidates: Candidates) -> QCheck | Absent:
 
 def _test(small: Fit, general: Fit, count: int) -> LRTest | Absent:
     other_structure = small.model.structure_name != general.model.structure_name
-    if other_structure and cohorts_of(general.model) and not count:
+    if other_structure and general.model.cohorts and not count:
         return needs_bootstrap("With groups this test")
     return lr_test(small, general, count, general.settings.seed)
 
