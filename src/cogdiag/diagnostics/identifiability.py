@@ -89,11 +89,14 @@ def has_generic_blocks(needs: Flags, may_be_in_block: Flags) -> bool:
 
     The search sets rows aside until they cover all attributes, and gives up after many tries.
     """
-    from scipy.sparse import csr_array, hstack
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
+    thrice = csr_array(np.tile(needs[may_be_in_block], 3))
+    if (maximum_bipartite_matching(thrice) >= 0).all():
+        return True
     sparse = csr_array(needs)
-    doubled, by_attribute = csr_array(hstack([sparse, sparse])), np.ascontiguousarray(needs.T)
+    doubled, by_attribute = csr_array(np.tile(needs, 2)), np.ascontiguousarray(needs.T)
 
     def blocks_among(rows: Flags) -> Ints | None:
         """The rows of two blocks, if there are any."""
@@ -118,8 +121,6 @@ def has_generic_blocks(needs: Flags, may_be_in_block: Flags) -> bool:
         [iter([may_be_in_block])],
         min(_MOST_TRIES, _MOST_ENTRIES_TRIED // sparse.nnz + 1),
     )
-    if (maximum_bipartite_matching(hstack([sparse] * 3, "csr")[may_be_in_block]) >= 0).all():
-        return True
     while stack and tries:
         if (available := next(stack[-1], None)) is None:
             stack.pop()
