@@ -45,6 +45,23 @@ def test_the_result_goes_into_a_fit_whatever_the_first_one_was():
         found(x, q, hierarchy=result.hierarchy)
 
 
+def test_an_analysis_mentions_a_hierarchy_only_where_there_is_one(tmp_path):
+    def analysis(x, q):
+        return cd.analyze(x, q, models="dina", plug_in=True, starts=1, threads=1)
+
+    chain = analysis(*with_hierarchy("chain of 3", 2000, 0)[:2])
+    assert any("hierarchy: A1 before A2, A2 before A3" in each for each in chain.findings)
+    assert "each share of exceptions" in cd.write_analysis(chain, tmp_path).read_text("utf-8")
+    assert "hierarchy" not in " ".join(analysis(*Condition(3, 500, 0.7).draw()).findings)
+
+
+def test_a_repeated_test_and_covariates_give_the_same_links():
+    x, q, links = with_hierarchy("chain of 3", 2000, 0)
+    x = x.assign(id=np.arange(2000) // 2, time=np.arange(2000) % 2, age=np.arange(2000) // 2 % 7)
+    for keywords in ({"occasion": "time"}, {"covariates": ["age"]}):
+        assert set(found(x, q, **keywords).hierarchy) == links
+
+
 def test_the_published_chain_on_ecpe(shared):
     folder = shared / "data" / "ecpe"
     chain = [("lexical", "cohesive"), ("cohesive", "morphosyntactic")]

@@ -22,6 +22,7 @@ from cogdiag.diagnostics.inseparable import MOST_CLASSES, loglik_with_share, wit
 from cogdiag.diagnostics.wald import chi_square
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import UnavailableError
+from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
@@ -30,6 +31,7 @@ from cogdiag.threads import one_blas_thread
 _LEVEL_OF_NONE, _LEVEL_OF_CORRELATED = 0.01, 0.05
 _MARGIN, _CORRELATIONS = 0.05, (0.1, 0.7)
 _NOBODY = 1e-9
+_TITLE = "Exceptions: the share who have the attribute without the prerequisite."
 
 Link = tuple[str, str]
 
@@ -83,7 +85,7 @@ class Prerequisites(Result):
             yield f"The responses support these prerequisites: {self.in_words}."
         else:
             yield "The responses support no prerequisite."
-        yield ShownTable(self.table, key="pairs", number_format="{:.3f}")
+        yield ShownTable(self.table, _TITLE, key="pairs", number_format="{:.3f}")
         yield Notes(self.notes)
         yield Exported("hierarchy", "prevalence", "correlation")
 
@@ -112,7 +114,7 @@ def discover_hierarchy(fit: Fit) -> Prerequisites:
     UnavailableError
         If the fit has a hierarchy, a single attribute, attributes with levels or more than ten.
     """
-    free = _free_fit(fit)
+    free = _free_fit(by_row(fit))
     names, prevalence = free.model.q.attributes, _prevalence(free)
     by_name = free.model.classes.canonical_attributes
     order, identified = sorted(by_name, key=lambda k: -prevalence[k]), identified_pairs(free)
@@ -123,7 +125,10 @@ def discover_hierarchy(fit: Fit) -> Prerequisites:
     rows = [pair.against(correlation) for pair in pairs]
     rows = _with_implied(rows)
     links = [(row.prerequisite, row.attribute) for row in rows if row.link == "direct"]
-    notes = []
+    notes = [
+        f"p_none tests that there are no exceptions, and p_correlated that there are as many as a "
+        f"correlation of {correlation:.2f} leaves (if_correlated). Evidence above 0 favours none."
+    ]
     if links:
         notes.append(
             "Attributes that correlate above 0.8, as on a test of one ability, can look like "
@@ -195,7 +200,7 @@ class _Pair:
         """The rise in -2LL if so many are exceptions, less what unequal weights add to it."""
         free = self._free
         drop = max(free.loglik - loglik_with_share(free, self._exceptional, share), 0)
-        return 2 * drop * free.n / float(np.sum(free.sample.weights**2))
+        return 2 * drop * free.sample.n / float(np.sum(free.sample.weights**2))
 
 
 def _exceptions_if_correlated(first: float, second: float, correlation: float) -> float:

@@ -1,11 +1,20 @@
 """A section for each statistic that is registered with a heading, from what its result prints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
+from cogdiag.diagnostics.prerequisites import Prerequisites
 from cogdiag.display import Notes, ShownTable
-from cogdiag.reporting.blocks import Block, Missing, Table, Text
+from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text
+from cogdiag.reporting.plots.discovery import hierarchy
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.statistics import STATISTICS
+
+# The kinds of result that open with a figure: its caption, and what draws it.
+_PLOTS: dict[type, tuple[str, Callable[..., Any]]] = {
+    Prerequisites: ("Prerequisites, with each prevalence and each share of exceptions.", hierarchy),
+}
 
 
 def sections(analysis: Analysis) -> dict[str, list[Block]]:
@@ -24,6 +33,9 @@ def _blocks(analysis: Analysis, name: str, heading: str) -> Iterator[Block]:
     if isinstance(result, Absent):
         yield Missing(heading, result.reason)
         return
+    if type(result) in _PLOTS:
+        caption, draw = _PLOTS[type(result)]
+        yield Plot(caption, partial(draw, result))
     for part in result._parts():
         if isinstance(part, str):
             yield from map(Text, part.splitlines())

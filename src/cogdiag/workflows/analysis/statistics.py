@@ -18,6 +18,7 @@ from cogdiag.diagnostics.growth_differences import compare_growth
 from cogdiag.diagnostics.item_fit import item_fit
 from cogdiag.diagnostics.likelihood_ratio import LRTest, lr_test
 from cogdiag.diagnostics.person_fit import person_fit
+from cogdiag.diagnostics.prerequisites import Prerequisites, discover_hierarchy
 from cogdiag.diagnostics.q_validation import QValidation, validate_q
 from cogdiag.diagnostics.standard_errors import StandardErrors, standard_errors
 from cogdiag.diagnostics.wald import holm
@@ -26,9 +27,11 @@ from cogdiag.results.fit import Fit
 from cogdiag.results.occasions import prevalence_by_occasion
 from cogdiag.uncertainty.methods import REPLICATES
 from cogdiag.workflows.analysis import change, effects
-from cogdiag.workflows.analysis.absent import Absent
+from cogdiag.workflows.analysis.absent import Absent, attempt
 from cogdiag.workflows.analysis.fitter import Fitter
 from cogdiag.workflows.analysis.options import AnalysisOptions
+
+_MOST_TO_ORDER = 8  # attributes; seeking prerequisites among ten takes half a minute
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +128,21 @@ def _hierarchy_test(run: Fitted) -> LRTest | Absent | None:
     return lr_test(run.general, free.fit(names), run.options.bootstrap, run.seed)
 
 
+def _prerequisites(run: Fitted) -> Prerequisites | None:
+    """Nobody asked for a hierarchy, so it appears only where the responses support one."""
+    if run.chosen.estimates.is_noise or len(run.general.model.q.attributes) > _MOST_TO_ORDER:
+        return None
+    found = attempt(discover_hierarchy, run.general)
+    return found if found and found.hierarchy else None
+
+
+def _prerequisite_findings(found: Prerequisites) -> Iterator[str]:
+    yield (
+        f"The responses support a hierarchy: {found.in_words}. If the content does too, fit it "
+        f"with {option('hierarchy')}."
+    )
+
+
 def _standard_errors(run: Fitted) -> StandardErrors:
     count = run.options.bootstrap or REPLICATES
     with renaming(method="errors"):
@@ -173,6 +191,7 @@ STATISTICS = [
     Statistic("q_validation", _q_validation),
     Statistic("dif", lambda run: dif(run.general) if run.grouped else None),
     Statistic("hierarchy_test", _hierarchy_test),
+    Statistic("prerequisites", _prerequisites, "Prerequisites", _prerequisite_findings),
     Statistic("standard_errors", _standard_errors),
     Statistic("item_fit", lambda run: item_fit(run.chosen)),
     Statistic("person_fit", lambda run: person_fit(run.chosen, run.seed)),
