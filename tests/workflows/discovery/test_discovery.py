@@ -123,6 +123,23 @@ def test_known_entries_stay_even_if_wrong_and_the_others_are_learnt(tmp_path):
     assert (found.certainty.iloc[0] == 1).all()
 
 
+def test_one_known_attribute_leaves_the_others_to_be_found():
+    found = discover(X, known=Q[["A1"]])
+    assert list(found.q) == ["A1", "new1", "new2"] and not wrong_entries(found.q, Q).any()
+
+
+def test_too_few_attributes_do_not_make_the_test_one_dimensional():
+    found = discover(X, 1)
+    assert found.verdict == "one ability" and "one-dimensional" not in found.headline
+    assert "in doubt: 2" in found.findings[0]
+
+
+def test_reversed_items_and_unlinked_forms_are_pointed_out():
+    x = X.assign(item1=1 - X["item1"]).mask((np.arange(18) < 9) == (X.index < 1000)[:, None])
+    notes = " ".join(discover(x).notes)
+    assert "reverse-keyed" in notes and "2 sets that nobody answered together" in notes
+
+
 def test_new_items_are_placed_in_a_calibrated_test(tmp_path):
     cd.fit(X, Q[:12]).estimates.save(tmp_path / "model.json")
     found = discover(X, 3, tmp_path / "model.json")

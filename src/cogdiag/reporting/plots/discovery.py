@@ -98,8 +98,8 @@ def hierarchy(result: Prerequisites, ax: Axes | None = None) -> Axes:
         arrow = {"arrowstyle": "-|>", "color": BLUE, "linewidth": 1.2} | ends
         ax.annotate("", places[second], places[first], arrowprops=arrow, zorder=4)
         x, y = np.mean([places[first], places[second]], axis=0)
-        share = f"   {exceptions[first, second]:.1%}"
-        ax.text(x, y, share, va="center", size=FONT_SIZE - 1, color=MUTED)
+        share, clear = f"{exceptions[first, second]:.1%}", {"color": "white", "pad": 1}
+        ax.text(x, y, share, style, size=FONT_SIZE - 1, color=MUTED, bbox=clear, zorder=5)
     ax.set(xlim=(0, 1), ylim=(0.6 - depth, 0.4))
     ax.set_axis_off()
     return ax

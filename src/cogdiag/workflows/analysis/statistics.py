@@ -138,8 +138,8 @@ def _prerequisites(run: Fitted) -> Prerequisites | None:
 
 def _prerequisite_findings(found: Prerequisites) -> Iterator[str]:
     yield (
-        f"The responses support a hierarchy: {found.in_words}. If the content does too, fit it "
-        f"with {option('hierarchy')}."
+        f"The responses support a hierarchy: {found.in_words}. Very high correlations can look "
+        f"the same. If the content supports it too, fit it with {option('hierarchy')}."
     )
 
 

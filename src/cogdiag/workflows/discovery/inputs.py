@@ -1,7 +1,8 @@
 """Reading the responses, and what the experts say about their items."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,8 +67,17 @@ def read_inputs(
             order = list(dict.fromkeys([*believed.columns, *given.columns]))
             believed = given.combine_first(believed)[order]
     believed = believed.fillna(0.5).set_axis(items.row_labels)
+    if len(believed.columns) and (believed == 0).all(axis=1).any():
+        # An item that needs none of the experts' attributes needs another.
+        believed[next(new_names(believed.columns))] = 0.5
     _require_possible(believed)
     return Inputs(items, data, believed)
+
+
+def new_names(taken: Collection[str]) -> Iterator[str]:
+    """Names for attributes besides the experts', if they have any."""
+    names = (f"{'new' if len(taken) else 'A'}{number}" for number in count(1))
+    return (name for name in names if name not in taken)
 
 
 def _experts_q(source: Any, how: Reading) -> QMatrix:
@@ -105,13 +115,11 @@ def _on_rows(q: QMatrix, items: QMatrix) -> tuple[pd.DataFrame, list[str]]:
 def _require_possible(believed: pd.DataFrame) -> None:
     if believed.empty:
         return
-    ruled_out = believed == 0
-    for what, empty in (("item", ruled_out.all(axis=1)), ("attribute", ruled_out.all(axis=0))):
-        if empty.any():
-            raise InputError(
-                f"The known entries of {what} {listing(empty.index[empty])} are all 0. Write ? "
-                "where an entry is to be learnt."
-            )
+    if (empty := (believed == 0).all(axis=0)).any():
+        raise InputError(
+            f"The known entries of {listing(empty.index[empty])} are all 0. Write ? where an "
+            "entry is to be learnt."
+        )
     if (crowded := (believed == 1).sum(axis=1) > _MOST_KNOWN_PER_ITEM).any():
         raise LimitError(
             f"{listing(believed.index[crowded])} needs more than {_MOST_KNOWN_PER_ITEM} known "

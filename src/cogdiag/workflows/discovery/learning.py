@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from cogdiag.uncertainty.sampling_design import has_design
 from cogdiag.workflows.discovery.beliefs import Beliefs
 from cogdiag.workflows.discovery.candidate import Candidate
 from cogdiag.workflows.discovery.certainty import settle
-from cogdiag.workflows.discovery.inputs import read_inputs
+from cogdiag.workflows.discovery.inputs import new_names, read_inputs
 from cogdiag.workflows.discovery.masks import all_profiles
 from cogdiag.workflows.discovery.result import Discovery
 from cogdiag.workflows.discovery.search import Search, most_attributes
@@ -111,7 +110,7 @@ def discover_q(
         if sizes.verdict in _UNFOUNDED and beliefs.attributes and attributes is None:
             # Other attributes than the experts' would only imitate the one ability better.
             search = Search(replace(task, size=len(beliefs.attributes)), advance).run()
-        found = _described(search, single, sizes)
+        found = _described(search, single, sizes, attributes is not None)
     if found.verdict == "no structure":
         warnings.warn(found.headline, CogdiagWarning, stacklevel=3)
     return found
@@ -129,12 +128,12 @@ def _require_within_limits(believed: pd.DataFrame, size: int | None) -> None:
     held = believed.isin((0, 1)).any(axis=0)
     if size and size < held.sum() + (not held.all()):
         raise InputError(
-            f"Attributes with known entries stay, so there cannot be only {size}. To let "
+            f"The known entries take more attributes than {size}. To let "
             f"attributes merge, give the Q-matrix as {option('doubtful')}."
         )
 
 
-def _described(search: Search, single: Fit, sizes: Sizes) -> Discovery:
+def _described(search: Search, single: Fit, sizes: Sizes, is_size_given: bool) -> Discovery:
     """Settle the entries, and label them in the user's order."""
     final, certainty = settle(search)
     believed = search.task.beliefs.on(final.origins)
@@ -163,6 +162,7 @@ def _described(search: Search, single: Fit, sizes: Sizes) -> Discovery:
         _believed=labelled(believed),
         _origins=tuple(final.origins[k] for k in order),
         _task=search.task,
+        _is_size_given=is_size_given,
     )
 
 
@@ -173,8 +173,7 @@ def _columns(final: Candidate, beliefs: Beliefs) -> tuple[list[int], list[str]]:
     names = ["+".join(beliefs.attributes[each] for each in sorted(origins[k])) for k in theirs]
     new = [k for k in range(final.size) if not origins[k]]
     new.sort(key=lambda k: (entries[k].sum(), entries[k].tolist()), reverse=True)
-    numbered = (f"{'new' if theirs else 'A'}{number}" for number in count(1))
-    unused = (name for name in numbered if name not in beliefs.attributes)
+    unused = new_names(beliefs.attributes)
     return [*theirs, *new], [*names, *(next(unused) for _ in new)]
 
 
@@ -185,9 +184,25 @@ def _effects(final: Candidate, shares: Floats) -> Floats:
     return np.array([(success[:, classes | b] - success[:, classes & ~b]) @ shares for b in bits]).T
 
 
+def _n_unlinked_parts(single: Fit) -> int:
+    from scipy.sparse.csgraph import connected_components
+
+    taken = (single.responses.scores[single.sample.counted] >= 0).astype(np.float32)
+    return int(connected_components(taken.T @ taken, directed=False, return_labels=False))
+
+
 def _notes(search: Search, single: Fit, weak: list[str]) -> Iterator[str]:
     if weak:
-        yield f"No attribute raises success by even 10 points on {listing(weak)}."
+        yield (
+            f"No attribute raises success by even 10 points on {listing(weak)}. If a column is no "
+            f"item, choose the items with {option('items')}."
+        )
+    yield from (note for note in single.notes if "reverse-keyed" in note)
+    if (n_parts := _n_unlinked_parts(single)) > 1:
+        yield (
+            f"The items fall into {n_parts} sets that nobody answered together. Which attributes "
+            "the sets share is a guess: learn a Q-matrix for each."
+        )
     if not search.task.size and search.leader.size == search.most > 1:
         yield f"No more than {search.most} attributes were tried, and there may be more."
     if single.n / search.refiner.design_effect < _SIMULATED_RESPONDENTS:

@@ -63,6 +63,7 @@ class Discovery(Result):
     _believed: pd.DataFrame
     _origins: Origins
     _task: Task
+    _is_size_given: bool
 
     @cached_property
     def attributes(self) -> pd.DataFrame:
@@ -127,15 +128,16 @@ class Discovery(Result):
         """The main finding."""
         if self.verdict == "no structure":
             return "The responses show no evidence of structure, so there is no Q-matrix to learn."
-        size, opening = self.q.shape[1], "The responses suggest"
-        if self.verdict == "one ability":
+        if self.verdict == "one ability" and not self._is_size_given:
             return (
-                "The test looks one-dimensional: one continuous ability fits better than the "
-                "learnt Q-matrix, whose attributes may only mark levels of that ability."
+                "The test looks one-dimensional: one continuous ability fits better than any "
+                "Q-matrix that was found. The attributes may only mark levels of that ability."
             )
-        if self._task.size:
-            opening = "A Q-matrix was learnt for"
+        size = self.q.shape[1]
+        opening = "A Q-matrix was learnt for" if self._is_size_given else "The responses suggest"
         found = f"{opening} {size} attributes" if size > 1 else f"{opening} a single attribute"
+        if self.verdict == "one ability":
+            return f"{found}, but one continuous ability fits better."
         if self.verdict == "undecided":
             return f"{found}, but one continuous ability fits about as well."
         return f"{found}, with a better fit than one continuous ability."
@@ -156,7 +158,7 @@ class Discovery(Result):
     def _on_attributes(self) -> Iterator[str]:
         size, criteria = self.q.shape[1], self.by_size["criterion"]
         rivals = criteria.index[criteria < criteria[size] + _CLOSE].drop(size)
-        if len(rivals) and self.verdict != "one ability":
+        if len(rivals) and (self._is_size_given or self.verdict != "one ability"):
             others = " or ".join(map(str, rivals))
             yield f"The number of attributes is in doubt: {others} would fit as well, or better."
         theirs = self._task.beliefs.attributes
