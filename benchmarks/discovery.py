@@ -1,6 +1,6 @@
 """Learning a Q-matrix and a hierarchy, beside cdmTools for R.
 
-    python benchmarks/discovery.py [speed] [public] [recovery] [verdicts] [hierarchy] [floor]
+    python benchmarks/discovery.py [speed] [public] [recovery] [more] [floor] [verdicts] [hierarchy]
 
 Without a word it runs all parts. `speed` takes about two minutes; `recovery` about a quarter of an
 hour, most of it in R. The search's constants were set on seeds from 100 up, not used here.
@@ -127,6 +127,13 @@ def recovery():
 _BANDS = (0, 0.7), (0.7, 0.9), (0.9, 0.95), (0.95, 0.99)
 
 
+def more():
+    """Five times as many tests at N=500, without the peer, for a smaller standard error."""
+    tests = [(each.k, *each.draw()) for each in core(range(20))]
+    wrong = pd.Series([100 * wrong_entries(discover(x, k).q, q).mean() for k, x, q in tests])
+    show("Even items at N=500", [{"tests": len(wrong), "wrong %": wrong.mean(), "SE": wrong.sem()}])
+
+
 def floor():
     """The wrong entries of the best rule, which is told all other items and how items are drawn."""
     rows = []
@@ -209,6 +216,7 @@ def hierarchy():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cd.CogdiagWarning)
-    parts = {each.__name__: each for each in (speed, public, recovery, verdicts, hierarchy, floor)}
+    every = speed, public, recovery, more, floor, verdicts, hierarchy
+    parts = {each.__name__: each for each in every}
     for word in sys.argv[1:] or parts:
         parts[word]()

@@ -14,7 +14,11 @@ _SD_OF_ENDS = 0.15  # the prior's, of guess and slip around their estimates
 
 
 def log_marginals(
-    totals: Floats, products: Floats, ends: Floats, forms: tuple[Form, ...]
+    totals: Floats,
+    products: Floats,
+    ends: Floats,
+    forms: tuple[Form, ...],
+    sd_of_ends: float = _SD_OF_ENDS,
 ) -> Floats:
     """For each form, the log of the prior mean of ``exp(totals @ p - p @ products @ p / 2)``.
 
@@ -22,7 +26,7 @@ def log_marginals(
     `ends`. The arrays may have leading axes, which the result keeps.
     """
     n_groups = totals.shape[-1]
-    rises, covariances = _prior(n_groups.bit_length() - 1, forms)
+    rises, covariances = _prior(n_groups.bit_length() - 1, forms, sd_of_ends)
     lowest, highest, totals = ends[..., :1, None], ends[..., 1:, None], totals[..., None, :]
     means = lowest + (highest - lowest) * rises
     slopes = totals - means @ products
@@ -33,14 +37,16 @@ def log_marginals(
 
 
 @lru_cache
-def _prior(size: int, forms: tuple[Form, ...]) -> tuple[Floats, Floats]:
+def _prior(
+    size: int, forms: tuple[Form, ...], sd_of_ends: float = _SD_OF_ENDS
+) -> tuple[Floats, Floats]:
     """For each form: the groups' rise from 0 to 1, and their probabilities' covariance."""
     held = np.arange(2**size)[:, None] >> np.arange(size) & 1
     share = held.mean(axis=1)
     contrasts, between = held - share[:, None], np.diag((share > 0) & (share < 1))
     rises = np.array([share**power for power, _, _ in forms])
     covariances = [
-        _SD_OF_ENDS**2 * (np.outer(rise, rise) + np.outer(1 - rise, 1 - rise))
+        sd_of_ends**2 * (np.outer(rise, rise) + np.outer(1 - rise, 1 - rise))
         + sd_of_effects**2 * contrasts @ contrasts.T
         + sd_of_groups**2 * between
         for rise, (_, sd_of_effects, sd_of_groups) in zip(rises, forms, strict=True)

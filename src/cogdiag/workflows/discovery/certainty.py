@@ -40,7 +40,8 @@ def settle(search: Search) -> Settled:
             replace(candidate, vectors=vectors), _LEAST_GAIN, moving=False
         )
         posterior = _posterior(candidate, search)
-    needed = posterior @ all_profiles(candidate.size)
+    tempered = posterior**_TRUST
+    needed = tempered @ all_profiles(candidate.size) / tempered.sum(axis=1, keepdims=True)
     certainty = np.where(candidate.entries, needed, 1 - needed)
     certainty = np.minimum(certainty, _against_rivals(search, candidate)).clip(0, 1)
     return Settled(candidate, np.where(np.isin(believed, (0, 1)), 1.0, certainty))
@@ -62,8 +63,7 @@ def _posterior(candidate: Candidate, search: Search) -> Floats:
         by_size = observed / expected + imagined
         learnt = logs + np.log(by_size[sizes, None] * by_form)
     posterior = np.zeros(costs.shape)
-    tempered = _TRUST * np.logaddexp.reduce(learnt, axis=1, keepdims=True)
-    posterior[steps, vectors] = _normalised(tempered, steps)[:, 0]
+    posterior[steps, vectors] = _normalised(learnt, steps).sum(axis=1)
     return posterior
 
 

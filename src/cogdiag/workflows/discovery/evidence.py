@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, reduce
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,9 @@ FORMS = (
 )
 # A fitted probability nearer than this to 0 or 1 would give single responses too much weight.
 _LEAST_PROBABILITY = 0.12
+# Most steps guess and slip as the test's others do. One that seems to do so far more may lack an
+# attribute.
+_ODDS_OF_UNUSUAL_ENDS = 0.1
 
 
 class Evidence(NamedTuple):
@@ -55,12 +59,14 @@ def weigh_vectors(
     for regression in regressions:
         for vector, totals, products in regression.parts():
             by_size[vector.bit_count()].append((regression.step, vector, totals, products))
-    found = []
+    found, ends = [], candidate.probabilities[:, [0, -1]]
+    spread = round(float(ends.std(axis=0).mean()), 2) + 0.01
     for rows in by_size.values():
         at, vectors, totals, products = map(np.array, zip(*rows, strict=True))
-        ends = candidate.probabilities[:, [0, -1]][at]
-        logs = log_marginals(totals / design_effect, products / design_effect, ends, FORMS)
-        found.append((at, vectors, logs))
+        sums = totals / design_effect, products / design_effect
+        like_the_test = log_marginals(*sums, ends.mean(axis=0), FORMS, spread)
+        unusual = log_marginals(*sums, ends[at], FORMS) + log(_ODDS_OF_UNUSUAL_ENDS)
+        found.append((at, vectors, np.logaddexp(like_the_test, unusual)))
     return Evidence(*map(np.concatenate, zip(*found, strict=True)))
 
 
