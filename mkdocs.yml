@@ -6,6 +6,7 @@ nav:
   - Overview: index.md
   - Tutorials:
       - tutorial-analyze.md
+      - discovery.md
       - tutorial-plan.md
       - tutorial-score.md
       - occasions.md
