@@ -70,7 +70,7 @@ def test_every_layout_is_scored_in_the_order_of_the_calibration(fit, table, occa
 
 def test_a_new_occasion_must_be_shown_to_be_later(fit):
     later = NAMED.replace({"time": {"zeta": "next"}})
-    with pytest.raises(InputError, match="nothing says that 'next' is later"):
+    with pytest.raises(InputError, match="nothing puts 'next' after them"):
         fit.calibration.evaluate(later, **READ)
     scored = fit.calibration.evaluate(later, **READ, occasion_order="zeta,alpha,next")
     assert scored.learning.dropna().index.unique("occasion").tolist() == ["next"]

@@ -8,7 +8,7 @@ from cogdiag.errors import UnavailableError
 from cogdiag.interface import option
 from cogdiag.likelihood.person_posterior import PersonPosterior
 from cogdiag.models.model import Model
-from cogdiag.models.tables import level_labels
+from cogdiag.models.tables import class_proportions, level_labels
 from cogdiag.results import growth
 from cogdiag.results.fit import Fit
 from cogdiag.uncertainty.prevalence_intervals import interval
@@ -56,6 +56,20 @@ def prevalence_by_occasion(fit: Fit) -> pd.DataFrame:
         columns["lower"], columns["upper"] = ends
     labels = level_labels(model).to_frame(index=False).merge(group_labels(model), how="cross")
     return labels.assign(prevalence=shares, **columns)
+
+
+def profiles_by_occasion(fit: Fit) -> pd.DataFrame:
+    """Profiles x those of `model.groups` that have responses: the respondents' mean probabilities.
+
+    The model's own proportions can be far off after the first occasion, since a transition per
+    attribute loosens the ties between the attributes.
+    """
+    posterior, present = fit.posterior, np.flatnonzero(fit.group_sizes)
+    shares = np.zeros((fit.model.n_groups, len(fit.model.classes)))
+    for group in present.tolist():
+        sizes = posterior.pattern_sizes(posterior.every_attribute, group)
+        shares[group] = sizes / fit.group_sizes[group]
+    return class_proportions(fit.model, shares).iloc[:, present]
 
 
 def rows_of_persons(fit: Fit) -> Ints:

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 import cogdiag as cd
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.sampler import Effort
-from cogdiag.results.occasions import prevalence_by_occasion
+from cogdiag.results.occasions import prevalence_by_occasion, profiles_by_occasion
 from cogdiag.workflows.analysis.change import drift_advice
 from cogdiag.workflows.analysis.higher_order import try_higher_order
 
@@ -133,6 +133,16 @@ def test_plug_in_intervals_at_each_occasion_agree_with_the_sampler(trial):
     np.testing.assert_allclose(table["se"], analysis.prevalence_by_occasion["se"], rtol=0.35)
 
 
+def test_profiles_at_a_later_occasion_follow_the_responses_where_gains_go_together():
+    table, profiles = repeated_test(400, gain=0.5, together=0.95)
+    fit = cd.fit(table, Q, "dina", **READ, transitions="attribute", starts=1, plug_in=True)
+    true = profiles[:, 1].all(axis=1).mean()
+    implied, shown = fit.estimates.class_proportions["2"], profiles_by_occasion(fit)["2"]
+    assert abs(shown["111"] - true) < abs(implied["111"] - true) / 2
+    bars = cd.plot.class_proportions(fit).containers[1]
+    assert [bar.get_width() for bar in bars] == pytest.approx(shown.tolist())
+
+
 def test_noise_tells_nobody_of_learning(tmp_path):
     table, _ = repeated_test(60, noise=0.5)
     analysis = cd.analyze(table, Q, **READ, covariates="x", **QUICK | {"tolerance": 0.01})
@@ -151,10 +161,13 @@ def test_noise_tells_nobody_of_learning(tmp_path):
 
 def test_covariates_alone_and_a_rerun_that_removes_only_its_own_learning_file(trial, tmp_path):
     table, _ = repeated_test(200, occasions=1, slopes=(1, 0))
+    table["x"] *= 1000  # a small unit, whose odds ratio must not read as 1.00
     single = cd.analyze(table, Q, groups="arm", covariates="x", plug_in=True, **QUICK)
     assert single.growth is None
     assert single.groups.prevalence["group"].unique().tolist() == ["control", "taught"]
-    assert "Odds ratios for mastery (95%" in " ".join(single.findings)
+    assert re.search(
+        r"for mastery \(95% interval\): x on A\d 1\.00\d*[1-9]", " ".join(single.findings)
+    )
     (tmp_path / "results.json").write_text(json.dumps(trial[-1]))
     (tmp_path / "learning.csv").write_text("of the earlier run")
     written(single, tmp_path)

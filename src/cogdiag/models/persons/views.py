@@ -90,8 +90,9 @@ def _later(known: tuple[str, ...], names: list[str], *, is_guess: bool) -> list[
         order = by_value([*known, *new]) or by_wording([*known, *new]) or []
         if tuple(name for name in order if name in known) != known:
             raise InputError(
-                f"{knows}, but nothing says that {listing(new)} is later. Use its names, or list "
-                f"them and then the new ones in {option('occasion_order')}."
+                f"{knows}, but nothing puts {listing(new)} after them. Use its names, or list "
+                f"them and then the new ones in {option('occasion_order')} (in "
+                f"{option('occasion')}, if the items' names carry the occasions)."
             )
     if early := [name for name in order[: -len(new)] if name in new]:
         last = next(name for name in reversed(order) if name in known)

@@ -15,12 +15,14 @@ from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE, RED, RULE, plain
 from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import group_labels
+from cogdiag.results.occasions import group_labels, profiles_by_occasion
 
 
 @takes(Fit)
 def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Axes:
     """Plot the proportion of each profile; with groups or occasions, a bar for each.
+
+    In a repeated test these are the respondents' mean probabilities, not the model's parameters.
 
     Parameters
     ----------
@@ -35,8 +37,9 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
     """
     _require_respondents(fit)
     shares, pooled = pd.DataFrame(fit.estimates.class_proportions), fit.class_proportions
-    if fit.model.occasions:  # a group may have missed one
-        shares = shares.loc[:, fit.group_sizes > 0]
+    if fit.model.occasions:
+        shares = profiles_by_occasion(fit)
+        pooled = shares.mean(axis=1)
     if len(shares) > most:
         shares = shares.loc[pooled.nlargest(most).index]
     ax = _bars(shares.rename(columns=_legend(fit)), ax)

@@ -69,7 +69,7 @@ def _ratio_axis(ax: Axes, shown: pd.DataFrame) -> None:
     ax.set(xscale="log", xlim=np.exp([logs.min() - span / 20, logs.max() + span / 20]))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if 1.5 < span < 9 else (1,)))
     if span <= 1.5:
-        ax.xaxis.set_major_locator(MaxNLocator(6))
+        ax.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlabel("Odds ratio for one unit of the covariate, with its 95% interval")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.classes import class_proportions, prevalence
-from cogdiag.results.occasions import group_labels, with_occasion_column
+from cogdiag.results.occasions import group_labels, profiles_by_occasion, with_occasion_column
 from cogdiag.results.prevalence import identified_prevalence, prevalence_with_interval
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present
@@ -78,7 +78,7 @@ def _profiles(analysis: Analysis) -> Iterator[Block]:
 def _profiles_by_occasion(analysis: Analysis) -> Iterator[Block]:
     fit = analysis.fit
     labels = group_labels(fit.model)[fit.group_sizes > 0]  # a group may have missed an occasion
-    wide = {name: f.estimates.class_proportions[labels.index] for name, f in analysis.fits.items()}
+    wide = {name: profiles_by_occasion(each) for name, each in analysis.as_reported.items()}
     table = pd.DataFrame({title: each.stack() for title, each in wide.items()})
     parts = labels.loc[table.index.get_level_values(1)].reset_index(drop=True)
     parts.insert(0, "profile", table.index.get_level_values(0))
@@ -88,11 +88,13 @@ def _profiles_by_occasion(analysis: Analysis) -> Iterator[Block]:
     if len(fit.model.classes) <= 2 or analysis.is_noise:
         return
     which, note = _about_profiles(analysis)
-    caption = f"Proportions of {which} at each occasion, under {name_of(analysis.chosen)}."
+    caption = f"Proportions of {which} at each occasion."
+    note += " These are means of the respondents' own probabilities."
     if len(labels) <= _MOST_BARS_PER_PROFILE:
         yield Plot(caption, partial(class_proportions, fit, most=MOST_PROFILES), note)
     else:
-        largest = wide[analysis.chosen].loc[fit.class_proportions.nlargest(MOST_PROFILES).index]
+        largest = wide[analysis.chosen]
+        largest = largest.loc[largest.mean(axis=1).nlargest(MOST_PROFILES).index]
         yield Table(None, caption, largest.T.set_axis(pd.MultiIndex.from_frame(labels)), note)
 
 

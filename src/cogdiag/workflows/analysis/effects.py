@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from cogdiag.interface import option
@@ -38,16 +39,21 @@ def findings(regression: pd.DataFrame) -> Iterator[str]:
         )
     for outcome, name in names.items():
         if len(rows := sure[sure["outcome"] == outcome]):
-            ratios = joined(
-                f"{row.term} on {row.attribute} {row.odds_ratio:.3g} "
-                f"({row.odds_ratio_lower:.3g} to {row.odds_ratio_upper:.3g})"
-                for row in rows.itertuples()
-            )
+            ratios = joined(map(_ratio, rows.to_dict("records")))
             yield f"Odds ratios for {name} (95% interval): {ratios}."
     if len(sure):
         yield "These are associations, which need not be causes."
     for reason, rows in table[table["p"].isna()].groupby("reason"):
         yield f"There is no test for {len(rows)} of the {len(table)} effects of {terms} ({reason})."
+
+
+def _ratio(row: dict) -> str:
+    """With enough decimals to tell the interval from 1, however small the covariate's unit."""
+    ends = row["odds_ratio_lower"], row["odds_ratio_upper"]
+    nearest = min(*(abs(end - 1) for end in ends), ends[0])
+    decimals = int(np.clip(np.ceil(-np.log10(max(nearest, 1e-9))), 2, 9))
+    ratio, lower, upper = (f"{value:,.{decimals}f}" for value in (row["odds_ratio"], *ends))
+    return f"{row['term']} on {row['attribute']} {ratio} ({lower} to {upper})"
 
 
 def advice(regression: pd.DataFrame, fit: Fit) -> Iterator[str]:

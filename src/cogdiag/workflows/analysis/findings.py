@@ -61,7 +61,7 @@ def _baselines(analysis: StepResults) -> Iterator[str]:
         return
     yield from baseline_findings.against_one_ability(result, name, analysis.rows)
     if analysis.is_by_person:  # the comparison's BIC is then not on the baselines' scale
-        yield f"That comparison leaves out {left_out_by_row(analysis)}."
+        yield f"The comparison with one ability leaves out {left_out_by_row(analysis)}."
         return
     fit = analysis.fits[best]  # charged as in the baselines: only for what is identified
     bic = analysis.comparison["BIC"][best] - (fit.n_params - fit.n_identified_params) * log(fit.n)
