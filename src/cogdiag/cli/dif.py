@@ -78,7 +78,7 @@ def dif(
     options = replace(modelling.value, model=model_choice(model, qmatrix))
     fit = read_and_fit(responses, qmatrix, reading.value, options, estimating.value)
     if drift or reading.groups is None:
-        result = cd.drift(fit, split(anchors), purify, alpha=alpha).as_drift()
+        result = cd.drift(fit, split(anchors), purify, alpha=alpha)
     else:
         result = cd.dif(fit, method=test, anchors=split(anchors), purify=purify, alpha=alpha)
         if reading.occasion is not None:

@@ -40,4 +40,4 @@ def drift(
         If the fit has no occasions, or the tests are not valid for it.
     """
     repeated(fit)
-    return dif(by_row(fit, "occasions"), anchors=anchors, purify=purify, alpha=alpha)
+    return dif(by_row(fit, "occasions"), anchors=anchors, purify=purify, alpha=alpha).as_drift()

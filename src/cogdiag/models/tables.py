@@ -131,3 +131,13 @@ def level_labels(model: Model) -> pd.Index:
         for k, level in model.classes.level_columns
     ]
     return pd.Index(labels, name="attribute")
+
+
+def group_labels(model: Model) -> pd.DataFrame:
+    """For each of `model.groups`, its group of people and its occasion, if there are such."""
+    given = {"group": model.cohorts, "occasion": model.occasions}
+    names = {kind: each for kind, each in given.items() if each}
+    if not names:
+        return pd.DataFrame()
+    index = pd.MultiIndex.from_product(list(names.values()), names=list(names))
+    return index.to_frame(index=False).set_axis(list(model.groups))

@@ -15,7 +15,7 @@ from cogdiag.likelihood.undetermined import open_in_groups, undetermined
 from cogdiag.models.persons.building import ABSENT
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.structure import Parts, PersonStructure
-from cogdiag.models.tables import level_labels
+from cogdiag.models.tables import group_labels, level_labels
 from cogdiag.uncertainty.covariance import Covariance
 from cogdiag.uncertainty.person_estimates import Estimates, Function, by_delta_method, from_chains
 from cogdiag.uncertainty.prevalence_intervals import interval
@@ -46,11 +46,8 @@ def growth(fit: Solution) -> Growth:
     if model.n_occasions > 2:
         periods.append((0, model.n_occasions - 1))
     begins, ends = np.array(periods).T
-    reaches = model.classes.reaching()
-    found = _estimated(
-        fit, lambda structure, parts: _by_level(structure.course(parts).proportions @ reaches)
-    )
-    places = np.arange(len(found.values)).reshape(reaches.shape[1], -1, model.n_occasions)
+    found, n_levels = _estimated(fit, _prevalences), len(model.classes.level_columns)
+    places = np.arange(len(found.values)).reshape(n_levels, -1, model.n_occasions)
     before, after = places[..., begins].ravel(), places[..., ends].ravel()
     contrasts = np.zeros((len(before), places.size))
     contrasts[np.arange(len(before)), before], contrasts[np.arange(len(before)), after] = -1, 1
@@ -82,23 +79,33 @@ def transitions(fit: Solution) -> pd.DataFrame:
     found = _estimated(fit, _conditional_rates)
     open_at = _is_open(fit).reshape(-1, model.n_occasions)
     is_open = (open_at[:, 1:] | open_at[:, :-1]).repeat(4)
-    rates = np.where(is_open, np.nan, found.values)
-    causes = {LEFT_OPEN: is_open, ON_BOUND: np.minimum(rates, 1 - rates) < _NEAR_BOUND}
-    if found.reason:
-        causes[found.reason] = np.ones(len(rates), bool)
     labels = _labels(model, list(pairwise(range(model.n_occasions))))
     columns = {name: np.repeat(values, 4) for name, values in labels.items()}
     columns |= {
-        "before": np.resize([0, 0, 1, 1], len(rates)),
-        "after": np.resize([0, 1], len(rates)),
+        "before": np.resize([0, 0, 1, 1], len(is_open)),
+        "after": np.resize([0, 1], len(is_open)),
     }
-    columns["probability"] = rates
-    columns |= intervals(rates, found.covariance.errors(), found.covariance.critical_value, causes)
+    return pd.DataFrame(columns | _share_columns("probability", found, is_open))
+
+
+def prevalence_by_occasion(fit: Solution) -> pd.DataFrame:
+    """The shares that `growth` compares, with 95% intervals."""
+    model = repeated(fit)
+    labels = level_labels(model).to_frame(index=False).merge(group_labels(model), how="cross")
+    columns = _share_columns("prevalence", _estimated(fit, _prevalences), _is_open(fit))
+    return labels.assign(**columns)
+
+
+def _share_columns(name: str, found: Estimates, is_open: Flags) -> dict[str, Any]:
+    shares = np.where(is_open, np.nan, found.values)
+    causes = {LEFT_OPEN: is_open, ON_BOUND: np.minimum(shares, 1 - shares) < _NEAR_BOUND}
+    if found.reason:
+        causes[found.reason] = np.ones(len(shares), bool)
+    columns = intervals(shares, found.covariance.errors(), found.covariance.critical_value, causes)
     if found.draws is not None:
-        columns["lower"], columns["upper"] = np.where(
-            columns["reason"] == "", interval(found.draws), np.nan
-        )
-    return pd.DataFrame(columns)
+        ends = np.where(columns["reason"] == "", interval(found.draws), np.nan)
+        columns["lower"], columns["upper"] = ends
+    return {name: shares} | columns
 
 
 def changes(fit: Solution, *, losses: bool) -> pd.DataFrame:
@@ -132,6 +139,11 @@ def _estimated(fit: Solution, function: Function) -> Estimates:
     if (fit.is_sampled or fit.mixing) and fit.responses.clusters is None:
         return from_chains(fit.chains, function)
     return by_delta_method(fit, function)
+
+
+def _prevalences(structure: PersonStructure, parts: Parts) -> Floats:
+    """By level, group and occasion."""
+    return _by_level(structure.course(parts).proportions @ structure.classes.reaching())
 
 
 def _conditional_rates(structure: PersonStructure, parts: Parts) -> Floats:

@@ -73,7 +73,8 @@ def _open_attributes(fit: Solution) -> Iterator[str]:
     }
     for items, flags in causes.items():
         for group in np.flatnonzero(flags.any(axis=1)):
-            who = f"Nobody in group '{model.groups[group]}'" if model.groups else "Nobody"
+            place = "at occasion" if model.occasions and not model.cohorts else "in group"
+            who = f"Nobody {place} '{model.groups[group]}'" if model.groups else "Nobody"
             yield (
                 f"{who} answered {items} {listing(names[flags[group]])}, so prevalence there is "
                 "known only within a range."

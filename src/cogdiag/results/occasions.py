@@ -8,21 +8,8 @@ from cogdiag.errors import UnavailableError
 from cogdiag.interface import option
 from cogdiag.likelihood.person_posterior import PersonPosterior
 from cogdiag.models.model import Model
-from cogdiag.models.tables import class_proportions, level_labels
-from cogdiag.results import growth
+from cogdiag.models.tables import class_proportions, group_labels
 from cogdiag.results.fit import Fit
-from cogdiag.uncertainty.prevalence_intervals import interval
-from cogdiag.uncertainty.reasons import ON_BOUND, intervals
-
-
-def group_labels(model: Model) -> pd.DataFrame:
-    """For each of `model.groups`, its group of people and its occasion, if there are such."""
-    given = {"group": model.cohorts, "occasion": model.occasions}
-    names = {kind: each for kind, each in given.items() if each}
-    if not names:
-        return pd.DataFrame()
-    index = pd.MultiIndex.from_product(list(names.values()), names=list(names))
-    return index.to_frame(index=False).set_axis(list(model.groups))
 
 
 def with_occasion_column(table: pd.DataFrame, model: Model) -> pd.DataFrame:
@@ -32,30 +19,6 @@ def with_occasion_column(table: pd.DataFrame, model: Model) -> pd.DataFrame:
     at = list(table.columns).index("group")
     labels = group_labels(model).loc[table["group"]].set_axis(table.index)
     return pd.concat([table.iloc[:, :at], labels, table.iloc[:, at + 1 :]], axis=1)
-
-
-def prevalence_by_occasion(fit: Fit) -> pd.DataFrame:
-    """The shares that `Fit.growth` compares, with 95% intervals."""
-    model = growth.repeated(fit)
-    reaches = model.classes.reaching()
-    found = growth._estimated(
-        fit,
-        lambda structure, parts: growth._by_level(structure.course(parts).proportions @ reaches),
-    )
-    is_open = growth._is_open(fit)
-    shares = np.where(is_open, np.nan, found.values)
-    causes = {
-        growth.LEFT_OPEN: is_open,
-        ON_BOUND: np.minimum(shares, 1 - shares) < growth._NEAR_BOUND,
-    }
-    if found.reason:
-        causes[found.reason] = np.ones(len(shares), bool)
-    columns = intervals(shares, found.covariance.errors(), found.covariance.critical_value, causes)
-    if found.draws is not None:
-        ends = np.where(columns["reason"] == "", interval(found.draws), np.nan)
-        columns["lower"], columns["upper"] = ends
-    labels = level_labels(model).to_frame(index=False).merge(group_labels(model), how="cross")
-    return labels.assign(prevalence=shares, **columns)
 
 
 def profiles_by_occasion(fit: Fit) -> pd.DataFrame:

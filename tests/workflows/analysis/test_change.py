@@ -14,7 +14,8 @@ from scipy.special import ndtri
 import cogdiag as cd
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.sampler import Effort
-from cogdiag.results.occasions import prevalence_by_occasion, profiles_by_occasion
+from cogdiag.results.growth import prevalence_by_occasion
+from cogdiag.results.occasions import profiles_by_occasion
 from cogdiag.workflows.analysis.change import drift_advice
 from cogdiag.workflows.analysis.higher_order import try_higher_order
 

@@ -16,6 +16,9 @@ from cogdiag.progress import Advance, ignore
 
 # A step takes about so many times as long as one on the same rows taken apart.
 _COST = 8
+# Python's part of a step, counted generously: it ends the search on a small, flat likelihood after
+# about 4,000 steps.
+_OVERHEAD = 10_000_000
 
 
 class PersonProblem(Problem):
@@ -34,7 +37,7 @@ class PersonProblem(Problem):
         super().__init__(model, sample, n_threads, advance)
         self._responses, persons = responses, persons_of(model, responses, sample)
         self._smoother = Smoother(model.structure, model.latent_groups, persons, n_threads)
-        self.work_per_step *= _COST
+        self.work_per_step = _COST * self.work_per_step + _OVERHEAD
 
     def under(self, model: Model) -> Problem:
         return problem_of(model, self._responses, self.sample, self.n_threads, self.advance)

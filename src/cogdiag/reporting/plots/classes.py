@@ -11,11 +11,12 @@ from cogdiag.checks import takes
 from cogdiag.data.names import listing
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.likelihood.undetermined import mastery_limits, open_in_groups
+from cogdiag.models.tables import group_labels
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE, RED, RULE, plain
 from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import group_labels, profiles_by_occasion
+from cogdiag.results.occasions import profiles_by_occasion
 
 
 @takes(Fit)

@@ -10,7 +10,7 @@ from cogdiag.errors import UnavailableError
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import FONT_SIZE, INK, MARKERS, PALE, PALETTE
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import prevalence_by_occasion
+from cogdiag.results.growth import prevalence_by_occasion
 
 _CHARACTERS_ACROSS = 100  # of the Axes, at the labels' size
 _MOST_TICKS = 48

@@ -5,10 +5,11 @@ from functools import partial
 
 import pandas as pd
 
+from cogdiag.models.tables import group_labels
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, where
 from cogdiag.reporting.plots.items import draw_steps, panel_of
 from cogdiag.reporting.plots.panels import pages
-from cogdiag.results.occasions import group_labels, with_occasion_column
+from cogdiag.results.occasions import with_occasion_column
 from cogdiag.uncertainty.methods import Method
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.findings import name_of

@@ -5,9 +5,10 @@ from functools import partial
 
 import pandas as pd
 
+from cogdiag.models.tables import group_labels
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, missing, where
 from cogdiag.reporting.plots.classes import class_proportions, prevalence
-from cogdiag.results.occasions import group_labels, profiles_by_occasion, with_occasion_column
+from cogdiag.results.occasions import profiles_by_occasion, with_occasion_column
 from cogdiag.results.prevalence import identified_prevalence, prevalence_with_interval
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.absent import present

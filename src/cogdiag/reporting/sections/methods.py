@@ -7,10 +7,10 @@ from importlib.metadata import version
 from cogdiag import __version__
 from cogdiag.diagnostics.one_ability import GRID
 from cogdiag.models.persons.model import PersonModel
+from cogdiag.models.tables import group_labels
 from cogdiag.reporting.blocks import Block, Text
 from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
-from cogdiag.results.occasions import group_labels
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.candidates import MIX, RULE
 from cogdiag.workflows.analysis.findings import left_out_by_row, name_of

@@ -24,7 +24,7 @@ from cogdiag.diagnostics.standard_errors import StandardErrors, standard_errors
 from cogdiag.diagnostics.wald import holm
 from cogdiag.interface import option, renaming
 from cogdiag.results.fit import Fit
-from cogdiag.results.occasions import prevalence_by_occasion
+from cogdiag.results.growth import prevalence_by_occasion
 from cogdiag.uncertainty.methods import REPLICATES
 from cogdiag.workflows.analysis import change, effects
 from cogdiag.workflows.analysis.absent import Absent, attempt
@@ -155,7 +155,7 @@ def _groups(run: Fitted) -> GroupComparison | None:
 
 
 def _drift(run: Fitted) -> DIF | None:
-    return drift(run.general).as_drift() if run.repeated else None
+    return drift(run.general) if run.repeated else None
 
 
 _NOISE = Absent("The responses show no structure, so they tell nothing of anyone's mastery.")
