@@ -1,17 +1,24 @@
 """`cogdiag simulate`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import cogdiag as cd
 from cogdiag.cli.options import ModelName, Seed, model_choice, output_option
 from cogdiag.cli.reading import QReading
-from cogdiag.cli.true_values import TrueValues
+from cogdiag.cli.true_values import TrueValueOptions
 from cogdiag.errors import InputError
+from cogdiag.interface import option
 
-_TRUTH, _TRUE_ITEMS = "true-model.json", "true-items.csv"
+if TYPE_CHECKING:  # the library loads only once a command runs
+    import pandas as pd
+
+    from cogdiag.workflows.simulation import Simulation
+    from cogdiag.workflows.simulation.true_values import TrueValues
+
+_TRUTH, _TRUE_ITEMS, _TRUE_EFFECTS = "true-model.json", "true-items.csv", "true-effects.csv"
 
 
 def simulate(
@@ -27,11 +34,12 @@ def simulate(
     ] = 0.0,
     seed: Seed = 0,
     reading: QReading,
-    true_values: TrueValues,
+    true_values: TrueValueOptions,
 ) -> None:
     """Simulate a test: responses.csv, q.csv, true-profiles.csv and true-model.json."""
     from cogdiag.data import as_qmatrix, write_csv
     from cogdiag.reporting.folder import replacing_files
+    from cogdiag.workflows.simulation.population import simulate_from
 
     if q is None and items is not None and attributes is not None:
         qmatrix = as_qmatrix(cd.random_q(items, attributes, seed=seed))
@@ -40,12 +48,17 @@ def simulate(
     else:
         raise InputError("Give a Q-matrix, or else --items and --attributes for a random one.")
     choice = model_choice(model, qmatrix)
-    data = cd.simulate(qmatrix, n, choice, missing=missing, seed=seed, **true_values.keywords())
+    values, hierarchy = true_values.values, true_values.prerequisites
+    data = simulate_from(qmatrix, n, choice, values, hierarchy, missing, seed)
     truth = data.calibration
     record = _TRUTH if truth.model.is_listable else _TRUE_ITEMS
     with replacing_files(output, _earlier_files, inputs=[q] if q else [], record=record) as folder:
-        for name, table in (("responses", data.responses), ("true-profiles", data.profiles)):
-            write_csv(table.set_axis(table.index + 1).rename_axis("id"), folder / f"{name}.csv")
+        rows = _row_labels(data)
+        responses = data.responses.drop(columns=rows.names) if rows.nlevels > 1 else data.responses
+        write_csv(responses.set_axis(rows), folder / "responses.csv")
+        write_csv(data.profiles.set_axis(rows), folder / "true-profiles.csv")
+        if data.true_effects is not None:
+            write_csv(data.true_effects, folder / _TRUE_EFFECTS)
         if record == _TRUTH:
             truth.save(folder / record)
         else:
@@ -53,6 +66,8 @@ def simulate(
         if not (q and q.expanduser().resolve() == (output / "q.csv").expanduser().resolve()):
             write_csv(data.q, folder / "q.csv")
     print(f"Simulated {n:,} respondents on {len(qmatrix.items)} items into {output}")
+    if data.true_effects is not None:
+        print(f"{_TRUE_EFFECTS} has the true growth and slopes. Fit with {_fit_options(values)}")
     if record != _TRUTH:
         print(
             f"There is no {_TRUTH}, since the latent classes are too many to list. "
@@ -60,6 +75,23 @@ def simulate(
         )
 
 
+def _row_labels(data: "Simulation") -> "pd.Index":
+    """Each row's id, and its occasion in a repeated test."""
+    if data.profiles.index.name == "id":
+        return data.responses.set_index(["id", "occasion"]).index
+    return (data.responses.index + 1).rename("id")
+
+
+def _fit_options(values: "TrueValues") -> str:
+    options = [option("id", "id")]
+    if values.in_force().occasions:
+        options.append(option("occasion", "occasion"))
+    if values.predictors:
+        options.append(option("covariates", list(values.predictors)))
+    return " ".join(options)
+
+
 def _earlier_files(folder: Path) -> list[str]:
     records = [name for name in (_TRUTH, _TRUE_ITEMS) if (folder / name).is_file()]
-    return [records[0], "true-profiles.csv", "responses.csv", "q.csv"] if records else []
+    others = ["true-profiles.csv", _TRUE_EFFECTS, "responses.csv", "q.csv"]
+    return [records[0], *others] if records else []

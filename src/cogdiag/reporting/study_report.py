@@ -13,9 +13,11 @@ from cogdiag.checks import takes
 from cogdiag.models.model import LEAST_PROBABILITY
 from cogdiag.reporting import page
 from cogdiag.reporting.plots.study import Lines, main_factor, measure_title, panels
+from cogdiag.workflows.simulation.effects import EFFECT_KINDS
 from cogdiag.workflows.simulation.items import LOGIT_KINDS
 from cogdiag.workflows.study import Study
-from cogdiag.workflows.study.summaries import PROBABILITY_KINDS
+from cogdiag.workflows.study.person_measures import LEARNING
+from cogdiag.workflows.study.summaries import EFFECT_STATISTICS, PROBABILITY_KINDS
 
 _MOST_FAILURES_SHOWN, _MOST_CONDITIONS_SHOWN = 50, 1000
 
@@ -44,6 +46,8 @@ def write_study_report(study: Study, path: str | PathLike[str]) -> None:
         overview=study.overview.rename(columns=measure_title),
         figures=dict(_figures(study)) if study.factors else {},
         robust=_robust(study),
+        inference=list(_inference_tables(study)),
+        learning=_learning(study),
         effects=list(_effect_tables(study)),
         conditions=conditions.rename(columns={name: _heading(name) for name in shown}).head(
             _MOST_CONDITIONS_SHOWN
@@ -84,7 +88,8 @@ def _value(name: str, value: Any) -> str:
 def _figures(study: Study) -> Iterator[tuple[str, list[Markup]]]:
     """The figures of each section; each generating model has its own panels."""
     x, summary = main_factor(study), study.summary
-    summary = summary.assign(**{f"{k}_bias": summary[f"{k}_bias"].abs() for k in _kinds(summary)})
+    signed = [name for name in summary.columns.drop(study.factors) if name.endswith("_bias")]
+    summary = summary.assign(**{name: summary[name].abs() for name in signed})
     facet = study.design.factor_of("model")
     facet = None if facet == x else facet
     groups = summary.groupby(facet, sort=False) if facet else [("", summary)]
@@ -112,6 +117,13 @@ def _figures(study: Study) -> Iterator[tuple[str, list[Markup]]]:
             "estimates_at_bound",
         ),
     )
+    plotted = ("bias", "rmse", "coverage", "power", "false_positives")
+    by_kind = (
+        across_models(f"{measure_title(kind)}.", *(f"{kind}_{each}" for each in plotted))
+        for kind in EFFECT_KINDS
+    )
+    yield "inference", [figure for figures in by_kind for figure in figures]
+    yield "learning", across_models("Verdicts on learning: right, and claimed to be.", *LEARNING)
 
 
 def _title(measure: str) -> str:
@@ -142,12 +154,32 @@ def _robust(study: Study) -> pd.DataFrame:
     return shown.groupby(summary[main_factor(study)], sort=False).mean().rename(index=str)
 
 
+def _inference_tables(study: Study) -> Iterator[Markup]:
+    for kind in (kind for kind in EFFECT_KINDS if f"{kind}_true" in study.summary):
+        names = {f"{kind}_{name}": measure_title(name) for name in EFFECT_STATISTICS}
+        rows = _by_condition(study, [name for name in names if name in study.summary])
+        yield page.table(rows.rename(columns=names), f"{measure_title(kind)}.", index=False)
+
+
+def _learning(study: Study) -> pd.DataFrame:
+    names = [name for name in LEARNING if name in study.summary]
+    return _by_condition(study, names).rename(columns={name: _heading(name) for name in names})
+
+
+def _by_condition(study: Study, measures: list[str]) -> pd.DataFrame:
+    """The conditions that have any of these measures."""
+    rows = study.summary.dropna(subset=measures, how="all").head(_MOST_CONDITIONS_SHOWN)
+    return _as_text(rows, study.factors)[study.factors + measures]
+
+
 def _effect_tables(study: Study) -> Iterator[Markup]:
     anova = study.anova
     families = {
         "RMSE and absolute bias on the logit scale": LOGIT_KINDS,
         "accuracy, and RMSE on the probability scale": ("profile", "attribute", "probability"),
         "guess, slip and the probabilities between": PROBABILITY_KINDS,
+        "growth and learning": ("growth", "learning"),
+        "slopes": ("covariate", "treatment"),
     }
     for caption, kinds in families.items():
         rows = anova.loc[[measure.split("_")[0] in kinds for measure in anova["measure"]]]

@@ -14,9 +14,11 @@ from cogdiag.data.names import suggestion
 from cogdiag.errors import InputError
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, FONT_SIZE, MARKERS, MUTED, PALE, PALETTE, plain
+from cogdiag.workflows.simulation.effects import LEVEL
 from cogdiag.workflows.study import Study
 
 _DASHES = ("-", "--", ":", "-.")
+_NOMINAL = {"_coverage": 1 - LEVEL, "_false_positives": LEVEL}
 _WORDS = {"rmse": "RMSE", "robust": "robust error", "proportion": "class proportion"}
 
 
@@ -130,6 +132,9 @@ def panels(lines: Lines, shown: Sequence[tuple[str, pd.DataFrame, str]], columns
         ax.set_title(titles[at - 1], loc="left", fontsize=FONT_SIZE + 0.5)
         if measure.endswith(("_rmse", "_robust", "_bias", "_bound")):
             ax.set_ylim(bottom=0)
+        for ending, nominal in _NOMINAL.items():
+            if measure.endswith(ending):
+                ax.axhline(nominal, color=MUTED, linewidth=0.8, linestyle="--")
         if at <= len(shown) - columns:
             ax.set_xlabel("")
     if key := lines.key():

@@ -10,9 +10,12 @@ import pandas as pd
 
 from cogdiag.data import QMatrix, as_qmatrix
 from cogdiag.errors import InputError
+from cogdiag.models.persons.model import PersonModel
+from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
 from cogdiag.results.fit import Calibration, Fit, load
-from cogdiag.workflows.simulation.population import Population, cycled, in_force, population
+from cogdiag.workflows.simulation.population import Population, cycled, population
+from cogdiag.workflows.simulation.true_values import TrueValues
 
 _PILOT_CAUTION = "A small pilot tends to overstate how good the items are."
 _ALIKE_CAUTION = (
@@ -26,7 +29,7 @@ def assumed(
     q: Any,
     model: ModelChoice | None,
     hierarchy: Hierarchy | None,
-    given: Mapping[str, Any],
+    given: TrueValues,
     *,
     shrinks_items: bool = False,
     samples: bool = False,
@@ -40,18 +43,18 @@ def assumed(
         raise InputError("A plan needs a Q-matrix, or a pilot calibration.")
     qmatrix = as_qmatrix(q)
     built = specify(qmatrix, cycled(model or "gdina", qmatrix), hierarchy=hierarchy)
-    values = in_force(given)
+    values = given.in_force().stated
     shrinking = shrinks_items or samples
     defaults = ({} if shrinks_items else _ALIKE) | (_VARIED if shrinking else {})
     for name, default in defaults.items():
-        if name in values and given.get(name) is None:
+        if name in values and name not in given.stated:
             values[name] = default
-    source = population(built, values)
+    source = population(built, TrueValues(**values))
     if all(step.design.n_latent_groups == 2 for step in built.steps):
         values.pop("between", None)
     names = qmatrix.attributes
     links = ", ".join(f"{names[a]} before {names[b]}" for a, b in built.classes.hierarchy)
-    lines = [_in_words(name, value, given.get(name) is None) for name, value in values.items()]
+    lines = in_words(values, given)
     if links:
         lines.append(f"Hierarchy: {links}.")
     guesses = source.truth(0).probabilities[built.latent_groups.first[:-1]]
@@ -60,11 +63,16 @@ def assumed(
     return source, lines
 
 
+def in_words(values: Mapping[str, Any], given: TrueValues) -> list[str]:
+    """A sentence for each true value, which says if it is a default."""
+    return [_in_words(name, value, name not in given.stated) for name, value in values.items()]
+
+
 def _in_words(name: str, value: Any, by_default: bool) -> str:
     def words(value: Any) -> str:
         if isinstance(value, Mapping | pd.Series):
             listed = [f"{key} {words(each)}" for key, each in value.items()]
-            return ", ".join(listed) if len(listed) <= 8 else "as given"
+            return (", ".join(listed) or "none") if len(listed) <= 8 else "as given"
         if np.ndim(value) == 1:
             return f"drawn from {value[0]:g} to {value[1]:g}"
         return "as given" if np.ndim(value) else str(value)
@@ -72,6 +80,11 @@ def _in_words(name: str, value: Any, by_default: bool) -> str:
     titles = {
         "between": "Steps from guess to full mastery",
         "correlation": "Tetrachoric correlation of the attributes",
+        "change_correlation": "Correlation of the attributes' changes",
+        "covariate": "Other effects of the covariate, in log odds",
+        "treatment": "Other effects of the treatment, in log odds",
+        "gain": "Share of non-masters who gain an attribute between occasions",
+        "loss": "Share of masters who lose it",
         "effects": "Logit effects",
         "higher_order": "Higher-order trait",
     }
@@ -85,6 +98,7 @@ def from_pilot(pilot: Any, q: Any, model: ModelChoice | None) -> tuple[Populatio
     known = load(known) if isinstance(known, str | PathLike) else known
     if not isinstance(known, Calibration):
         raise InputError("A pilot is a Fit, a Calibration, or the path of a saved calibration.")
+    known = _first_occasion(over_covariates(known))
     if known.model.groups:
         raise InputError("The pilot has groups. Fit it without groups, or plan for each in turn.")
     qmatrix = known.model.q if q is None else as_qmatrix(q)
@@ -101,6 +115,17 @@ def from_pilot(pilot: Any, q: Any, model: ModelChoice | None) -> tuple[Populatio
             line = "Item probabilities and class proportions: the pilot's, taken as true."
             return Population(saturated, lambda seed: truth), [line, _PILOT_CAUTION]
     return _like_pilot(known, qmatrix, model)
+
+
+def _first_occasion(known: Calibration) -> Calibration:
+    """A repeated pilot's items, and its class proportions at the first occasion."""
+    model = known.model
+    if not isinstance(model, PersonModel) or model.cohorts:
+        return known
+    if model.copies:
+        raise InputError("The pilot's items differ between occasions. Fit it without free items.")
+    once = model.plain(groups=(), structure_name="saturated")
+    return Calibration(once, known.probabilities, known.proportions[0])
 
 
 def _has_rows_of(pilot: QMatrix, q: QMatrix) -> bool:
@@ -125,11 +150,11 @@ def _like_pilot(
     chosen = {name: ends.get(name, tuple(usual)) for name in (*q.row_labels, *q.attributes)}
     names, order = pilot.q.attributes, pilot.q.find_attributes(q.attributes)
     profiles = ("".join(label[k] for k in order) for label in pilot.classes.labels)
-    values = {
-        "guess": {name: low for name, (low, _) in chosen.items()},
-        "slip": {name: 1 - high for name, (_, high) in chosen.items()},
-        "class_proportions": dict(zip(profiles, known.proportions[0], strict=True)),
-    }
+    values = TrueValues(
+        guess={name: low for name, (low, _) in chosen.items()},
+        slip={name: 1 - high for name, (_, high) in chosen.items()},
+        class_proportions=dict(zip(profiles, known.proportions[0], strict=True)),
+    )
     hierarchy = [(names[a], names[b]) for a, b in pilot.classes.hierarchy]
     line = (
         "Class proportions, guess and slip: the pilot's, with even steps between. Items that it "

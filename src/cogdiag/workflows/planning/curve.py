@@ -1,7 +1,9 @@
-"""Accuracy and error against the sample size, simulated most where the target is crossed."""
+"""Accuracy, error or power against the sample size, simulated most where the target is crossed."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,41 +23,40 @@ _POWER = 0.75  # losses fall as 1 / N in large samples, and more slowly in small
 
 
 @dataclass
-class Curve:
-    """Simulated calibrations at several sample sizes.
-
-    Each gives two losses: its accuracy short of what the true values reach on the same
-    respondents, and the squared error of its item probabilities.
-    """
+class Curve(ABC):
+    """Simulated calibrations at several sample sizes. Each gives losses, which fall with N."""
 
     population: Population
     estimator: Estimator
-    known: Ceiling
     seed: int
     n_threads: int
-    losses: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
+    losses: dict[int, list[tuple[float, ...]]] = field(default_factory=dict, init=False)
+
+    @abstractmethod
+    def replications(self, n: int) -> int:
+        """How many samples a size next to the answer gets."""
+
+    @abstractmethod
+    def _replicate(self, n: int, replication: int) -> tuple[float, ...]:
+        """One sample's losses."""
+
+    @abstractmethod
+    def _table(self, sizes: Ints, means: Floats, variances: Floats) -> pd.DataFrame:
+        """The measures and their Monte Carlo errors, from sizes x mean losses."""
 
     def simulate(self, wanted: Mapping[int, int]) -> bool:
         """Bring these sample sizes up to these numbers of replications; say if any lacked some."""
         jobs = [(n, at) for n in wanted for at in range(len(self.losses.get(n, ())), wanted[n])]
-        recovery = Recovery(self.population.model)
         with progress.task("Simulated calibrations", len(jobs)) as advance:
 
-            def one(job: tuple[int, int]) -> tuple[float, float]:
-                losses = self._replicate(*job, recovery)
+            def one(job: tuple[int, int]) -> tuple[float, ...]:
+                losses = self._replicate(*job)
                 advance(1)
                 return losses
 
             for (n, _), losses in zip(jobs, map_in_threads(one, jobs, self.n_threads), strict=True):
                 self.losses.setdefault(n, []).append(losses)
         return bool(jobs)
-
-    def _replicate(self, n: int, replication: int, recovery: Recovery) -> tuple[float, float]:
-        draw = self.population.draw(n, seed_of(self.seed, n, replication))
-        expected, (assigned, fit) = ExpectedAccuracy(draw), self.estimator(draw.responses)
-        best, reached = expected.accuracy(expected.best_possible(self.estimator.method), assigned)
-        square = np.nan if fit is None else recovery.mean_square(draw.truth, fit.estimates)
-        return best[0] - reached[0], square
 
     def _means(self) -> tuple[Ints, Ints, Floats, Floats]:
         sizes = sorted(self.losses)
@@ -82,6 +83,34 @@ class Curve:
         weights *= 1 + (ratios - centre) * (1 - centre) / variance
         return self._table(dense, weights @ means, weights**2 @ variances)
 
+
+@dataclass
+class AccuracyCurve(Curve):
+    """Accuracy and RMSE.
+
+    The losses are a sample's accuracy short of what the true values reach on the same respondents,
+    and the squared error of its item probabilities.
+    """
+
+    known: Ceiling
+
+    def replications(self, n: int) -> int:
+        # About equal time at any sample size; large samples vary less.
+        count = min(100_000 // (n + 700), 120)
+        # Sampling takes many times as long as a fit.
+        return max(count // 3 if self.estimator.samples else count, 8)
+
+    @cached_property
+    def _recovery(self) -> Recovery:
+        return Recovery(self.population.model)
+
+    def _replicate(self, n: int, replication: int) -> tuple[float, ...]:
+        draw = self.population.draw(n, seed_of(self.seed, n, replication))
+        expected, (assigned, fit) = ExpectedAccuracy(draw), self.estimator(draw.responses)
+        best, reached = expected.accuracy(expected.best_possible(self.estimator.method), assigned)
+        square = np.nan if fit is None else self._recovery.mean_square(draw.truth, fit.estimates)
+        return best[0] - reached[0], square
+
     def _table(self, sizes: Ints, means: Floats, variances: Floats) -> pd.DataFrame:
         rmse = np.sqrt(means[:, 1].clip(min=1e-12))
         columns = {
@@ -95,10 +124,11 @@ class Curve:
 
 @dataclass(frozen=True)
 class Targets:
-    """The least accuracy and the greatest RMSE that will do."""
+    """The least accuracy and the greatest RMSE that will do, or the least power."""
 
     accuracy: float | None
     rmse: float | None
+    power: float | None = None
 
     def smallest_n(self, fitted: pd.DataFrame, z: float = 0) -> int | None:
         """From where on the curve meets the targets, with `z` standard errors to spare."""
@@ -107,21 +137,16 @@ class Targets:
             met &= (fitted["accuracy"] - z * fitted["accuracy_se"] >= self.accuracy).to_numpy()
         if self.rmse is not None:
             met &= (fitted["rmse"] + z * fitted["rmse_se"] <= self.rmse).to_numpy()
+        if self.power is not None:
+            met &= (fitted["power"] - z * fitted["power_se"] >= self.power).to_numpy()
         from_here = np.logical_and.accumulate(met[::-1])[::-1]
         return int(fitted.index[from_here.argmax()]) if from_here.any() else None
-
-
-def _replications(n: int, estimator: Estimator) -> int:
-    """About equal time at any sample size; large samples vary less."""
-    count = min(100_000 // (n + 700), 120)
-    # Sampling takes many times as long as a fit.
-    return max(count // 3 if estimator.samples else count, 8)
 
 
 def sketch(curve: Curve, up_to: int) -> None:
     """Simulate a little at sample sizes that double."""
     doubling = [LEAST_N << at for at in range(up_to.bit_length()) if 1.2 * (LEAST_N << at) < up_to]
-    curve.simulate({n: max(_replications(n, curve.estimator) // 10, 3) for n in [*doubling, up_to]})
+    curve.simulate({n: max(curve.replications(n) // 10, 3) for n in [*doubling, up_to]})
 
 
 def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int | None:
@@ -137,10 +162,7 @@ def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int 
             return None
         else:
             above = max(int(np.searchsorted(grid, n)), 1)
-            full = {
-                size: reps or _replications(size, curve.estimator)
-                for size in grid[above - 1 : above + 1]
-            }
+            full = {size: reps or curve.replications(size) for size in grid[above - 1 : above + 1]}
             # A first third shows whether these are the right sizes, before the rest is spent.
             third = {size: max(count // 3, 3) for size, count in full.items()}
             if not (curve.simulate(third) or curve.simulate(full)):

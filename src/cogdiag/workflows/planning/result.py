@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,6 +11,15 @@ from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.workflows.bullets import bulleted
 from cogdiag.workflows.planning.ceiling import MOST_NEW_ITEMS, Lengthening
 from cogdiag.workflows.planning.curve import LEAST_N, Targets
+from cogdiag.workflows.planning.effect import Effect
+
+
+class Detection(NamedTuple):
+    """What a plan for power is to detect."""
+
+    effect: Effect
+    hardest: str  # the attribute with the least power
+    is_testable: bool  # whether large samples give it a test at all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,19 +33,22 @@ class Plan(Result):
     interval : (int, int or None), or None
         Its 95% Monte Carlo interval; the upper end is None if it lies past all that was simulated.
     targets : Targets
-        With `accuracy` and `rmse`.
+        With `accuracy`, `rmse` and `power`.
     ceiling, ceiling_se : float
         The profile accuracy that endless data would give, and its Monte Carlo error.
     attribute_ceilings : Series
         The accuracy of each attribute with known parameters.
     curve : DataFrame
-        Accuracy and RMSE, with Monte Carlo errors, at each simulated sample size.
+        Accuracy and RMSE, with Monte Carlo errors, at each simulated sample size. In a plan for
+        power: that, and the `asymptotic` power, which small samples fall short of.
     fitted : DataFrame
         The smooth curve through those, from which `n` is read.
     lengthening : Lengthening or None
         Where the test is too short for the target: the `counts` of items to add by attribute,
         their `guess` and `slip`, and the `ceiling` with them.
     assumptions : tuple of str
+    detection : Detection or None
+        In a plan for power: the `effect`, and the attribute in which it is `hardest` to detect.
     """
 
     n: int | None
@@ -48,6 +61,7 @@ class Plan(Result):
     fitted: pd.DataFrame
     lengthening: Lengthening | None
     assumptions: tuple[str, ...]
+    detection: Detection | None = None
 
     @property
     def weakest(self) -> str:
@@ -65,12 +79,16 @@ class Plan(Result):
         accuracy, rmse = self.targets.accuracy, self.targets.rmse
         wishes = [f"a profile accuracy of {accuracy:g}"] if accuracy else []
         wanted = " and ".join(wishes + ([f"an RMSE of {rmse:g}"] if rmse else []))
+        average = " on average"
+        if self.detection:
+            wanted = f"a power of {self.targets.power:g} to detect {self.detection.effect}"
+            average = ""
         if self.n == LEAST_N:
             return f"N = {LEAST_N}, the smallest sample tried, already gives {wanted}."
         if self.interval:
             low, high = self.interval
             span = f"{low:,} to {high:,}" if high else f"{low:,} to over {self.fitted.index[-1]:,}"
-            return f"N = {self.n:,} gives {wanted} on average (95% Monte Carlo interval {span})."
+            return f"N = {self.n:,} gives {wanted}{average} (95% Monte Carlo interval {span})."
         if accuracy and accuracy >= self.ceiling:
             return f"No sample size gives {wishes[0]}: the ceiling is {self.ceiling:.3f}."
         return f"No sample size up to {self.fitted.index[-1]:,} gives {wanted}."
@@ -91,8 +109,17 @@ class Plan(Result):
         )
         yield Exported("ceiling", "ceiling_se", "attribute_ceilings", "weakest")
         yield Exported("more_items", "lengthening")
+        if found := self.detection:
+            yield Exported(effect=vars(found.effect), hardest=found.hardest)
 
     def _advice(self) -> list[str]:
+        if found := self.detection:
+            if found.is_testable:
+                return [f"The power is that of {found.hardest}, where it is lowest."]
+            return [
+                f"Even large samples give no test for {found.hardest}: the items do not identify "
+                "it, or its rates lie on a bound."
+            ]
         if more := self.lengthening:
             counts = ", ".join(f"{count} on {name}" for name, count in more.counts.items())
             return [

@@ -76,7 +76,7 @@ def _normalised(masses: Floats) -> Floats:
 class Tetrachoric:
     """Attributes that are correlated normal variables, cut at their base rates."""
 
-    def __init__(self, classes: Classes, base_rate: Value, correlation: Any) -> None:
+    def __init__(self, classes: Classes, base_rate: Value | None, correlation: Any) -> None:
         self.classes = classes
         self.base_rate = ranges("base_rate", base_rate, _names(classes), (0.001, 0.999))
         self.vary = self.base_rate.vary

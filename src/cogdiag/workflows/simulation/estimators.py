@@ -8,10 +8,11 @@ from cogdiag.arrays import Ints
 from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
 from cogdiag.errors import InputError
-from cogdiag.estimation.bayes import at_posterior_means
+from cogdiag.estimation.bayes import at_posterior_means, bayesian
 from cogdiag.estimation.sampler import FOR_MASTERY, Effort
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.model import Model
+from cogdiag.models.persons.building import for_persons
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
 from cogdiag.results.nonparametric import classify_nonparametric
@@ -40,7 +41,7 @@ class Estimator:
     """One way from responses to profiles, on one thread.
 
     Its chains run for the `effort` that `Fit.mastery` takes, also for posterior means: a study
-    needs neither their intervals nor R-hat.
+    needs neither their intervals nor R-hat. Growth and slopes do need intervals.
     """
 
     model: Model
@@ -49,6 +50,7 @@ class Estimator:
     starts: int | Literal["auto"] = "auto"
     plug_in: bool = True
     effort: Effort = FOR_MASTERY
+    transitions: str = "auto"
 
     def __post_init__(self) -> None:
         require_choice("estimator", self.name, ESTIMATORS)
@@ -77,10 +79,21 @@ class Estimator:
             q, hierarchy = self.model.q, self.model.classes.hierarchy
             result = classify_nonparametric(responses, q, self.name, hierarchy=hierarchy)
             return Classified(result.assigned, None)
-        model, settings = self._fitted
-        fit = estimate(model, responses, settings)
-        if self.name == "bayes":
-            fit = at_posterior_means(fit, fit.run_chains(self.effort))
-        elif self.samples:
-            fit = replace(fit, uncertainty=fit.run_chains(self.effort))
+        fit = self.fit(responses)
         return Classified(fit.assigned(self.method), fit)
+
+    def model_for(self, responses: Responses) -> Model:
+        """The model with whatever groups, occasions and covariates the responses have."""
+        model = self._fitted[0]
+        if responses.group_names:
+            model = replace(model, groups=responses.group_names)
+        return for_persons(model, responses, self.transitions, forgetting=True)
+
+    def fit(self, responses: Responses) -> Fit:
+        """Estimate that model."""
+        fit = estimate(model := self.model_for(responses), responses, self._fitted[1])
+        if self.name == "bayes" and model.structure.differs_by_person:
+            return bayesian(fit)
+        if self.name == "bayes":
+            return at_posterior_means(fit, fit.run_chains(self.effort))
+        return replace(fit, uncertainty=fit.run_chains(self.effort)) if self.samples else fit

@@ -36,7 +36,9 @@ class FromGuessAndSlip:
     Where ties between the items rule that out, they come as near to it as the ties allow.
     """
 
-    def __init__(self, model: Model, guess: Value, slip: Value, between: str) -> None:
+    def __init__(
+        self, model: Model, guess: Value | None, slip: Value | None, between: str | None
+    ) -> None:
         if between not in ("random", "even"):
             raise InputError(f'between is "random" or "even", not {between!r}.')
         self.model, self.even = model, between == "even"

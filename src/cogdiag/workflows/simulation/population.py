@@ -15,22 +15,19 @@ from cogdiag.data.responses import MISSING
 from cogdiag.errors import InputError, LimitError
 from cogdiag.likelihood.sample import sample_of
 from cogdiag.models.model import Model
+from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
 from cogdiag.models.values import are_monotone
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.attributes import Given, HigherOrder, Tetrachoric
+from cogdiag.workflows.simulation.effects import true_effects
 from cogdiag.workflows.simulation.items import FromEffects, FromGuessAndSlip
+from cogdiag.workflows.simulation.persons import Persons
 from cogdiag.workflows.simulation.ranges import Value
+from cogdiag.workflows.simulation.true_values import TrueValues
 
 MOST_RESPONSES = 10**9
-DEFAULTS = {"guess": 0.2, "slip": 0.2, "between": "random", "base_rate": 0.5, "correlation": 0.5}
-# Each row lists ways to say the same thing, of which only one can be used; the last is the default.
-_WAYS = (
-    (("effects",), ("guess", "slip", "between")),
-    (("class_proportions",), ("higher_order",), ("base_rate", "correlation")),
-)
-TRUE_VALUES = tuple(name for ways in _WAYS for way in ways for name in way)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +37,22 @@ class Simulation:
     Attributes
     ----------
     responses : DataFrame
-        Respondents x items.
+        Respondents x items. A repeated test has a row for each person and occasion, and the
+        columns id and occasion. The columns covariate and treatment are there if asked for.
     profiles : DataFrame
-        Respondents x attributes: the true profiles.
+        The true profile for each of those rows, labelled as a fit's `classify` is.
     calibration : Calibration
         The true values. If the classes are too many to list, it holds those of the items alone,
-        and whatever needs the class proportions raises an error that says so.
+        and whatever needs the class proportions raises an error that says so. Like a fit's,
+        it leaves covariates out.
+    true_effects : DataFrame or None
+        With occasions or covariates, each attribute's true growth and slopes in the population.
     """
 
     responses: pd.DataFrame
     profiles: pd.DataFrame
     calibration: Calibration
+    true_effects: pd.DataFrame | None = None
 
     @property
     def q(self) -> pd.DataFrame:
@@ -64,6 +66,7 @@ class Draw(NamedTuple):
     truth: Calibration
     responses: Responses
     classes: Ints
+    effects: pd.DataFrame | None = None
 
     @property
     def profiles(self) -> Ints:
@@ -76,7 +79,14 @@ class Draw(NamedTuple):
 
     def labelled(self) -> Simulation:
         """The same as tables."""
-        return _labelled(self.truth, self.responses, self.profiles)
+        once = _labelled(over_covariates(self.truth), self.responses, self.profiles)
+        if self.effects is None:
+            return once
+        table = self.responses.as_table()
+        if "treatment" in table.columns.difference(self.responses.items):
+            table["treatment"] = table["treatment"].astype(int)
+        profiles = once.profiles.set_axis(self.responses.index)
+        return Simulation(table, profiles, once.calibration, self.effects)
 
 
 def _labelled(truth: Calibration, responses: Responses, profiles: Ints) -> Simulation:
@@ -112,11 +122,15 @@ def _with_gaps(responses: Responses, missing: float, rng: np.random.Generator) -
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """A model, its true values for each seed, and the share of responses that go missing."""
+    """A model, its true values for each seed, and the share of responses that go missing.
+
+    With `persons`, the model and its values are those of the first occasion, at zero covariates.
+    """
 
     model: Model
     truth: Callable[[int], Calibration]
     missing: float = 0.0
+    persons: Persons | None = None
 
     def __post_init__(self) -> None:
         _require_missing(self.missing)
@@ -124,45 +138,41 @@ class Population:
     def require_size(self, n: int) -> None:
         """Refuse a sample size that is not valid, or past the limit."""
         _require_size(self.model, n)
+        if self.persons:
+            _require_size(self.model, n * self.persons.n_occasions)
 
     def draw(self, n: int, seed: int) -> Draw:
         """Draw a sample. One seed gives the same true values at every `n`, with other people."""
         truth, rng = self.truth(seed), np.random.default_rng([seed, n])
-        responses, classes = truth.draw(np.zeros(n, np.intp), rng)
-        return Draw(truth, _with_gaps(responses, self.missing, rng), classes)
-
-
-def in_force(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The true values that were given, with the defaults that they leave room for."""
-    chosen = {name: value for name, value in given.items() if value is not None}
-    for ways in _WAYS:
-        used = [way for way in ways if chosen.keys() & set(way)] or [ways[-1]]
-        if len(used) > 1:
-            first, second = (next(name for name in way if name in chosen) for way in used[:2])
-            raise InputError(f"Give {first} or {second}, not both.")
-        chosen = {name: DEFAULTS[name] for name in used[0] if name in DEFAULTS} | chosen
-    return chosen
+        if self.persons:
+            change = self.persons.change(truth, np.random.default_rng([seed, 0, 2]))
+            truth = self.persons.truth(truth, change)
+            responses, classes = self.persons.draw(truth, change, n, rng)
+            effects = true_effects(truth, change)
+        else:
+            (responses, classes), effects = truth.draw(np.zeros(n, np.intp), rng), None
+        return Draw(truth, _with_gaps(responses, self.missing, rng), classes, effects)
 
 
 def _sources(
-    model: Model, given: Mapping[str, Any]
+    model: Model, given: TrueValues
 ) -> tuple[FromEffects | FromGuessAndSlip, Given | HigherOrder | Tetrachoric]:
     """What draws the items' true values, and what draws the attributes'."""
-    chosen = in_force(given)
+    chosen = given.in_force()
     items = (
-        FromEffects(model, chosen["effects"])
-        if "effects" in chosen
-        else FromGuessAndSlip(model, chosen["guess"], chosen["slip"], chosen["between"])
+        FromGuessAndSlip(model, chosen.guess, chosen.slip, chosen.between)
+        if chosen.effects is None
+        else FromEffects(model, chosen.effects)
     )
-    if "class_proportions" in chosen:
-        return items, Given(model, chosen["class_proportions"])
-    if "higher_order" in chosen:
-        return items, HigherOrder(model.classes, chosen["higher_order"])
-    return items, Tetrachoric(model.classes, chosen["base_rate"], chosen["correlation"])
+    if chosen.class_proportions is not None:
+        return items, Given(model, chosen.class_proportions)
+    if chosen.higher_order is not None:
+        return items, HigherOrder(model.classes, chosen.higher_order)
+    return items, Tetrachoric(model.classes, chosen.base_rate, chosen.correlation)
 
 
-def population(model: Model, given: Mapping[str, Any], missing: float = 0.0) -> Population:
-    """Check the keywords of `simulate` that set true values, and lay them over a model."""
+def population(model: Model, given: TrueValues, missing: float = 0.0) -> Population:
+    """Check true values, and lay them over a model."""
     model.require_listable()
     parts = _sources(model, given)
     fixed = {part: part.draw(np.random.default_rng(0)) for part in parts if not part.vary}
@@ -172,11 +182,12 @@ def population(model: Model, given: Mapping[str, Any], missing: float = 0.0) -> 
         probabilities, params = (part.draw(rng) if part.vary else fixed[part] for part in parts)
         return Calibration(model, probabilities, params)
 
-    return Population(model, truth, missing)
+    persons = Persons(model, given.in_force()) if given.has_persons else None
+    return Population(model, truth, missing, persons)
 
 
 def _without_classes(
-    model: Model, given: Mapping[str, Any], missing: float, n: int, seed: int
+    model: Model, given: TrueValues, missing: float, n: int, seed: int
 ) -> Simulation:
     """Simulate from the same distribution as a `Population` would, without listing the classes."""
     _require_missing(missing)
@@ -196,7 +207,6 @@ def cycled(model: ModelChoice, q: QMatrix) -> ModelChoice:
     return model
 
 
-@one_blas_thread()
 def simulate(
     q: Any,
     n: int,
@@ -210,6 +220,12 @@ def simulate(
     correlation: Any = None,
     higher_order: Mapping[str, Value] | None = None,
     class_proportions: Mapping[str, float] | pd.Series | None = None,
+    occasions: int | None = None,
+    gain: Value | None = None,
+    loss: Value | None = None,
+    change_correlation: float | None = None,
+    covariate: Mapping[str, Value] | None = None,
+    treatment: Mapping[str, Value] | None = None,
     hierarchy: Hierarchy | None = None,
     missing: float = 0.0,
     seed: int = 0,
@@ -244,6 +260,19 @@ def simulate(
         Instead of those two, each attribute's "slope" and "intercept" on a standard normal trait.
     class_proportions : mapping or Series, optional
         Or ``{profile: proportion}``.
+    occasions : int, optional
+        How often each respondent takes the test.
+    gain, loss : optional
+        From one occasion to the next, the share of those without an attribute who gain it (0.3 by
+        default), and of those with it who lose it (0.1).
+    change_correlation : float, optional
+        The tetrachoric correlation, from 0 (the default) to 1, between gaining or keeping one
+        attribute and another.
+    covariate, treatment : mapping, optional
+        A standard normal covariate, and a treatment that every second person gets. Each maps
+        "mastery" (at the first occasion) and "gain" to its effect, in the log odds that
+        `Fit.regression` reports; ``{}`` has no effect. Base rates, correlations and gains then
+        hold for an untreated person whose covariate is zero.
     hierarchy : list of (prerequisite, attribute), optional
         Profiles that break it are left out, and the others scaled up; base rates shift with that.
     missing : float
@@ -253,19 +282,43 @@ def simulate(
     Returns
     -------
     Simulation
-        With `responses`, `profiles`, `calibration` and `q`.
+        With `responses`, `profiles`, `calibration`, `q` and `true_effects`.
     """
+    values = TrueValues(
+        effects=effects,
+        guess=guess,
+        slip=slip,
+        between=between,
+        class_proportions=class_proportions,
+        higher_order=higher_order,
+        base_rate=base_rate,
+        correlation=correlation,
+        occasions=occasions,
+        gain=gain,
+        loss=loss,
+        change_correlation=change_correlation,
+        covariate=covariate,
+        treatment=treatment,
+    )
+    return simulate_from(as_qmatrix(q), n, model, values, hierarchy, missing, seed)
+
+
+@one_blas_thread()
+def simulate_from(
+    q: QMatrix,
+    n: int,
+    model: ModelChoice,
+    values: TrueValues,
+    hierarchy: Hierarchy | None,
+    missing: float,
+    seed: int,
+) -> Simulation:
+    """`simulate`, with its true values as one value."""
     require_count("seed", seed, 0)
-    qmatrix = as_qmatrix(q)
-    items = {"guess": guess, "slip": slip, "between": between, "effects": effects}
-    attributes = {
-        "base_rate": base_rate,
-        "correlation": correlation,
-        "higher_order": higher_order,
-        "class_proportions": class_proportions,
-    }
-    built = specify(qmatrix, cycled(model, qmatrix), hierarchy=hierarchy)
+    built = specify(q, cycled(model, q), hierarchy=hierarchy)
     _require_size(built, n)
-    if not built.is_listable:
-        return _without_classes(built, items | attributes, missing, n, seed)
-    return population(built, items | attributes, missing).draw(n, seed).labelled()
+    if not (built.is_listable or values.has_persons):
+        return _without_classes(built, values, missing, n, seed)
+    source = population(built, values, missing)
+    source.require_size(n)
+    return source.draw(n, seed).labelled()

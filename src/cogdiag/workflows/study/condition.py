@@ -20,19 +20,14 @@ from cogdiag.errors import InputError, LimitError
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelOptions, specify
 from cogdiag.workflows.simulation.estimators import Estimator
-from cogdiag.workflows.simulation.population import (
-    TRUE_VALUES,
-    Draw,
-    Population,
-    cycled,
-    in_force,
-    population,
-)
+from cogdiag.workflows.simulation.population import Draw, Population, cycled, population
 from cogdiag.workflows.simulation.qmatrices import MOST_ITEMS, random_q, with_errors
+from cogdiag.workflows.simulation.true_values import TRUE_VALUES, TrueValues
 
 _DATA = ("n", "q", "items", "attributes", "model", *TRUE_VALUES, "hierarchy", "missing")
-_FITTED = ("fit_model", "fit_q", "q_errors", "structure")
+_FITTED = ("fit_model", "fit_q", "q_errors", "structure", "transitions")
 SETTINGS = (*_DATA, *_FITTED, "estimator", "plug_in", "method", "starts")
+_TRIAL_SIZE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +56,8 @@ class Condition:
         return as_qmatrix(random_q(items, attributes, seed=self.study_seed))
 
     @property
-    def _true_values(self) -> dict[str, Any]:
-        return in_force({name: self.settings.get(name) for name in TRUE_VALUES})
+    def _true_values(self) -> TrueValues:
+        return TrueValues.among(self.settings).in_force()
 
     @cached_property
     def population(self) -> Population:
@@ -78,7 +73,7 @@ class Condition:
         rows = zip(self.q.row_labels, model.item_models, self.q.entries.tolist(), strict=True)
         items = {row: [of.name, dict(zip(names, needs, strict=True))] for row, of, needs in rows}
         hierarchy = sorted([names[a], names[b]] for a, b in model.classes.hierarchy)
-        content = [items, hierarchy, self._true_values, self.population.missing]
+        content = [items, hierarchy, self._true_values.stated, self.population.missing]
         floats = json.loads(json.dumps(content), parse_int=float)  # 3 is 3.0
         return json.dumps([self.study_seed, floats], sort_keys=True).encode()
 
@@ -90,6 +85,11 @@ class Condition:
     def draw(self, replication: int) -> Draw:
         """One replication's data."""
         return self.population.draw(self.n, self.seed(replication))
+
+    @cached_property
+    def trial(self) -> Draw:
+        """A tiny sample, which shows what the others will hold."""
+        return self.population.draw(_TRIAL_SIZE, self.seed(0))
 
     def estimator(self, replication: int) -> Estimator:
         """What analyses one replication; only errors in Q differ between replications."""
@@ -104,7 +104,10 @@ class Condition:
         get = self.settings.get
         name, method = get("estimator", "monotone"), get("method", "eap")
         plug_in = get("plug_in", name != "bayes")
-        return Estimator(self._fitted_model(), name, method, get("starts", "auto"), plug_in)
+        model, starts = self._fitted_model(), get("starts", "auto")
+        return Estimator(
+            model, name, method, starts, plug_in, transitions=get("transitions", "auto")
+        )
 
     def _fitted_model(self) -> Model:
         get, q, true = self.settings.get, self.q, self.population.model
@@ -132,6 +135,8 @@ class Condition:
         if (starts := self.settings.get("starts", "auto")) != "auto":
             require_count("starts", starts, 1)
         self.estimator(0).model.require_listable()
+        if self.population.persons or "transitions" in self.settings:
+            self.estimator(0).model_for(self.trial.responses)
 
 
 def _of_length(table: Any, items: int | None) -> QMatrix:

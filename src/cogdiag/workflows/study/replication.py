@@ -14,7 +14,9 @@ from cogdiag.errors import Cancelled
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.population import Draw
 from cogdiag.workflows.simulation.recovery import Recovery
+from cogdiag.workflows.simulation.true_values import TrueValues
 from cogdiag.workflows.study.condition import Condition
+from cogdiag.workflows.study.person_measures import PERSON_FIELDS, effect_kinds, measured
 
 MEASURES = (
     "profile_accuracy",
@@ -35,6 +37,8 @@ SCHEMA = pa.schema(
         "errors": pa.list_(pa.float32()),
     }
 )
+# Only conditions with occasions or covariates have these columns; others' files stay as they were.
+PERSON_SCHEMA = pa.unify_schemas([SCHEMA, pa.schema(PERSON_FIELDS)])
 
 
 class Batch(NamedTuple):
@@ -55,7 +59,11 @@ def run_batch(batch: Batch) -> bytes:
             {"condition": batch.condition, **_replicate(condition, replication, recovery)}
             for replication in batch.replications
         ]
-    schema = SCHEMA.with_metadata({"kinds": json.dumps(recovery.kinds)})
+    kinds = {"kinds": json.dumps(recovery.kinds)}
+    schema = SCHEMA.with_metadata(kinds)
+    if condition.population.persons:
+        effects = effect_kinds(condition.trial)
+        schema = PERSON_SCHEMA.with_metadata(kinds | {"effects": json.dumps(effects)})
     content = pa.BufferOutputStream()
     pq.write_table(pa.Table.from_pylist(rows, schema), content, use_dictionary=False)
     return content.getvalue().to_pybytes()
@@ -67,6 +75,8 @@ def _replicate(condition: Condition, replication: int, recovery: Recovery) -> di
     row |= _agreement(draw, draw.scored_with_truth().assigned(estimator.method), "ceiling")
     try:
         assigned, fit = estimator(draw.responses)
+        if fit is not None and draw.effects is not None:
+            row |= measured(draw, estimator, fit)
     except Cancelled:
         raise
     except Exception as error:  # a result of the study, whatever its cause
@@ -92,7 +102,16 @@ def _agreement(draw: Draw, assigned: Ints, name: str) -> dict[str, float]:
 
 def compile_kernels(conditions: Iterable[Mapping[str, Any]]) -> None:
     """Run tiny replications of these conditions' estimators, so that workers find them compiled."""
-    ways = {(each.get("estimator", "monotone"), each.get("plug_in", True)) for each in conditions}
-    for (estimator, plug_in), structure in product(sorted(ways), ("saturated", "independent")):
+    ways = {
+        (
+            each.get("estimator", "monotone"),
+            each.get("plug_in", True),
+            TrueValues.among(each).has_persons,
+        )
+        for each in conditions
+    }
+    for (estimator, plug_in, persons), structure in product(ways, ("saturated", "independent")):
         settings = {"n": 50, "items": 8, "attributes": 2, "structure": structure, "starts": 2}
+        if persons:
+            settings |= {"occasions": 2, "covariate": {}}
         run_batch(Batch(0, range(1), settings | {"estimator": estimator, "plug_in": plug_in}, 0))

@@ -12,10 +12,14 @@ import pyarrow as pa
 from cogdiag.data import write_csv
 from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import InputError
+from cogdiag.workflows.simulation.effects import EFFECT_KINDS
 from cogdiag.workflows.study.anova import anova
 from cogdiag.workflows.study.design import Design
+from cogdiag.workflows.study.person_measures import EFFECT_LISTS, LEARNING
 from cogdiag.workflows.study.store import Store
-from cogdiag.workflows.study.summaries import COLUMNS, GENERAL, summarise
+from cogdiag.workflows.study.summaries import COLUMNS, EFFECT_STATISTICS, GENERAL, summarise
+
+_LISTS = ("errors", *EFFECT_LISTS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +43,9 @@ class Study(Result):
     def _parts(self) -> Iterator[Part]:
         yield "\n".join([self.design.name, *self.notes])
         yield ShownTable(self.overview, number_format="{:.3f}")
+        if len(effects := self.effects):
+            title = "Growth and slopes"
+            yield ShownTable(effects, title, number_format="{:.3f}", most_rows=40)
         yield Exported("design", "notes", "summary", anova=lambda: self.anova)
         yield Exported(failures=lambda: self.failures.reset_index())
 
@@ -56,6 +63,7 @@ class Study(Result):
     def overview(self) -> pd.DataFrame:
         """The main measures at each level of each factor, averaged over its conditions."""
         shown = ["profile_accuracy", "profile_ceiling", "probability_rmse", "fits_at_bound"]
+        shown += [name for name in LEARNING if name in self.summary]
         if not self.factors:
             return self.summary[shown]
         means = {
@@ -63,6 +71,18 @@ class Study(Result):
         }
         labelled = {name: table.rename(index=str) for name, table in means.items()}
         return pd.concat(labelled, names=["factor", "level"])
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """The summary's columns on growth and slopes, as a row per kind of effect and condition."""
+        summary, tables = self.summary, []
+        for kind in (kind for kind in EFFECT_KINDS if f"{kind}_true" in summary):
+            rows = summary[summary[f"{kind}_true"].notna()]
+            figures = rows.reindex(columns=[f"{kind}_{name}" for name in EFFECT_STATISTICS])
+            labels = pd.Series(kind, rows.index, name="effect")
+            parts = [labels, rows[self.factors], figures.set_axis(EFFECT_STATISTICS, axis=1)]
+            tables.append(pd.concat(parts, axis=1))
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     @cached_property
     def anova(self) -> pd.DataFrame:
@@ -116,12 +136,13 @@ def load_study(folder: str | PathLike[str]) -> Study:
     rows, tables = {}, []
     for condition, table in store.by_condition(len(design)):
         rows[condition] = summarise(table)
-        tables.append(table.drop_columns("errors"))
+        tables.append(table.select([c for c in table.column_names if c not in _LISTS]))
     if not rows:
         raise InputError(f"The study in {folder} has no finished replication yet.")
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")
     summary = summary.reindex(columns=[c for c in COLUMNS if c in summary or c in GENERAL])
-    results = pa.concat_tables(tables).to_pandas().astype({"converged": "boolean"})
+    results = pa.concat_tables(tables, promote_options="default").to_pandas()
+    results = results.astype({"converged": "boolean"})
     labels = design.conditions
     results = labels.loc[results["condition"]].reset_index(drop=True).join(results)
     return Study(

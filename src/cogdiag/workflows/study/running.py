@@ -99,6 +99,7 @@ def _lacking(design: Design, store: Store) -> Iterator[Batch]:
         condition, done = design.condition(number), set[int]().union(*parts[number].values())
         if (alike := repr({**condition.settings, "n": None})) not in sizes:
             sizes[alike] = len(condition.q.entries) * len(condition.population.model.classes)
+            sizes[alike] *= condition.settings.get("occasions", 1)
         size = min(max(_WORK_PER_BATCH // (condition.n * sizes[alike]), 1), _MOST_PER_BATCH)
         runs = groupby(range(design.replications), lambda at: (at in done, at // size))  # noqa: B023
         for (is_done, _), run in runs:

@@ -19,7 +19,7 @@ from cogdiag.data.scratch import turn
 from cogdiag.data.writing import cannot_write
 from cogdiag.errors import CogdiagError, CogdiagWarning, InputError
 from cogdiag.workflows.study.design import Design, stored_design
-from cogdiag.workflows.study.replication import SCHEMA, Batch
+from cogdiag.workflows.study.replication import PERSON_SCHEMA, SCHEMA, Batch
 
 FORMAT, FORMAT_VERSION = "cogdiag study", 1
 _MANIFEST, _PARTS = "study.json", "parts"
@@ -114,6 +114,6 @@ class Store:
 
 def _read(path: Path) -> pa.Table:
     with suppress(OSError, pa.ArrowException), pq.ParquetFile(path) as file:
-        if file.schema_arrow.equals(SCHEMA):
+        if file.schema_arrow.equals(SCHEMA) or file.schema_arrow.equals(PERSON_SCHEMA):
             return file.read(use_threads=False)
     raise InputError(f"{path} is damaged. Delete it and run the study again, which makes it anew.")

@@ -7,14 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from cogdiag.arrays import Floats
+from cogdiag.workflows.simulation.effects import EFFECT_KINDS, LEVEL
 from cogdiag.workflows.simulation.items import LOGIT_KINDS
-from cogdiag.workflows.study.replication import SCHEMA
+from cogdiag.workflows.study.person_measures import EFFECT_LISTS, LEARNING
+from cogdiag.workflows.study.replication import PERSON_SCHEMA
 
 PROBABILITY_KINDS = ("guess", "slip", "between")
 ACCURACIES = ("profile_accuracy", "attribute_accuracy", "profile_ceiling", "attribute_ceiling")
 _COUNTS = ("replications", "failed", "not_converged", "fits_at_bound", "estimates_at_bound")
 _POOLED = ("probability_rmse", "proportion_rmse")
 GENERAL = (*_COUNTS, *(name + end for name in ACCURACIES + _POOLED for end in ("", "_se")))
+EFFECT_STATISTICS = ("true", "bias", "rmse", "coverage", "power", "false_positives", "untested")
 COLUMNS = (
     *GENERAL,
     *(
@@ -22,13 +25,20 @@ COLUMNS = (
         for kind in LOGIT_KINDS + PROBABILITY_KINDS
         for statistic in ("bias", "bias_se", "rmse", "rmse_se", "robust")
     ),
+    *(name + end for name in LEARNING for end in ("", "_se")),
+    *(
+        f"{kind}_{statistic}{end}"
+        for kind in EFFECT_KINDS
+        for statistic in EFFECT_STATISTICS
+        for end in ("", "_se")
+    ),
 )
 _MEDIAN_TO_SD = 1.482602
 
 
 def is_reserved(name: str) -> bool:
     """Whether the results or the summary have a column of this name."""
-    return name in COLUMNS or name in SCHEMA.names
+    return name in COLUMNS or name in PERSON_SCHEMA.names
 
 
 def summarise(table: pa.Table) -> dict[str, float]:
@@ -38,8 +48,8 @@ def summarise(table: pa.Table) -> dict[str, float]:
         return table[name].drop_null().to_numpy().astype(float)
 
     row = {"replications": len(table), "failed": 1 - table["failure"].null_count / len(table)}
-    for name in ACCURACIES:
-        if len(values := known(name)):
+    for name in ACCURACIES + LEARNING:
+        if name in table.column_names and len(values := known(name)):
             row |= {name: values.mean(), f"{name}_se": _standard_error(values)}
     if not len(converged := known("converged")):
         return row
@@ -53,6 +63,39 @@ def summarise(table: pa.Table) -> dict[str, float]:
     for kind in np.unique(kinds):
         statistics = recovery(errors.reshape(-1, len(kinds))[:, kinds == kind])
         row |= {f"{kind}_{name}": value for name, value in statistics.items()}
+    return row | (_effects(table) if b"effects" in table.schema.metadata else {})
+
+
+def _effects(table: pa.Table) -> dict[str, float]:
+    kinds, row = np.array(json.loads(table.schema.metadata[b"effects"])), dict[str, float]()
+    lists = [table[name].combine_chunks().flatten().to_numpy() for name in EFFECT_LISTS]
+    for kind in np.unique(kinds):
+        own = (each.reshape(-1, len(kinds))[:, kinds == kind] for each in lists)
+        row |= {f"{kind}_{name}": value for name, value in inference(*own).items()}
+    return row
+
+
+def inference(
+    true: Floats, estimate: Floats, lower: Floats, upper: Floats, p: Floats
+) -> dict[str, float]:
+    """From replications x attributes, pooled. An effect without a test is not detected."""
+    errors, tested, rejected = true - estimate, ~np.isnan(p), p < LEVEL
+    values_and_counted = {
+        "bias": (errors, ~np.isnan(errors)),
+        "rmse": (errors**2, ~np.isnan(errors)),
+        "coverage": ((lower <= true) & (true <= upper), tested),
+        "power": (rejected, true != 0),
+        "false_positives": (rejected, true == 0),
+    }
+    row = {"true": float(true.mean()), "untested": 1 - float(tested.mean())}
+    for name, (values, counted) in values_and_counted.items():
+        if counted.any():
+            totals, counts = np.where(counted, values, 0).sum(axis=1), counted.sum(axis=1)
+            row[name] = float(totals.sum() / counts.sum())
+            row[f"{name}_se"] = _standard_error((totals - row[name] * counts) / counts.mean())
+    if row.get("rmse"):
+        row["rmse"] **= 0.5
+        row["rmse_se"] /= 2 * row["rmse"]
     return row
 
 
