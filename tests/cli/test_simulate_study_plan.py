@@ -42,6 +42,23 @@ def test_simulate_writes_what_fit_reads(cogdiag, tmp_path):
     assert (tmp_path / "q.csv").read_bytes() == before
 
 
+def test_simulate_writes_a_repeated_test_that_the_advised_options_read(cogdiag, tmp_path):
+    persons = "--occasions 2 --covariate mastery=1 --treatment gain.A1=0.7,gain.A2=0"
+    advice = cogdiag(f"simulate q.csv -o out -n 200 {persons}").stdout.split("Fit with ")[1]
+    assert cogdiag(f"fit out/responses.csv q.csv --plug-in --starts 1 {advice}").exit_code == 0
+    responses, profiles = (pd.read_csv(f"out/{n}.csv") for n in ("responses", "true-profiles"))
+    assert len(profiles) == 400 and profiles.iloc[:, :2].equals(responses[["id", "occasion"]])
+    assert list(pd.read_csv("out/true-effects.csv")["treatment_on_gain"]) == [0.7, 0]
+    assert cogdiag("simulate q.csv -o out").exit_code == 0
+    assert not (tmp_path / "out/true-effects.csv").exists()
+
+
+def test_plan_finds_the_n_for_an_effect(cogdiag):
+    line = "plan q.csv --model dina --odds-ratio A2=1.1 --power 0.9 --reps 3 --guess 0.1 --json"
+    printed = json.loads(cogdiag(line).stdout)
+    assert printed["n"] > 4000 and printed["hardest"] == "A2" and printed["targets"]["power"] == 0.9
+
+
 def test_a_tilde_that_the_shell_left_is_the_home_folder(cogdiag, tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
@@ -88,6 +105,8 @@ def test_plan_prints_json_and_saves_its_curve(cogdiag, tmp_path):
         "study sen-cohen -o q.csv",
         "study sen-cohen -o out --workers 0",
         "plan",
+        "plan q.csv --growth much",
+        "simulate q.csv -o out --occasions 2 --treatment gain=1,gain.A1=0",
         "plan q.csv --plot curve.doc",
     ],
 )

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,15 @@ from cogdiag.workflows.simulation.recovery import Recovery
 
 LEAST_N = 25
 Z = 1.96
-_BANDWIDTH = 0.3  # in log N: about the gap between the sample sizes that are simulated
+_BANDWIDTH = 0.6  # in log N, over the sizes per doubling: about the gap between simulated sizes
 _POWER = 0.75  # losses fall as 1 / N in large samples, and more slowly in small ones
 
 
 @dataclass
 class Curve(ABC):
     """Simulated calibrations at several sample sizes. Each gives losses, which fall with N."""
+
+    sizes_per_doubling: ClassVar[int] = 2
 
     population: Population
     estimator: Estimator
@@ -76,7 +79,8 @@ class Curve(ABC):
         dense = np.unique(np.geomspace(sizes[0], sizes[-1], 1500).round().astype(int))
         distances = np.log(dense[:, None] / sizes)
         ratios = np.exp(_POWER * distances)
-        weights = counts * np.exp(-0.5 * (distances / _BANDWIDTH) ** 2)
+        bandwidth = _BANDWIDTH / self.sizes_per_doubling
+        weights = counts * np.exp(-0.5 * (distances / bandwidth) ** 2)
         weights /= weights.sum(axis=1, keepdims=True)
         centre = (weights * ratios).sum(axis=1, keepdims=True)
         variance = (weights * (ratios - centre) ** 2).sum(axis=1, keepdims=True)
@@ -151,7 +155,8 @@ def sketch(curve: Curve, up_to: int) -> None:
 
 def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int | None:
     """Go on until the sample sizes on both sides of the answer are well simulated."""
-    steps = (round(LEAST_N * 2 ** (at / 2)) for at in range(2 * max_n.bit_length()))
+    each = curve.sizes_per_doubling
+    steps = (round(LEAST_N * 2 ** (at / each)) for at in range(each * max_n.bit_length()))
     grid = [*(n for n in steps if 1.2 * n < max_n), max_n]
     sketch(curve, largest := min(4 * LEAST_N, max_n))
     while True:

@@ -96,7 +96,7 @@ def plan(
         The largest sample to try.
     reps : int, optional
         Replications on each side of the answer; by default 8 to 120, fewer for large samples,
-        and 80 to 300 for power.
+        and 16 to 300 for power.
     seed : int
     threads : int, optional
         By default one per core. The result does not depend on it.
@@ -152,8 +152,9 @@ def plan(
         chosen = replace(chosen, starts=1, transitions=transitions)
         powers = PowerCurve(population, chosen, seed, n_threads, effect.kind)
         assumptions = _described(chosen, lines + more, effect)
+        powers.require_identified()
         n = search(powers, targets, int(max_n), reps)
-        detection = Detection(effect, powers.weakest, powers.is_testable)
+        detection = Detection(effect, powers.weakest)
         return replace(_plan(powers, known, targets, n, max_n, assumptions), detection=detection)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from scipy.special import ndtr
 
 from cogdiag import progress
 from cogdiag.arrays import Floats, Ints
+from cogdiag.data import Responses
+from cogdiag.data.names import listing
+from cogdiag.errors import InputError
 from cogdiag.threads import map_in_threads
 from cogdiag.workflows.planning.ceiling import seed_of
 from cogdiag.workflows.planning.curve import Curve, Z
@@ -16,8 +20,10 @@ from cogdiag.workflows.simulation.effects import DIFFERENCE, by_arm, estimated
 from cogdiag.workflows.simulation.population import Draw
 
 _N_LARGE_SAMPLES = 16  # so that true values drawn from ranges average out
-# From so many respondents per parameter, standard errors were within 2% of the asymptotic ones.
-_PER_PARAMETER, _LEAST_LARGE = 30, 1500
+# Standard errors exceed the asymptotic ones by about the root of N / (N - parameters): by 2% in a
+# large sample. In a small one the estimates are not normal either, so detections must be counted.
+_LARGE_PER_PARAMETER, _LEAST_LARGE = 30, 1500
+_SMALL_PER_PARAMETER, _ALWAYS_SMALL = 5, 300
 _ALIKE = 1.15  # attributes whose expected z is within this factor of the lowest share their fits
 _TESTS_PER_SIZE, _LEAST_FITS = 300, 80  # for a Monte Carlo error of power near 0.02
 
@@ -26,19 +32,28 @@ _TESTS_PER_SIZE, _LEAST_FITS = 300, 80  # for a Monte Carlo error of power near 
 class PowerCurve(Curve):
     """The power of the attribute that has the least, among those with an effect.
 
-    A replication's loss is the asymptotic power less its share of detections.
+    A replication's loss is the asymptotic power less its share of detections or, once the sample
+    is not small, less the power that its own standard errors imply, which varies far less.
     """
+
+    sizes_per_doubling: ClassVar[int] = 4  # in small samples, power rises steeply
 
     kind: str
 
     @cached_property
+    def _n_params(self) -> int:
+        return self.estimator.model_for(self._as_analysed(self._trial)).n_params
+
+    @property
     def large(self) -> int:
         """The size from which the asymptotic power is taken as it is."""
-        responses = self._trial.responses
-        model = self.estimator.model_for(
-            by_arm(responses) if self.kind == DIFFERENCE else responses
-        )
-        return max(_PER_PARAMETER * model.n_params, _LEAST_LARGE)
+        return max(_LARGE_PER_PARAMETER * self._n_params, _LEAST_LARGE)
+
+    def _is_small(self, n: int) -> bool:
+        return n < max(_SMALL_PER_PARAMETER * self._n_params, _ALWAYS_SMALL)
+
+    def _as_analysed(self, draw: Draw) -> Responses:
+        return by_arm(draw.responses) if self.kind == DIFFERENCE else draw.responses
 
     @cached_property
     def _trial(self) -> Draw:
@@ -51,9 +66,18 @@ class PowerCurve(Curve):
         effects = self._trial.effects[self.kind]
         return effects[effects != 0].sort_index()
 
+    def require_identified(self) -> None:
+        """Refuse an effect that no sample can show; its fits would also hardly converge."""
+        left_open = self._trial.scored_with_truth().open_attributes
+        named = sorted(set(left_open) & {label.split(">=")[0] for label in self.sizes.index})
+        if named:
+            raise InputError(
+                f"The items do not identify {listing(named)}, so no sample can show an effect "
+                "there. Add items that measure it alone, or state the effect for other attributes."
+            )
+
     def _estimates(self, n: int, seed: int) -> pd.DataFrame:
-        responses = self.population.draw(n, seed).responses
-        fit = self.estimator.fit(by_arm(responses) if self.kind == DIFFERENCE else responses)
+        fit = self.estimator.fit(self._as_analysed(self.population.draw(n, seed)))
         return estimated(fit, self.kind).loc[self.sizes.index]
 
     @cached_property
@@ -78,16 +102,11 @@ class PowerCurve(Curve):
         """The attribute whose effect is the hardest to detect."""
         return str(self.sizes.index[self._weakest])
 
-    @property
-    def is_testable(self) -> bool:
-        """Whether large samples give that attribute's effect a test at all."""
-        return bool(self._unit_z[:, self._weakest].any())
-
     @cached_property
-    def _leads(self) -> Floats:
-        """Each attribute's unit z beyond the weakest's; NaN where it is too far ahead to share."""
-        means = self._unit_z.mean(axis=0)
-        return np.where(means <= _ALIKE * means.min(), means - means.min(), np.nan)
+    def _to_weakest(self) -> pd.Series:
+        """For the attributes that are nearly as hard: what scales their z to the weakest's."""
+        means = pd.Series(self._unit_z.mean(axis=0), self.sizes.index).clip(lower=1e-12)
+        return means.min() / means[means <= _ALIKE * means.min()]
 
     def _asymptotic(self, sizes: Ints) -> Floats:
         """Sizes x large samples."""
@@ -95,15 +114,21 @@ class PowerCurve(Curve):
         return ndtr(np.sqrt(sizes)[:, None] * unit_z - Z) * (unit_z > 0)
 
     def replications(self, n: int) -> int:
-        return max(_TESTS_PER_SIZE // int(np.isfinite(self._leads).sum()), _LEAST_FITS)
+        if not self._is_small(n):
+            return _N_LARGE_SAMPLES
+        return max(_TESTS_PER_SIZE // len(self._to_weakest), _LEAST_FITS)
 
     def _replicate(self, n: int, replication: int) -> tuple[float, ...]:
         if n >= self.large:
             return (0.0,)
-        found, shared = self._estimates(n, seed_of(self.seed, n, replication)), self._leads >= 0
-        z = (np.sign(self.sizes) * found["estimate"] / found["se"]).to_numpy()
-        detected = (z - self._leads * n**0.5 > Z)[shared]
-        return (float(self._asymptotic(np.array([n])).mean() - detected.mean()),)
+        shared = self._to_weakest.index
+        found = self._estimates(n, seed_of(self.seed, n, replication)).loc[shared]
+        sizes, scale = self.sizes[shared], self._to_weakest / found["se"]
+        if self._is_small(n):
+            power = (np.sign(sizes) * found["estimate"] * scale > Z).mean()
+        else:
+            power = ndtr(sizes.abs() * scale - Z).fillna(0).mean()
+        return (float(self._asymptotic(np.array([n])).mean() - power),)
 
     def points(self) -> pd.DataFrame:
         table = super().points()

@@ -19,7 +19,6 @@ class Detection(NamedTuple):
 
     effect: Effect
     hardest: str  # the attribute with the least power
-    is_testable: bool  # whether large samples give it a test at all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,12 +113,7 @@ class Plan(Result):
 
     def _advice(self) -> list[str]:
         if found := self.detection:
-            if found.is_testable:
-                return [f"The power is that of {found.hardest}, where it is lowest."]
-            return [
-                f"Even large samples give no test for {found.hardest}: the items do not identify "
-                "it, or its rates lie on a bound."
-            ]
+            return [f"The power is that of {found.hardest}, where it is lowest."]
         if more := self.lengthening:
             counts = ", ".join(f"{count} on {name}" for name, count in more.counts.items())
             return [

@@ -144,7 +144,7 @@ class Persons:
         self, truth: Calibration, change: Change, n: int, rng: np.random.Generator
     ) -> tuple[Responses, Ints]:
         """Responses with a row for each person and occasion in turn, and each row's true class."""
-        columns = {"covariate": rng.standard_normal(n), "treatment": np.arange(n) % 2}
+        columns = {"covariate": rng.standard_normal(n), "treatment": np.arange(n) % 2.0}
         covariates = np.reshape([columns[term] for term in self.terms], (len(self.terms), n)).T
         path = [self._first_classes(truth, covariates, rng)]
         for _ in range(self.n_occasions - 1):

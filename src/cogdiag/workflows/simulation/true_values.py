@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from cogdiag.checks import require_count
-from cogdiag.errors import InputError
+from cogdiag.errors import InputError, LimitError
 from cogdiag.interface import option
 from cogdiag.workflows.simulation.ranges import Value, require_keys
 
+MOST_OCCASIONS = 100
 _DEFAULTS = {"guess": 0.2, "slip": 0.2, "between": "random", "base_rate": 0.5, "correlation": 0.5}
 _OF_CHANGE = {"gain": 0.3, "loss": 0.1, "change_correlation": 0.0}
 # Each row lists ways to say the same thing, of which only one can be used; the last is the default.
@@ -70,6 +71,8 @@ class TrueValues:
             chosen = {name: _DEFAULTS[name] for name in used[0] if name in _DEFAULTS} | chosen
         occasions = chosen.pop("occasions", 1)
         require_count("occasions", occasions, 1)
+        if occasions > MOST_OCCASIONS:
+            raise LimitError(f"{occasions:,} occasions are past the limit of {MOST_OCCASIONS}.")
         if occasions > 1:
             chosen = _OF_CHANGE | chosen | {"occasions": int(occasions)}
         elif idle := [name for name in _OF_CHANGE if name in chosen]:
