@@ -132,6 +132,8 @@ def panels(lines: Lines, shown: Sequence[tuple[str, pd.DataFrame, str]], columns
         ax.set_title(titles[at - 1], loc="left", fontsize=FONT_SIZE + 0.5)
         if measure.endswith(("_rmse", "_robust", "_bias", "_bound")):
             ax.set_ylim(bottom=0)
+        if measure.endswith("_power"):
+            ax.set_ylim(0, 1.03)
         for ending, nominal in _NOMINAL.items():
             if measure.endswith(ending):
                 ax.axhline(nominal, color=MUTED, linewidth=0.8, linestyle="--")

@@ -33,6 +33,8 @@ from cogdiag.workflows.simulation.true_values import OF_PERSONS, TrueValues
 
 _DEFAULT_RMSE, _DEFAULT_POWER = 0.05, 0.8
 _BY_LIKELIHOOD = ("monotone", "unconstrained", "auto")
+# Of EM in a plan for power. In small samples, a slope on loss can creep to its bound for ever.
+_MOST_STEPS = 300
 _SKETCHED_TO = 1600  # a curve that never meets its target is shown this far
 _LARGE_SAMPLE = 6400  # stands for endless data, where a ceiling can only be simulated
 
@@ -149,7 +151,7 @@ def plan(
         population, more = _with_effect(population, of_persons, effect)
         population.require_size(max_n)
         transitions = "attribute" if effect.needs(of_persons).in_force().occasions else "auto"
-        chosen = replace(chosen, starts=1, transitions=transitions)
+        chosen = replace(chosen, starts=1, transitions=transitions, max_iterations=_MOST_STEPS)
         powers = PowerCurve(population, chosen, seed, n_threads, effect.kind)
         assumptions = _described(chosen, lines + more, effect)
         powers.require_identified()

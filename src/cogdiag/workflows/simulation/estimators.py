@@ -51,6 +51,7 @@ class Estimator:
     plug_in: bool = True
     effort: Effort = FOR_MASTERY
     transitions: str = "auto"
+    max_iterations: int = Settings.max_iterations
 
     def __post_init__(self) -> None:
         require_choice("estimator", self.name, ESTIMATORS)
@@ -71,7 +72,9 @@ class Estimator:
     @cached_property
     def _fitted(self) -> tuple[Model, Settings]:
         prior: Literal["auto"] | None = "auto" if self.name == "auto" else None
-        settings = Settings(prior, self.starts, threads=1, plug_in=self.plug_in)
+        settings = Settings(
+            prior, self.starts, max_iterations=self.max_iterations, threads=1, plug_in=self.plug_in
+        )
         return replace(self.model, monotone=self.name != "unconstrained"), settings
 
     def __call__(self, responses: Responses) -> Classified:
