@@ -82,6 +82,8 @@ def detected(table, q, case, default):
         found = cd.compare_growth(fit).differences
     else:
         term, outcome = ("arm", "gain") if table["time"].any() else ("x", "mastery")
+        if outcome == "gain":  # a slope on loss can creep to its bound for thousands of steps
+            options["max_iterations"] = 500
         found = cd.fit(table, q, case.model, covariates=[term], **options).regression
         found = found[(found["term"] == term) & (found["outcome"] == outcome)]
     return found.set_index("attribute")["lower"] > 0

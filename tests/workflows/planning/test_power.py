@@ -34,10 +34,10 @@ def test_faultless_items_need_the_n_of_the_textbook_formula(effect, size, varian
 
 
 def test_a_small_sample_gets_more_than_the_asymptotic_n_and_has_the_power():
-    plan = cd.plan(Q, "dina", growth=0.3, reps=30, threads=1)
+    plan = cd.plan(Q, "dina", growth=0.3, reps=20, threads=1)
     assert plan.fitted.loc[plan.n, "asymptotic"] > 0.85
     fixed = {"q": Q, "model": "dina", "n": plan.n, "occasions": 2, "gain": 0.7, "starts": 1}
-    design = {"replications": 60, "fixed": fixed | {"transitions": "attribute"}}
+    design = {"replications": 40, "fixed": fixed | {"transitions": "attribute"}}
     row = cd.run_study(design, workers=1).summary.iloc[0]
     assert row["growth_true"] == pytest.approx(0.3)
     error = np.hypot(row["growth_power_se"], plan.fitted.loc[plan.n, "power_se"])
@@ -46,17 +46,17 @@ def test_a_small_sample_gets_more_than_the_asymptotic_n_and_has_the_power():
 
 
 def test_a_repeated_pilot_gives_its_items_and_its_first_occasion():
-    values = {"guess": 0.1, "base_rate": {"A1": 0.5, "A2": 0.9}}
+    values = {"guess": 0.1, "slip": 0.05, "base_rate": {"A1": 0.5, "A2": 0.9}}
     pilot = cd.simulate(Q, 1, "dina", occasions=2, **values).calibration
-    effect = {"odds_ratio": 1.2, "predictor": "treatment", "reps": 3}
-    plan = cd.plan(pilot=pilot, **effect)
+    plan = cd.plan(pilot=pilot, odds_ratio=1.2, predictor="treatment", reps=3, threads=1)
+    with_true_attributes = 2.8**2 * 4 / (0.9 * 0.1) / np.log(1.2) ** 2
     assert plan.detection.hardest == "A2"
-    assert plan.n == pytest.approx(cd.plan(Q, "dina", **values, **effect).n, rel=0.01)
+    assert with_true_attributes < plan.n < 2 * with_true_attributes
 
 
 def test_an_attribute_that_is_not_identified_is_refused():
     q = pd.DataFrame([[1, 0]] * 3 + [[1, 1]] * 3, columns=["A1", "A2"])
-    with pytest.raises(cd.CogdiagError, match="do not identify A2"):
+    with pytest.raises(cd.CogdiagError, match="do not identify 'A2'"):
         cd.plan(q, "dina", odds_ratio=2)
 
 

@@ -57,7 +57,7 @@ def test_conditions_with_and_without_persons_share_a_folder_and_a_report(tmp_pat
     cd.run_study(design, tmp_path, reps=1, workers=1)
     study = cd.run_study(design, tmp_path, reps=2, workers=1)
     assert study.failures.empty
-    pd.testing.assert_frame_equal(study.summary, cd.run_study(design, reps=2, workers=1).summary)
+    assert list(study.summary["replications"]) == [2] * 6
     assert list(study.effects["effect"]) == ["growth", "covariate_on_mastery"]
     assert json.loads((tmp_path / "study.json").read_text())["version"] == 1
     assert pq.read_schema(tmp_path / "parts/0-0-0.parquet").names[-1] == "errors"

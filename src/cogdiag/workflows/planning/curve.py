@@ -147,22 +147,24 @@ class Targets:
         return int(fitted.index[from_here.argmax()]) if from_here.any() else None
 
 
-def sketch(curve: Curve, up_to: int) -> None:
+def sketch(curve: Curve, up_to: int, least: int = LEAST_N) -> None:
     """Simulate a little at sample sizes that double."""
-    doubling = [LEAST_N << at for at in range(up_to.bit_length()) if 1.2 * (LEAST_N << at) < up_to]
+    doubling = [least << at for at in range(up_to.bit_length()) if 1.2 * (least << at) < up_to]
     curve.simulate({n: max(curve.replications(n) // 10, 3) for n in [*doubling, up_to]})
 
 
-def search(curve: Curve, targets: Targets, max_n: int, reps: int | None) -> int | None:
+def search(
+    curve: Curve, targets: Targets, max_n: int, reps: int | None, least: int = LEAST_N
+) -> int | None:
     """Go on until the sample sizes on both sides of the answer are well simulated."""
     each = curve.sizes_per_doubling
     steps = (round(LEAST_N * 2 ** (at / each)) for at in range(each * max_n.bit_length()))
     grid = [*(n for n in steps if 1.2 * n < max_n), max_n]
-    sketch(curve, largest := min(4 * LEAST_N, max_n))
+    sketch(curve, largest := min(4 * least, max_n), least)
     while True:
         n = targets.smallest_n(curve.fitted().loc[:max_n])
         if largest < max_n and (n is None or largest < 1.5 * n):
-            sketch(curve, largest := min(2 * largest, max_n))
+            sketch(curve, largest := min(2 * largest, max_n), least)
         elif n is None:
             return None
         else:

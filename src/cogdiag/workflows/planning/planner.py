@@ -155,7 +155,8 @@ def plan(
         powers = PowerCurve(population, chosen, seed, n_threads, effect.kind)
         assumptions = _described(chosen, lines + more, effect)
         powers.require_identified()
-        n = search(powers, targets, int(max_n), reps)
+        least = powers.first_size(power or _DEFAULT_POWER, max_n)
+        n = search(powers, targets, int(max_n), reps, least)
         detection = Detection(effect, powers.weakest)
         return replace(_plan(powers, known, targets, n, max_n, assumptions), detection=detection)
 

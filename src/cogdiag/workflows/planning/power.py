@@ -15,7 +15,7 @@ from cogdiag.data.names import listing
 from cogdiag.errors import InputError
 from cogdiag.threads import map_in_threads
 from cogdiag.workflows.planning.ceiling import seed_of
-from cogdiag.workflows.planning.curve import Curve, Z
+from cogdiag.workflows.planning.curve import LEAST_N, Curve, Z
 from cogdiag.workflows.simulation.effects import DIFFERENCE, by_arm, estimated
 from cogdiag.workflows.simulation.population import Draw
 
@@ -112,6 +112,13 @@ class PowerCurve(Curve):
         """Sizes x large samples."""
         unit_z = self._unit_z[:, self._weakest]
         return ndtr(np.sqrt(sizes)[:, None] * unit_z - Z) * (unit_z > 0)
+
+    def first_size(self, power: float, max_n: int) -> int:
+        """Where the curve begins: smaller samples have under half the power, and fit slowly."""
+        n = LEAST_N
+        while 8 * n <= max_n and self._asymptotic(np.array([2 * n])).mean() < power / 2:
+            n *= 2
+        return n
 
     def replications(self, n: int) -> int:
         if not self._is_small(n):
