@@ -1,6 +1,6 @@
 """Repeated tests and covariates: error rates on simulated data, and speed beside TDCM.
 
-python benchmarks/occasions.py [slopes] [growth] [class] [speed] [--replications N]
+python benchmarks/occasions.py [slopes] [schools] [growth] [class] [speed] [--replications N]
 """
 
 import argparse
@@ -83,6 +83,25 @@ def slopes(count):
     show("Covariates", pd.DataFrame(rows))
 
 
+def schools(count):
+    """Thirty schools of 30 that differ in how much is learnt; half are treated, to no effect."""
+    q, found = q_matrix(4, 20), {}
+    for seed in range(count):
+        rng, school = np.random.default_rng([5, seed]), np.arange(900) // 30
+        gain = expit(rng.normal(-0.4, 1, 30))[school, None]
+        table = answers(rng, q, *population(rng, 900, 4, gain=gain, loss=0.1))
+        table = table.assign(school=school.repeat(2), arm=school.repeat(2) % 2)
+        options = {"clusters": "school", "starts": 1, "plug_in": True} | READ
+        effects = cd.fit(table, q, covariates=["arm"], **options).regression
+        found.setdefault("estimate", []).append(
+            effects.query("outcome == 'gain' and term == 'arm'")
+        )
+        growths = cd.compare_growth(cd.fit(table, q, groups="arm", **options))
+        found.setdefault("difference", []).append(growths.differences)
+    tables = {column: pd.concat(each) for column, each in found.items()}
+    show("Clusters", [rates(name, t[name], 0, t.lower, t.upper, t.p) for name, t in tables.items()])
+
+
 def growth(count):
     """Growth in two groups of 500 that grow equally, by default and with plug_in."""
     q, rows, mastered = q_matrix(4, 20), [], expit(-0.3)
@@ -112,14 +131,16 @@ def a_class(count):
         "nothing learnt": (0, 0, 0),
         "learning": (0.5, 0.05, 0),
         "uneven learning": (0.3, 0, 0.7),
+        "the last attribute not taught": (np.array([0.9, 0.9, 0.9, 0]), 0, 0),
     }
     for name, (gain, loss, together) in cases.items():
-        told, true = [], []
+        told, true, errors = [], [], []
         for seed in range(count):
             rng = np.random.default_rng([3, seed])
             x, profiles = population(rng, 28, 4, gain=gain, loss=loss, together=together)
             fit = cd.fit(answers(rng, q, x, profiles), q, seed=seed, **READ)
             change = profiles[:, 1] - profiles[:, 0]
+            errors.append(fit.growth["growth"] - change.mean(axis=0))
             told.append(np.stack([fit.learning, fit.forgetting]).reshape(2, -1))
             true.append(np.stack([change > 0, change < 0]).reshape(2, -1))
         told, true = np.hstack(told), np.hstack(true)
@@ -132,9 +153,10 @@ def a_class(count):
                 "of those, right": true[firm].mean() if firm.any() else np.nan,
                 "mean P(learnt)": told[0].mean(),
                 "learnt": true[0].mean(),
+                "bias of the last attribute's growth": np.mean(errors, axis=0)[-1],
             }
         )
-        if gain:
+        if np.any(gain):
             pairs = pd.DataFrame({"claimed": told[0], "true": true[0]})
             bins[name] = pairs.groupby(
                 pd.cut(told[0], [-1, 0.05, 0.2, 0.5, 0.8, 0.95, 1]), observed=True
@@ -193,7 +215,7 @@ def speed(_):
     show("Seconds for 5,000 persons, 5 attributes and 25 items", pd.DataFrame(rows))
 
 
-PARTS = {"slopes": slopes, "growth": growth, "class": a_class, "speed": speed}
+PARTS = {"slopes": slopes, "schools": schools, "growth": growth, "class": a_class, "speed": speed}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -170,10 +170,9 @@ def test_gradients_are_those_of_each_persons_likelihood(fit):
         (logliks(coordinates.parts, each) - logliks(coordinates.parts)) / 1e-7 for each in nudged
     ]
     gradients = np.hstack([np.transpose(by_item), coordinates.jacobian(logliks)])
-    expected = (gradients.T * persons.weights) @ gradients
-    assert coordinates.products(items_only=False).bread == pytest.approx(
-        expected, rel=1e-4, abs=1e-4
-    )
+    bread, meat = coordinates.products(items_only=False)
+    expected = (gradients.T * persons.weights**2) @ gradients
+    assert (bread if meat is None else meat) == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -215,3 +215,32 @@ def test_simulating_from_a_calibration_gives_back_its_growth():
 def test_refusals(table, keywords, error, words):
     with pytest.raises(error, match=words):
         cd.fit(table, Q, **READ | keywords)
+
+
+def test_where_the_estimates_have_nobody_change_growth_is_not_significant(short_chains):
+    held = 0
+    for seed in range(6):
+        table, _ = repeated_test(60, seed, gain=0, loss=0, noise=0.2)
+        options = {
+            "clusters": table["id"] % 12,
+            "groups": "arm",
+            "starts": 1,
+            "transitions": "attribute",
+        }
+        fit = cd.fit(table, Q, "dina", **READ, **options)
+        for each in (fit, fit.plug_in):
+            assert not (each.growth["p"] < 0.01).any()
+            assert not (cd.compare_growth(each).differences["p"] < 0.01).any()
+        assert (fit.growth["se"] > 0.005).all()
+        held += (fit.plug_in.growth["reason"] == "on a bound").sum()
+    assert held > 5
+
+
+def test_clusters_that_learn_together_widen_the_interval(short_chains):
+    table, _ = repeated_test(600, gain=np.resize([0.05, 0.8], 20).repeat(30))
+    options = {"starts": 1, "transitions": "attribute"} | READ
+    apart, together = (
+        cd.fit(table, Q, "dina", clusters=clusters, **options).growth["se"]
+        for clusters in (None, (table["id"] - 1) // 30)
+    )
+    assert (together > 1.7 * apart).all()

@@ -106,3 +106,34 @@ def test_an_effect_that_nobody_bears_on_has_no_error():
 def test_it_needs_covariates():
     with pytest.raises(UnavailableError, match="needs a fit with covariates="):
         cd.fit(ONCE[Q.index], Q, **QUICK).regression  # noqa: B018
+
+
+def test_under_a_hierarchy_gains_are_among_all_who_lacked_the_attribute():
+    """The covariate acts on A1 alone, and A2 follows wherever it can."""
+    table, profiles = repeated_test(2000, slopes=(0, 1.5), loss=0.2, gain=0.5)
+    rng = np.random.default_rng(0)
+    profiles[:, :, 1] = profiles[:, :, 0] * (rng.random((2000, 2)) < [0.3, 0.8])
+    able = profiles.reshape(-1, 3) @ Q.to_numpy().T == Q.sum(axis=1).to_numpy()
+    table[Q.index] = (able ^ (rng.random(able.shape) < 0.05)).astype(int)
+    fit = cd.fit(table, Q, covariates=["x"], hierarchy=[("A1", "A2")], **READ, **QUICK)
+    lacked = profiles[:, 0, 1] == 0
+    expected = logistic(profiles[lacked, 1, 1], table["x"].iloc[::2][lacked])
+    found = fit.regression.query("outcome == 'gain' and attribute == 'A2'")
+    assert expected.params["x"] > 0.4
+    assert list(found["estimate"]) == pytest.approx(list(expected.params), abs=0.06)
+    assert list(found["se"]) == pytest.approx(list(expected.bse), rel=0.25)
+
+
+def test_an_occasion_that_a_group_missed_has_no_intercepts():
+    table = TABLE.query("not (arm == 'taught' and time == 1)")
+    found = cd.fit(table, Q, covariates=["x"], groups="arm", **READ, **QUICK).regression
+    assert list(found["estimate"].isna()) == list(found["term"].str.contains("taught"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fit_converges_where_nobody_forgets(seed):
+    table, _ = repeated_test(300, seed, loss=0)
+    fit = cd.fit(table, Q, covariates=["arm"], **READ, **QUICK)
+    assert fit.converged and fit.convergence.iterations < 1500
+    losses = fit.regression.query("outcome == 'loss' and reason == ''")
+    assert (losses["estimate"].abs() < 10).all()

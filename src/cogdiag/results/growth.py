@@ -17,12 +17,19 @@ from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.structure import Parts, PersonStructure
 from cogdiag.models.tables import group_labels, level_labels
 from cogdiag.uncertainty.covariance import Covariance
-from cogdiag.uncertainty.person_estimates import Estimates, Function, by_delta_method, from_chains
+from cogdiag.uncertainty.person_estimates import (
+    Estimates,
+    Function,
+    by_delta_method,
+    from_chains,
+    widened_for_clusters,
+)
 from cogdiag.uncertainty.prevalence_intervals import interval
 from cogdiag.uncertainty.reasons import NOT_IDENTIFIED, ON_BOUND, intervals
 
 LEFT_OPEN = "the responses leave it open"
 _NEAR_BOUND = 1e-5
+_LEAST_MOVERS = 0.5
 
 
 class Growth(NamedTuple):
@@ -46,15 +53,22 @@ def growth(fit: Solution) -> Growth:
     if model.n_occasions > 2:
         periods.append((0, model.n_occasions - 1))
     begins, ends = np.array(periods).T
-    found, n_levels = _estimated(fit, _prevalences), len(model.classes.level_columns)
-    places = np.arange(len(found.values)).reshape(n_levels, -1, model.n_occasions)
-    before, after = places[..., begins].ravel(), places[..., ends].ravel()
-    contrasts = np.zeros((len(before), places.size))
-    contrasts[np.arange(len(before)), before], contrasts[np.arange(len(before)), after] = -1, 1
-    covariance, is_open = found.covariance.of(contrasts), _is_open(fit)
-    shares = np.where(is_open, np.nan, found.values)
+    places = np.arange(model.n_groups * len(model.classes.level_columns)).reshape(
+        -1, model.n_occasions
+    )
+    before, after = places[:, begins].ravel(), places[:, ends].ravel()
+
+    def changes_and_prevalences(structure: PersonStructure, parts: Parts) -> Floats:
+        shares = _prevalences(structure, parts)
+        return np.append(shares[after] - shares[before], shares)
+
+    found = _estimated(fit, changes_and_prevalences)
+    covariance = found.covariance[: len(before)]
+    shares = np.where(_is_open(fit), np.nan, found.values[len(before) :])
     change, errors = shares[after] - shares[before], covariance.errors()
-    causes = [np.isnan(change), ~(errors <= 1), errors == 0]
+    # Where the estimates have nobody change, what is left of an error is less than one person.
+    is_held = errors * fit.group_sizes[after % model.n_groups] < _LEAST_MOVERS
+    causes = [np.isnan(change), ~(errors <= 1), is_held & (found.draws is None)]
     reasons = np.select(causes, [LEFT_OPEN, found.reason or NOT_IDENTIFIED, ON_BOUND], "")
     errors = np.where(reasons == "", errors, np.nan)
     margin = covariance.critical_value * errors
@@ -103,7 +117,7 @@ def _share_columns(name: str, found: Estimates, is_open: Flags) -> dict[str, Any
         causes[found.reason] = np.ones(len(shares), bool)
     columns = intervals(shares, found.covariance.errors(), found.covariance.critical_value, causes)
     if found.draws is not None:
-        ends = np.where(columns["reason"] == "", interval(found.draws), np.nan)
+        ends = np.where(columns["reason"] == "", interval(found.draws).clip(0, 1), np.nan)
         columns["lower"], columns["upper"] = ends
     return {name: shares} | columns
 
@@ -135,10 +149,10 @@ def _estimated(fit: Solution, function: Function) -> Estimates:
             "Growth needs estimates, and this fit only scored responses. Fit them with the "
             f"calibration as {option('fixed')}."
         )
-    # The sampler does not see clusters; the sandwich does.
-    if (fit.is_sampled or fit.mixing) and fit.responses.clusters is None:
-        return from_chains(fit.chains, function)
-    return by_delta_method(fit, function)
+    if not (fit.is_sampled or fit.mixing):
+        return by_delta_method(fit, function)
+    found = from_chains(fit.chains, function)
+    return found if fit.responses.clusters is None else widened_for_clusters(found, fit, function)
 
 
 def _prevalences(structure: PersonStructure, parts: Parts) -> Floats:

@@ -7,7 +7,7 @@ fixed. What is reported is the logistic regression of each attribute alone that 
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Flags, Floats
 from cogdiag.errors import UnavailableError
 from cogdiag.estimation.solution import Solution
 from cogdiag.interface import option
@@ -21,6 +21,7 @@ from cogdiag.models.tables import level_labels
 from cogdiag.results.growth import LEFT_OPEN
 from cogdiag.uncertainty.person_estimates import by_delta_method, from_chains
 from cogdiag.uncertainty.reasons import NOT_IDENTIFIED, ON_BOUND
+from cogdiag.uncertainty.sampling_design import has_design
 
 # In log odds, for a covariate's standard deviation: the responses then say nothing of the effect.
 _MOST_ERROR = 10.0
@@ -42,17 +43,17 @@ def regression(fit: Solution) -> pd.DataFrame:
 
     found = from_chains(fit.chains, effects) if fit.mixing else by_delta_method(fit, effects)
     table, errors = _labels(model), found.covariance.errors()
-    if not fit.mixing:
+    if not (fit.mixing or has_design(fit)):
         errors = errors * np.sqrt(_inversion_correction(fit, model))
-    in_groups = open_in_groups(model, fit.identification, fit.class_sizes) | fit.estimates.is_noise
-    is_open = in_groups[:, level_labels(model).get_indexer(table["attribute"])].any(axis=0)
+    is_open = _is_open(fit, table)
+    table = table.drop(columns="groups")
     sds = table["term"].map(dict(zip(regressors.terms, regressors.sds, strict=True)))
     # An intercept is at zero covariates, which may lie far from any that occur.
     reach = 1 + np.abs(regressors.means / regressors.sds).sum()
     is_vague = ~(errors * sds.fillna(1 / reach).to_numpy(float) <= _MOST_ERROR)
-    is_held = (errors == 0) | (
-        np.abs(found.values) * sds.fillna(0).to_numpy(float) > MOST_SLOPE - 0.01
-    )
+    blocks = _standardised(model.structure, model.structure.parts(fit.estimates.structure_params))
+    is_extreme = np.abs(np.concatenate([each.ravel() for each in blocks])) > MOST_SLOPE - 0.01
+    is_held = (errors == 0) | is_extreme
     reasons = np.select(
         [is_open, is_vague, is_held], [LEFT_OPEN, found.reason or NOT_IDENTIFIED, ON_BOUND], ""
     )
@@ -94,28 +95,48 @@ def _standardised(structure: PersonStructure, parts: Parts) -> list[Floats]:
     strata, transitions = structure.strata, structure.transitions
     shares = structure.initial(parts.first, parts.slopes, strata) @ structure.classes.reaching()
     design = np.hstack([strata.membership.T, strata.covariates[:, 0]])
-    blocks = [_logistic(design, shares.clip(1e-12, 1 - 1e-12), strata.weights)]
-    if structure.n_occasions > 1:
-        assert isinstance(transitions, ByAttribute)
+    blocks = [_logistic(design, shares * strata.weights[:, None], strata.weights[:, None])]
+    if structure.n_occasions == 1:
+        return blocks
+    assert isinstance(transitions, ByAttribute)
+    if transitions.prerequisites.any():
+        gain, keep = _whatever_the_prerequisites(structure, parts)
+    else:  # the same regressions are then the model's own
         rates, slopes = transitions.split(parts.moves)
         intercepts = logit(rates).reshape(-1, *slopes.shape[:2]).transpose(1, 2, 0)
         by_kind = np.concatenate([intercepts, slopes], axis=2)[transitions.display_order]
-        blocks.append(by_kind[:, 0])
-        if transitions.forgetting:
-            blocks.append(-by_kind[:, 1])
-    return blocks
+        gain, keep = by_kind[:, 0], by_kind[:, -1]
+    return [*blocks, gain, -keep] if transitions.forgetting else [*blocks, gain]
 
 
-def _logistic(design: Floats, shares: Floats, weights: Floats) -> Floats:
-    """Columns of `shares` x the coefficients of their weighted logistic regressions."""
-    weighted = design.T * weights
-    effects = np.zeros((shares.shape[1], design.shape[1]))
+def _whatever_the_prerequisites(structure: PersonStructure, parts: Parts) -> tuple[Floats, Floats]:
+    """The regressions of gaining and of keeping. The model's own are among those who can."""
+    strata, n_intervals = structure.strata, structure.n_occasions - 1
+    proportions, gains = structure.course(parts).by_stratum
+    sizes = strata.by_group(strata.weights)[strata.groups, None, None]
+    had = sizes * proportions @ structure.classes.reaching()
+    lacked = strata.weights[:, None, None] - had
+    gains = sizes * gains[..., structure.transitions.display_order]
+    covariates = strata.covariates[:, 1:].reshape(len(strata) * n_intervals, -1)
+    design = np.hstack([np.kron(strata.membership.T, np.eye(n_intervals)), covariates])
+    gain, keep = (
+        _logistic(design, passed.reshape(len(design), -1), tried[:, :-1].reshape(len(design), -1))
+        for passed, tried in ((gains, lacked), (had[:, 1:] - gains, had))
+    )
+    return gain, keep
+
+
+def _logistic(design: Floats, passed: Floats, tried: Floats) -> Floats:
+    """Columns of `passed` x the coefficients of their logistic regressions."""
+    tried = tried.T.clip(min=0)
+    passed = passed.T.clip(1e-12 * tried, (1 - 1e-12) * tried)
+    effects = np.zeros((len(passed), design.shape[1]))
     for _ in range(_MOST_NEWTON_STEPS):
         fitted = expit(effects @ design.T)
-        information = (weighted * (fitted * (1 - fitted))[:, None]) @ design
-        gradient = (shares.T - fitted) @ weighted.T
-        step = np.linalg.solve(information + 1e-12 * np.eye(len(weighted)), gradient[..., None])
-        effects += step[..., 0]
+        information = (design.T * (tried * fitted * (1 - fitted))[:, None]) @ design
+        gradient = (passed - tried * fitted) @ design
+        step = np.linalg.solve(information + 1e-12 * np.eye(design.shape[1]), gradient[..., None])
+        effects += step[..., 0].clip(-2, 2)
         if np.abs(step).max() < 1e-9:
             break
     return effects
@@ -128,17 +149,30 @@ def _unstandardised(effects: Floats, regressors: Regressors) -> Floats:
 
 
 def _labels(model: PersonModel) -> pd.DataFrame:
-    outcomes = {"mastery": list(model.cohorts)}
+    """Outcome, attribute and term; and for an intercept, those of `model.groups` that it is of."""
+    firsts = range(0, model.n_groups, model.n_occasions)
+    outcomes = {"mastery": dict(zip(model.cohorts or [""], ([at] for at in firsts), strict=True))}
     if model.occasions:
-        ends = [name for at, name in enumerate(model.groups) if at % model.n_occasions]
+        ends = {name: [at - 1, at] for at, name in enumerate(model.groups) if at not in firsts}
         outcomes["gain"] = ends
         if model.forgetting:
             outcomes["loss"] = ends
     rows = []
     for outcome, places in outcomes.items():
-        intercepts = (
-            [f"intercept [{name}]" for name in places] if len(places) > 1 else ["intercept"]
-        )
-        terms = [*intercepts, *model.terms]
-        rows += [(outcome, name, term) for name in level_labels(model) for term in terms]
-    return pd.DataFrame(rows, columns=["outcome", "attribute", "term"])
+        terms = [
+            (f"intercept [{name}]" if len(places) > 1 else "intercept", groups)
+            for name, groups in places.items()
+        ]
+        terms += [(term, []) for term in model.terms]
+        rows += [(outcome, name, *term) for name in level_labels(model) for term in terms]
+    return pd.DataFrame(rows, columns=["outcome", "attribute", "term", "groups"])
+
+
+def _is_open(fit: Solution, labels: pd.DataFrame) -> Flags:
+    """Where the items leave the attribute open, or an intercept is of an empty occasion."""
+    in_groups = (
+        open_in_groups(fit.model, fit.identification, fit.class_sizes) | fit.estimates.is_noise
+    )
+    by_attribute = in_groups[:, level_labels(fit.model).get_indexer(labels["attribute"])]
+    is_empty = [not fit.group_sizes[groups].all() for groups in labels["groups"]]
+    return np.asarray(by_attribute.any(axis=0) | np.array(is_empty))

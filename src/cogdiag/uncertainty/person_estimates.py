@@ -13,6 +13,7 @@ from cogdiag.models.persons.structure import Parts, PersonStructure
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.covariance import Covariance
 from cogdiag.uncertainty.information import information
+from cogdiag.uncertainty.sampling_design import count_clusters
 
 Function = Callable[[PersonStructure, Parts], Floats]
 _MOST_DRAWS = 500
@@ -54,3 +55,16 @@ def by_delta_method(fit: Solution, function: Function) -> Estimates:
     assert known.coordinates
     jacobian = known.coordinates.jacobian(lambda parts: function(structure, parts))
     return Estimates(values, known.structure.of(jacobian))
+
+
+def widened_for_clusters(drawn: Estimates, fit: Solution, function: Function) -> Estimates:
+    """The sampler does not see clusters, so no error is left below that of the sandwich."""
+    assert drawn.draws is not None
+    sandwich = by_delta_method(fit, function).covariance.errors()
+    # Nothing that lies between -1 and 1 varies by more; such an error only says "not identified".
+    sandwich = np.where(sandwich <= 1, sandwich, 0)
+    stretch = np.maximum(sandwich / drawn.covariance.errors().clip(min=1e-12), 1)
+    matrix = drawn.covariance.matrix * stretch * stretch[:, None]
+    covariance = Covariance(matrix, drawn.covariance.null_space, count_clusters(fit))
+    draws = (drawn.values + stretch * (drawn.draws - drawn.values)).clip(-1, 1)
+    return Estimates(drawn.values, covariance, draws=draws)

@@ -1,26 +1,31 @@
 """The information under a model of persons, whose gradients are those of whole persons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.engine.gradients import item_gradients
+from cogdiag.engine.paths import Markov
 from cogdiag.estimation.solution import Solution
-from cogdiag.likelihood.persons import persons_of
+from cogdiag.likelihood.persons import Persons, persons_of
+from cogdiag.likelihood.sample import sample_of
 from cogdiag.likelihood.smoothing import Chunk, Smoothed, Smoother
 from cogdiag.models.equivalence import EquivalenceClasses
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.structure import Parts
 from cogdiag.models.structures.base import Support
+from cogdiag.uncertainty.bootstrap import simulated
 from cogdiag.uncertainty.gradient_products import Products
 from cogdiag.uncertainty.sampling_design import count_clusters, has_design
 
 # Of a forward difference: the root of the precision of a float, near enough.
 _DIFFERENCE = 1e-7
 _GRADIENTS_AT_ONCE = 2**21
+# So many leave a standard error uncertain by a few per cent.
+_SIMULATED_PERSONS, _MOST_REPLICATES = 10_000, 100
 
 
 class PersonCoordinates:
@@ -32,18 +37,14 @@ class PersonCoordinates:
         self._fit, self._structure = replace(fit), (structure := fit.model.structure)
         self._persons = persons = persons_of(fit.model, fit.responses, fit.sample)
         self.parts = structure.parts(fit.estimates.structure_params)
-        self._chain = structure.markov(self.parts, persons.strata)
-        size = fit.model.n_latent_groups + len(fit.estimates.structure_params)
-        self._smoother = Smoother(
-            structure, fit.model.latent_groups, persons, most_persons=_GRADIENTS_AT_ONCE // size + 1
-        )
         every = np.arange(len(structure.classes))
         self._supports = structure.first.supports(
             structure.split(fit.estimates.structure_params)[0],
             persons.strata.by_group(persons.strata.weights),
             EquivalenceClasses(structure.classes, every, every),
         )
-        tallies = self._smoother.counts(fit.estimates.probabilities, self._chain).tallies
+        smoother, chain = self._smoothing(persons)
+        tallies = smoother.counts(fit.estimates.probabilities, chain).tallies
         self._rising, self._falling = structure.transitions.directions(
             self.parts.moves, tallies, persons.strata
         )
@@ -83,27 +84,59 @@ class PersonCoordinates:
 
     def products(self, *, items_only: bool) -> Products:
         """The sums of products of the gradients, by success probabilities and these parameters."""
-        fit, n_clusters = self._fit, count_clusters(self._fit)
-        size = fit.model.n_latent_groups + (0 if items_only else self.n_params)
-        bread, meat = np.zeros((2, size, size))
-        clusters = None
+        fit, persons = self._fit, self._persons
+        if not has_design(fit):
+            return Products(self._outer_product(persons, items_only), None)
+        units = np.arange(len(persons))
         if fit.responses.clusters is not None:
-            labels = fit.responses.clusters[self._persons.first_rows]
-            _, clusters = np.unique(labels, return_inverse=True)
-            totals = np.zeros((clusters.max() + 1, size))
-        for chunk, found in self._smoother.each(fit.estimates.probabilities, self._chain):
-            gradients = self._item_gradients(chunk, found)
-            if not items_only:
-                gradients = np.hstack([gradients, self._structure_gradients(chunk, found)])
+            _, units = np.unique(fit.responses.clusters[persons.first_rows], return_inverse=True)
+        bread = self._expected_information(items_only)
+        meat, n_clusters = np.zeros_like(bread), count_clusters(fit)
+        totals = np.zeros((units.max() + 1 if n_clusters else 0, len(bread)))
+        for chunk, gradients in self._gradients(persons, items_only):
             weighted = gradients * chunk.persons.weights[:, None]
-            bread += weighted.T @ gradients
-            if clusters is not None:
-                np.add.at(totals, clusters[chunk.place], weighted)
-            elif has_design(fit):
+            if n_clusters:
+                np.add.at(totals, units[chunk.place], weighted)
+            else:
                 meat += weighted.T @ weighted
         if n_clusters:
             meat = totals.T @ totals * n_clusters / (n_clusters - 1)
-        return Products(bread, meat if has_design(fit) else None)
+        return Products(bread, meat)
+
+    def _expected_information(self, items_only: bool) -> Floats:
+        """The bread of a sandwich, from responses that the model itself gives.
+
+        A school that teaches well raises every attribute, which a transition per attribute does
+        not foresee. The observed gradients would take that for information.
+        """
+        fit, model, rng = self._fit, self._fit.model, np.random.default_rng(0)
+        assert isinstance(model, PersonModel)
+        count = min(-(-_SIMULATED_PERSONS // fit.n), _MOST_REPLICATES)
+        replicates = (simulated(fit, rng) for _ in range(count))
+        arranged = (persons_of(model, each, sample_of(model, each)) for each in replicates)
+        return reduce(np.add, (self._outer_product(each, items_only) for each in arranged)) / count
+
+    def _outer_product(self, persons: Persons, items_only: bool) -> Floats:
+        products = (
+            (gradients.T * chunk.persons.weights) @ gradients
+            for chunk, gradients in self._gradients(persons, items_only)
+        )
+        return reduce(np.add, products)
+
+    def _smoothing(self, persons: Persons) -> tuple[Smoother, Markov]:
+        model, params = self._fit.model, self._fit.estimates.structure_params
+        most = _GRADIENTS_AT_ONCE // (model.n_latent_groups + len(params)) + 1
+        smoother = Smoother(self._structure, model.latent_groups, persons, most_persons=most)
+        return smoother, self._structure.markov(self.parts, persons.strata)
+
+    def _gradients(self, persons: Persons, items_only: bool) -> Iterator[tuple[Chunk, Floats]]:
+        """Each chunk's persons x parameters."""
+        smoother, chain = self._smoothing(persons)
+        for chunk, found in smoother.each(self._fit.estimates.probabilities, chain):
+            gradients = self._item_gradients(chunk, found)
+            if not items_only:
+                gradients = np.hstack([gradients, self._structure_gradients(chunk, found, chain)])
+            yield chunk, gradients
 
     def _item_gradients(self, chunk: Chunk, found: Smoothed) -> Floats:
         values, (n_persons, n_occasions, n_classes) = self._fit.estimates, found.posterior.shape
@@ -115,9 +148,9 @@ class PersonCoordinates:
         )
         return by_row.reshape(-1, n_persons, n_occasions).sum(axis=2).T
 
-    def _structure_gradients(self, chunk: Chunk, found: Smoothed) -> Floats:
+    def _structure_gradients(self, chunk: Chunk, found: Smoothed, chain: Markov) -> Floats:
         transitions, apart = self._structure.transitions, chunk.persons.each_apart()
-        gaps = found.posterior[:, 0] - self._chain.initial[chunk.persons.stratum]
+        gaps = found.posterior[:, 0] - chain.initial[chunk.persons.stratum]
         by_first = np.zeros((len(gaps), self._n_first))
         for group, (classes, columns, jacobian, _) in enumerate(self._supports):
             members, shares = apart.groups == group, self.parts.first[group, classes]

@@ -1,6 +1,6 @@
 """Draw the transitions and the covariates' slopes, given everyone's path.
 
-In each group and interval, the log odds of gaining the attributes are normal around a centre of
+In each group and interval, the log odds of gaining the attributes scatter around a centre of
 their own, and so are those of keeping them. Free transitions are Dirichlet around what such rates
 give. docs/occasions.md has the whole prior.
 """
@@ -20,8 +20,10 @@ from cogdiag.models.persons.structure import PersonStructure
 from cogdiag.models.persons.transitions import Transitions
 
 # Log odds: the means of the centres of gaining and of keeping, the standard deviation of a centre,
-# and that of an attribute around it.
-CENTRE_MEANS, CENTRE_SD, ATTRIBUTE_SD = np.array([-1.0, 2.5]), 1.5, 0.8
+# and the scale of an attribute around it. That has a t distribution, since often only some
+# attributes were taught.
+CENTRE_MEANS, CENTRE_SD = np.array([-1.0, 2.5]), 1.5
+ATTRIBUTE_SCALE, ATTRIBUTE_DF = 1.0, 2
 SLOPE_SD = 1.5  # per standard deviation of a covariate
 # Log normal: how many persons of one profile the attributes' own rates are worth.
 CONCENTRATION_MEDIAN, CONCENTRATION_SD = 30.0, 1.5
@@ -80,10 +82,14 @@ class RateDraws:
         information = n_tried * rates * (1 - rates)
         now = loglik(self._logits, self._slopes)
 
-        # Each rate by itself.
-        tried_logits = self._logits + _steps(rng, information, ATTRIBUTE_SD)
+        # Each rate by itself. A t distribution is a normal one whose precision is drawn too.
+        squares = ATTRIBUTE_DF + ((self._logits - self._centres) / ATTRIBUTE_SCALE) ** 2
+        precisions = 2 * rng.standard_gamma((ATTRIBUTE_DF + 1) / 2, squares.shape) / squares
+        precisions /= ATTRIBUTE_SCALE**2
+        sds = precisions**-0.5
+        tried_logits = self._logits + _steps(rng, information, sds)
         then = loglik(tried_logits, self._slopes)
-        gain = then - now + _log_ratio(tried_logits, self._logits, self._centres, ATTRIBUTE_SD)
+        gain = then - now + _log_ratio(tried_logits, self._logits, self._centres, sds)
         accepted = _accepts(rng, gain)
         self._logits, now = (
             np.where(accepted, tried_logits, self._logits),
@@ -91,11 +97,9 @@ class RateDraws:
         )
 
         # Each centre given its rates, and then with them: rates of rare moves hang together.
-        precision = self._logits.shape[2] / ATTRIBUTE_SD**2 + 1 / CENTRE_SD**2
-        sums = (
-            self._logits.sum(axis=2, keepdims=True) / ATTRIBUTE_SD**2 + self._means / CENTRE_SD**2
-        )
-        self._centres = sums / precision + rng.standard_normal(sums.shape) / sqrt(precision)
+        precision = precisions.sum(axis=2, keepdims=True) + 1 / CENTRE_SD**2
+        sums = (precisions * self._logits).sum(axis=2, keepdims=True) + self._means / CENTRE_SD**2
+        self._centres = sums / precision + rng.standard_normal(sums.shape) / np.sqrt(precision)
         shifts = _steps(rng, information.sum(axis=2, keepdims=True), CENTRE_SD)
         then = loglik(self._logits + shifts, self._slopes)
         gain = (then - now).sum(axis=2, keepdims=True)
@@ -228,11 +232,11 @@ class SlopeDraws:
             self.slopes = slopes
 
 
-def _steps(rng: Generator, information: Floats, prior_sd: float) -> Floats:
+def _steps(rng: Generator, information: Floats, prior_sd: Floats | float) -> Floats:
     return _STEP * rng.standard_normal(information.shape) / np.sqrt(information + prior_sd**-2)
 
 
-def _log_ratio(new: Floats, old: Floats, mean: Floats | float, sd: float) -> Floats:
+def _log_ratio(new: Floats, old: Floats, mean: Floats | float, sd: Floats | float) -> Floats:
     return ((old - mean) ** 2 - (new - mean) ** 2) / (2 * sd**2)
 
 

@@ -123,11 +123,18 @@ class ByAttribute(Transitions):
         observed, fitted = (self._share(x, tried, params, strata) for x in (passed, tried * rates))
         intercepts = logit(at_means) + logit(observed) - logit(fitted)
         rates = expit(self.logits(intercepts, slopes, strata))
-        design = strata.covariates[:, 1:].reshape(-1, self.n_terms)
-        gaps = (passed - tried * rates).reshape(len(design), -1)
-        variances = (tried * rates * (1 - rates)).reshape(len(design), -1)
-        information = np.array([(design.T * each) @ design for each in variances.T])
-        slopes = slopes + newton_step(gaps.T @ design, information).reshape(slopes.shape)
+        # They turn about the covariates' means among those who bear on them, moving the rates too.
+        values, variances = strata.covariates[:, 1:], tried * rates * (1 - rates)
+        sums = strata.by_group(variances[..., None] * values[:, :, None, None])
+        means = sums / (strata.by_group(variances)[..., None] + 1e-300)
+        gaps, design = passed - tried * rates, values.reshape(-1, self.n_terms)
+        gradient = (gaps.reshape(len(design), -1).T @ design).reshape(slopes.shape)
+        gradient -= (strata.by_group(gaps)[..., None] * means).sum(axis=(0, 1))
+        squares = [(design.T * each) @ design for each in variances.reshape(len(design), -1).T]
+        information = np.reshape(squares, (*slopes.shape, -1))
+        step = newton_step(gradient, information - np.einsum("gtlkp,gtlkq->lkpq", sums, means))
+        step = (slopes + step).clip(-MOST_SLOPE, MOST_SLOPE) - slopes
+        intercepts, slopes = intercepts - (means * step).sum(axis=-1), slopes + step
         return np.append(expit(intercepts), slopes).clip(*self.bounds())
 
     def gains(self, chain: Markov, tallies: Floats, strata: Ints) -> Floats:

@@ -29,6 +29,7 @@ class Course(NamedTuple):
     proportions: Floats  # groups x occasions x classes
     gains: Floats  # groups x intervals x `Transitions.levels`: the share who gain the level
     tallies: Floats  # strata x intervals x moves
+    by_stratum: tuple[Floats, Floats]  # the proportions and the gains, times each one's share
 
 
 class PersonStructure(Structure):
@@ -115,9 +116,9 @@ class PersonStructure(Structure):
         tallies = np.zeros((len(strata), transitions.n_intervals, transitions.n_moves))
         work = paths.allocate_work(chain, self.n_occasions)
         paths.smooth(chain, each, strata.shares, found, each, tallies, np.empty(len(each)), work)
-        proportions = strata.by_group(found * strata.shares[:, None, None])
-        gains = strata.by_group(transitions.gains(chain, tallies, each))
-        return Course(proportions, gains, tallies)
+        found *= strata.shares[:, None, None]
+        gains = transitions.gains(chain, tallies, each)
+        return Course(strata.by_group(found), strata.by_group(gains), tallies, (found, gains))
 
     def proportions(self, params: Floats) -> Floats:
         return self.course(self.parts(params)).proportions.reshape(self.n_groups, -1)

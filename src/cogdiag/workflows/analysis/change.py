@@ -61,9 +61,8 @@ def _significance(rows: pd.DataFrame) -> str:
         return "No change could be tested"
     sure = rows[rows["adjusted_p"] <= LEVEL]
     if sure.empty:
-        return (
-            "No tested change is significant" if rows["p"].hasnans else "No change is significant"
-        )
+        which = "tested change" if rows["p"].hasnans else "change"
+        return f"No {which} is significant after Holm's adjustment"
     kinds = {"rise": sure["growth"] > 0, "fall": sure["growth"] < 0}
     parts = (
         f"the {kind} in {joined(sure['attribute'][at])}" for kind, at in kinds.items() if any(at)
