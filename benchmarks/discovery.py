@@ -20,6 +20,7 @@ from discovery_tests import (
     ITEMS,
     Condition,
     core,
+    like_a_chain,
     wide,
     with_hierarchy,
     wrong_entries,
@@ -189,29 +190,34 @@ def verdicts():
 def hierarchy():
     """G-DINA with the true Q-matrix. A result is right only with exactly the true links."""
 
-    def links(x, q):
-        return set(cd.discover_hierarchy(cd.fit(x, q, threads=1)).hierarchy)
+    def found(x, q):
+        return cd.discover_hierarchy(cd.fit(x, q, threads=1))
 
     rows = []
     for items in ITEMS:
         for name in HIERARCHIES:
             tests = [with_hierarchy(name, 1000, seed, items) for seed in range(20)]
-            right = [links(x, q) == true for x, q, true in tests]
+            right = [set(found(x, q).hierarchy) == true for x, q, true in tests]
             rows.append({"items": items, "hierarchy": name, "recovered %": 100 * np.mean(right)})
     show("Hierarchies at N=1,000", rows)
     show("All of them", pd.DataFrame(rows).groupby("items")["recovered %"].mean().reset_index())
     rows = []
-    for n, correlation in [*((1000, each) for each in (*CORRELATIONS, 0.85)), (300, 0.7)]:
-        tests = [
-            Condition(k, n, correlation, True, seed, items)
+    cells = [(1000, each, Condition.draw) for each in (*CORRELATIONS, 0.85, 0.95)]
+    for n, correlation, draw in [*cells, (300, 0.7, Condition.draw), (1000, 0.85, like_a_chain)]:
+        results = [
+            found(*draw(Condition(k, n, correlation, True, seed, items)))
             for k in (3, 4, 5)
             for seed in range(10)
             for items in ITEMS
         ]
-        invented = [bool(links(*each.draw())) for each in tests]
-        rows.append({"N": n, "correlation": correlation, "invented %": 100 * np.mean(invented)})
+        rows.append(
+            {"N": n, "correlation": correlation, "like a chain": draw is like_a_chain}
+            | {"invented %": 100 * np.mean([bool(each.hierarchy) for each in results])}
+            | {"possible %": 100 * np.mean([bool(each.possible) for each in results])}
+        )
     show("Without a hierarchy, 60 tests each", rows)
-    print("\necpe:", links(*public_data("ecpe")))
+    ecpe = found(*public_data("ecpe"))
+    print(f"\necpe: {ecpe.headline} p = {ecpe.p:.3f}")
 
 
 if __name__ == "__main__":

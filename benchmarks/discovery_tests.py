@@ -93,3 +93,10 @@ def with_hierarchy(name, n, seed, items="even"):
     responses = population.answer(population.rng.choice(allowed, n))
     names = population.q.columns
     return responses, population.q, {(names[a], names[b]) for a, b in links}
+
+
+def like_a_chain(condition):
+    """Responses and the Q-matrix, for correlated attributes that are as common as a chain's."""
+    population = condition.population()
+    population.rates = np.linspace(1, 0, condition.k + 2)[1:-1]
+    return population.draw(condition.n)[0], population.q

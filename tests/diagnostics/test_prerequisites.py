@@ -25,6 +25,15 @@ def test_correlation_is_not_taken_for_a_hierarchy():
     assert sum(bool(found(*each.draw()).hierarchy) for each in tests) <= 1
 
 
+def test_a_strong_correlation_makes_a_hierarchy_possible_but_not_supported():
+    results = [found(*Condition(4, 1000, 0.85, seed=seed).draw()) for seed in range(50, 62)]
+    possible = [each for each in results if each.possible]
+    assert sum(bool(each.hierarchy) for each in results) <= 1 and len(possible) >= 3
+    for each in possible:
+        assert set(each.table["link"]) <= {"possible", "none"} and each.p >= 0.05
+        assert each.to_dict()["hierarchy"] == [] and "support" not in each.headline
+
+
 def test_two_attributes_that_are_one_get_no_link():
     population = Condition(2, 1000, 0.0).population()
     x = population.answer(np.tile(np.arange(1000)[:, None] % 2, 2))
@@ -53,6 +62,11 @@ def test_an_analysis_mentions_a_hierarchy_only_where_there_is_one(tmp_path):
     assert any("hierarchy: A1 before A2, A2 before A3" in each for each in chain.findings)
     assert "each share of exceptions" in cd.write_analysis(chain, tmp_path).read_text("utf-8")
     assert "hierarchy" not in " ".join(analysis(*Condition(3, 500, 0.7).draw()).findings)
+    alike = analysis(*Condition(3, 1000, 0.95, seed=50).draw())
+    assert "is possible, but not shown" in (said := " ".join(alike.findings))
+    assert "support a hierarchy" not in said
+    arrows = [each.arrow_patch for each in cd.plot.hierarchy(alike.statistics["prerequisites"]).texts if hasattr(each, "arrow_patch")]
+    assert {each.get_linestyle() for each in arrows} == {"--"}
 
 
 def test_a_repeated_test_and_covariates_give_the_same_links():

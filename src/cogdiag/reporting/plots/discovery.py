@@ -69,7 +69,8 @@ def q_heatmap(
 def hierarchy(result: Prerequisites, ax: Axes | None = None) -> Axes:
     """Draw the attributes, with an arrow from each prerequisite down to what needs it.
 
-    A box gives the attribute's prevalence, and an arrow the estimated share of exceptions.
+    A box gives the attribute's prevalence, and an arrow the estimated share of exceptions. Links
+    that are only possible are dashed.
 
     Parameters
     ----------
@@ -93,9 +94,10 @@ def hierarchy(result: Prerequisites, ax: Axes | None = None) -> Axes:
         for name, label in zip(shares.index, labels, strict=True)
     }
     exceptions = result.table.set_index(["prerequisite", "attribute"])["exceptions"]
-    for first, second in result.hierarchy:
+    line = {"color": BLUE, "linewidth": 1.2, "linestyle": "--" if result.possible else "-"}
+    for first, second in result.hierarchy or result.possible:
         ends = {"patchA": boxes[first].get_bbox_patch(), "patchB": boxes[second].get_bbox_patch()}
-        arrow = {"arrowstyle": "-|>", "color": BLUE, "linewidth": 1.2} | ends
+        arrow = {"arrowstyle": "-|>"} | line | ends
         ax.annotate("", places[second], places[first], arrowprops=arrow, zorder=4)
         x, y = np.mean([places[first], places[second]], axis=0)
         share, clear = f"{exceptions[first, second]:.1%}", {"color": "white", "pad": 1}
@@ -107,7 +109,7 @@ def hierarchy(result: Prerequisites, ax: Axes | None = None) -> Axes:
 
 def _places(result: Prerequisites) -> dict[str, tuple[float, float]]:
     """Each attribute a level below its deepest prerequisite, and near its prerequisites."""
-    names, links = list(result.prevalence.index), result.hierarchy
+    names, links = list(result.prevalence.index), result.hierarchy or result.possible
     levels = dict.fromkeys(names, 0)
     for first, second in links:  # a prerequisite's own links come before those from it
         levels[second] = max(levels[second], levels[first] + 1)

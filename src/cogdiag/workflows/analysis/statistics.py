@@ -129,18 +129,15 @@ def _hierarchy_test(run: Fitted) -> LRTest | Absent | None:
 
 
 def _prerequisites(run: Fitted) -> Prerequisites | None:
-    """Nobody asked for a hierarchy, so it appears only where the responses support one."""
+    """Nobody asked for a hierarchy, so it appears only where the responses suggest one."""
     if run.chosen.estimates.is_noise or len(run.general.model.q.attributes) > _MOST_TO_ORDER:
         return None
     found = attempt(discover_hierarchy, run.general)
-    return found if found and found.hierarchy else None
+    return found if found and (found.hierarchy or found.possible) else None
 
 
 def _prerequisite_findings(found: Prerequisites) -> Iterator[str]:
-    yield (
-        f"The responses support a hierarchy: {found.in_words}. Very high correlations can look "
-        f"the same. If the content supports it too, fit it with {option('hierarchy')}."
-    )
+    yield f"{found.headline} If the content calls for it, fit it with {option('hierarchy')}."
 
 
 def _standard_errors(run: Fitted) -> StandardErrors:
