@@ -90,6 +90,13 @@ def test_booklets_groups_weights_and_other_columns_together():
     assert "Ignored columns that are no items: 'total', 'school'." in found.notes
 
 
+@pytest.mark.parametrize("role", ["groups", "weights", "clusters", "frequencies"])
+def test_a_column_of_zeros_and_ones_with_another_role_is_no_item(role):
+    x = X.iloc[:200, :6].assign(sex=np.arange(200) % 2)
+    for given in ("sex", x["sex"]):
+        assert list(discover(x, attributes=1, **{role: given}).q.index) == list(X)[:6]
+
+
 def test_rows_without_weight_count_for_nothing():
     junk = pd.concat([X, 1 - X.iloc[:500, ::-1].set_axis(X.columns, axis=1)], ignore_index=True)
     weighted = discover(junk, weights=[2.0] * 2000 + [0.0] * 500)

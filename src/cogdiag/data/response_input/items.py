@@ -67,6 +67,9 @@ def _item_columns(table: RawTable, reading: Reading, top: int) -> list[int]:
     if reading.items is not None:
         return table.pick(reading.items, "item")
     taken = {*role_columns(table, reading), *table.headed(TOTAL_HEADING)}
+    # In groups=frame["sex"] the column is named by its Series.
+    given = {str(each.name) for each in reading.sampling.values() if isinstance(each, pd.Series)}
+    taken |= {c for c, name in enumerate(table.header or ()) if name in given}
     free = [c for c in range(len(table.columns) - table.stacked) if c not in taken]
     id_column = None if reading.id else recognise_id(table, free, by_content=False)
     return [c for c in free if c != id_column and _holds_answers(table, c, reading, top)]
