@@ -104,7 +104,7 @@ class Search:
             if self._has_time() and each > 1 and each in best:
                 self._try([best[each]], _HARSH)
         if self._has_time() and size > 1:
-            self._try(starts.jolted(best[size], self._rng) for _ in range(3))
+            self._try(starts.perturbed(best[size], self._rng) for _ in range(3))
         if self._has_time() and size > 1:
             self._try(islice(starts.shrunk(best[size]), 2))
         if self._has_time() and size - 1 in best:

@@ -16,7 +16,7 @@ from cogdiag.workflows.discovery.masks import all_profiles, masks_of
 # Rough values, which EM soon replaces: a sole attribute's loading, the logits that a unit of
 # loading adds, and how strongly attributes go together.
 _LOADING, _LOGITS_PER_LOADING, _AFFINITY = 0.55, 4.5, 0.8
-_JOLT = 0.15  # a standard deviation of loadings
+_PERTURBATION = 0.15  # a standard deviation of loadings
 
 
 class Starts:
@@ -40,10 +40,10 @@ class Starts:
         """From the experts' entries."""
         return self._from_loadings(self._beliefs.origins, _loadings(self._beliefs.entries > 0.5))
 
-    def jolted(self, candidate: Candidate, rng: np.random.Generator) -> Candidate:
+    def perturbed(self, candidate: Candidate, rng: np.random.Generator) -> Candidate:
         """From a candidate's entries alone, with noise."""
         loadings = _loadings(candidate.entries)
-        return self._from_loadings(candidate.origins, rng.normal(loadings, _JOLT))
+        return self._from_loadings(candidate.origins, rng.normal(loadings, _PERTURBATION))
 
     def grown(self, candidate: Candidate) -> Iterator[Candidate]:
         """With a further attribute, for steps that go together more than is explained."""
