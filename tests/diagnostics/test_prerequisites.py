@@ -30,7 +30,7 @@ def test_a_strong_correlation_makes_a_hierarchy_possible_but_not_supported():
     possible = [each for each in results if each.possible]
     assert sum(bool(each.hierarchy) for each in results) <= 1 and len(possible) >= 3
     for each in possible:
-        assert set(each.table["link"]) <= {"possible", "none"} and each.p >= 0.05
+        assert set(each.table["link"]) <= {"possible", "none"} and each.p >= 0.01
         assert each.to_dict()["hierarchy"] == [] and "support" not in each.headline
 
 
@@ -65,7 +65,11 @@ def test_an_analysis_mentions_a_hierarchy_only_where_there_is_one(tmp_path):
     alike = analysis(*Condition(3, 1000, 0.95, seed=50).draw())
     assert "is possible, but not shown" in (said := " ".join(alike.findings))
     assert "support a hierarchy" not in said
-    arrows = [each.arrow_patch for each in cd.plot.hierarchy(alike.statistics["prerequisites"]).texts if hasattr(each, "arrow_patch")]
+    arrows = [
+        each.arrow_patch
+        for each in cd.plot.hierarchy(alike.statistics["prerequisites"]).texts
+        if hasattr(each, "arrow_patch")
+    ]
     assert {each.get_linestyle() for each in arrows} == {"--"}
 
 

@@ -30,9 +30,10 @@ from cogdiag.threads import one_blas_thread
 # The levels at which "no exceptions" and "only correlated" are rejected, and the correlation that
 # stands against a link: a little above that of the unlinked pairs. All were set by simulation.
 _LEVEL_OF_NONE, _LEVEL_OF_CORRELATED = 0.01, 0.05
+_LEVEL_TOGETHER = 0.01  # strict, as the same responses chose the links
 _MARGIN, _CORRELATIONS, _MOST_FOR_ONE_PAIR = 0.05, (0.1, 0.95), 0.7
 # A full chain has no unlinked pair, and is itself the limit of ever stronger correlations. Against
-# 0.85, 1,000 respondents confirm a true chain of three little more than half of the time.
+# 0.85, 1,000 respondents too often fail to confirm a true chain of three.
 _CORRELATION_IF_ALL_LINKED = 0.8
 _TRAIT = np.linspace(-6, 6, 241)
 _NOBODY = 1e-9
@@ -65,10 +66,10 @@ class Prerequisites(Result):
     table : DataFrame
         A row per pair, with the more common attribute as the ``prerequisite``. ``exceptions`` is
         the estimated share who have the ``attribute`` without it, and ``if_correlated`` the share
-        that `correlation`, or 0.7 if that is less, would leave. ``p_none`` tests that there are no exceptions, and
-        ``p_correlated`` that there are that many. ``evidence`` is how much lower -2LL is with none
-        than with that many, plus 1 for each parameter that the link saves. ``link`` is
-        "direct", "implied" by others, "possible" or "none".
+        that `correlation`, or 0.7 if that is less, would leave. ``p_none`` tests that there are no
+        exceptions, and ``p_correlated`` that there are that many. ``evidence`` is how much lower
+        -2LL is with none than with that many, plus 1 for each parameter that the link saves.
+        ``link`` is "direct", "implied" by others, "possible" or "none".
     prevalence : Series
         The share who have each attribute.
     correlation : float
@@ -122,9 +123,9 @@ def discover_hierarchy(fit: Fit) -> Prerequisites:
     A link is possible if no exceptions cannot be rejected (at 1%), while the reverse link can; if
     the exceptions are significantly fewer (at 5%) than a correlation would leave; and if having
     none fits better than having that many. That correlation is 0.05 above the mean of the pairs
-    that are clearly unlinked, or 0.8 if there are none. A single link faces at most 0.7 of it. The
-    links are supported if, together, they also have significantly fewer exceptions than all of it
-    would leave.
+    that are clearly unlinked, up to 0.95, or 0.8 if there are none; for a single link it is at most
+    0.7. The links are supported if together they also have significantly fewer exceptions (at 1%)
+    than the full correlation would leave.
 
     Parameters
     ----------
@@ -145,10 +146,7 @@ def discover_hierarchy(fit: Fit) -> Prerequisites:
     by_name = free.model.classes.canonical_attributes
     order, identified = sorted(by_name, key=lambda k: -prevalence[k]), identified_pairs(free)
     pairs = [_Pair(free, a, b) for a, b in combinations(order, 2) if identified[a, b]]
-    unlinked = [pair.correlation for pair in pairs if pair.p_none <= _LEVEL_OF_NONE]
-    known = [each for each in unlinked if not np.isnan(each)]
-    shown = np.mean(known) + _MARGIN if known else _CORRELATION_IF_ALL_LINKED
-    correlation = float(np.clip(shown, *_CORRELATIONS))
+    correlation = _correlation_of([pair for pair in pairs if pair.p_none <= _LEVEL_OF_NONE])
     for_one_pair = min(correlation, _MOST_FOR_ONE_PAIR)
     if_correlated = _shares_if_correlated(free, for_one_pair)
     rows = _with_implied([pair.against(if_correlated) for pair in pairs])
@@ -156,7 +154,7 @@ def discover_hierarchy(fit: Fit) -> Prerequisites:
     linked = [pair for pair, row in zip(pairs, rows, strict=True) if row.link != "none"]
     p = _p_together(free, linked, correlation) if linked else None
     possible: list[Link] = []
-    if p is not None and p >= _LEVEL_OF_CORRELATED:
+    if p is not None and p >= _LEVEL_TOGETHER:
         links, possible = [], links
         rows = [row if row.link == "none" else row._replace(link="possible") for row in rows]
     notes = [
@@ -226,6 +224,13 @@ class _Pair:
         return row._replace(
             p_correlated=p, evidence=evidence, link="direct" if supported else "none"
         )
+
+
+def _correlation_of(unlinked: list[_Pair]) -> float:
+    known = [pair.correlation for pair in unlinked if not np.isnan(pair.correlation)]
+    if not known:
+        return _CORRELATION_IF_ALL_LINKED
+    return float(np.clip(np.mean(known) + _MARGIN, *_CORRELATIONS))
 
 
 def _p_together(free: Fit, linked: list[_Pair], correlation: float) -> float:
