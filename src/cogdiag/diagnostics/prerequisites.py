@@ -235,7 +235,7 @@ def _correlation_of(unlinked: list[_Pair]) -> float:
 
 def _p_together(free: Fit, linked: list[_Pair], correlation: float) -> float:
     """A one-sided test that as many break some link as the correlation would leave."""
-    exceptional = np.array([pair.exceptional for pair in linked]).any(axis=0)
+    exceptional = np.logical_or.reduce([pair.exceptional for pair in linked])
     expected = float(_shares_if_correlated(free, correlation)[exceptional].sum())
     half = chi_square(_loss_with(free, exceptional, max(expected, _NOBODY)), 1).p / 2
     return half if free.estimates.proportions[0, exceptional].sum() < expected else 1 - half
