@@ -17,6 +17,8 @@ from cogdiag.uncertainty.sampling_design import count_clusters
 
 Function = Callable[[PersonStructure, Parts], Floats]
 _MOST_DRAWS = 500
+# Over the effective draws: 1 for the mean's noise, 1 for the variance's bias, and 2.5 for its noise.
+_MONTE_CARLO_SHARE = 4.5
 
 
 class Estimates(NamedTuple):
@@ -35,7 +37,9 @@ def from_chains(chains: Chains, function: Function) -> Estimates:
     assert isinstance(structure, PersonStructure)
     some = params[:: -(-len(params) // _MOST_DRAWS)]
     draws = np.array([function(structure, structure.parts(each)) for each in some])
-    matrix = np.atleast_2d(np.cov(draws, rowvar=False))
+    # With few effective draws the mean is noisy, and their variance is too low and noisy too.
+    allowance = 1 + _MONTE_CARLO_SHARE / max(chains.effective_draws, _MONTE_CARLO_SHARE)
+    matrix = allowance * np.atleast_2d(np.cov(draws, rowvar=False))
     return Estimates(
         draws.mean(axis=0), Covariance(matrix, np.empty((len(matrix), 0))), draws=draws
     )
