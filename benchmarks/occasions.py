@@ -191,6 +191,8 @@ def speed(_):
             theirs = peer.seconds("m <- TDCM::tdcm(w, q, 2, progress = FALSE)")
             options = {"id": "id", "occasion": "time", "transitions": "free", "starts": 1}
             ours, fit = timed(lambda: cd.fit(table, q, "lcdm", **options))  # noqa: B023
+            # TDCM stops once no parameter moves by this much.
+            alike, early = timed(lambda: cd.fit(table, q, "lcdm", tolerance=1e-4, **options))  # noqa: B023
             rows.append(
                 {
                     "data": name,
@@ -201,6 +203,8 @@ def speed(_):
                     "at TDCM's estimates": peer.value(_AT_ESTIMATES),
                     "seconds": ours,
                     "ratio": theirs / ours,
+                    "with its tolerance": theirs / alike,
+                    "which loses": fit.loglik - early.loglik,
                 }
             )
     show("Beside TDCM", pd.DataFrame(rows))

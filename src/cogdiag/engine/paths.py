@@ -12,6 +12,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import inlined, kernel, routine
+from cogdiag.engine.lanes import NARROW, add, load, multiply, narrow, store
 
 # No class is ever ruled out, so that a person's responses are possible under any transition.
 _LEAST_LIKELIHOOD = 1e-100
@@ -48,12 +49,28 @@ def allocate_work(chain: Markov, n_occasions: int) -> Work:
 
 @inlined
 def _times(vector: Floats, matrix: Floats, out: Floats) -> None:
-    for column in range(len(out)):
+    size = len(out)
+    for lane in range(0, size - size % NARROW, NARROW):
+        sums = narrow(0.0)
+        for row in range(size):
+            sums = add(sums, multiply(load(matrix, row * size + lane, sums), narrow(vector[row])))
+        store(out, lane, sums)
+    for column in range(size - size % NARROW, size):
         out[column] = 0.0
-    for row in range(len(vector)):
-        weight = vector[row]
-        for column in range(len(out)):
-            out[column] += weight * matrix[row, column]
+        for row in range(size):
+            out[column] += vector[row] * matrix[row, column]
+
+
+@inlined
+def _add_outer(first: Floats, second: Floats, weight: float, out: Floats) -> None:
+    size = len(first)
+    for row in range(size):
+        share, begin = narrow(weight * first[row]), row * size
+        for lane in range(0, size - size % NARROW, NARROW):
+            term = multiply(load(second, lane, share), share)
+            store(out, begin + lane, add(load(out, begin + lane, term), term))
+        for column in range(size - size % NARROW, size):
+            out[begin + column] += weight * first[row] * second[column]
 
 
 @inlined
@@ -143,13 +160,11 @@ def _step_back(
     chain: Markov, stratum: int, interval: int, work: Work, weight: float, out: Floats
 ) -> None:
     """Fill `work.behind` from `work.ahead`. With a weight, add to the interval's tally."""
-    before, n_classes = work.filtered[interval], len(work.ahead)
+    before = work.filtered[interval]
     if len(chain.matrices):
         _times(work.ahead, chain.transposed[stratum, interval], work.behind)
-        for old in range(n_classes if weight else 0):
-            share, row = weight * before[old], out[old * n_classes :]
-            for new in range(n_classes):
-                row[new] += share * work.ahead[new]
+        if weight:
+            _add_outer(before, work.ahead, weight, out)
         return
     rates = chain.rates[stratum, interval]
     if weight:

@@ -94,7 +94,10 @@ class Smoother:
     ) -> Smoothed:
         """Forward-backward. If `apart`, each person has a tally of their own, without a weight."""
         found, persons = self.likelihoods(chunk, probabilities), chunk.persons
-        scales = estep.row_log_likelihoods(self._tile)[: len(chunk.rows.weights)]
+        used, tile = slice(len(chunk.rows.weights)), self._tile  # which may serve a longer chunk
+        scales = estep.row_log_likelihoods(
+            tile._replace(row_values=tile.row_values[used], row_shifts=tile.row_shifts[used])
+        )
         weights, tally_rows = persons.weights, persons.stratum - chunk.strata.start
         if apart:
             weights, tally_rows = np.ones(len(found)), np.arange(len(found))

@@ -17,7 +17,7 @@ from cogdiag.uncertainty.sampling_design import count_clusters
 
 Function = Callable[[PersonStructure, Parts], Floats]
 _MOST_DRAWS = 500
-# Over the effective draws: 1 for the mean's noise, 1 for the variance's bias, and 2.5 for its noise.
+# Over the effective draws: 1 for the mean's noise, 1 for the variance's bias, 2.5 for its noise.
 _MONTE_CARLO_SHARE = 4.5
 
 
