@@ -209,6 +209,7 @@ def speed(_):
             )
     show("Beside TDCM", pd.DataFrame(rows))
     rows, q = [], q_matrix(5, 25)
+    print(fit.growth.round(3))  # which also compiles the sampler before it is timed
     for occasions in (2, 5, 10):
         rng = np.random.default_rng(4)
         table = answers(rng, q, *population(rng, 5000, 5, gain=0.2, loss=0.05, occasions=occasions))
