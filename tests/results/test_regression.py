@@ -137,3 +137,16 @@ def test_a_fit_converges_where_nobody_forgets(seed):
     assert fit.converged and fit.convergence.iterations < 1500
     losses = fit.regression.query("outcome == 'loss' and reason == ''")
     assert (losses["estimate"].abs() < 10).all()
+
+
+def test_posterior_means_allow_for_clusters(monkeypatch):
+    for name in ("solution", "bayes"):
+        effort = Effort(2, 60, 60, 1, 0, 1e11, most_sweeps=60)
+        monkeypatch.setattr(f"cogdiag.estimation.{name}.FOR_EVERYTHING", effort)
+    tenfold = (
+        ONCE.iloc[np.arange(60).repeat(10)].rename(columns={"id": "school"}).reset_index(drop=True)
+    )
+    options = {"covariates": ["x"], "estimator": "bayes"} | QUICK
+    with pytest.warns(cd.CogdiagWarning, match="still disagree"):
+        apart, together = (cd.fit(tenfold, Q, clusters=c, **options) for c in (None, "school"))
+    assert (together.regression["se"] > 2 * apart.regression["se"]).all()

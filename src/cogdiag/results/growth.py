@@ -21,8 +21,7 @@ from cogdiag.uncertainty.person_estimates import (
     Estimates,
     Function,
     by_delta_method,
-    from_chains,
-    widened_for_clusters,
+    from_sampler,
 )
 from cogdiag.uncertainty.prevalence_intervals import interval
 from cogdiag.uncertainty.reasons import NOT_IDENTIFIED, ON_BOUND, intervals
@@ -151,8 +150,7 @@ def _estimated(fit: Solution, function: Function) -> Estimates:
         )
     if not (fit.is_sampled or fit.mixing):
         return by_delta_method(fit, function)
-    found = from_chains(fit.chains, function)
-    return found if fit.responses.clusters is None else widened_for_clusters(found, fit, function)
+    return from_sampler(fit, function, most_error=1)  # as no share can vary by more
 
 
 def _prevalences(structure: PersonStructure, parts: Parts) -> Floats:

@@ -19,7 +19,7 @@ from cogdiag.models.persons.newton import MOST_SLOPE
 from cogdiag.models.persons.structure import Parts, PersonStructure
 from cogdiag.models.tables import level_labels
 from cogdiag.results.growth import LEFT_OPEN
-from cogdiag.uncertainty.person_estimates import by_delta_method, from_chains
+from cogdiag.uncertainty.person_estimates import by_delta_method, from_sampler
 from cogdiag.uncertainty.reasons import NOT_IDENTIFIED, ON_BOUND
 from cogdiag.uncertainty.sampling_design import has_design
 
@@ -41,7 +41,7 @@ def regression(fit: Solution) -> pd.DataFrame:
         blocks = _standardised(structure, parts)
         return np.concatenate([_unstandardised(each, regressors).ravel() for each in blocks])
 
-    found = from_chains(fit.chains, effects) if fit.mixing else by_delta_method(fit, effects)
+    found = from_sampler(fit, effects) if fit.mixing else by_delta_method(fit, effects)
     table, errors = _labels(model), found.covariance.errors()
     if not (fit.mixing or has_design(fit)):
         errors = errors * np.sqrt(_inversion_correction(fit, model))

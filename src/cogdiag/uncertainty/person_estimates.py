@@ -31,8 +31,7 @@ class Estimates(NamedTuple):
 
 
 @one_blas_thread()
-def from_chains(chains: Chains, function: Function) -> Estimates:
-    """The posterior mean and covariance."""
+def _from_chains(chains: Chains, function: Function) -> Estimates:
     structure, params = chains.draws.model.structure, chains.draws.structure_params
     assert isinstance(structure, PersonStructure)
     some = params[:: -(-len(params) // _MOST_DRAWS)]
@@ -61,14 +60,20 @@ def by_delta_method(fit: Solution, function: Function) -> Estimates:
     return Estimates(values, known.structure.of(jacobian))
 
 
-def widened_for_clusters(drawn: Estimates, fit: Solution, function: Function) -> Estimates:
-    """The sampler does not see clusters, so no error is left below that of the sandwich."""
+def from_sampler(fit: Solution, function: Function, most_error: float = np.inf) -> Estimates:
+    """The posterior mean and covariance.
+
+    The sampler does not see clusters, so with them no error is left below that of the sandwich,
+    unless that passes `most_error` and so only says "not identified".
+    """
+    drawn = _from_chains(fit.chains, function)
+    if fit.responses.clusters is None:
+        return drawn
     assert drawn.draws is not None
     sandwich = by_delta_method(fit, function).covariance.errors()
-    # Nothing that lies between -1 and 1 varies by more; such an error only says "not identified".
-    sandwich = np.where(sandwich <= 1, sandwich, 0)
+    sandwich = np.where(sandwich <= most_error, sandwich, 0)
     stretch = np.maximum(sandwich / drawn.covariance.errors().clip(min=1e-12), 1)
     matrix = drawn.covariance.matrix * stretch * stretch[:, None]
     covariance = Covariance(matrix, drawn.covariance.null_space, count_clusters(fit))
-    draws = (drawn.values + stretch * (drawn.draws - drawn.values)).clip(-1, 1)
+    draws = drawn.values + stretch * (drawn.draws - drawn.values)
     return Estimates(drawn.values, covariance, draws=draws)

@@ -103,12 +103,12 @@ class PersonModel(Model):
 
     def identification_from(self, taken: Flags) -> Identification:
         """What is open is judged occasion by occasion; the parameters are counted as they stand."""
-        by_row = self.plain(structure_name="saturated").identification_from(taken)
-        if not self.occasions:
-            by_row = self.plain().identification_from(taken)
-            n_slopes = self.structure.n_params - self.structure.first.n_params
-            return replace(by_row, n_params=by_row.n_params + n_slopes)
-        return replace(by_row, n_params=self.structure.n_params)
+        if self.occasions:
+            by_row = self.plain(structure_name="saturated").identification_from(taken)
+            return replace(by_row, n_params=self.structure.n_params)
+        by_row = self.plain().identification_from(taken)
+        n_slopes = self.structure.n_params - self.structure.first.n_params
+        return replace(by_row, n_params=by_row.n_params + n_slopes)
 
 
 def without_covariates(model: Model) -> Model:
