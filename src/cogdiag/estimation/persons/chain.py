@@ -65,14 +65,18 @@ class PersonSetup(Setup):
         smoother = Smoother(
             structure, self.model.latent_groups, self.persons.take(slice(0, None, stride))
         )
-        probed = []
+        probed, gains = [], structure.transitions.gains
         for probabilities, params in zip(
             trace.probabilities, trace.structure.locations[:, 0], strict=True
         ):
             chain = structure.markov(structure.parts(params), self.persons.strata)
-            ((chunk, found),) = smoother.each(probabilities, chain)
-            gains = structure.transitions.gains(chain, found.tallies, chunk.persons.stratum)
-            probed.append(np.append(found.posterior @ reaches, gains))
+            parts = [
+                np.append(
+                    found.posterior @ reaches, gains(chain, found.tallies, chunk.persons.stratum)
+                )
+                for chunk, found in smoother.each(probabilities, chain)
+            ]
+            probed.append(np.concatenate(parts))
         return np.array(probed)
 
 

@@ -47,7 +47,7 @@ class TrueValues:
         """The value for a function's keywords; single keywords override `true_values`."""
         require_keys("plan()", keywords, TRUE_VALUES)
         if not isinstance(true_values, cls | None):
-            raise InputError("Give the true values as keywords, such as guess=0.2.")
+            raise InputError(f"Give the true values as keywords, such as {option('guess', 0.2)}.")
         return replace(true_values or cls(), **keywords)
 
     @classmethod
