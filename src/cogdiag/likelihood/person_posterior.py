@@ -15,7 +15,6 @@ from cogdiag.likelihood.persons import persons_of
 from cogdiag.likelihood.sample import Sample
 from cogdiag.likelihood.smoothing import Smoother
 from cogdiag.models.parameters import Parameters
-from cogdiag.models.persons.building import ABSENT
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.threads import one_blas_thread
 
@@ -46,11 +45,11 @@ class PersonPosterior(Enumerated):
 
     def draw(self, rng: np.random.Generator, count: int = 1) -> Ints:
         """A person's rows are drawn together, so that changes are as rare as they should be."""
-        rows, classes = self.persons.rows, np.empty((count, len(self.sample.groups)), np.intp)
+        classes = np.empty((count, len(self.sample.groups)), np.intp)
         points = list(self._each_draw())
         for drawn in classes:
             smoother, probabilities, chain = points[rng.integers(len(points))]
-            drawn[rows[rows != ABSENT]] = smoother.draw(probabilities, chain, rng)[rows != ABSENT]
+            drawn[:] = self.persons.by_row(smoother.draw(probabilities, chain, rng))
         return self.model.classes.profiles[classes]
 
     @property
@@ -106,9 +105,7 @@ class PersonPosterior(Enumerated):
         posterior /= n_draws
         gains = gains[..., transitions.display_order] / n_draws
         losses = gains - np.diff(posterior @ self.model.classes.reaching(), axis=1)
-        by_row = np.empty((len(self.sample.groups), self.sample.n_classes))
-        by_row[persons.rows[persons.rows != ABSENT]] = posterior[persons.rows != ABSENT]
-        return frozen(by_row), Changes(gains.clip(0, 1), losses.clip(0, 1))
+        return frozen(persons.by_row(posterior)), Changes(gains.clip(0, 1), losses.clip(0, 1))
 
 
 def posterior_of(

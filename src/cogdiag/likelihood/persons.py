@@ -25,7 +25,7 @@ class Persons:
     rows : ndarray
         Persons x occasions: the input row, or -1 where there is none.
     weights : ndarray
-        Zero for those who do not count; they sum to `n`.
+        Zero for those who do not count; they sum to the number who do.
     strata : Strata
     stratum : ndarray
         Each person's.
@@ -43,14 +43,16 @@ class Persons:
         return len(self.rows)
 
     @property
-    def n(self) -> int:
-        """The number of persons who count."""
-        return int(np.count_nonzero(self.weights))
-
-    @property
     def first_rows(self) -> Ints:
         """Each person's first input row."""
         return np.where(self.rows == ABSENT, self.rows.max() + 1, self.rows).min(axis=1)
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Everyone's `values`, persons x occasions x anything, in the order of the input rows."""
+        is_present = self.rows != ABSENT
+        ordered = np.empty((is_present.sum(), *values.shape[2:]), values.dtype)
+        ordered[self.rows[is_present]] = values[is_present]
+        return ordered
 
     def take(self, which: Ints | slice) -> "Persons":
         """These persons alone, with the strata and the weights that they have in the whole."""

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cogdiag.data import Responses
+from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.estimation.solving import solve
 from cogdiag.likelihood.sample import sample_of
 from cogdiag.models.persons.model import PersonModel
@@ -40,7 +41,7 @@ def _continued(fit: Fit, model: PersonModel, grouping: Grouping) -> Fit:
         responses = _grouped(responses, fit, model, grouping)
         plain = model.plain(structure_name="saturated")
         values = Calibration(
-            plain, values.probabilities, values.proportions.ravel().clip(min=1e-18)
+            plain, values.probabilities, values.proportions.ravel().clip(min=LEAST_PROPORTION)
         )
     if fit.convergence is None:
         return Fit(values, responses, sample_of(values.model, responses), settings=fit.settings)

@@ -14,7 +14,6 @@ from cogdiag.data.responses import MISSING
 from cogdiag.errors import CogdiagError, UnavailableError
 from cogdiag.estimation.solution import Solution
 from cogdiag.likelihood.persons import persons_of
-from cogdiag.models.persons.building import ABSENT
 from cogdiag.models.persons.drawing import draw_paths
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.threads import map_in_threads
@@ -29,13 +28,9 @@ def simulated(fit: Solution, rng: np.random.Generator) -> Responses:
     original = fit.responses.take(rows)
     groups, values = fit.sample.groups[rows], fit.estimates
     if isinstance(fit.model, PersonModel):
-        persons, classes = (
-            persons_of(fit.model, fit.responses, fit.sample),
-            np.zeros_like(fit.sample.groups),
-        )
+        persons = persons_of(fit.model, fit.responses, fit.sample)
         paths = draw_paths(values, persons.strata, persons.stratum, rng)
-        classes[persons.rows[persons.rows != ABSENT]] = paths[persons.rows != ABSENT]
-        drawn = values.respond(classes[rows], groups, rng)
+        drawn = values.respond(persons.by_row(paths)[rows], groups, rng)
     else:
         drawn = values.draw(groups, rng)[0].scores
     scores = np.where(original.scores == MISSING, original.scores, drawn)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.arrays import Ints, frozen
 from cogdiag.data import Responses
 from cogdiag.data.responses import Covariates, Occasions
 from cogdiag.models.parameters import Parameters
@@ -28,19 +28,17 @@ def draw_each_group(values: Parameters, n: int, rng: np.random.Generator) -> tup
 
 
 def draw_persons(
-    values: Parameters, cohorts: Ints, rng: np.random.Generator, covariates: Floats | None = None
+    values: Parameters, cohorts: Ints, rng: np.random.Generator
 ) -> tuple[Responses, Ints]:
     """Responses with a row for each person and occasion in turn, and each row's true class.
 
-    Without persons x occasions x terms of `covariates`, those of the model's sample are drawn from.
+    Covariates are drawn from those of the model's sample.
     """
     model = values.model
     assert isinstance(model, PersonModel)
     strata, stratum, n_occasions = model.structure.strata, cohorts.copy(), model.n_occasions
-    if (regressors := model.regressors) and covariates is not None:
-        standardised = (covariates - regressors.means) / regressors.sds
-        strata, stratum = Strata.of(cohorts, standardised, np.ones(len(cohorts)), strata.n_groups)
-    elif regressors:
+    covariates = None
+    if regressors := model.regressors:
         for cohort, own in enumerate(strata.membership * strata.shares):
             stratum[cohorts == cohort] = rng.choice(len(own), np.sum(cohorts == cohort), p=own)
         covariates = strata.covariates[stratum] * regressors.sds + regressors.means
