@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,13 +15,19 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without reference counts on their arrays.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    """Of the sources that a kernel in `folder` can call: that folder's, and the engine's own."""
+    sources = {*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")}
+    return zlib.crc32(b"".join(map(Path.read_bytes, sorted(sources))))
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
     # Numba's cache watches a kernel's own file, not its callees'; the name covers those.
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     compiled = njit(**_OPTIONS)(function)
     keep_on_disk(compiled, function)
     return cast(_Function, compiled)
