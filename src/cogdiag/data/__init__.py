@@ -14,6 +14,7 @@ A step that leaves something out adds a note to the table. A step that cannot de
 `words`, and what a single cell means is in `cells`.
 """
 
+from cogdiag.data.log import Log
 from cogdiag.data.options import Reading
 from cogdiag.data.q_input.reading import as_partial_qmatrix, as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
@@ -30,6 +31,7 @@ from cogdiag.data.writing import (
 )
 
 __all__ = [
+    "Log",
     "QMatrix",
     "Reading",
     "Responses",

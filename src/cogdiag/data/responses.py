@@ -1,7 +1,7 @@
 """Checked responses, with what is known about each respondent."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.data.log import MISSING as MISSING
+from cogdiag.data.log import Log
 from cogdiag.data.names import find, listing
 from cogdiag.data.qmatrix import Selection
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
+from cogdiag.errors import LimitError
 
-MISSING = -1
+MOST_CELLS = 2**29  # of a matrix that is built from a log
 
 
 class Occasions(NamedTuple):
@@ -38,7 +41,8 @@ class Responses(Result):
     Attributes
     ----------
     scores
-        Respondents by items, in the Q-matrix's item order; -1 is missing.
+        Respondents by items, in the Q-matrix's item order; -1 is missing. Sparse responses
+        build this when it is asked for, up to 2**29 cells.
     items
         The items' names.
     ids
@@ -71,12 +75,27 @@ class Responses(Result):
     occasions: Occasions | None = None
     covariates: Covariates | None = None
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether only the `log` is held, as for a long table with few of its cells filled."""
+        return False
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.scores)
+
+    @cached_property
+    def log(self) -> Log:
+        """The responses that were given, row after row."""
+        return Log.of_matrix(self.scores)
+
     @cached_property
     def index(self) -> pd.Index:
         """Row labels for results: the ids, else the frame's own index, else positions."""
         if self.ids is not None:
             return self.ids
-        return pd.RangeIndex(len(self.scores)) if self.row_index is None else self.row_index
+        return pd.RangeIndex(self.n_rows) if self.row_index is None else self.row_index
 
     @cached_property
     def answered(self) -> Flags:
@@ -88,23 +107,35 @@ class Responses(Result):
 
     def take(self, rows: Ints | Flags | list[int] | slice) -> "Responses":
         """The rows at these positions, or where this mask is true, with their labels."""
-        chosen = np.arange(len(self.scores))[rows]
+        chosen = np.arange(self.n_rows)[rows]
         occasions, covariates = self.occasions, self.covariates
         if occasions:
             occasions = Occasions(
                 occasions.of_row[chosen], occasions.names, occasions.persons[chosen]
             )
         return replace(
-            self,
+            self.with_scores(self._scores_of(chosen)),
             occasions=occasions,
             covariates=covariates and Covariates(covariates.matrix[chosen], covariates.terms),
-            scores=frozen(self.scores[chosen]),
             ids=None if self.ids is None else self.ids[chosen],
             weights=None if self.weights is None else frozen(self.weights[chosen]),
             groups=None if self.groups is None else frozen(self.groups[chosen]),
             clusters=None if self.clusters is None else frozen(self.clusters[chosen]),
             row_index=self.index[chosen] if self.ids is None else None,
         )
+
+    def _scores_of(self, rows: Ints) -> Ints | Log:
+        return frozen(self.scores[rows])
+
+    def _scores_on(self, items: list[int]) -> Ints | Log:
+        return frozen(self.scores.take(items, axis=1))
+
+    def with_scores(self, scores: Ints | Log) -> "Responses":
+        """The same respondents with other scores, as a matrix or as a log."""
+        rest = {each.name: getattr(self, each.name) for each in fields(Responses)[1:]}
+        if isinstance(scores, Log):
+            return SparseResponses(log=scores, **rest)
+        return Responses(scores, **rest)
 
     def noting(self, *notes: str) -> "Responses":
         """The same responses with more notes."""
@@ -113,8 +144,8 @@ class Responses(Result):
     def select(self, items: Selection) -> "Responses":
         """Only these items, by name or 0-based position, in the order given."""
         kept = find(items, self.items, "item")
-        scores = frozen(self.scores.take(kept, axis=1))
-        return replace(self, scores=scores, items=tuple(self.items[item] for item in kept))
+        names = tuple(self.items[item] for item in kept)
+        return replace(self.with_scores(self._scores_on(kept)), items=names)
 
     def _parts(self) -> Iterator[Part]:
         named = {
@@ -123,11 +154,14 @@ class Responses(Result):
             "covariates": self.covariates.terms if self.covariates else (),
         }
         lines = [f"{what.title()}: {listing(names)}" for what, names in named.items() if names]
-        title = f"{len(self.scores):,} rows of responses to {len(self.items):,} items"
+        title = f"{self.n_rows:,} rows of responses to {len(self.items):,} items"
         yield "\n".join([title, *lines])
-        yield ShownTable(self.take(slice(5)).to_frame(), "The first rows", number_format="{:.0f}")
-        yield Exported("items", rows=len(self.scores), **named)
+        yield self._beginning()
+        yield Exported("items", rows=self.n_rows, **named)
         yield Notes(self.notes)
+
+    def _beginning(self) -> ShownTable:
+        return ShownTable(self.take(slice(5)).to_frame(), "The first rows", number_format="{:.0f}")
 
     def to_frame(self) -> pd.DataFrame:
         """The scores, labelled: integers, or floats with NaN if any are missing."""
@@ -146,3 +180,49 @@ class Responses(Result):
             columns |= zip(self.covariates.terms, self.covariates.matrix.T, strict=True)
         scores = self.to_frame().reset_index(drop=True)
         return pd.concat([pd.DataFrame(columns, scores.index), scores], axis=1)
+
+
+def _matrix_of(responses: "SparseResponses") -> Ints:
+    n_rows, n_items = responses.n_rows, len(responses.items)
+    if n_rows * n_items > MOST_CELLS:
+        raise LimitError(
+            f"This needs a table of all {n_rows:,} respondents x {n_items:,} items, which is past "
+            f"the limit of {MOST_CELLS:,} cells. Use fewer respondents or items."
+        )
+    return frozen(responses.log.as_matrix(n_items))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SparseResponses(Responses):
+    """Responses that hold only their log, until something asks for the matrix."""
+
+    scores: Ints = field(init=False, default=cached_property(_matrix_of))  # type: ignore[arg-type]
+    log: Log = field(kw_only=True)
+
+    @property
+    def is_sparse(self) -> bool:
+        """True: only the log is held."""
+        return True
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self.log.n_rows
+
+    @cached_property
+    def answered(self) -> Flags:
+        """Whether each row has any response."""
+        return frozen(np.diff(self.log.first) > 0)
+
+    def _scores_of(self, rows: Ints) -> Log:
+        return self.log.take(rows)
+
+    def _scores_on(self, items: list[int]) -> Log:
+        return self.log.select(np.array(items, int), len(self.items))
+
+    def _beginning(self) -> ShownTable:
+        first, items, scores = self.log
+        rows = np.searchsorted(first, np.arange(len(items[:5])), side="right") - 1
+        shown = {"item": [self.items[item] for item in items[:5]], "score": scores[:5]}
+        title = f"The first of {len(items):,} responses"
+        return ShownTable(pd.DataFrame(shown, self.index[rows]), title)

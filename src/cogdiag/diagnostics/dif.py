@@ -242,7 +242,7 @@ def _copies(fit: Fit, anchors: set[str]) -> tuple[dict[str, Any], dict[str, str]
             obstacles = {items[step.item]: reason for step in block.steps} | obstacles
     # A group needs someone who tried an item's last step.
     scores = fit.responses.scores
-    tried = replace(fit.responses, scores=np.where(scores < model.q.max_scores - 1, -1, scores))
+    tried = fit.responses.with_scores(np.where(scores < model.q.max_scores - 1, -1, scores))
     wanted = [at for at, item in enumerate(items) if item not in obstacles]
     copies = dict(fitting.with_free_items(model, tried, wanted).copies)
     obstacles |= {items[at]: _TAKEN_ONCE["group"] for at in wanted if items[at] not in copies}

@@ -34,7 +34,7 @@ def simulated(fit: Solution, rng: np.random.Generator) -> Responses:
     else:
         drawn = values.draw(groups, rng)[0].scores
     scores = np.where(original.scores == MISSING, original.scores, drawn)
-    return replace(original, scores=frozen(scores))
+    return original.with_scores(frozen(scores))
 
 
 def resampled(fit: Solution, rng: np.random.Generator) -> Responses:
