@@ -14,8 +14,9 @@ from typer.testing import CliRunner
 
 import cogdiag as cd
 from cogdiag.cli.app import app
-from cogdiag.cli.terminal import as_flag
-from cogdiag.interface import Option, option, renaming, wording
+from cogdiag.data import as_qmatrix, as_responses
+from cogdiag.data.names import pick
+from cogdiag.interface import Option, as_flag, comma_separated, option, renaming, wording
 from cogdiag.threads import map_in_threads
 
 SOURCE = Path(cd.__file__).parent
@@ -72,6 +73,20 @@ def test_every_option_in_a_message_exists_in_both_interfaces(code):
 def test_advice_can_be_typed_as_it_stands(items):
     assert shlex.split(as_flag(Option("drop", items))) == ["--drop", ",".join(items)]
     assert ast.literal_eval(option("drop", items).removeprefix("drop=")) == items
+
+
+def test_a_typed_list_keeps_names_with_commas():
+    items = ["Add, then carry", '"Half" of x', "plain"]
+    _, typed = shlex.split(as_flag(Option("drop", items)))
+    assert comma_separated(typed) == items
+    assert pick(typed, items[::-1], "item") == [2, 1, 0]
+
+
+def test_no_wording_is_fixed_when_a_module_is_imported():
+    q, chosen = as_qmatrix([[1], [1]]), [["A", "B"], ["C", "D"]]
+    for words, expected in (as_flag, "with --key"), (lambda given: given.name.upper(), "with KEY"):
+        with wording(words), pytest.raises(cd.CogdiagError, match=expected):
+            as_responses(chosen, q)
 
 
 def test_threads_and_renamed_options_keep_the_wording():

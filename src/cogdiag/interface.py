@@ -4,6 +4,9 @@ A message never spells an option itself. It says ``f"Give {option('seed', 1)}."`
 ``seed=1`` unless an interface has set another wording.
 """
 
+import csv
+import re
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -25,6 +28,33 @@ Wording = Callable[[Option], str]
 def as_keyword(given: Option) -> str:
     """The wording for Python."""
     return f"{given.name}=" if given.value is None else f"{given.name}={given.value!r}"
+
+
+def as_flag(given: Option) -> str:
+    """The wording for a shell."""
+    name, value = given.name.replace("_", "-"), given.value
+    if value is None or isinstance(value, bool):
+        return f"--{'no-' if value is False else ''}{name}"
+    text = ",".join(map(_as_part, value)) if isinstance(value, list) else str(value)
+    return f"--{name} {quoted(text)}"
+
+
+def quoted(text: str) -> str:
+    """Text as one argument of a command."""
+    if re.fullmatch(r"[\w.,=:/+-]+", text):
+        return text
+    # Every shell takes double quotes, but some look into them.
+    return shlex.quote(text) if re.search(r'["$`!\\]', text) else f'"{text}"'
+
+
+def comma_separated(text: str) -> list[str]:
+    """The parts of a typed list. As in CSV, one that holds a comma stands in double quotes."""
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [part.strip() for row in rows for part in row if part.strip()]
+
+
+def _as_part(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if "," in text or text.startswith('"') else text
 
 
 _wording: ContextVar[Wording] = ContextVar("wording of options", default=as_keyword)

@@ -12,6 +12,7 @@ import typer
 
 from cogdiag.checks import CLASSIFICATIONS, require_choice, require_fraction
 from cogdiag.errors import InputError
+from cogdiag.interface import comma_separated
 
 if TYPE_CHECKING:
     from cogdiag.data import QMatrix, Reading
@@ -45,7 +46,7 @@ Folder = Annotated[Path, output_option("The folder for the results.")]
 
 def split(text: str | None) -> list[str]:
     """The parts of a comma-separated option."""
-    return [part.strip() for part in (text or "").split(",") if part.strip()]
+    return comma_separated(text or "")
 
 
 def csv_name(path: Path | None) -> Path | None:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import signal
 import sys
 import threading
@@ -17,25 +16,13 @@ import typer
 
 from cogdiag import progress
 from cogdiag.errors import CogdiagError
-from cogdiag.interface import Option, wording
+from cogdiag.interface import as_flag, wording
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _QUIET_SECONDS = 0.4  # a bar for shorter work would only flicker
 _warned: set[str] = set()  # by the command that is running
-
-
-def as_flag(given: Option) -> str:
-    """An option as it is typed in a shell."""
-    flag = f"--{given.name.replace('_', '-')}"
-    if given.value is None or given.value is True:
-        return flag
-    text = ",".join(given.value) if isinstance(given.value, list) else str(given.value)
-    if re.fullmatch(r"[\w.,=:/+-]+", text):
-        return f"{flag} {text}"
-    # Every shell takes double quotes, but some look into them.
-    return f"{flag} {shlex.quote(text)}" if re.search(r'["$`!\\]', text) else f'{flag} "{text}"'
 
 
 def show(result: Any, as_json: bool, **more: Any) -> None:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from numbers import Integral
 
 from cogdiag.errors import InputError
+from cogdiag.interface import comma_separated
 
 
 @lru_cache(maxsize=4096)
@@ -73,7 +74,7 @@ def find(wanted: str | int | Iterable[str | int], known: Sequence[str], what: st
 def pick(wanted: str | Iterable[object], known: Sequence[str], what: str) -> list[int]:
     """Positions among ``known`` of names, patterns such as ``after_*`` and ranges ``a:b``."""
     if isinstance(wanted, str):
-        wanted = [wanted] if matches([wanted], known)[0] else wanted.split(",")
+        wanted = [wanted] if matches([wanted], known)[0] else comma_separated(wanted) or [wanted]
     positions: list[int] = []
     for entry in (str(each).strip() for each in wanted):
         literal = bool(matches([entry], known)[0])

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from cogdiag.data.cells import is_blank, label, meaning, number
 from cogdiag.errors import InputError
-from cogdiag.interface import option
+from cogdiag.interface import comma_separated, option
 
 Names: TypeAlias = str | Iterable[str | int] | None
 
@@ -236,7 +236,7 @@ class Reading:
 def parts(given: Any) -> list[str]:
     """The labels in one value, in several, or in text such as ``"9,99"``."""
     if isinstance(given, str):
-        return [part.strip() for part in given.split(",") if part.strip()]
+        return comma_separated(given)
     if isinstance(given, Iterable):
         return [label(each) for each in given]
     return [] if given is None else [label(given)]

@@ -19,8 +19,6 @@ from cogdiag.interface import option
 
 _MISSING_CODE = re.compile(r"[789]|66+|77+|88+|9+[6-9]")
 _PARTLY = re.compile("part|half|teil|halb|%|[½¼¾]")
-_AS_OPTION = f"If responses are chosen options, give the answers with {option('key')}."
-_AS_GRADED = f"If the item is graded, declare its top score with {option('graded')}."
 _EVIDENCE_ROWS = 2_000  # enough to show a coding, and quick in a file of any length
 _LEAST_ROWS_WITH_BLANKS = 3  # one or two respondents may well skip what they do not know
 
@@ -100,7 +98,7 @@ def _advice(cell: str, strays: Counter[str], found: set[int], in_column: set[int
     if len(spellings) > 1 and not (in_column and found == {0, 1}):
         return (
             f"The items hold {listing(dict(strays.most_common()), 5)}. If these say right and "
-            f"wrong, give their scores in {option('recode')}, as VALUE=1,VALUE=0. {_AS_OPTION}"
+            f"wrong, give their scores in {option('recode')}, as VALUE=1,VALUE=0. {_as_option()}"
         )
     return f"{_as_missing(cell)} If it stands for a score, give it one with {option('recode')}."
 
@@ -115,7 +113,7 @@ def _as_lacking_score(cell: str, found: set[int]) -> str:
         return f"If that is what a right answer gets, give {_recoding({cell: 1})}."
     if number(cell) == 2:
         recoding = _recoding({"1": 0, "2": 1})
-        return f"If 1 is wrong and 2 is right, give {recoding}. {_AS_GRADED} {_AS_OPTION}"
+        return f"If 1 is wrong and 2 is right, give {recoding}. {_as_graded()} {_as_option()}"
     return f"If that is what a wrong answer gets, give {_recoding({cell: 0})}."
 
 
@@ -130,8 +128,16 @@ def _advice_on_number(
     if value < 0 or (_MISSING_CODE.fullmatch(f"{value:.0f}") and value - 1 not in values - {8, 98}):
         return _as_missing(cell)
     if value > 8:
-        return f"Correct the cell. {_AS_GRADED}" if common else _as_missing(cell)
-    return f"{_AS_GRADED} {_AS_OPTION} Otherwise correct the cell."
+        return f"Correct the cell. {_as_graded()}" if common else _as_missing(cell)
+    return f"{_as_graded()} {_as_option()} Otherwise correct the cell."
+
+
+def _as_option() -> str:
+    return f"If responses are chosen options, give the answers with {option('key')}."
+
+
+def _as_graded() -> str:
+    return f"If the item is graded, declare its top score with {option('graded')}."
 
 
 def _as_missing(cell: str) -> str:

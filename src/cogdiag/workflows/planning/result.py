@@ -98,7 +98,7 @@ class Plan(Result):
             f"Ceiling of profile accuracy: {self.ceiling:.3f} (Monte Carlo error "
             f"{self.ceiling_se:.4f}). Weakest attribute: {self.weakest}, right "
             f"{self.attribute_ceilings.min():.1%} of the time with known parameters.",
-            *self._advice(),
+            *self.advice,
         ]
         yield "\n".join(textwrap.fill(line, 100) for line in lines)
         yield ShownTable(self.curve.dropna(axis=1).reset_index())
@@ -111,7 +111,9 @@ class Plan(Result):
         if found := self.detection:
             yield Exported(effect=vars(found.effect), hardest=found.hardest)
 
-    def _advice(self) -> list[str]:
+    @property
+    def advice(self) -> list[str]:
+        """What follows from the verdict, such as how many items to add."""
         if found := self.detection:
             return [f"The power is that of {found.hardest}, where it is lowest."]
         if more := self.lengthening:
