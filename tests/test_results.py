@@ -101,7 +101,7 @@ def tables_of(result):
 def test_whatever_class_a_public_function_returns_is_a_result():
     kinds = {kind for function in FUNCTIONS.values() for kind in classes_returned(function)}
     others = {kind.__name__ for kind in kinds if not issubclass(kind, Result)}
-    assert len(kinds) > 20 and others <= {"Simulation"}  # which holds data, not findings
+    assert len(kinds) > 20 and not others
 
 
 @pytest.mark.parametrize("name", MADE_HERE)

@@ -187,7 +187,7 @@ def test_without_forgetting_nobody_loses_anything():
 
 def test_simulating_from_a_calibration_gives_back_its_growth():
     responses, profiles = large().estimates.simulate(5000)
-    shares = profiles.groupby([responses["group"], responses["occasion"]]).mean()
+    shares = profiles.groupby([responses[name].to_numpy() for name in ("group", "occasion")]).mean()
     assert list(shares.diff().iloc[1::2].to_numpy().T.ravel()) == pytest.approx(
         list(large().plug_in.growth["growth"]), abs=0.025
     )

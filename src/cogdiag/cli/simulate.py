@@ -8,14 +8,14 @@ import typer
 import cogdiag as cd
 from cogdiag.cli.options import ModelName, Seed, model_choice, output_option
 from cogdiag.cli.reading import QReading
-from cogdiag.cli.true_values import TrueValueOptions
+from cogdiag.cli.true_values import GroupOptions, TrueValueOptions
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 
 if TYPE_CHECKING:  # the library loads only once a command runs
     import pandas as pd
 
-    from cogdiag.workflows.simulation import Simulation
+    from cogdiag.results.simulated import Simulation
     from cogdiag.workflows.simulation.true_values import TrueValues
 
 _TRUTH, _TRUE_ITEMS, _TRUE_EFFECTS = "true-model.json", "true-items.csv", "true-effects.csv"
@@ -35,6 +35,7 @@ def simulate(
     seed: Seed = 0,
     reading: QReading,
     true_values: TrueValueOptions,
+    grouped: GroupOptions,
 ) -> None:
     """Simulate a test: responses.csv, q.csv, true-profiles.csv and true-model.json."""
     from cogdiag.data import as_qmatrix, write_csv
@@ -49,7 +50,7 @@ def simulate(
         raise InputError("Give a Q-matrix, or else --items and --attributes for a random one.")
     choice = model_choice(model, qmatrix)
     values, hierarchy = true_values.values, true_values.prerequisites
-    data = simulate_from(qmatrix, n, choice, values, hierarchy, missing, seed)
+    data = simulate_from(qmatrix, n, choice, values, grouped.values, hierarchy, missing, seed)
     truth = data.calibration
     record = _TRUTH if truth.model.is_listable else _TRUE_ITEMS
     with replacing_files(output, _earlier_files, inputs=[q] if q else [], record=record) as folder:

@@ -7,11 +7,13 @@ from cogdiag.cli.options import HIERARCHY_HELP, panel, prerequisites, split
 from cogdiag.errors import InputError
 
 if TYPE_CHECKING:  # the library loads only once a command runs
+    from cogdiag.workflows.simulation.groups import GroupValues
     from cogdiag.workflows.simulation.true_values import TrueValues
 
 _FORMS = "a number, a range such as 0.1:0.3, or NAME=VALUE pairs"
 _option = panel(f"True values: {_FORMS}")
 _of_persons = panel("Occasions and covariates")
+_of_groups = panel("Groups")
 _AS_TYPED = ("between", "correlation", "occasions", "change_correlation")
 
 
@@ -82,6 +84,51 @@ class TrueValueOptions:
     def prerequisites(self) -> list[tuple[str, str]] | None:
         """The hierarchy, as pairs."""
         return prerequisites(self.hierarchy) or None
+
+
+@dataclass(frozen=True)
+class GroupOptions:
+    """How groups differ from the first."""
+
+    groups: Annotated[
+        str | None, _of_groups("The number of equal groups, or their shares: 0.7,0.3.")
+    ] = None
+    impact: Annotated[
+        str | None,
+        _of_groups("The groups after the first have these instead: base_rate=0.4,correlation=0.3."),
+    ] = None
+    dif: Annotated[
+        str | None,
+        _of_groups("And this is added to their success: item1=-0.1, or item2.guess=0.1."),
+    ] = None
+
+    @property
+    def values(self) -> "GroupValues":
+        """The same as the library takes them."""
+        from cogdiag.workflows.simulation.groups import GroupValues
+
+        groups: Any = self.groups
+        if groups is not None:
+            shares = [read_value(each, "groups") for each in split(groups)]
+            groups = int(groups) if groups.isdecimal() else shares
+        impact = _by_outcome(read_value(self.impact, "impact"), "impact")
+        return GroupValues(groups, impact, _by_item(read_value(self.dif, "dif")))
+
+
+def _by_item(pairs: Any) -> Any:
+    """Gather item1.guess and item1.slip under item1, whose name may have dots too."""
+    if not isinstance(pairs, dict):
+        return pairs
+    shifts: dict[str, Any] = {}
+    for key, value in pairs.items():
+        item, _, end = key.rpartition(".")
+        if end not in ("guess", "slip") or not item:
+            shifts[key] = value
+        elif item in pairs:
+            raise InputError(f"--dif takes {item} or {key}, not both.")
+        else:
+            shifts.setdefault(item, {})[end] = value
+    return shifts
 
 
 def _by_outcome(pairs: Any, option: str) -> Any:

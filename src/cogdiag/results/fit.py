@@ -30,6 +30,7 @@ from cogdiag.models.specify import ModelChoice, specify
 from cogdiag.results import export, growth, prevalence, respondents, summary
 from cogdiag.results.notes import notes
 from cogdiag.results.regression import regression
+from cogdiag.results.simulated import Simulation
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.coefficient_errors import coefficients
 
@@ -152,7 +153,7 @@ class Calibration(Parameters, Result):
         values, data = for_scoring(self, data)
         return Fit(values.plug_in, data, sample_of(values.model, data), uncertainty=values.draws)
 
-    def simulate(self, n: int, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def simulate(self, n: int, seed: int = 0) -> "Simulation[Calibration]":
         """Draw respondents from the model.
 
         Parameters
@@ -164,15 +165,13 @@ class Calibration(Parameters, Result):
 
         Returns
         -------
-        responses, profiles : DataFrame
+        Simulation
+            As from `cogdiag.simulate`. It unpacks as ``responses, profiles``.
         """
         require_count("n", n, 1)
         require_count("seed", seed, 0)
-        model = self.model
         drawn, classes = draw_each_group(self, n, np.random.default_rng(seed))
-        responses = drawn.as_table()
-        profiles = pd.DataFrame(model.classes.profiles[classes], columns=list(model.q.attributes))
-        return responses, profiles
+        return Simulation.of(self.plug_in, drawn, self.model.classes.profiles[classes])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the calibration as versioned JSON, which `cogdiag.load` reads.

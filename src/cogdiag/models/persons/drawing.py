@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Ints, frozen
+from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data import Responses
 from cogdiag.data.responses import Covariates, Occasions
 from cogdiag.models.parameters import Parameters
@@ -36,16 +36,30 @@ def draw_persons(
     """
     model = values.model
     assert isinstance(model, PersonModel)
-    strata, stratum, n_occasions = model.structure.strata, cohorts.copy(), model.n_occasions
+    strata, stratum = model.structure.strata, cohorts.copy()
     covariates = None
     if regressors := model.regressors:
         for cohort, own in enumerate(strata.membership * strata.shares):
             stratum[cohorts == cohort] = rng.choice(len(own), np.sum(cohorts == cohort), p=own)
         covariates = strata.covariates[stratum] * regressors.sds + regressors.means
     classes = draw_paths(values, strata, stratum, rng).ravel()
+    return respond_at_each_occasion(values, classes, cohorts, covariates, rng), classes
+
+
+def respond_at_each_occasion(
+    values: Parameters,
+    classes: Ints,
+    cohorts: Ints,
+    covariates: Floats | None,
+    rng: np.random.Generator,
+) -> Responses:
+    """The responses of persons whose classes and covariates are known, for each occasion."""
+    model = values.model
+    assert isinstance(model, PersonModel)
+    n_occasions = model.n_occasions
     persons, occasions = np.divmod(np.arange(len(classes)), n_occasions)
     scores = values.respond(classes, cohorts[persons] * n_occasions + occasions, rng)
-    responses = Responses(
+    return Responses(
         frozen(scores),
         model.q.items,
         ids=pd.Index((persons + 1).astype(str), name="id") if model.occasions else None,
@@ -56,4 +70,3 @@ def draw_persons(
         if covariates is None
         else Covariates(covariates.reshape(len(scores), -1), model.terms),
     )
-    return responses, classes

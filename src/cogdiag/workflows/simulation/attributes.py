@@ -189,7 +189,9 @@ class Given:
     def __init__(self, model: Model, class_proportions: Any) -> None:
         table = values.proportion_table(class_proportions)
         if table.shape[1] > 1:
-            raise InputError("Give one set of class proportions; simulate each group by itself.")
+            raise InputError(
+                "Give one set of class proportions; those of other groups are the impact."
+            )
         self.model, self._table = model, table
 
     def draw(self, rng: np.random.Generator) -> Floats:

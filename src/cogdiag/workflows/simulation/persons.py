@@ -9,17 +9,16 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
-from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.arrays import Floats, Ints
 from cogdiag.data import Responses
-from cogdiag.data.responses import Covariates, Occasions
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 from cogdiag.models.links import expit, logit
 from cogdiag.models.model import Model
 from cogdiag.models.persons.by_attribute import LEAST_RATE
+from cogdiag.models.persons.drawing import respond_at_each_occasion
 from cogdiag.models.persons.model import PersonModel, Regressors
 from cogdiag.models.persons.strata import Strata
 from cogdiag.results.fit import Calibration
@@ -150,15 +149,8 @@ class Persons:
         for _ in range(self.n_occasions - 1):
             path.append(self._next_classes(path[-1], change, covariates, rng))
         classes = np.column_stack(path).ravel()
-        persons, occasions = np.divmod(np.arange(len(classes)), self.n_occasions)
-        responses = Responses(frozen(truth.respond(classes, occasions, rng)), self.model.q.items)
-        if self.terms:
-            responses = replace(responses, covariates=Covariates(covariates[persons], self.terms))
-        if self.model.occasions:
-            when = Occasions(occasions, self.model.occasions, persons)
-            ids = pd.Index((persons + 1).astype(str), name="id")
-            responses = replace(responses, ids=ids, occasions=when)
-        return responses, classes
+        by_row = covariates.repeat(self.n_occasions, axis=0) if self.terms else None
+        return respond_at_each_occasion(truth, classes, np.zeros(n, np.intp), by_row, rng), classes
 
     def _first_classes(
         self, truth: Calibration, covariates: Floats, rng: np.random.Generator

@@ -1,6 +1,6 @@
 """A simulated population, and samples from it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -19,45 +19,18 @@ from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
 from cogdiag.models.values import are_monotone
 from cogdiag.results.fit import Calibration, Fit
+from cogdiag.results.simulated import Simulation
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.simulation.attributes import Given, HigherOrder, Tetrachoric
 from cogdiag.workflows.simulation.effects import true_effects
+from cogdiag.workflows.simulation.groups import Groups, GroupValues
 from cogdiag.workflows.simulation.items import FromEffects, FromGuessAndSlip
 from cogdiag.workflows.simulation.persons import Persons
 from cogdiag.workflows.simulation.ranges import Value
 from cogdiag.workflows.simulation.true_values import TrueValues
 
 MOST_RESPONSES = 10**9
-
-
-@dataclass(frozen=True, eq=False)
-class Simulation:
-    """Simulated data, and the truth behind them.
-
-    Attributes
-    ----------
-    responses : DataFrame
-        Respondents x items. A repeated test has a row for each person and occasion, and the
-        columns id and occasion. The columns covariate and treatment are there if asked for.
-    profiles : DataFrame
-        The true profile for each of those rows, labelled as a fit's `classify` is.
-    calibration : Calibration
-        The true values. If the classes are too many to list, it holds those of the items alone,
-        and whatever needs the class proportions raises an error that says so. Like a fit's,
-        it leaves covariates out.
-    true_effects : DataFrame or None
-        With occasions or covariates, each attribute's true growth and slopes in the population.
-    """
-
-    responses: pd.DataFrame
-    profiles: pd.DataFrame
-    calibration: Calibration
-    true_effects: pd.DataFrame | None = None
-
-    @property
-    def q(self) -> pd.DataFrame:
-        """The Q-matrix."""
-        return self.calibration.model.q.to_frame()
+_NO_GROUPS = GroupValues()
 
 
 class Draw(NamedTuple):
@@ -77,24 +50,20 @@ class Draw(NamedTuple):
         """The responses under the true values, without the checks that a user's responses need."""
         return Fit(self.truth, self.responses, sample_of(self.truth.model, self.responses))
 
-    def labelled(self) -> Simulation:
+    def labelled(self) -> Simulation[Calibration]:
         """The same as tables."""
-        once = _labelled(over_covariates(self.truth), self.responses, self.profiles)
-        if self.effects is None:
-            return once
-        table = self.responses.as_table()
-        if "treatment" in table.columns.difference(self.responses.items):
-            table["treatment"] = table["treatment"].astype(int)
-        profiles = once.profiles.set_axis(self.responses.index)
-        return Simulation(table, profiles, once.calibration, self.effects)
+        data = _labelled(over_covariates(self.truth), self.responses, self.profiles, self.effects)
+        if "treatment" in data.responses.columns.difference(self.responses.items):
+            data.responses["treatment"] = data.responses["treatment"].astype(int)
+        return data
 
 
-def _labelled(truth: Calibration, responses: Responses, profiles: Ints) -> Simulation:
-    model = truth.model
-    if not are_monotone(model, truth.probabilities):
-        truth = replace(truth, model=replace(model, monotone=False))
-    table = pd.DataFrame(profiles, columns=list(model.q.attributes), copy=False)
-    return Simulation(responses.to_frame(), table, truth)
+def _labelled(
+    truth: Calibration, responses: Responses, profiles: Ints, effects: pd.DataFrame | None = None
+) -> Simulation[Calibration]:
+    if not are_monotone(truth.model, truth.probabilities):
+        truth = replace(truth, model=replace(truth.model, monotone=False))
+    return Simulation.of(truth, responses, profiles, effects)
 
 
 def _require_missing(missing: float) -> None:
@@ -125,12 +94,15 @@ class Population:
     """A model, its true values for each seed, and the share of responses that go missing.
 
     With `persons`, the model and its values are those of the first occasion, at zero covariates.
+    With `groups`, they are those of the first group, and `others` gives the rest their classes.
     """
 
     model: Model
     truth: Callable[[int], Calibration]
     missing: float = 0.0
     persons: Persons | None = None
+    groups: Groups | None = None
+    others: Callable[[int], Calibration] | None = None
 
     def __post_init__(self) -> None:
         _require_missing(self.missing)
@@ -140,6 +112,8 @@ class Population:
         _require_size(self.model, n)
         if self.persons:
             _require_size(self.model, n * self.persons.n_occasions)
+        if self.groups:
+            self.groups.codes(n)
 
     def draw(self, n: int, seed: int) -> Draw:
         """Draw a sample. One seed gives the same true values at every `n`, with other people."""
@@ -149,6 +123,10 @@ class Population:
             truth = self.persons.truth(truth, change)
             responses, classes = self.persons.draw(truth, change, n, rng)
             effects = true_effects(truth, change)
+        elif self.groups:
+            others = self.others(seed) if self.others else truth
+            truth = self.groups.truth(truth, others, np.random.default_rng([seed, 0, 3]))
+            (responses, classes), effects = truth.draw(self.groups.codes(n), rng), None
         else:
             (responses, classes), effects = truth.draw(np.zeros(n, np.intp), rng), None
         return Draw(truth, _with_gaps(responses, self.missing, rng), classes, effects)
@@ -171,7 +149,9 @@ def _sources(
     return items, Tetrachoric(model.classes, chosen.base_rate, chosen.correlation)
 
 
-def population(model: Model, given: TrueValues, missing: float = 0.0) -> Population:
+def population(
+    model: Model, given: TrueValues, missing: float = 0.0, grouped: GroupValues = _NO_GROUPS
+) -> Population:
     """Check true values, and lay them over a model."""
     model.require_listable()
     parts = _sources(model, given)
@@ -182,13 +162,19 @@ def population(model: Model, given: TrueValues, missing: float = 0.0) -> Populat
         probabilities, params = (part.draw(rng) if part.vary else fixed[part] for part in parts)
         return Calibration(model, probabilities, params)
 
-    persons = Persons(model, given.in_force()) if given.has_persons else None
-    return Population(model, truth, missing, persons)
+    if not grouped.stated:
+        persons = Persons(model, given.in_force()) if given.has_persons else None
+        return Population(model, truth, missing, persons)
+    groups = Groups(model, grouped)
+    if given.has_persons:
+        raise InputError("groups cannot go with occasions or covariates; a treatment can.")
+    others = population(model, grouped.of_others(given)).truth
+    return Population(model, truth, missing, groups=groups, others=others)
 
 
 def _without_classes(
     model: Model, given: TrueValues, missing: float, n: int, seed: int
-) -> Simulation:
+) -> Simulation[Calibration]:
     """Simulate from the same distribution as a `Population` would, without listing the classes."""
     _require_missing(missing)
     items, attributes = _sources(model, given)
@@ -226,10 +212,13 @@ def simulate(
     change_correlation: float | None = None,
     covariate: Mapping[str, Value] | None = None,
     treatment: Mapping[str, Value] | None = None,
+    groups: int | Sequence[float] | None = None,
+    impact: Mapping[str, Any] | None = None,
+    dif: Mapping[str, Value] | None = None,
     hierarchy: Hierarchy | None = None,
     missing: float = 0.0,
     seed: int = 0,
-) -> Simulation:
+) -> Simulation[Calibration]:
     """Simulate responses to a test.
 
     A true value is a number, a pair ``(low, high)`` to draw from for each item or attribute, or a
@@ -273,6 +262,14 @@ def simulate(
         "mastery" (at the first occasion) and "gain" to its effect, in the log odds that
         `Fit.regression` reports; ``{}`` has no effect. Base rates, correlations and gains then
         hold for an untreated person whose covariate is zero.
+    groups : int or list of float, optional
+        The number of equal groups, or each one's share of `n`. They are named "1", "2" and so on.
+    impact : mapping, optional
+        The `base_rate`, `correlation`, `higher_order` or `class_proportions` of the groups after
+        the first, where it differs.
+    dif : mapping, optional
+        For some items, what is added in the groups after the first: a number, to every success
+        probability, or ``{"guess": a, "slip": b}``.
     hierarchy : list of (prerequisite, attribute), optional
         Profiles that break it are left out, and the others scaled up; base rates shift with that.
     missing : float
@@ -282,7 +279,8 @@ def simulate(
     Returns
     -------
     Simulation
-        With `responses`, `profiles`, `calibration`, `q` and `true_effects`.
+        With `responses`, `profiles`, `calibration`, `q` and `true_effects`. It unpacks as the
+        first two.
     """
     values = TrueValues(
         effects=effects,
@@ -300,7 +298,8 @@ def simulate(
         covariate=covariate,
         treatment=treatment,
     )
-    return simulate_from(as_qmatrix(q), n, model, values, hierarchy, missing, seed)
+    grouped = GroupValues(groups, impact, dif)
+    return simulate_from(as_qmatrix(q), n, model, values, grouped, hierarchy, missing, seed)
 
 
 @one_blas_thread()
@@ -309,16 +308,17 @@ def simulate_from(
     n: int,
     model: ModelChoice,
     values: TrueValues,
+    grouped: GroupValues,
     hierarchy: Hierarchy | None,
     missing: float,
     seed: int,
-) -> Simulation:
+) -> Simulation[Calibration]:
     """`simulate`, with its true values as one value."""
     require_count("seed", seed, 0)
     built = specify(q, cycled(model, q), hierarchy=hierarchy)
     _require_size(built, n)
-    if not (built.is_listable or values.has_persons):
+    if not (built.is_listable or values.has_persons or grouped.stated):
         return _without_classes(built, values, missing, n, seed)
-    source = population(built, values, missing)
+    source = population(built, values, missing, grouped)
     source.require_size(n)
     return source.draw(n, seed).labelled()

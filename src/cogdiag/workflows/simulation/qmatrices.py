@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cogdiag.checks import require_count
+from cogdiag.checks import require_choice, require_count
 from cogdiag.data import QMatrix, as_qmatrix
 from cogdiag.errors import InputError, LimitError
 
 MOST_ITEMS = 10_000
+_CHANGED = {"flip": (0, 1), "add": (0,), "remove": (1,)}  # the entries that each kind can change
 
 
 def random_q(items: int, attributes: int, *, most_per_item: int = 3, seed: int = 0) -> pd.DataFrame:
@@ -49,8 +50,9 @@ def random_q(items: int, attributes: int, *, most_per_item: int = 3, seed: int =
     return as_qmatrix(np.vstack([alone, alone, rng.permutation(further)])).to_frame()
 
 
-def with_errors(q: QMatrix, share: float, rng: np.random.Generator) -> QMatrix:
-    """Flip this share of the entries, leaving no item and no attribute unmeasured."""
+def with_errors(q: QMatrix, share: float, rng: np.random.Generator, kind: str = "flip") -> QMatrix:
+    """Change this share of all entries, leaving no item and no attribute unmeasured."""
+    require_choice("q_error_kind", kind, _CHANGED)
     if q.entries.max() > 1:
         raise InputError("q_errors flips zeros and ones; with levels, give fit_q instead.")
     entries, left = q.entries.copy(), round(share * q.entries.size)
@@ -59,7 +61,15 @@ def with_errors(q: QMatrix, share: float, rng: np.random.Generator) -> QMatrix:
         if not left:
             break
         row, column = rows[at // len(columns)], columns[at % len(columns)]
+        if entries[row, column] not in _CHANGED[kind]:
+            continue
         if not entries[row, column] or min(entries[row].sum(), entries[:, column].sum()) > 1:
             entries[row, column] ^= 1
             left -= 1
+    if left and kind != "flip":
+        changed = int((entries != q.entries).sum())
+        raise InputError(
+            f"q_errors = {share:g} asks to {kind} {changed + left} of the {entries.size} entries, "
+            f"but this Q-matrix allows {changed}."
+        )
     return q.with_entries(entries)

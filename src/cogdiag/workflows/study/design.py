@@ -18,7 +18,8 @@ from cogdiag.checks import require_count
 from cogdiag.data import as_qmatrix
 from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import CogdiagError, InputError, LimitError
-from cogdiag.workflows.simulation.population import Simulation
+from cogdiag.results.fit import Calibration
+from cogdiag.results.simulated import Simulation
 from cogdiag.workflows.simulation.ranges import require_keys
 from cogdiag.workflows.study.condition import SETTINGS, Condition
 from cogdiag.workflows.study.summaries import is_reserved
@@ -87,7 +88,7 @@ class Design(Result):
             settings |= brought
         return Condition(settings, self.seed)
 
-    def data(self, condition: int, replication: int) -> Simulation:
+    def data(self, condition: int, replication: int) -> Simulation[Calibration]:
         """The data set of one replication, exactly as the study analyses it.
 
         Parameters
