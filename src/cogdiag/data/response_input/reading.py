@@ -79,9 +79,13 @@ def as_responses(source: Any, q: QMatrix, *, subset: bool = False, **reading: An
         data = _realigned(source, q, options, subset)
         _require_weight(data.weights is None or data.weights.any())
         return data
-    table = as_table(source, "Responses", _file(options, q), partial(_likely_sheets, q))
-    (data,) = _read([table], q, options, subset)
+    (data,) = _read([response_table(source, q, options)], q, options, subset)
     return data
+
+
+def response_table(source: Any, q: QMatrix, reading: Reading) -> RawTable:
+    """The cells that `as_responses` reads, before it makes anything of them."""
+    return as_table(source, "Responses", _file(reading, q), partial(_likely_sheets, q))
 
 
 def stream_responses(
