@@ -1,9 +1,8 @@
 """The E-step: likelihoods, expected counts and posteriors, a tile of classes at a time.
 
-A *latent group* is a set of classes that share their response probabilities on one step. A *point*
-holds each latent group's probability of every category but the lowest (on a binary step, that of
-success), and then each group's class proportions. *Counts* hold each latent group's answers in
-every category (wrong, then right), and then each group's class sizes.
+A *latent group* is a set of classes that share their success probability on one step. A *point*
+holds those probabilities, and then each group's class proportions. *Counts* hold each latent
+group's wrong and right answers, and then each group's class sizes.
 """
 
 from math import log

@@ -8,6 +8,10 @@ docs/uncertainty.md has the whole prior.
 
 Where items have tied terms, an attribute's intercept and main effect are a pair of ends. Any other
 intercept counts as an easiness, and any other effect as a gap. A *group* is here a latent group.
+
+On a multiple-choice item, each group's log odds lie near those of the first group, to whom no coded
+option speaks. On the key they differ by about the *lure*, and on a wrong option by what follows if
+each group's own option has the *pull* in log weight.
 """
 
 from math import exp, inf, log, sqrt
@@ -17,12 +21,14 @@ import numpy as np
 from numpy.random import Generator
 
 from cogdiag.arrays import Floats, Ints
+from cogdiag.engine import strategies
 from cogdiag.engine.compiling import inlined, loops_are_short, routine
 from cogdiag.engine.metropolis import accepts, expit, log_expit, log_logistic, log_normal, propose
 from cogdiag.engine.newton import from_link_scale, on_link_scale
 
 # A block gives each group a parameter, adds up one item's effects, or adds up terms across items.
-FREE, ADDITIVE, TIED = range(3)
+# Or it mixes an item's strategies, or is the step of a multiple-choice item's key or wrong option.
+FREE, ADDITIVE, TIED, STRATEGIES, KEY, DISTRACTOR = range(6)
 # What a parameter of a tied block is: one of a pair of ends, or a term that stands alone.
 PAIRED, INTERCEPT, EFFECT, INTERACTION = range(4)
 # A block's kind and link; where its groups, design and edges are; where its pairs of ends and its
@@ -32,12 +38,15 @@ KIND, LINK, FIRST, END, DESIGN, EDGES, EDGES_END, ENDS, SHAPE, SHAPE_END, ROLE =
 # The hyperparameters, with the mean and standard deviation of each one's normal prior.
 # Scales are logarithms. GAP_BY_SIZE is the change of the gap per log of the item's attributes.
 EASINESS, EASINESS_SCALE, GAP, GAP_SCALE, GAP_BY_SIZE, BEND, BEND_SCALE = range(7)
-HYPER_MEANS = np.array([0.0, log(0.3), 2.3, log(0.35), 0.0, 0.0, log(0.9)])
-HYPER_SDS = np.array([1.0, 0.6, 1.5, 0.6, 0.6, 1.5, 0.6])
+PULL, OPTION_SCALE, LURE = range(7, 10)  # only a test with coded options has these
+HYPER_MEANS = np.array([0.0, log(0.3), 2.3, log(0.35), 0.0, 0.0, log(0.9), 1.0, log(0.3), 0.0])
+HYPER_SDS = np.array([1.0, 0.6, 1.5, 0.6, 0.6, 1.5, 0.6, 1.2, 0.6, 1.0])
 
 N_SHIFTS = 3  # of easiness, gap and bend
 # The prior's standard deviation of an effect, where a main effect is about one.
 _EFFECT_SD = 0.6
+# Of the log odds of a wrong option in the first group, around those of a blind choice.
+_POPULARITY_SCALE = 0.4
 
 # Of an item with more parameters than this, a sweep updates only so many, picked at random: each
 # move recomputes all of its groups, so that the cost would grow with the square of their number.
@@ -56,6 +65,11 @@ class ItemPrior(NamedTuple):
     pseudo_counts: Floats  # laid out as the counts of answers
     centres: Floats  # per parameter; for a pair of ends, the log of its number of attributes
     monotone: bool
+
+    @property
+    def first_hyper(self) -> Floats:
+        """The hyperparameters that these blocks have, at the means of their prior."""
+        return HYPER_MEANS[: None if (self.blocks[:, KIND] >= KEY).any() else PULL].copy()
 
 
 class ItemState(NamedTuple):
@@ -102,6 +116,31 @@ def _effects(prior: ItemPrior, block: Ints, params: Floats, group: int) -> float
     return total
 
 
+@routine
+def _fill_strategies(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
+    """The ends are those of the best strategy, and the effects place every other between them."""
+    loops_are_short()
+    design, link, n_groups = prior.designs[block[DESIGN] :], block[LINK], block[END] - block[FIRST]
+    n_strategies, power = int(design[strategies.N_STRATEGIES]), int(design[strategies.SELECTION])
+    low = on_link_scale(link, expit(params[block[ENDS]]))
+    high = on_link_scale(link, expit(params[block[ENDS] + 1]))
+    effects, whole = params[block[SHAPE] : block[SHAPE_END]], 0.0
+    for effect in effects:
+        if effect <= 0.0 or high < low:
+            return False
+    for strategy in range(n_strategies):
+        whole = max(whole, strategies.summed_effects(design, n_groups - 1, strategy, effects))
+    for group in range(n_groups):
+        successes = weights = 0.0
+        for strategy in range(n_strategies):
+            share = strategies.summed_effects(design, group, strategy, effects) / whole
+            p = from_link_scale(link, low + (high - low) * share)
+            p = min(max(p, prior.lower[block[FIRST]]), prior.upper[block[FIRST]])
+            successes, weights = successes + p ** (power + 1), weights + p**power
+        out[block[FIRST] + group] = successes / weights
+    return True
+
+
 @inlined
 def _fill(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
     """Write the block's probabilities, and say whether the model allows them."""
@@ -109,6 +148,11 @@ def _fill(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
     lower, upper = prior.lower, prior.upper
     if block[KIND] == TIED:
         _fill_tied(prior, block, params, out)
+    elif block[KIND] == STRATEGIES:
+        return _fill_strategies(prior, block, params, out)
+    elif block[KIND] == DISTRACTOR:
+        for group in range(first, last + 1):
+            out[group] = expit(params[block[SHAPE] + group - first])
     else:
         low = out[first] = min(max(expit(params[block[ENDS]]), lower[first]), upper[first])
         high = out[last] = min(max(expit(params[block[ENDS] + 1]), lower[last]), upper[last])
@@ -118,6 +162,9 @@ def _fill(prior: ItemPrior, block: Ints, params: Floats, out: Floats) -> bool:
                 # Without monotonicity, a far place carries a latent group past the ends.
                 beyond = 0.0 if prior.monotone else place**3 / 1000.0
                 out[group] = low + (high - low) * (expit(place) + beyond)
+        elif block[KIND] == KEY:
+            for group in range(first + 1, last):
+                out[group] = expit(params[block[SHAPE] + group - first - 1])
         else:
             whole = _effects(prior, block, params, last)
             if whole <= 0.0:
@@ -164,7 +211,7 @@ def _ends_density(prior: ItemPrior, state: ItemState, pair: int, scales: tuple) 
 @inlined
 def _shape_density(prior: ItemPrior, block: Ints, state: ItemState, scales: tuple) -> float:
     params, density = state.params, 0.0
-    if block[KIND] == ADDITIVE:
+    if block[KIND] in (ADDITIVE, STRATEGIES):
         for at in range(block[SHAPE], block[SHAPE_END]):
             density += log_normal(params[at], prior.centres[at], _EFFECT_SD)
     elif _has_bend(block):
@@ -173,6 +220,33 @@ def _shape_density(prior: ItemPrior, block: Ints, state: ItemState, scales: tupl
             density -= sqrt(1.0 + 2.0 * (params[at] - prior.centres[at] - bend) ** 2)
         density += log_logistic(bend, state.hyper[BEND], scales[2])
     return density
+
+
+@routine
+def _option_density(prior: ItemPrior, block: Ints, state: ItemState) -> float:
+    """Of a step of a multiple-choice item, but for the key's ends.
+
+    For each group, a wrong option's design says whether it is the group's own, and how many of the
+    options after it are and are not.
+    """
+    loops_are_short()
+    params, hyper = state.params, state.hyper
+    first, scale, density = params[block[ENDS]], exp(hyper[OPTION_SCALE]), 0.0
+    if block[KIND] == KEY:
+        for at in range(block[SHAPE], block[SHAPE_END]):
+            density += log_logistic(params[at] - first, hyper[LURE], scale)
+        return density
+    design, weight = prior.designs[block[DESIGN] :], exp(hyper[PULL])
+    blind = -log(design[2])
+    for group in range(1, block[END] - block[FIRST]):
+        own, own_later, others_later = (
+            design[3 * group],
+            design[3 * group + 1],
+            design[3 * group + 2],
+        )
+        centre = own * hyper[PULL] - log(own_later * weight + others_later) - blind
+        density += log_logistic(params[block[SHAPE] + group] - first, centre, scale)
+    return density + log_logistic(first, blind, _POPULARITY_SCALE)
 
 
 @inlined
@@ -234,8 +308,8 @@ def draw_items(
         density, known_for = 0.0, -1
         for move in range(n_moves if block[KIND] == TIED else min(n_moves, _MOST_MOVES)):
             begin = block[ENDS] + move
-            if block[KIND] != TIED and n_moves > _MOST_MOVES and move >= 2:
-                begin = block[SHAPE] + int(rng.random() * (n_moves - 2))
+            if block[KIND] != TIED and n_moves > _MOST_MOVES and begin >= block[SHAPE]:
+                begin = block[SHAPE] + int(rng.random() * (n_moves - block[SHAPE] + block[ENDS]))
             end, step = begin + 1, begin
             if begin == block[SHAPE_END]:  # the bend moves all the places together
                 begin, end, step = block[SHAPE], begin, len(params) + number
@@ -262,19 +336,23 @@ def draw_items(
 
 @inlined
 def _density(prior: ItemPrior, block: Ints, state: ItemState, part: int, scales: tuple) -> float:
+    of_options = _option_density(prior, block, state) if block[KIND] >= KEY else 0.0
     if part < block[SHAPE]:
-        return _ends_density(prior, state, part, scales)
+        return _ends_density(prior, state, part, scales) + of_options
     if block[KIND] == TIED:
         return _term_density(prior, state, part, scales)
-    return _shape_density(prior, block, state, scales)
+    return _shape_density(prior, block, state, scales) + of_options
 
 
 @inlined
 def _family_density(prior: ItemPrior, state: ItemState, family: int) -> float:
-    """The log density of all items' easiness, gap or bend: `family` is the centre's place."""
+    """The log density of all items' easiness, gap, bend or options; `family` is a centre."""
     params, hyper, scale, density = state.params, state.hyper, exp(state.hyper[family + 1]), 0.0
     for row in range(len(prior.blocks)):
         block = prior.blocks[row]
+        if family == PULL:
+            density += _option_density(prior, block, state) if block[KIND] >= KEY else 0.0
+            continue
         if family == BEND:
             if _has_bend(block):
                 density += log_logistic(_bend(prior, block, params), hyper[BEND], scale)
@@ -301,7 +379,7 @@ def draw_hyperparameters(rng: Generator, prior: ItemPrior, state: ItemState, tun
     loops_are_short()
     hyper, density, family = state.hyper, 0.0, EASINESS
     for at in range(len(hyper)):
-        if at in (EASINESS, GAP, BEND):
+        if at in (EASINESS, GAP, BEND, PULL):
             density, family = _family_density(prior, state, at), at
         before, step = hyper[at], len(state.step_sizes) - len(hyper) + at
         hyper[at] += propose(rng, state.step_sizes[step])
@@ -323,6 +401,9 @@ def _shift_family(prior: ItemPrior, state: ItemState, family: int, shift: float)
             for pair in range(block[ENDS], block[SHAPE], 2):
                 state.params[pair] += shift if family == EASINESS else -shift / 2.0
                 state.params[pair + 1] += shift if family == EASINESS else shift / 2.0
+            if block[KIND] == KEY:  # the groups between keep their distance from the first
+                for at in range(block[SHAPE], block[SHAPE_END]):
+                    state.params[at] += shift if family == EASINESS else -shift / 2.0
         elif _has_bend(block):
             for at in range(block[SHAPE], block[SHAPE_END]):
                 state.params[at] += shift

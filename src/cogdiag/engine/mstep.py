@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine import isotonic, newton
+from cogdiag.engine import isotonic, newton, strategies
 from cogdiag.engine.compiling import inlined, kernel, loops_are_short, routine
 
 CLOSED_FORM = -1
+STRATEGIES = 3  # added to the link of a block whose design is one of `strategies`
 # No class dies out for good, and no product of proportions turns subnormal.
 LEAST_PROPORTION = 1e-18
 # Imagined answers at the old probabilities, so that a latent group that nobody reaches keeps them.
@@ -24,9 +25,6 @@ class Items(NamedTuple):
 
     A row of `blocks` holds the link (or `CLOSED_FORM`), and then where the block begins and ends
     in the latent groups, in `designs` (column by column) and in `edges`.
-
-    A block with more than two categories has a closed form, no edges and no upper bounds; a latent
-    group's lower bound holds for each of its categories.
     """
 
     blocks: Ints
@@ -34,7 +32,6 @@ class Items(NamedTuple):
     edges: Ints  # pairs of a block's latent groups whose probability may not fall
     lower: Floats  # per latent group, on the block's link scale
     upper: Floats
-    first_answer: Ints  # per latent group, and one past the end: its place in the counts
 
 
 def allocate_work(items: Items) -> tuple[Floats, Ints]:
@@ -43,6 +40,9 @@ def allocate_work(items: Items) -> tuple[Floats, Ints]:
     n_terms = int((n_entries // n_latent_groups).max(initial=0))
     width = int(max(2 * n_latent_groups.max(initial=1), n_edges.max(initial=0), n_terms))
     n_rows = max(newton.rows_needed(n_terms), isotonic.FLOAT_ROWS + 1)
+    for block in items.blocks[items.blocks[:, 0] >= STRATEGIES]:
+        needed = strategies.work_needed(items.designs[block[3] : block[4]])
+        n_rows, width = max(n_rows, needed[0]), max(width, needed[1])
     return np.empty((n_rows, width)), np.empty((isotonic.INT_ROWS, width), np.int64)
 
 
@@ -63,43 +63,33 @@ def m_step(
     """
     log_prior = 0.0
     if len(pseudo_counts):
-        log_prior = _add_prior(items.first_answer, pseudo_counts, point, counts)
+        log_prior = _add_prior(len(items.lower), pseudo_counts, point, counts)
     maximize(items, n_groups, counts, updated, work, int_work)
     return log_prior
 
 
 @routine
-def _add_prior(first_answer: Ints, pseudo_counts: Floats, point: Floats, counts: Floats) -> float:
+def _add_prior(n_latent_groups: int, pseudo_counts: Floats, point: Floats, counts: Floats) -> float:
     """Add pseudo-counts to `counts`, and return their log-likelihood at `point`."""
     loops_are_short()
-    n_latent_groups, log_prior = len(first_answer) - 1, 0.0
-    for each in range(n_latent_groups):
-        # The point has no entry for the lowest category of this latent group, or of any before it.
-        begin, end, remainder = first_answer[each], first_answer[each + 1], 1.0
-        for at in range(begin + 1, end):
-            remainder -= point[at - each - 1]
-        for at in range(begin, end):
-            if pseudo_counts[at] > 0.0:
-                p = point[at - each - 1] if at > begin else max(remainder, LEAST_PROPORTION)
-                log_prior += pseudo_counts[at] * log(p)
-                counts[at] += pseudo_counts[at]
-    for at in range(first_answer[n_latent_groups], len(pseudo_counts)):
+    log_prior = 0.0
+    for at in range(len(pseudo_counts)):
         if pseudo_counts[at] > 0.0:
-            log_prior += pseudo_counts[at] * log(point[at - n_latent_groups])
+            if at < 2 * n_latent_groups:
+                p = point[at // 2] if at % 2 else 1.0 - point[at // 2]
+            else:
+                p = point[at - n_latent_groups]
+            log_prior += pseudo_counts[at] * log(p)
             counts[at] += pseudo_counts[at]
     return log_prior
 
 
 @inlined
-def _observed_shares(p: Floats, answers: Floats, totals: Floats, n_categories: int) -> None:
-    """Write each latent group's total, and its share of each category but the lowest."""
-    for each in range(len(answers) - len(p)):
-        first, total = each * n_categories, 0.0
-        for at in range(first, first + n_categories):
-            total += answers[at]
-        totals[each] = total = total + _INERTIA
-        for at in range(first + 1, first + n_categories):
-            p[at - each - 1] = (answers[at] + _INERTIA * p[at - each - 1]) / total
+def _observed_shares(p: Floats, answers: Floats, totals: Floats) -> None:
+    """Write each latent group's total, and its share of right answers."""
+    for each in range(len(p)):
+        totals[each] = answers[2 * each] + answers[2 * each + 1] + _INERTIA
+        p[each] = (answers[2 * each + 1] + _INERTIA * p[each]) / totals[each]
 
 
 @inlined
@@ -116,31 +106,6 @@ def _put_in_order(p: Floats, edges: Ints, work: Floats, int_work: Ints) -> None:
         isotonic.isotonic(p, weights, edges, work[1:], int_work)
 
 
-@routine
-def _raise_to_floor(shares: Floats, floor: float) -> None:
-    """The likeliest probabilities of at least `floor`, from the shares of all categories but one.
-
-    Some categories sit on the floor, and the others keep their ratios.
-    """
-    loops_are_short()
-    remainder, scale, n_before = 1.0, 1.0, -1
-    for share in shares:
-        remainder -= share
-    while True:
-        n_raised = int(remainder * scale < floor)
-        mass = 0.0 if n_raised else remainder
-        for share in shares:
-            if share * scale < floor:
-                n_raised += 1
-            else:
-                mass += share
-        if n_raised <= n_before:
-            break
-        scale, n_before = (1.0 - n_raised * floor) / mass, n_raised
-    for at in range(len(shares)):
-        shares[at] = max(shares[at] * scale, floor)
-
-
 @kernel
 def maximize(
     items: Items, n_groups: int, counts: Floats, point: Floats, work: Floats, int_work: Ints
@@ -149,28 +114,20 @@ def maximize(
     loops_are_short()
     for block in items.blocks:
         link, begin, end = block[0], block[1], block[2]
-        first, stop = items.first_answer[begin], items.first_answer[end]
-        p, answers = point[first - begin : stop - end], counts[first:stop]
+        p, answers = point[begin:end], counts[2 * begin : 2 * end]
         lower, upper = items.lower[begin:end], items.upper[begin:end]
-        edges, n_categories = (
-            items.edges[block[5] : block[6]],
-            items.first_answer[begin + 1] - first,
-        )
-        if link != CLOSED_FORM:
-            design = items.designs[block[3] : block[4]]
-            newton.newton(p, answers, link, design, lower, upper, edges, work, int_work)
-        elif n_categories == 2:
-            _observed_shares(p, answers, work[0], 2)
+        design, edges = items.designs[block[3] : block[4]], items.edges[block[5] : block[6]]
+        if link == CLOSED_FORM:
+            _observed_shares(p, answers, work[0])
             _put_in_order(p, edges, work, int_work)
             for each in range(len(p)):
                 p[each] = min(max(p[each], lower[each]), upper[each])
+        elif link < STRATEGIES:
+            newton.newton(p, answers, link, design, lower, upper, edges, work, int_work)
         else:
-            _observed_shares(p, answers, work[0], n_categories)
-            for each in range(end - begin):
-                own = p[each * (n_categories - 1) : (each + 1) * (n_categories - 1)]
-                _raise_to_floor(own, lower[each])
-    n_answers = items.first_answer[-1]
-    n_probabilities = n_answers - len(items.lower)
+            link -= STRATEGIES
+            strategies.maximize(p, answers, link, design, lower, upper, edges, work, int_work)
+    n_probabilities, n_answers = len(items.lower), 2 * len(items.lower)
     n_classes = (len(point) - n_probabilities) // n_groups
     for group in range(n_groups):
         sizes, size = counts[n_answers + group * n_classes :], 0.0

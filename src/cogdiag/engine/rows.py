@@ -4,7 +4,7 @@ Steps are cut into blocks. The response patterns that occur in a block form a tr
 its parent plus one more response, and a missing response adds no node. The E-step computes each
 node's class likelihoods once, so a row costs one multiplication per block and class. The first
 block hangs from one root per group, which holds that group's class proportions; the other blocks
-hang from a root of ones. An *outcome* is one response category of one step.
+hang from a root of ones. An *outcome* is the failing or the passing of one step.
 """
 
 from typing import NamedTuple
@@ -27,58 +27,46 @@ class Rows(NamedTuple):
 
     n_groups: int
     parent: Ints  # per node
-    outcome: Ints  # per node: its step's first outcome, plus the response
+    outcome: Ints  # per node: twice its step, plus the response
     first_leaf: Ints  # per row, and one past the end
     leaves: Ints
     weights: Floats
-    first_outcome: Ints  # per step, and one past the end
+    n_steps: int
 
     def steps_taken(self) -> Flags:
         """Per step: whether any row has a response."""
-        seen = np.bincount(self.outcome[self.n_groups + 1 :], minlength=self.first_outcome[-1])
-        return np.add.reduceat(seen, self.first_outcome[:-1]) > 0
+        return np.bincount(self.outcome[self.n_groups + 1 :] // 2, minlength=self.n_steps) > 0
 
 
-def pack(
-    responses: Ints, groups: Ints, weights: Floats, n_groups: int, n_categories: Ints | None = None
-) -> Rows:
-    """Build the trees for rows x steps of categories from 0 up, with -1 for a missing response.
-
-    Steps are binary, unless `n_categories` gives the number for each.
-    """
+def pack(responses: Ints, groups: Ints, weights: Floats, n_groups: int) -> Rows:
+    """Build the trees for rows x steps of 0 and 1, with -1 for a missing response."""
     n_rows, n_steps = responses.shape
-    if n_categories is None:
-        first_outcome, most_categories = np.arange(0, 2 * n_steps + 1, 2), 2
-    else:
-        first_outcome, most_categories = np.cumsum([0, *n_categories]), int(max(n_categories))
-    most_per_step = most_categories * max(_MOST_NODES_PER_BLOCK, n_groups)
+    most_per_step = 2 * max(_MOST_NODES_PER_BLOCK, n_groups)
     most_nodes = n_groups + 1 + n_steps * min(n_rows, most_per_step)
     parent, outcome = np.empty((2, most_nodes), np.uint32)
     reached = np.empty((n_steps + 1, n_rows), np.uint32)
     reached[0] = groups
     first_leaf = np.empty(n_rows + 1, np.uint32)
     leaves = np.empty(reached.size + 1, np.uint32)
-    children = np.empty((most_nodes, 1 + most_categories), np.uint32)
+    children = np.empty((most_nodes, 3), np.uint32)
     n_nodes = _grow_trees(
-        responses, first_outcome, n_groups, parent, outcome, children, reached, first_leaf, leaves
+        responses, n_groups, parent, outcome, children, reached, first_leaf, leaves
     )
     parent, outcome = parent[:n_nodes].copy(), outcome[:n_nodes].copy()
     leaves = leaves[: first_leaf[-1]].copy()
-    return Rows(n_groups, parent, outcome, first_leaf, leaves, weights, first_outcome)
+    return Rows(n_groups, parent, outcome, first_leaf, leaves, weights, n_steps)
 
 
 @inlined
 def _make_childless(children: Ints, node: int) -> None:
     """A missing response leads back to the node itself, and any other to a node not yet made."""
     children[node, 0] = node
-    for branch in range(1, children.shape[1]):
-        children[node, branch] = len(children)
+    children[node, 1] = children[node, 2] = len(children)
 
 
 @kernel
 def _grow_trees(
     responses: Ints,
-    first_outcome: Ints,
     n_groups: int,
     parent: Ints,
     outcome: Ints,
@@ -99,7 +87,7 @@ def _grow_trees(
             node, branch = nodes[row], np.uint8(responses[row, step] + 1)
             child = children[node, branch]
             if child == unborn:
-                parent[n_nodes], outcome[n_nodes] = node, first_outcome[step] + branch - 1
+                parent[n_nodes], outcome[n_nodes] = node, 2 * step + branch - 1
                 children[node, branch] = child = np.uint32(n_nodes)
                 n_nodes += 1
             nodes[row] = child

@@ -9,15 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.compiling import inlined, routine
+from cogdiag.engine.compiling import routine
 from cogdiag.engine.lanes import NARROW, WIDE, add, aligned, load, multiply, narrow, store
 from cogdiag.engine.rows import Rows
 
 # One tile needs one pass over the rows and several need two, but a tile should fit the cache.
 _MOST_ENTRIES_IN_ONE_TILE = 500_000
 _TILE_WIDTH = 64
-# A leap of EM may take a latent group's probabilities past a sum of one.
-_LEAST_REMAINDER = 1e-9
 
 
 class LatentGroups(NamedTuple):
@@ -47,7 +45,7 @@ class Tile(NamedTuple):
 
 def allocate_tile(chunks: list[Rows], latent_groups: LatentGroups, *, whole: bool = False) -> Tile:
     """Allocate working memory that serves any of `chunks`; if `whole`, all classes at once."""
-    n_classes, n_outcomes = latent_groups.of_class.shape[1], int(chunks[0].first_outcome[-1])
+    n_classes, n_outcomes = latent_groups.of_class.shape[1], 2 * chunks[0].n_steps
     n_nodes = max(len(rows.parent) for rows in chunks)
     stride = NARROW if n_classes <= WIDE - NARROW else WIDE
     width = -(-n_classes // stride) * stride
@@ -60,36 +58,6 @@ def allocate_tile(chunks: list[Rows], latent_groups: LatentGroups, *, whole: boo
     return Tile(width, outcomes, products, sums, joint, values, shifts)
 
 
-@inlined
-def _fill_outcomes(
-    groups: Ints, point: Floats, first: int, tile: Tile, first_outcome: int, n_categories: int
-) -> None:
-    """One step's probabilities, in the latent `groups` of the classes from the tile's first on."""
-    width, last = tile.width, len(groups) - 1
-    for lane in range(width):
-        own = first + (n_categories - 1) * groups[np.uint32(min(lane, last))]
-        at, remainder = first_outcome * width + lane, 1.0
-        for category in range(1, n_categories):
-            probability = point[np.uint32(own + category - 1)]
-            tile.outcomes[np.uint32(at + category * width)] = probability
-            remainder -= probability
-        if n_categories > 2:
-            remainder = max(remainder, _LEAST_REMAINDER)
-        tile.outcomes[np.uint32(at)] = remainder
-
-
-@inlined
-def _count_outcomes(
-    groups: Ints, counts: Floats, first: int, tile: Tile, first_outcome: int, n_categories: int
-) -> None:
-    """Add one step's outcomes to the answers of those latent groups."""
-    for lane in range(min(tile.width, len(groups))):
-        own, at = first + n_categories * groups[np.uint32(lane)], first_outcome * tile.width + lane
-        for category in range(n_categories):
-            mass = tile.outcomes[np.uint32(at + category * tile.width)]
-            counts[np.uint32(own + category)] += mass
-
-
 @routine
 def fill_tile(
     rows: Rows, latent_groups: LatentGroups, point: Floats, tile: Tile, first_class: int
@@ -98,17 +66,15 @@ def fill_tile(
     n_steps, n_classes = latent_groups.of_class.shape
     width, outcomes, products, ones = tile.width, tile.outcomes, tile.products, narrow(1.0)
     last = min(width, n_classes - first_class) - 1
-    first, further = latent_groups.first, 0  # the entries so far for categories past the second
+    first = latent_groups.first
     for step in range(n_steps):
-        groups, outcome = latent_groups.of_class[step, first_class:], rows.first_outcome[step]
-        n_categories = rows.first_outcome[step + 1] - outcome
-        if n_categories == 2:  # told the number, the compiler removes the loop over them
-            _fill_outcomes(groups, point, first[step] + further, tile, outcome, 2)
-        else:
-            _fill_outcomes(groups, point, first[step] + further, tile, outcome, n_categories)
-            further += (n_categories - 2) * (first[step + 1] - first[step])
+        groups, wrong = latent_groups.of_class[step, first_class:], 2 * step * width
+        for lane in range(width):
+            success = point[np.uint32(first[step] + groups[np.uint32(min(lane, last))])]
+            outcomes[np.uint32(wrong + lane)] = 1.0 - success
+            outcomes[np.uint32(wrong + width + lane)] = success
     for group in range(rows.n_groups):
-        proportions = point[first[n_steps] + further + group * n_classes + first_class :]
+        proportions = point[first[n_steps] + group * n_classes + first_class :]
         for lane in range(width):
             products[group * width + lane] = proportions[lane] if lane <= last else 0.0
     for lane in range(0, width, NARROW):
@@ -139,16 +105,14 @@ def fold_tile(
             mass = load(sums, node * width + lane, zeros)
             store(sums, parent + lane, add(load(sums, parent + lane, mass), mass))
             store(outcomes, outcome + lane, add(load(outcomes, outcome + lane, mass), mass))
-    first, further = latent_groups.first, 0  # as in `fill_tile`
+    first = latent_groups.first
     for step in range(n_steps):
-        groups, outcome = latent_groups.of_class[step, first_class:], rows.first_outcome[step]
-        n_categories = rows.first_outcome[step + 1] - outcome
-        if n_categories == 2:
-            _count_outcomes(groups, counts, 2 * first[step] + further, tile, outcome, 2)
-        else:
-            _count_outcomes(groups, counts, 2 * first[step] + further, tile, outcome, n_categories)
-            further += (n_categories - 2) * (first[step + 1] - first[step])
+        groups, wrong = latent_groups.of_class[step, first_class:], 2 * step * width
+        for lane in range(used):
+            own = 2 * (first[step] + groups[np.uint32(lane)])
+            counts[np.uint32(own)] += outcomes[np.uint32(wrong + lane)]
+            counts[np.uint32(own + 1)] += outcomes[np.uint32(wrong + width + lane)]
     for group in range(rows.n_groups):
-        sizes = counts[2 * first[n_steps] + further + group * n_classes + first_class :]
+        sizes = counts[2 * first[n_steps] + group * n_classes + first_class :]
         for lane in range(used):
             sizes[lane] = sums[group * width + lane]

@@ -166,7 +166,7 @@ class Chain:
         return Trace(
             np.empty((n_draws, model.n_latent_groups)),
             np.empty((n_draws, len(self._state.structure.base), len(model.classes)), np.float32),
-            np.empty((n_draws, len(item_draws.HYPER_MEANS))),
+            np.empty((n_draws, len(self._state.items.hyper))),
             StructureParameters(
                 *(np.empty((n_draws, *each.shape)) for each in self._setup.first_structure)
             ),
@@ -190,13 +190,14 @@ def _first_state(setup: Setup, classes: Ints) -> State:
         np.empty(max(2 * WIDE, n_classes)),
         np.zeros(2 * model.n_latent_groups + n_classes),
     )
-    n_item_moves = len(setup.first_items) + len(target.items.blocks) + len(item_draws.HYPER_MEANS)
+    hyper = target.items.first_hyper
+    n_item_moves = len(setup.first_items) + len(target.items.blocks) + len(hyper)
     n_item_moves += item_draws.N_SHIFTS
     return State(
         Membership(classes.astype(np.intp), sizes, counts, np.empty(tile.width)),
         ItemState(
             setup.first_items.copy(),
-            item_draws.HYPER_MEANS.copy(),
+            hyper,
             np.full(n_item_moves, _FIRST_STEP),
             np.empty(model.n_latent_groups),
         ),

@@ -20,7 +20,7 @@ class Counts(NamedTuple):
     """What an E-step gives."""
 
     loglik: float
-    answers: Floats  # latent groups x categories (wrong, right): weighted numbers of answers
+    answers: Floats  # latent groups x (wrong, right): weighted numbers of answers
     sizes: Floats  # groups x classes
 
 
@@ -30,10 +30,7 @@ class EStep:
     def __init__(self, sample: Sample, latent_groups: LatentGroups, n_threads: int = 1) -> None:
         self.sample, self.latent_groups, self.n_threads = sample, latent_groups, n_threads
         n_steps, self._n_classes = latent_groups.of_class.shape
-        self.n_answers, self._categories = 2 * int(latent_groups.first[-1]), None
-        if sample.n_categories is not None:
-            self._categories = sample.n_categories.repeat(np.diff(latent_groups.first))
-            self.n_answers = int(self._categories.sum())
+        self.n_answers = 2 * int(latent_groups.first[-1])
         self.n_counts = self.n_answers + sample.n_groups * self._n_classes
         n_products = sum(len(rows.leaves) + 3 * len(rows.parent) for rows in sample.chunks)
         # Roughly, in multiplications; the constants come from timing the kernels.
@@ -70,13 +67,4 @@ class EStep:
         """The counts at these response probabilities and groups x class proportions."""
         loglik, counts = self.at_point(np.append(probabilities, proportions))
         answers, sizes = counts[: self.n_answers], counts[self.n_answers :]
-        return Counts(loglik, self._by_category(answers), sizes.reshape(proportions.shape))
-
-    def _by_category(self, answers: Floats) -> Floats:
-        """Latent groups x categories, with zeros in those that a step does not have."""
-        if self._categories is None:
-            return answers.reshape(-1, 2)
-        present = np.arange(self._categories.max()) < self._categories[:, None]
-        table = np.zeros(present.shape)
-        table[present] = answers
-        return table
+        return Counts(loglik, answers.reshape(-1, 2), sizes.reshape(proportions.shape))

@@ -36,8 +36,6 @@ class Sample:
         Whether the row counts in N: it has a response, and a weight above zero.
     weights : ndarray
         Zero for rows that do not count; they sum to N.
-    n_categories : ndarray or None
-        Per step, if any has more than two: its responses are then the categories, from 0 up.
     """
 
     binary: Ints
@@ -46,7 +44,6 @@ class Sample:
     weights: Floats
     n_groups: int
     n_classes: int
-    n_categories: Ints | None = None
 
     @cached_property
     def n(self) -> int:
@@ -75,7 +72,7 @@ class Sample:
 
     def packed(self) -> Rows:
         """Every row, in order, as the engine takes them."""
-        return pack(self.binary, self.groups, self.weights, self.n_groups, self.n_categories)
+        return pack(self.binary, self.groups, self.weights, self.n_groups)
 
     def runs(self) -> list[slice]:
         """Runs of rows whose posteriors over all classes can be held at once."""
@@ -101,7 +98,6 @@ class Sample:
                 self.groups[rows[part]],
                 weights[part],
                 self.n_groups,
-                self.n_categories,
             )
             for part in parts
         ]

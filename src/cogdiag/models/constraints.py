@@ -45,9 +45,9 @@ def item_constraints(model: Model) -> tuple[Items, Floats]:
                 feasible[own] = _inner_point(block, edges, lower[own], upper[own])
     for link, linked in links.items():
         lower[linked], upper[linked] = link.of(lower[linked]), link.of(upper[linked])
-    blocks, first_answer = np.array(table, np.int64).reshape(-1, 7), 2 * np.arange(len(lower) + 1)
+    blocks = np.array(table, np.int64).reshape(-1, 7)
     all_designs, all_edges = np.concatenate(designs), np.concatenate(edge_lists)
-    return Items(blocks, all_designs, all_edges, lower, upper, first_answer), feasible
+    return Items(blocks, all_designs, all_edges, lower, upper), feasible
 
 
 def _can_give_one_half(block: ParameterBlock) -> bool:

@@ -26,6 +26,9 @@ _HYPERPARAMETERS = (
     "gap by size",
     "bend",
     "log scale of bend",
+    "pull",
+    "log scale of options",
+    "lure",
 )
 
 
@@ -54,7 +57,7 @@ def to_arviz(chains: Chains, responses: Responses, n: int) -> Any:
         "group": list(model.groups or ["all"]),
         "profile": [model.classes.labels[at] for at in order],
         "attribute": list(level_labels(model)),
-        "hyperparameter_name": list(_HYPERPARAMETERS),
+        "hyperparameter_name": list(_HYPERPARAMETERS[: chains.hyperparameters.shape[1]]),
         "respondent": responses.index[np.sort(rows)].to_numpy(),
     }
     if model.structure.terms():
