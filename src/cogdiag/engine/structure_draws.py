@@ -70,7 +70,8 @@ def weight_per_member(state: StructureState) -> float:
 
 
 @inlined
-def _intercept(location: float, slope: float) -> float:
+def intercept_of(location: float, slope: float) -> float:
+    """That at which the log odds of the prevalence are about `location`."""
     return location * sqrt(1.0 + ATTENUATION * slope * slope)
 
 
@@ -99,7 +100,7 @@ def fill_base(prior: ClassPrior, state: StructureState) -> None:
     for group in range(len(state.params.locations)):
         for level, slope in enumerate(state.params.slopes):
             first = _at(state, group, level, FAILED)
-            intercept = _intercept(state.params.locations[group, level], slope)
+            intercept = intercept_of(state.params.locations[group, level], slope)
             for node in range(WIDE):
                 passing = expit(intercept + slope * prior.nodes[node])
                 conditionals[first + FAILED * WIDE + node] = 1.0 - passing
@@ -185,7 +186,7 @@ def _log_posterior(
             slope, first = state.params.slopes[level], _at(state, group, level, FAILED)
             if slope < prior.least_slope:
                 return -inf
-            intercept = _intercept(state.params.locations[group, level], slope)
+            intercept = intercept_of(state.params.locations[group, level], slope)
             for node in range(WIDE):
                 failed, passed = tallies[first + node], tallies[first + PASSED * WIDE + node]
                 if failed + passed > 0.0:

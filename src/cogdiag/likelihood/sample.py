@@ -113,10 +113,21 @@ def sample_of(model: Model, responses: Responses) -> Sample:
     for at, step in enumerate(model.steps if model.copies else ()):
         if step.groups:
             binary[~np.isin(groups, step.groups), at] = -1
+    return Sample(binary, groups, *row_weights(responses), model.n_groups, len(model.classes))
+
+
+def row_weights(responses: Responses) -> tuple[Flags, Floats]:
+    """Whether each row counts, and its weight, as in `Sample`."""
     counted = responses.answered
     weights = counted.astype(float)
     if responses.weights is not None:
         weights *= responses.weights / responses.weights.max()
         counted = weights > 0
         weights *= np.count_nonzero(counted) / (fsum(weights.tolist()) or 1.0)
-    return Sample(binary, groups, counted, weights, model.n_groups, len(model.classes))
+    return counted, weights
+
+
+def effective_weights(groups: Ints, weights: Floats) -> Floats:
+    """Unequal weights make a group worth fewer respondents: Kish's effective sample size."""
+    sums, squares = np.bincount(groups, weights), np.bincount(groups, weights**2)
+    return weights * (sums / squares.clip(min=1e-300))[groups]
