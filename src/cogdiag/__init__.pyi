@@ -28,6 +28,7 @@ from .errors import CogdiagError as CogdiagError
 from .errors import CogdiagWarning as CogdiagWarning
 from .estimation.priors import Prior as Prior
 from .reporting.analysis_output import write_analysis as write_analysis
+from .reporting.class_page import write_class_page as write_class_page
 from .reporting.discovery_output import write_discovery as write_discovery
 from .reporting.feedback import write_feedback as write_feedback
 from .reporting.study_report import write_study_report as write_study_report

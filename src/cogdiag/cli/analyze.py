@@ -18,6 +18,7 @@ from cogdiag.cli.options import (
     panel,
     split,
 )
+from cogdiag.cli.pages import Teaching, for_teachers
 from cogdiag.cli.reading import Reading
 from cogdiag.cli.terminal import show
 from cogdiag.errors import InputError
@@ -77,6 +78,14 @@ def analyze(
         str | None, typer.Option(help="Classify with this model, not the recommended one.")
     ] = None,
     title: Annotated[str, typer.Option(help="The report's title.")] = "Cognitive diagnosis report",
+    pages: Annotated[
+        str,
+        for_teachers(
+            "The class page, with the pupils' pages in one file or a file each: one, each or "
+            "none. Under auto: one, for up to 500 pupils."
+        ),
+    ] = "auto",
+    teaching: Teaching,
     steps: Steps,
     reading: Reading,
     modelling: Modelling,
@@ -84,13 +93,23 @@ def analyze(
     classifying: Classifying,
 ) -> None:
     """Compare the models, recommend one, classify the respondents, and write a report."""
+    from cogdiag.data.descriptions import as_descriptions
     from cogdiag.reporting.analysis_output import check_folder
+    from cogdiag.reporting.page_options import PageOptions
+    from cogdiag.reporting.teacher_files import CLASS, chosen_pages, page_files
     from cogdiag.workflows.analysis.steps import run_analysis
 
-    inputs = [responses, q, reading.key, modelling.fixed]
-    check_folder(output, inputs, repeated=reading.occasion is not None)
+    inputs = [responses, q, reading.key, modelling.fixed, teaching.descriptions]
+    extras = page_files(chosen_pages(pages))
+    check_folder(output, inputs, repeated=reading.occasion is not None, extras=extras)
+    PageOptions(certainty=teaching.certainty)  # a mistake should show before the long work
+    if teaching.descriptions:
+        as_descriptions(teaching.descriptions, modelling.qmatrix(q, reading.value))
     choice = model_choice(model, modelling.qmatrix(q, reading.value)) if model else None
     options = steps.value(choice, classifying)
     analysis = run_analysis(responses, q, reading.value, modelling.value, estimating.value, options)
     show(analysis, as_json=False)
-    print(f"\nThe report is {cd.write_analysis(analysis, output, title=title)}")
+    report = cd.write_analysis(analysis, output, title=title, pages=pages, **vars(teaching))
+    print(f"\nThe report is {report}")
+    if page_files(chosen_pages(pages, analysis.fit.n)):
+        print(f"The class page is {report.with_name(CLASS)}, and the pupils' pages are beside it.")

@@ -32,23 +32,25 @@ class PlausibleValues(Result):
     ----------
     seed : int
     notes : tuple of str
+    profiles : ndarray
+        Sets x rows x attributes.
     """
 
     seed: int
     notes: tuple[str, ...]
     _fit: Fit = field(repr=False)
-    _profiles: Ints = field(repr=False)  # sets x rows x attributes
+    profiles: Ints = field(repr=False)
 
     @property
     def sets(self) -> list[pd.DataFrame]:
         """For each set, respondents x attributes: 0 or 1, or the level, for every input row."""
         fit = self._fit
-        return [respondents.by_attribute(fit.model, fit.responses, each) for each in self._profiles]
+        return [respondents.by_attribute(fit.model, fit.responses, each) for each in self.profiles]
 
     def to_frame(self) -> pd.DataFrame:
         """The sets one below the other, numbered from 1 in a column ``imputation``."""
         stacked, responses = pd.concat(self.sets), self._fit.responses
-        n_sets, n_rows, _ = self._profiles.shape
+        n_sets, n_rows, _ = self.profiles.shape
         labels: dict[str, np.ndarray] = {"imputation": np.arange(1, n_sets + 1).repeat(n_rows)}
         if occasions := responses.occasions:
             labels["occasion"] = np.tile(np.array(occasions.names)[occasions.of_row], n_sets)
@@ -56,13 +58,13 @@ class PlausibleValues(Result):
 
     def _parts(self) -> Iterator[Part]:
         fit = self._fit
-        yield f"{len(self._profiles)} sets of plausible values for {fit.n:,} respondents"
-        shares = [fit.sample.weights @ fit.model.classes.reaching(each) for each in self._profiles]
+        yield f"{len(self.profiles)} sets of plausible values for {fit.n:,} respondents"
+        shares = [fit.sample.weights @ fit.model.classes.reaching(each) for each in self.profiles]
         by_set = pd.DataFrame(np.array(shares) / fit.n, columns=list(level_labels(fit.model)))
         table = by_set.agg(["mean", "min", "max"]).T.rename_axis("attribute")
         table = table.set_axis(["prevalence", "lowest", "highest"], axis=1)
         yield ShownTable(table, "Over the sets", key="prevalence", number_format="{:.3f}")
-        yield Exported("seed", n=fit.n, n_sets=len(self._profiles))
+        yield Exported("seed", n=fit.n, n_sets=len(self.profiles))
         yield Notes(self.notes)
 
 

@@ -1,9 +1,11 @@
 """An analysis as JSON, with nothing on single respondents."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cogdiag.display import as_plain
 from cogdiag.reporting.blocks import Block, Missing, Table
@@ -12,10 +14,13 @@ from cogdiag.workflows.analysis import Analysis
 
 FORMAT = "cogdiag-analysis"
 _MOST_ROWS = 5_000  # a longer table is only in its CSV file
+_EXTRA = re.compile(r"(\w+/)*[\w-]+\.\w+")  # a file within the folder
 
 
-def write_json(analysis: Analysis, blocks: Iterable[Block], path: Path) -> None:
-    """Write the findings, every fit, and the tables among `blocks`."""
+def write_json(
+    analysis: Analysis, blocks: Iterable[Block], path: Path, extras: Iterable[str], pages: str
+) -> None:
+    """Write the findings, every fit, the tables among `blocks`, and the digests of the `extras`."""
     blocks = list(blocks)
     tables = [each for each in blocks if isinstance(each, Table) and each.name]
     content = {
@@ -24,19 +29,44 @@ def write_json(analysis: Analysis, blocks: Iterable[Block], path: Path) -> None:
         **analysis.to_dict(),
         "unavailable": {each.topic: each.reason for each in blocks if isinstance(each, Missing)},
         "tables": {each.name: _rows(each) for each in tables},
+        "pages": pages,
+        "files": {name: _digest(path.parent / name) for name in extras},
     }
     text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", "utf-8")
 
 
-def earlier_run(path: Path) -> tuple[list[str], bool]:
-    """The tables of the run that wrote this results.json, if any, and whether it had occasions."""
+class EarlierRun(NamedTuple):
+    """What the run that wrote a results.json left beside it."""
+
+    tables: Sequence[str] = ()
+    is_repeated: bool = False
+    extras: Sequence[str] = ()  # those that nobody has changed since
+    has_pupil_files: bool = False
+
+
+def earlier_run(path: Path) -> EarlierRun:
+    """Read a results.json; one that no analysis wrote names no files."""
     try:
         content = json.loads(path.read_text("utf-8"))
-        names = list(content["tables"]) if content["format"] == FORMAT else []
-        return [name for name in names if str.isidentifier(name)], bool(content.get("occasions"))
-    except (OSError, ValueError, KeyError, TypeError):
-        return [], False
+        if content["format"] != FORMAT:
+            return EarlierRun()
+        return EarlierRun(
+            [name for name in content["tables"] if str.isidentifier(name)],
+            bool(content.get("occasions")),
+            [
+                name
+                for name, digest in content.get("files", {}).items()
+                if _EXTRA.fullmatch(name) and digest == _digest(path.parent / name)
+            ],
+            content.get("pages") == "each",
+        )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return EarlierRun()
+
+
+def _digest(path: Path) -> str:
+    return sha256(path.read_bytes()).hexdigest() if path.is_file() else "absent"
 
 
 def _rows(table: Table) -> list[dict[str, Any]] | None:

@@ -3,16 +3,22 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from cogdiag import progress
 from cogdiag.checks import takes
 from cogdiag.data import write_csv
+from cogdiag.data.descriptions import as_descriptions
 from cogdiag.errors import InputError
 from cogdiag.reporting.analysis_json import earlier_run, write_json
 from cogdiag.reporting.blocks import Block, Table
+from cogdiag.reporting.feedback import own_pages
 from cogdiag.reporting.folder import replacing_files, require_room
 from cogdiag.reporting.page import is_own_page, write_page
+from cogdiag.reporting.page_options import TITLE, PageOptions
 from cogdiag.reporting.sections import sections_of
+from cogdiag.reporting.teacher_files import APART, chosen_pages, page_files, write_pages
+from cogdiag.reporting.verdicts import CERTAINTY
 from cogdiag.reporting.workbook import write_workbook
 from cogdiag.results.occasions import learning_table
 from cogdiag.workflows.analysis import Analysis
@@ -20,6 +26,7 @@ from cogdiag.workflows.analysis.wording import counted
 
 REPORT, RESULTS, MODEL = "report.html", "results.json", "model.json"
 MASTERY, LEARNING, WORKBOOK = "mastery.csv", "learning.csv", "tables.xlsx"
+REPORT_TITLE = "Cognitive diagnosis report"
 _ALWAYS = (REPORT, RESULTS, MODEL, MASTERY, WORKBOOK)
 
 
@@ -28,8 +35,11 @@ def write_analysis(
     analysis: Analysis,
     folder: str | PathLike[str],
     *,
-    title: str = "Cognitive diagnosis report",
+    title: str = REPORT_TITLE,
     description: str = "",
+    pages: str = "auto",
+    descriptions: Any = None,
+    certainty: float = CERTAINTY,
 ) -> Path:
     """Write report.html, results.json, model.json, mastery.csv, tables.xlsx and tables/*.csv.
 
@@ -44,6 +54,11 @@ def write_analysis(
         It is made if need be.
     title, description : str
         The report's heading, and a paragraph under it.
+    pages : {"auto", "one", "each", "none"}
+        The teacher's class.html, with the pupils' pages in one file (pupils.html) or in a file
+        each (pupils/). "auto" is "one" for up to 500 respondents, and "none" for more.
+    descriptions, certainty
+        For those pages, as in `cogdiag.write_feedback`.
 
     Returns
     -------
@@ -57,15 +72,27 @@ def write_analysis(
         or if the folder holds a study.
     """
     folder = Path(folder).expanduser()
-    check_folder(folder, analysis.inputs, repeated=bool(analysis.occasions))
+    settled, inputs = chosen_pages(pages, analysis.fit.n), list(analysis.inputs)
+    if isinstance(descriptions, str | PathLike):
+        inputs.append(Path(descriptions).expanduser())
+    for_pages = PageOptions(
+        title=TITLE if title == REPORT_TITLE else title,
+        descriptions=as_descriptions(descriptions, analysis.fit.model.q),
+        certainty=certainty,
+        method=analysis.options.method,
+        cutoff=analysis.options.cutoff,
+    )
+    extras = page_files(settled)
+    check_folder(folder, inputs, repeated=bool(analysis.occasions), extras=extras)
     sections = sections_of(analysis)
     blocks = [block for each in sections.values() for block in each]
     with (
-        replacing_files(folder, _earlier_files, inputs=analysis.inputs, record=RESULTS) as new,
+        replacing_files(folder, _earlier_files, inputs=inputs, record=RESULTS) as new,
         progress.task("Writing the report", 3) as advance,
     ):
         analysis.fit.calibration.save(new / MODEL)
-        write_json(analysis, blocks, new / RESULTS)
+        write_pages(analysis.fit, new, settled, for_pages)
+        write_json(analysis, blocks, new / RESULTS, extras, settled)
         advance(1)
         _write_tables(analysis, blocks, new)
         advance(1)
@@ -74,9 +101,15 @@ def write_analysis(
     return folder / REPORT
 
 
-def check_folder(folder: Path, inputs: Iterable[Path | None], *, repeated: bool = False) -> None:
+def check_folder(
+    folder: Path,
+    inputs: Iterable[Path | None],
+    *,
+    repeated: bool = False,
+    extras: Iterable[str] = (),
+) -> None:
     """Refuse, before any long work, a folder that `write_analysis` would refuse."""
-    names = [*_ALWAYS, _table_file("q_matrix")]
+    names = [*_ALWAYS, _table_file("q_matrix"), *extras]
     require_room(folder, [*names, LEARNING] if repeated else names, _earlier_files, inputs)
 
 
@@ -85,13 +118,15 @@ def _earlier_files(folder: Path) -> list[str]:
         raise InputError(
             f"{folder} holds a study, with a report of its own. Choose another folder."
         )
-    tables, repeated = earlier_run(folder / RESULTS)
-    if not tables:
+    run = earlier_run(folder / RESULTS)
+    if not run.tables:
         return []
-    always = [name for name in _ALWAYS if name != REPORT or is_own_page(folder / REPORT)]
-    if repeated:
-        always.append(LEARNING)
-    return always + [_table_file(name) for name in tables]
+    names = [name for name in _ALWAYS if name != REPORT or is_own_page(folder / REPORT)]
+    if run.is_repeated:
+        names.append(LEARNING)
+    if run.has_pupil_files:
+        names += [f"{APART}/{name}" for name in own_pages(folder / APART)]
+    return [*names, *run.extras, *map(_table_file, run.tables)]
 
 
 def _table_file(name: str) -> str:

@@ -18,6 +18,7 @@ from markupsafe import Markup
 from cogdiag import __version__
 from cogdiag.data import replacing_text
 from cogdiag.silencing import ignoring
+from cogdiag.workflows.analysis.wording import counted, joined
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -139,5 +140,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(table=table, figure=figure, version=__version__)
-    environment.filters.update(cell=cell, with_options=_with_options)
+    environment.filters.update(
+        cell=cell, counted=counted, joined=joined, with_options=_with_options
+    )
     return environment

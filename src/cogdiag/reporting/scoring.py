@@ -3,14 +3,18 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 from cogdiag import progress
-from cogdiag.data import Reading, replacing_csv, stream_responses, write_csv
-from cogdiag.reporting.feedback import write_feedback
-from cogdiag.reporting.verdicts import CERTAINTY
+from cogdiag.data import Reading, Responses, replacing, replacing_csv, stream_responses, write_csv
+from cogdiag.data.descriptions import as_descriptions
+from cogdiag.reporting.class_page import MOST_ROWS, require_few_enough, write_classes
+from cogdiag.reporting.feedback import write_pupils
+from cogdiag.reporting.page_options import PageOptions
+from cogdiag.reporting.pupils import Pupils
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.results.occasions import learning_table
 
@@ -24,34 +28,55 @@ class Tally:
     notes: dict[str, None] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Pages:
+    """Which pages to write, and where. The options also say how to classify."""
+
+    options: PageOptions = field(default_factory=PageOptions)
+    class_page: Path | None = None
+    feedback: Path | None = None
+    per_pupil: bool = False
+
+
 def write_scores(
     calibration: Calibration,
     responses: Path,
     output: Path,
-    feedback: Path | None = None,
+    pages: Pages | None = None,
     *,
     learning: Path | None = None,
-    certainty: float = CERTAINTY,
-    method: str = "eap",
-    cutoff: float = 0.5,
     reading: Reading | None = None,
 ) -> Tally:
-    """Write each respondent's results to `output` as CSV, and their pages to `feedback`.
+    """Write each respondent's results to `output` as CSV, and any `pages`.
 
     Each one's probabilities of gain and loss go to `learning`.
     """
-    pieces = stream_responses(responses, calibration.model.q, subset=True, reading=reading)
-    tally = Tally()
+    pages, q, tally = pages or Pages(), calibration.model.q, Tally()
+    options = replace(pages.options, descriptions=as_descriptions(pages.options.descriptions, q))
+    pieces = stream_responses(responses, q, subset=True, reading=reading)
     with ExitStack() as files:
         file = files.enter_context(replacing_csv(output))
-        fits = _written(map(calibration.evaluate, pieces), file, tally, method, cutoff)
+        fits: Iterator[Fit] = map(calibration.evaluate, pieces)
+        if pages.class_page:
+            fit = calibration.evaluate(_only_piece(pieces))
+            write_classes(Pupils(fit, options), files.enter_context(replacing(pages.class_page)))
+            fits = iter([fit])
+        fits = _written(fits, file, tally, options.method, options.cutoff)
         if learning:
             fits = _with_learning(fits, files.enter_context(replacing_csv(learning)))
-        if feedback:
-            write_feedback(fits, feedback, certainty=certainty, method=method, cutoff=cutoff)
+        if pages.feedback:
+            pupils = (Pupils(each, options) for each in fits)
+            write_pupils(pupils, pages.feedback, options.title, per_pupil=pages.per_pupil)
         else:
             deque(fits, maxlen=0)
     return tally
+
+
+def _only_piece(pieces: Iterator[Responses]) -> Responses:
+    """The responses of a file that is short enough for class pages."""
+    first, *second = islice(pieces, 2)
+    require_few_enough(MOST_ROWS + 1 if second else first.n_rows)
+    return first
 
 
 def _with_learning(fits: Iterable[Fit], file: TextIO) -> Iterator[Fit]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from cogdiag.errors import InputError
 from cogdiag.likelihood.undetermined import unasked
 from cogdiag.models.persons.building import ABSENT
 from cogdiag.results.fit import Fit
@@ -55,8 +53,6 @@ def verdicts(
     fit: Fit, certainty: float = CERTAINTY, method: str = "eap", cutoff: float = 0.5
 ) -> np.ndarray:
     """A `Verdict` for each cell of ``fit.mastery``. It never contradicts ``fit.classify``."""
-    if not (isinstance(certainty, Real) and 0.5 <= certainty < 1):
-        raise InputError(f"The certainty must be at least 0.5 and below 1, not {certainty!r}.")
     probability = fit.posterior.marginals
     attributes, levels = np.array(fit.model.classes.level_columns).T
     reached = fit.assigned(method, cutoff)[:, attributes] >= levels
