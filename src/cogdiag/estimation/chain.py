@@ -8,15 +8,14 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import item_draws, sweeps
 from cogdiag.engine.class_draws import Equivalents, Membership, Neighbours, Respondents
-from cogdiag.engine.item_draws import ItemState
 from cogdiag.engine.lanes import WIDE
 from cogdiag.engine.rows import pack
 from cogdiag.engine.structure_draws import StructureParameters, StructureState
 from cogdiag.engine.sweeps import Schedule, State, Target, Trace
 from cogdiag.engine.tiles import LatentGroups, allocate_tile
 from cogdiag.likelihood.pointwise import mastery_at_each, points_of
-from cogdiag.likelihood.sample import Sample
-from cogdiag.models.item_prior import item_prior
+from cogdiag.likelihood.sample import Sample, effective_weights
+from cogdiag.models.item_prior import FIRST_STEP, item_prior, item_state
 from cogdiag.models.model import Model
 from cogdiag.progress import Advance
 from cogdiag.threads import stop_if_cancelled
@@ -27,7 +26,6 @@ MOST_CLASSES_AT_ONCE = 512
 _WORK_PER_CALL = 200_000_000
 # Updates of the parameters alone, which bring them and their steps to suit the first classes.
 _SETTLING = 60
-_FIRST_STEP = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +44,8 @@ class Setup:
     def of(cls, model: Model, sample: Sample, pseudo_counts: Floats) -> "Setup":
         """Lay out the posterior; `pseudo_counts` are imagined answers, latent groups x 2."""
         order = sample.canonical_rows
-        groups, weights = sample.groups[order], sample.weights[order]
-        # Unequal weights make a group worth fewer respondents: Kish's effective sample size.
-        sums, squares = (
-            np.bincount(groups, weights)[groups],
-            np.bincount(groups, weights**2)[groups],
-        )
-        weights = weights * (sums / squares)
+        groups = sample.groups[order]
+        weights = effective_weights(groups, sample.weights[order])
         people = Respondents(sample.binary.take(order, axis=0), groups, weights)
         at_once = len(model.classes) <= MOST_CLASSES_AT_ONCE
         packed = slice(len(order) if at_once else 0)
@@ -190,18 +183,10 @@ def _first_state(setup: Setup, classes: Ints) -> State:
         np.empty(max(2 * WIDE, n_classes)),
         np.zeros(2 * model.n_latent_groups + n_classes),
     )
-    hyper = target.items.first_hyper
-    n_item_moves = len(setup.first_items) + len(target.items.blocks) + len(hyper)
-    n_item_moves += item_draws.N_SHIFTS
     return State(
         Membership(classes.astype(np.intp), sizes, counts, np.empty(tile.width)),
-        ItemState(
-            setup.first_items.copy(),
-            hyper,
-            np.full(n_item_moves, _FIRST_STEP),
-            np.empty(model.n_latent_groups),
-        ),
-        StructureState(params, base, np.full(n_moves, _FIRST_STEP), conditionals, tallies, work),
+        item_state(target.items, setup.first_items),
+        StructureState(params, base, np.full(n_moves, FIRST_STEP), conditionals, tallies, work),
         np.append(model.bounds[0], np.ones(n_classes)),  # fixed items are at their bounds
         tile,
     )

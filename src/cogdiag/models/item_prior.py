@@ -6,7 +6,16 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine import item_draws
-from cogdiag.engine.item_draws import DESIGN, EDGES, EDGES_END, END, FIRST, ROLE, ItemPrior
+from cogdiag.engine.item_draws import (
+    DESIGN,
+    EDGES,
+    EDGES_END,
+    END,
+    FIRST,
+    ROLE,
+    ItemPrior,
+    ItemState,
+)
 from cogdiag.models.items import Term
 from cogdiag.models.links import logit
 from cogdiag.models.model import Model
@@ -14,6 +23,7 @@ from cogdiag.models.steps import ParameterBlock
 
 # A chain starts with items that rise from about .23 to .77.
 _FIRST_LOW, _FIRST_HIGH = -1.2, 1.2
+FIRST_STEP = 0.5  # of every Metropolis move, before it is tuned
 
 
 class _Parts(NamedTuple):
@@ -68,6 +78,13 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
         model.monotone,
     )
     return prior, np.concatenate(params)
+
+
+def item_state(prior: ItemPrior, params: Floats) -> ItemState:
+    """A chain's items, at these parameters."""
+    hyper = prior.first_hyper
+    steps = np.full(len(params) + len(prior.blocks) + len(hyper) + item_draws.N_SHIFTS, FIRST_STEP)
+    return ItemState(params.copy(), hyper, steps, np.empty(len(prior.lower)))
 
 
 def _own_parts(block: ParameterBlock) -> _Parts:
