@@ -72,7 +72,8 @@ def _higher_order(analysis: Analysis) -> Iterator[Block]:
             f"reached a BIC of {trial.bic:,.1f}"
         )
         if trial.title in analysis.fits:
-            text += "; the other models have a free proportion for each profile"
+            others = analysis.fits[analysis.general].model.structure_name
+            text += f"; the other models have the {others} structure"
         elif trial.bic < analysis.comparison["BIC"].min() and not trial.fit.converged:
             text += ", but did not converge"
         yield Text(f"{text}.", "note")

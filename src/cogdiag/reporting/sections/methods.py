@@ -158,7 +158,8 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
             f"logistic model of one normal ability on {len(GRID)} quadrature points."
         )
     if analysis.groups and analysis.chosen.startswith(PREFIX):
-        yield "The groups' prevalence was compared under the saturated distribution."
+        structure = analysis.fits[analysis.general].model.structure_name
+        yield f"The groups' prevalence was compared under the {structure} distribution."
     if options.bootstrap:
         yield f"Each bootstrap drew {counted(options.bootstrap, 'sample')}."
     if analysis.standard_errors:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cogdiag.diagnostics.baselines import Baselines, baselines_of
 from cogdiag.diagnostics.item_selection import ItemSelection, select_item_models
 from cogdiag.interface import renaming
+from cogdiag.models.structures import structure_name
 from cogdiag.results.fit import Fit
 from cogdiag.workflows.analysis.absent import Absent, attempt, present
 from cogdiag.workflows.analysis.candidates import MIX, Candidates, fit_all, raised, recommend
@@ -53,7 +54,9 @@ def choose(fitter: Fitter, candidates: Candidates, options: AnalysisOptions) -> 
     recommended = recommend(fits, charges)
     chosen = chosen if own else recommended
     if not own:
-        fits[chosen] = over_item_models(fits[chosen], general)
+        # Under its prior the sampler supports a saturated structure with any number of respondents.
+        structure = structure_name(fitter.options.structure or "saturated")
+        fits[chosen] = over_item_models(fits[chosen], general, structure)
     baselines = attempt(baselines_of, fits[chosen], chosen, charges.get(chosen, 0))
     if baselines and baselines.verdict == "no structure":
         fits[chosen] = without_verdicts(fits[chosen])

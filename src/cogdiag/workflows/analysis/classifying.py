@@ -8,13 +8,17 @@ from cogdiag.models.items import ITEM_MODELS
 from cogdiag.results.fit import Fit
 
 
-def over_item_models(chosen: Fit, general: Fit) -> Fit:
+def over_item_models(chosen: Fit, general: Fit, structure: str) -> Fit:
     """The chosen fit, with its mastery sampled under a model that contains all the candidates."""
     if any(each.sees_levels for each in chosen.model.item_models):
         return chosen  # G-DINA does not contain a model that sees levels
     model, anchors = general.sampled_model or SampledModel(general.model)
-    saturated = model.with_item_model(ITEM_MODELS["gdina"])
-    if chosen is general and saturated.item_models == model.item_models:
+    saturated = replace(model.with_item_model(ITEM_MODELS["gdina"]), structure_name=structure)
+    if (
+        chosen is general
+        and saturated.item_models == model.item_models
+        and (structure == model.structure_name)
+    ):
         return chosen
     return replace(chosen, sampled_model=SampledModel(saturated, anchors))
 

@@ -15,6 +15,7 @@ from cogdiag.uncertainty.sampling_design import unequal_weights
 from cogdiag.workflows.analysis import baseline_findings
 from cogdiag.workflows.analysis.absent import present
 from cogdiag.workflows.analysis.candidates import MIX, TIE
+from cogdiag.workflows.analysis.fitter import PAIRWISE
 from cogdiag.workflows.analysis.higher_order import PREFIX
 from cogdiag.workflows.analysis.rules import LEVEL, judge_fit, limits_exceeded
 from cogdiag.workflows.analysis.statistics import with_results
@@ -80,6 +81,12 @@ def _model(analysis: StepResults) -> Iterator[str]:
         yield (
             f"Every item measures one attribute, so {joined([general, *same])} are one and the "
             f"same model, shown as {general}."
+        )
+    model = analysis.fits[general].model
+    if analysis.model_options.structure is None and model.structure_name == PAIRWISE:
+        yield (
+            f"The sample is too small for a free proportion for each of {len(model.classes):,} "
+            "profiles, so the models link the attributes in pairs (a log-linear structure)."
         )
     if len(analysis.fits) > 1:
         mixed = best.removeprefix(PREFIX) == MIX

@@ -42,9 +42,10 @@ class HigherOrderTrial(NamedTuple):
 def try_higher_order(
     fits: Mapping[str, Fit], charges: Mapping[str, float]
 ) -> HigherOrderTrial | None:
-    """The best of these saturated fits under `STRUCTURE`; None if that would save no parameter."""
+    """The best of these fits under `STRUCTURE`; None if that would save no parameter."""
     models = {name: replace(fit.model, structure_name=STRUCTURE) for name, fit in fits.items()}
-    # No structure fits better than the saturated one, which bounds each BIC from below.
+    # No structure fits better than the saturated one, which bounds each BIC from below. A trait
+    # can fit a little better than a pairwise structure, but then does so under every item model.
     floors = {
         name: fit.deviance + models[name].n_params * log(fit.n) + charges.get(name, 0)
         for name, fit in fits.items()
@@ -61,7 +62,8 @@ def try_higher_order(
     rough = replace(
         settings,
         estimator="ml",
-        starts=0,
+        # From a saturated solution alone, EM is slow to undo what the items owe to chance.
+        starts=int(general.model.structure_name == "saturated"),
         tolerance=_ROUGH_TOLERANCE,
         max_iterations=_ROUGH_ITERATIONS,
     )

@@ -123,7 +123,8 @@ def _hierarchy_test(run: Fitted) -> LRTest | Absent | None:
         return None
     if not run.options.bootstrap:
         return needs_bootstrap("The test of a hierarchy")
-    free = replace(run.fitter, options=replace(run.fitter.options, hierarchy=None))
+    options = replace(run.fitter.options, hierarchy=None, structure=model.structure_name)
+    free = replace(run.fitter, options=options)
     names = [each.name for each in model.item_models]
     return lr_test(run.general, free.fit(names), run.options.bootstrap, run.seed)
 
