@@ -40,7 +40,9 @@ def dif(
             "--drift", help="Compare the occasions, not the groups. The default without --groups."
         ),
     ] = False,
-    method: Annotated[str, typer.Option(help="The test: wald or lr.")] = "wald",
+    method: Annotated[
+        str, typer.Option(help="The test: wald, lr or score; auto is score from five groups on.")
+    ] = "auto",
     anchors: Annotated[
         str | None, typer.Option(help="Items known to be free of DIF, as in E1,E2.")
     ] = None,
@@ -55,12 +57,13 @@ def dif(
     estimating: Estimating,
 ) -> None:
     """Test each item for differential functioning between --groups, or for drift over time."""
+    from cogdiag.diagnostics.dif import METHODS
     from cogdiag.reporting.folder import if_all_present, require_room
     from cogdiag.results.fitting import read_and_fit
 
     # Checked here too, so that a mistake shows before a long fit and not after it.
     test: Any = method.lower()
-    require_choice("method", test, ("wald", "lr"))
+    require_choice("method", test, METHODS)
     require_fraction("alpha", alpha)
     if drift and reading.occasion is None:
         raise InputError("--drift takes a repeated test: give --occasion.")
@@ -69,7 +72,7 @@ def dif(
             "DIF needs each respondent's group: name its column in --groups. To test for drift "
             "in a repeated test, give --occasion."
         )
-    if reading.occasion is not None and test == "lr":
+    if reading.occasion is not None and test in ("lr", "score"):
         raise InputError("A person's rows are not independent, so --occasion takes --method wald.")
     if output:
         inputs = [responses, q, reading.key, modelling.fixed]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from cogdiag.data import Reading
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.dif_design import rao_scott
 from cogdiag.diagnostics.dif_effects import copies_by_step, describe_items
+from cogdiag.diagnostics.dif_score import score_tests
 from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
 from cogdiag.diagnostics.wald import (
     ChiSquare,
@@ -37,7 +39,9 @@ from cogdiag.uncertainty.information import information
 from cogdiag.uncertainty.methods import describe
 from cogdiag.uncertainty.sampling_design import has_design
 
+METHODS = ("auto", "wald", "lr", "score")
 MOST_ROUNDS = 10
+LEAST_GROUPS_FOR_SCORE = 5
 ANCHOR = "anchor"
 _TAKEN_ONCE = {"group": "taken in one group only", "occasion": "taken at one occasion only"}
 _NEAR_BOUND = 1e-3
@@ -63,10 +67,11 @@ class DIF(Result):
         The first is the reference of the effects.
     anchors : tuple of str
         The items that the groups shared while the others were tested.
-    method : {"wald", "lr"}
+    method : {"wald", "lr", "score"}
     alpha : float
     fit : Fit
-        The model in which only the anchors are shared, without monotonicity.
+        The model behind the effects, without monotonicity. Only the anchors are shared in it;
+        after score tests, only those that were given.
     notes : tuple of str
     unit : {"group", "occasion"}
         What the `groups` are.
@@ -105,7 +110,8 @@ class DIF(Result):
         return replace(self, table=self.table.assign(reason=reasons), unit="occasion")
 
     def _parts(self) -> Iterator[Part]:
-        test = f"Wald tests; {describe(self.fit)}" if self.method == "wald" else "LR tests"
+        others = {"lr": "LR tests", "score": "score tests"}
+        test = others.get(self.method) or f"Wald tests; {describe(self.fit)}"
         subject = "DIF" if self.unit == "group" else "Drift"
         lines = [
             f"{subject} under {self.fit.model.title} between {listing(self.groups)} ({test})",
@@ -126,13 +132,20 @@ class _ItemTest(NamedTuple):
     fit: Fit  # in which the item is freed
 
 
+class _Tests(NamedTuple):
+    freed: Fit
+    tests: dict[str, _ItemTest]
+    shared: set[str]  # the anchors that were found
+    settled: bool
+
+
 @one_blas_thread()
 def dif(
     responses: Any,
     q: Any = None,
     groups: Any = None,
     model: ModelChoice = "gdina",
-    method: Literal["wald", "lr"] = "wald",
+    method: Literal["auto", "wald", "lr", "score"] = "auto",
     anchors: Iterable[str | int] | None = None,
     purify: bool = False,
     *,
@@ -149,14 +162,16 @@ def dif(
         A Fit with groups stands for all of `q`, `groups`, `model` and `options`.
     q, groups, model
         As in `cogdiag.fit`.
-    method : {"wald", "lr"}
+    method : {"auto", "wald", "lr", "score"}
         "lr" takes a refit per item, and allows neither clusters nor unequal weights. Under
         "wald", an item with an estimate on a bound gets the LR test, corrected for any weights or
-        clusters.
+        clusters. "score" lets the groups share all items but the flagged ones, and allows no
+        clusters. "auto" takes it for five or more groups without clusters, and "wald" otherwise.
     anchors : list of str or int, optional
         Items known to be free of DIF, by name or 0-based position. They are shared, not tested.
     purify : bool
         Take the items with p above `alpha` as further anchors and test again, until they repeat.
+        The score test always does the like.
     alpha : float
     **options
         Further keywords of `cogdiag.fit`.
@@ -170,21 +185,20 @@ def dif(
     UnavailableError
         If the tests are not valid for this model or sample.
     """
-    require_choice("method", method, ("wald", "lr"))
+    require_choice("method", method, METHODS)
     require_fraction("alpha", alpha)
     fit = _grouped_fit(responses, q, groups, model, options)
     require_maximum_likelihood(fit, "A DIF test")
     items = fit.model.q.items
     given = {items[at] for at in fit.model.q.find_items([] if anchors is None else anchors)}
     copies, obstacles = _copies(fit, given)
-    shared: set[str] = set()
-    tried = [shared]
-    while True:
-        freed, tests = _test_items(fit, copies, shared, method)
-        passing = {item for item, each in tests.items() if each.outcome.p > alpha}
-        if not purify or passing in tried or len(tried) > MOST_ROUNDS:
-            break
-        tried.append(shared := passing)
+    if method == "auto":
+        is_many = fit.model.n_groups >= LEAST_GROUPS_FOR_SCORE
+        method = "score" if is_many and not _why_no_score(fit) else "wald"
+    if method == "score":
+        freed, tests, shared, settled = _by_scores(fit, copies, alpha)
+    else:
+        freed, tests, shared, settled = _purified(fit, copies, method, alpha if purify else None)
     effects, probabilities = describe_items(fit, {item: each.fit for item, each in tests.items()})
     return DIF(
         _table(items, tests, obstacles, effects, alpha),
@@ -195,17 +209,18 @@ def dif(
         method,
         alpha,
         freed,
-        _notes(fit, settled=not purify or passing == shared),
+        _notes(fit, method, settled=settled),
     )
 
 
-def _notes(fit: Fit, *, settled: bool) -> tuple[str, ...]:
+def _notes(fit: Fit, method: str, *, settled: bool) -> tuple[str, ...]:
     notes = list(fit.responses.notes)
     if empty := sorted(set(fit.responses.group_names) - set(fit.model.groups)):
         notes.append(f"Left out for having no respondents: group {listing(empty)}.")
-    if small := [
-        name for name, n in zip(fit.model.groups, fit.group_sizes, strict=True) if n < 200
-    ]:
+    small = [name for name, n in zip(fit.model.groups, fit.group_sizes, strict=True) if n < 200]
+    if small and method == "score":
+        notes.append(f"With under 200 respondents in {listing(small)}, effects are rough.")
+    elif small:
         notes.append(f"With under 200 respondents in {listing(small)}, p-values are rough.")
     if not settled:
         notes.append("Purification did not settle on one set of anchors; this is its last round.")
@@ -252,20 +267,61 @@ def _copies(fit: Fit, anchors: set[str]) -> tuple[dict[str, Any], dict[str, str]
     return copies, obstacles
 
 
+def _freeing(fit: Fit, copies: dict[str, Any], items: Iterable[str]) -> Model:
+    return replace(fit.model, monotone=False, copies={item: copies[item] for item in items})
+
+
+def _why_no_score(fit: Fit) -> str:
+    if fit.responses.clusters is not None:
+        return "clusters"
+    n_steps = len(replace(fit.model, copies={}).steps)
+    return "chosen options" if n_steps > len(fit.model.q.entries) else ""
+
+
+def _by_scores(fit: Fit, copies: dict[str, Any], alpha: float) -> _Tests:
+    """Free the flagged items, whose DIF would distort the others' tests, until no more are."""
+    if obstacle := _why_no_score(fit):
+        raise UnavailableError(
+            f"The score test does not allow for {obstacle}. Use {option('method', 'wald')}."
+        )
+    current = shared = fit.refit(_freeing(fit, copies, ()))
+    suspects: set[str] = set()
+    for _ in range(MOST_ROUNDS):
+        outcomes = score_tests(shared, current, copies)
+        adjusted = holm(np.array([each.p for each in outcomes.values()]))
+        flagged = {item for item, p in zip(outcomes, adjusted, strict=True) if p <= alpha}
+        if settled := flagged <= suspects:
+            break
+        suspects |= flagged
+        current = current.refit(_freeing(fit, copies, suspects))
+    freed = refit_for("The model with freed items", fit, _freeing(fit, copies, copies))
+    tests = {item: _ItemTest(outcome, freed) for item, outcome in outcomes.items()}
+    return _Tests(freed, tests, set(copies) - suspects, settled)
+
+
+def _purified(fit: Fit, copies: dict[str, Any], method: str, alpha: float | None) -> _Tests:
+    """Test again with the items that pass at `alpha` as anchors; without `alpha`, just once."""
+    shared: set[str] = set()
+    tried = [shared]
+    while True:
+        freed, tests = _test_items(fit, copies, shared, method)
+        passing = {item for item, each in tests.items() if alpha and each.outcome.p > alpha}
+        if passing in tried or len(tried) > MOST_ROUNDS:
+            return _Tests(freed, tests, shared, passing == shared)
+        tried.append(shared := passing)
+
+
 def _test_items(
     fit: Fit, copies: dict[str, Any], shared: set[str], method: str
 ) -> tuple[Fit, dict[str, _ItemTest]]:
     """Test every item in `copies`, while the groups share the others of `shared`."""
-
-    def freeing(items: set[str]) -> Model:
-        return replace(fit.model, monotone=False, copies={item: copies[item] for item in items})
-
+    freeing = partial(_freeing, fit, copies)
     others = set(copies) - shared
     freed = refit_for("The model with freed items", fit, freeing(others))
     require_maximum_likelihood(freed, "A DIF test")
     if method == "lr":
         require_likelihood(freed)
-    elif others:
+    elif not all(_has_estimate_on_bound(freed, item) for item in others):
         information(freed)  # once, before the threads ask for it
     with progress.task("DIF tests", len(copies)) as advance:
 

@@ -106,10 +106,13 @@ def compare_groups(fit: Fit) -> GroupComparison:
     reasons = prevalence["reason"].to_numpy()
     under_prior = "not valid under a prior" if fit.prior else ""
 
-    def test(places: list[int]) -> ChiSquare:
-        if reason := next(
+    def obstacle(places: list[int]) -> str:
+        return next(
             filter(None, [*reasons[places][is_open[places]], *reasons[places]]), under_prior
-        ):
+        )
+
+    def test(places: list[int]) -> ChiSquare:
+        if reason := obstacle(places):
             return untestable(reason)
         contrasts = np.diff(np.eye(len(places)), axis=0)
         return wald_test(contrasts @ shares[places], covariance[np.array(places)].of(contrasts))
@@ -117,10 +120,13 @@ def compare_groups(fit: Fit) -> GroupComparison:
     places = np.arange(len(shares)).reshape(len(attributes), -1).tolist()
     pairs = np.array([pair for each in places for pair in combinations(each, 2)])
     differences = _differences(prevalence, covariance, *pairs.T)
-    by_pair = _with_holm([test(pair) for pair in pairs.tolist()])[["p", "adjusted_p", "reason"]]
+    obstacles = pd.Series([obstacle(pair) for pair in pairs.tolist()])
+    z = (differences["difference"] / differences["se"]).where(obstacles == "")
+    p = covariance.p_values(z.to_numpy())
+    differences = differences.assign(p=p, adjusted_p=holm(p), reason=obstacles)
     tests = _with_holm([test(each) for each in places])
     tests.insert(0, "attribute", attributes)
-    return GroupComparison(prevalence, differences.join(by_pair), tests, describe(fit))
+    return GroupComparison(prevalence, differences, tests, describe(fit))
 
 
 def _prevalences(fit: Fit) -> tuple[Floats, Covariance]:

@@ -1,25 +1,26 @@
 """The M2 statistic: what is left of the margins' residuals once the parameters have had theirs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, qr
+from scipy.linalg import block_diag
 
 from cogdiag.arrays import Floats, Ints
+from cogdiag.diagnostics.m2_iterative import Standardized, is_quicker, quadratic_form
 from cogdiag.diagnostics.margins import Margins
 from cogdiag.diagnostics.moments import rows_by_group, runs
+from cogdiag.diagnostics.span import Span
 from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.enumeration import require_enumerated
 from cogdiag.results.fit import Fit
-from cogdiag.threads import blas_threads_for
 from cogdiag.uncertainty.sampling_design import has_design
 
 MOST_MOMENTS_PER_GROUP = 8_000
 MOST_MOMENTS = 16_000
 MOST_MOMENTS_BY_CLASSES = 2**26
 LEAST_SAMPLING_UNITS = 20
-_RANK_CUTOFF = 1e-8  # the root of a double's precision: smaller singular values are rounding
+_Transform = Callable[[Floats], Floats]
 
 
 class M2(NamedTuple):
@@ -47,17 +48,44 @@ def m2_statistic(fit: Fit) -> M2:
         )
     _refuse_large(fit, groups)
     n_moments = sum(map(len, groups))
-    basis = _parameter_basis(fit, groups)
-    if (df := n_moments - basis.shape[1]) <= 0:
+    value, df = _by_iterating(fit, groups) or _by_factoring(fit, groups)
+    return M2(value, df, n_moments, len(groups), min(group.counts.min() for group in groups))
+
+
+def _by_iterating(fit: Fit, groups: list[Margins]) -> tuple[float, int] | None:
+    """A design needs the covariance's inverse for every sampling unit, and so its factor."""
+    if has_design(fit) or not is_quicker(groups):
+        return None
+    standardized = [Standardized(group) for group in groups]
+    residuals, reach, df = _left_over(fit, groups, [each.whiten for each in standardized])
+    value = quadratic_form(standardized, residuals, reach)
+    return None if value is None else (value, df)
+
+
+def _by_factoring(fit: Fit, groups: list[Margins]) -> tuple[float, int]:
+    residuals, reach, df = _left_over(fit, groups, [group.whiten for group in groups])
+    value = float(residuals @ residuals)
+    if has_design(fit):
+        value = _corrected_for_design(value, df, _unit_residuals(fit, groups, reach))
+    return value, df
+
+
+def _left_over(
+    fit: Fit, groups: list[Margins], transforms: list[_Transform]
+) -> tuple[Floats, Span, int]:
+    """The transformed residuals outside the parameters' reach, that reach, and the df."""
+    pairs = list(zip(groups, transforms, strict=True))
+    reach = _reach(
+        np.vstack([transform(group.item_jacobian()) for group, transform in pairs]),
+        [transform(group.structure_jacobian()) for group, transform in pairs],
+        is_shared=_share_parameters(fit, groups),
+    )
+    if (df := sum(map(len, groups)) - reach.rank) <= 0:
         raise UnavailableError(
             "M2 has no degrees of freedom: the parameters can match every moment."
         )
-    residuals = np.concatenate([group.whiten(group.residuals) for group in groups])
-    residuals -= basis @ (residuals @ basis)
-    value = float(residuals @ residuals)
-    if has_design(fit):
-        value = _corrected_for_design(value, df, _unit_residuals(fit, groups, basis))
-    return M2(value, df, n_moments, len(groups), min(group.counts.min() for group in groups))
+    residuals = np.concatenate([transform(group.residuals) for group, transform in pairs])
+    return reach.outside(residuals), reach, df
 
 
 def _refuse_large(fit: Fit, groups: list[Margins]) -> None:
@@ -84,34 +112,23 @@ def _share_parameters(fit: Fit, groups: list[Margins]) -> bool:
     return columns(groups[0].group) == columns(groups[-1].group)
 
 
-def _parameter_basis(fit: Fit, groups: list[Margins]) -> Floats:
-    """Orthonormal columns that span the ways in which the parameters move the whitened margins."""
-    items = _unit_columns(np.vstack([group.whiten(group.item_jacobian()) for group in groups]))
-    structure = [group.whiten(group.structure_jacobian()) for group in groups]
-    if _share_parameters(fit, groups):
-        return _column_basis(np.hstack([items, _unit_columns(np.vstack(structure))]))
+def _reach(items: Floats, structure: list[Floats], *, is_shared: bool) -> Span:
+    """The ways in which the parameters move the margins, from their Jacobians."""
+    if is_shared:
+        return Span.of(_unit_columns(np.hstack([items, np.vstack(structure)])))
     # A group's own parameters move only its own margins, so they are taken out group by group.
-    own = [_column_basis(_unit_columns(each)) for each in structure]
-    parts = np.split(items, np.cumsum([len(group) for group in groups[:-1]]))
-    left = [part - basis @ (basis.T @ part) for part, basis in zip(parts, own, strict=True)]
-    return np.hstack([_column_basis(np.vstack(left)), block_diag(*own)])
+    own = [Span.of(_unit_columns(each)) for each in structure]
+    parts = np.split(_unit_columns(items), np.cumsum([len(each) for each in structure[:-1]]))
+    left = Span.of(np.vstack([span.outside(part) for part, span in zip(parts, own, strict=True)]))
+    return left._replace(others=np.hstack([left.others, block_diag(*(s.basis for s in own))]))
 
 
 def _unit_columns(matrix: Floats) -> Floats:
-    lengths = np.linalg.norm(matrix, axis=0)
-    return matrix[:, lengths > 0] / lengths[lengths > 0]
+    lengths = np.sqrt(np.einsum("mp,mp->p", matrix, matrix))
+    return matrix / np.where(lengths > 0, lengths, 1)
 
 
-def _column_basis(matrix: Floats) -> Floats:
-    """Orthonormal columns that span those of `matrix`, which are no longer than one."""
-    with blas_threads_for(min(matrix.shape)):
-        if matrix.shape[1] > len(matrix):
-            matrix = qr(matrix.T, mode="r")[0][: len(matrix)].T
-        directions, sizes, _ = np.linalg.svd(matrix, full_matrices=False)
-    return directions[:, sizes > _RANK_CUTOFF * sizes.max(initial=1)]
-
-
-def _unit_residuals(fit: Fit, groups: list[Margins], basis: Floats) -> Iterator[Floats]:
+def _unit_residuals(fit: Fit, groups: list[Margins], reach: Span) -> Iterator[Floats]:
     """Batches of clusters (or respondents) x margins, which add up to M2's residuals."""
     clusters, counted = fit.responses.clusters, fit.sample.counted
     unit_of_row = np.full(len(counted), -1)
@@ -120,12 +137,11 @@ def _unit_residuals(fit: Fit, groups: list[Margins], basis: Floats) -> Iterator[
     )
     if (n_units := unit_of_row.max() + 1) < LEAST_SAMPLING_UNITS:
         raise UnavailableError(f"M2 needs at least {LEAST_SAMPLING_UNITS} clusters, not {n_units}.")
-    size = max(len(basis), 4096)
+    size = max(sum(map(len, groups)), 4096)
     for begin in range(0, n_units, size):
         batch = unit_of_row - begin, min(size, n_units - begin)
         whitened = np.vstack([group.whiten(_unit_sums(group, *batch).T) for group in groups])
-        whitened -= basis @ (basis.T @ whitened)
-        yield whitened.T
+        yield reach.outside(whitened).T
 
 
 def _unit_sums(group: Margins, unit_of_row: Ints, n_units: int) -> Floats:

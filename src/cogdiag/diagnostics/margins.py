@@ -16,7 +16,7 @@ from cogdiag.diagnostics.moments import (
 from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
 from cogdiag.results.fit import Fit
-from cogdiag.threads import blas_threads_for
+from cogdiag.threads import blas_threads_for, stop_if_cancelled
 
 # Sparse products pay where a pattern holds less than this share of all pairs of margins.
 _SPARSE = 0.003
@@ -35,9 +35,9 @@ class Margins:
         pairs, (sums, _, products) = observed_sums(fit, rows)
         counts = np.column_stack([pairs, pairs.diagonal()])
         totals = np.column_stack([products, sums.diagonal()])
-        self._pairs = self._first, self._second = np.nonzero(np.triu(counts, 1))
-        self.counts = counts[self._pairs]
-        self._observed = totals[self._pairs] / self.counts
+        self.pairs = self._first, self._second = np.nonzero(np.triu(counts, 1))
+        self.counts = counts[self.pairs]
+        self._observed = totals[self.pairs] / self.counts
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -51,7 +51,14 @@ class Margins:
         return by_item.take(self._first, axis=1) * by_item.take(self._second, axis=1)
 
     @cached_property
-    def _proportions(self) -> Floats:
+    def answered(self) -> tuple[Flags, Floats]:
+        """The distinct sets of answered items, and each one's sum of squared weights."""
+        patterns, codes = distinct_patterns(self._scores(self.rows)[1])
+        return patterns, np.bincount(codes, self.fit.sample.weights[self.rows] ** 2).astype(float)
+
+    @cached_property
+    def proportions(self) -> Floats:
+        """Of the classes."""
         of_class = self.fit.model.equivalence_classes.of_class
         return np.bincount(of_class, self.fit.estimates.proportions[self.group]).astype(float)
 
@@ -62,7 +69,7 @@ class Margins:
         )
 
     @cached_property
-    def _item_moments(self) -> tuple[Floats, Floats]:
+    def item_moments(self) -> tuple[Floats, Floats]:
         """Items x classes: the mean and the variance of the score."""
         mean, square = mean_and_square(self.fit.model.q, self._reaching)
         constant = np.ones_like(mean[:1])
@@ -70,17 +77,17 @@ class Margins:
 
     @cached_property
     def _by_class(self) -> Floats:
-        mean, _ = self._item_moments
+        mean, _ = self.item_moments
         return mean[self._first] * mean[self._second]
 
     @cached_property
     def _expected(self) -> Floats:
-        return self._by_class @ self._proportions
+        return self._by_class @ self.proportions
 
     @cached_property
     def _with_item(self) -> list[tuple[Ints, Ints]]:
         """For each item: the margins that hold it, and the other item in each."""
-        first, second = self._pairs
+        first, second = self.pairs
         found = (np.flatnonzero((first == j) | (second == j)) for j in range(self._n_items))
         return [(at, first[at] + second[at] - item) for item, at in enumerate(found)]
 
@@ -115,26 +122,26 @@ class Margins:
 
     def _covariance_of_one(self) -> Floats:
         """Between classes, and within them for margins that share an item."""
-        (mean, variance), proportions = self._item_moments, self._proportions
+        (mean, variance), proportions = self.item_moments, self.proportions
         between = (self._by_class - self._expected[:, None]) * np.sqrt(proportions)
         covariance = between @ between.T
         for item, (at, others) in enumerate(self._with_item):
             shared = mean[others] * (proportions * variance[item])
             covariance[np.ix_(at, at)] += shared @ mean[others].T
         both = (variance * proportions) @ variance.T
-        covariance[np.diag_indices(len(self))] += both[self._pairs]
+        covariance[np.diag_indices(len(self))] += both[self.pairs]
         return covariance
 
     def _overlap(self) -> Floats:
         """How far two margins rest on the same respondents; 1/N for complete data."""
-        patterns, codes = distinct_patterns(self._scores(self.rows)[1])
-        roots = np.sqrt(np.bincount(codes, self.fit.sample.weights[self.rows] ** 2))
+        patterns, roots = self.answered[0], np.sqrt(self.answered[1])
         if len(patterns) == 1:
             return (roots / self.counts[0]) ** 2
         if np.mean(patterns.mean(axis=1) ** 4) < _SPARSE:
             return self._sparse_overlap(patterns, roots)
         overlap = np.zeros((len(self), len(self)))
         for run in runs(len(patterns), len(self) // 8 + 1):
+            stop_if_cancelled()
             shares = self._products(patterns[run]) * roots[run, None] / self.counts
             with blas_threads_for(len(self)):
                 overlap += shares.T @ shares
@@ -150,11 +157,11 @@ class Margins:
 
     def item_jacobian(self) -> Floats:
         """Margins x free item parameters."""
-        model, (mean, _) = self.fit.model, self._item_moments
+        model, (mean, _) = self.fit.model, self.item_moments
         jacobian = np.zeros((len(self), model.n_item_params))
         for item, columns, slopes in self._mean_slopes():
             at, others = self._with_item[item]
-            jacobian[at, columns] += (mean[others] * self._proportions) @ slopes
+            jacobian[at, columns] += (mean[others] * self.proportions) @ slopes
         return jacobian
 
     def _mean_slopes(self) -> Iterator[tuple[int, slice, Floats]]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.threads import blas_threads_for
+from cogdiag.threads import blas_threads_for, stop_if_cancelled
 
 # An eigenvalue of the information, scaled to a unit diagonal, below which it counts as zero.
 _LEAST_EIGENVALUE = 1e-10
 # A squared component in the null space above this share of a variance is not rounding error.
 MOST_NULL_SHARE = 1e-6
+_LEAST_TO_SPLIT = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +71,31 @@ def invert(
     """The inverse of an information matrix; with `meat`, the sandwich around that."""
     scale = np.sqrt(information.diagonal().clip(min=0))[:, None]
     scale[scale == 0] = 1
-    with blas_threads_for(len(information)):
-        root, null_space = (part / scale for part in _inverse_root(information / scale / scale.T))
-        matrix = root @ root.T if meat is None else root @ (root.T @ meat @ root) @ root.T
-    return Covariance(matrix, null_space, n_clusters)
+    matrix = np.zeros_like(information) if meat is None else meat.copy()
+    null_spaces = [np.empty((len(information), 0))]
+    for at in _blocks(information):
+        stop_if_cancelled()
+        block, own = np.ix_(at, at), scale[at]
+        with blas_threads_for(len(at)):
+            root, null = (part / own for part in _inverse_root(information[block] / own / own.T))
+            if meat is None:
+                matrix[block] = root @ root.T
+            else:
+                matrix[at] = root @ (root.T @ matrix[at])
+                matrix[:, at] = (matrix[:, at] @ root) @ root.T
+        null_spaces.append(np.zeros((len(information), null.shape[1])))
+        null_spaces[-1][at] = null
+    return Covariance(matrix, np.hstack(null_spaces), n_clusters)
+
+
+def _blocks(information: Floats) -> list[Ints]:
+    """Sets of parameters that bear on no others, such as each group's when no item is shared."""
+    if len(information) < _LEAST_TO_SPLIT:
+        return [np.arange(len(information))]
+    from scipy.sparse import csgraph, csr_array
+
+    count, labels = csgraph.connected_components(csr_array(information != 0), directed=False)
+    return [np.flatnonzero(labels == label) for label in range(count)]
 
 
 def _inverse_root(matrix: Floats) -> tuple[Floats, Floats]:

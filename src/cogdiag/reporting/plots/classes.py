@@ -14,6 +14,7 @@ from cogdiag.likelihood.undetermined import mastery_limits, open_in_groups
 from cogdiag.models.tables import group_labels
 from cogdiag.reporting import canvas
 from cogdiag.reporting.canvas import BLUE, FONT_SIZE, INK, MUTED, PALE, PALETTE, RED, RULE, plain
+from cogdiag.reporting.plots.strips import strips
 from cogdiag.reporting.verdicts import CERTAINTY, Verdict, skill_names, verdicts
 from cogdiag.results.fit import Fit
 from cogdiag.results.occasions import profiles_by_occasion
@@ -43,7 +44,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
         pooled = shares.mean(axis=1)
     if len(shares) > most:
         shares = shares.loc[pooled.nlargest(most).index]
-    ax = _bars(shares.rename(columns=_legend(fit)), ax)
+    ax = _bars(_in_words(shares, fit), ax)
     ax.set_xlabel("Share of respondents")
     ax.set_ylabel("Profile")
     return ax
@@ -75,7 +76,7 @@ def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     shares = counts.loc[:, present] / fit.group_sizes[present]
     is_open = open_in_groups(model, fit.identification, fit.class_sizes)[present].T
     limits = np.array(mastery_limits(model, fit.identification, fit.class_sizes))[:, present]
-    shares = shares.mask(is_open).rename(columns=_legend(fit))
+    shares = _in_words(shares.mask(is_open), fit)
     ax = _bars(shares, ax, limits.T / fit.group_sizes[present, None])
     ax.set(xlim=(0, 1.06), xlabel="Share who have mastered it")
     return ax
@@ -127,12 +128,15 @@ def profile(
     return ax
 
 
-def _legend(fit: Fit) -> dict[Hashable, str]:
-    """Each of the model's groups in words, such as "group A, occasion 2"."""
-    return {
+def _in_words(shares: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    """With the model's groups as columns in words, such as "group A, occasion 2"."""
+    labels = group_labels(fit.model)
+    names = {
         group: ", ".join(f"{kind} {name}" for kind, name in row.items())
-        for group, row in group_labels(fit.model).iterrows()
+        for group, row in labels.iterrows()
     }
+    kinds = " at ".join(f"{kind}s" for kind in labels)
+    return shares.rename(columns=names).rename_axis(columns=kinds)
 
 
 def _require_respondents(fit: Fit) -> None:
@@ -170,10 +174,24 @@ def _row_of(fit: Fit, respondent: Hashable, occasion: Hashable) -> int:
 def _bars(shares: pd.DataFrame, ax: Axes | None, ranges: np.ndarray | None = None) -> Axes:
     """Horizontal bars with their values: a cluster per row, a colour per column.
 
-    A missing value is drawn as its range, from `ranges` (rows x columns x the two ends).
+    A missing value is drawn as its range, from `ranges` (rows x columns x the two ends). More
+    columns than there are colours get a dot each.
     """
     n_rows, n_columns = shares.shape
-    ax = canvas.axes(ax, 0.7 + 0.25 * (n_columns > 1) + n_rows * (0.09 + 0.14 * n_columns))
+    if n_columns > len(PALETTE):
+        ax = canvas.axes(ax, 0.95 + 0.3 * n_rows)
+        strips(ax, shares.to_numpy(), str(shares.columns.name))
+    else:
+        ax = canvas.axes(ax, 0.7 + 0.25 * (n_columns > 1) + n_rows * (0.09 + 0.14 * n_columns))
+        _clusters(ax, shares, ranges)
+    ax.set_yticks(range(n_rows), canvas.labels(shares.index))
+    ax.set(xlim=(0, 1.1 * shares.fillna(1).to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+    return ax
+
+
+def _clusters(ax: Axes, shares: pd.DataFrame, ranges: np.ndarray | None) -> None:
+    n_rows, n_columns = shares.shape
     thickness, bars = 0.74 / n_columns, []
     for at, values in enumerate(shares.to_numpy().T):
         rows = np.arange(n_rows) + (at - (n_columns - 1) / 2) * thickness
@@ -193,9 +211,5 @@ def _bars(shares: pd.DataFrame, ax: Axes | None, ranges: np.ndarray | None = Non
                 size=FONT_SIZE - 1,
                 color=MUTED,
             )
-    ax.set_yticks(range(n_rows), canvas.labels(shares.index))
-    ax.set(xlim=(0, 1.1 * shares.fillna(1).to_numpy().max()), ylim=(n_rows - 0.5, -0.5))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     if n_columns > 1:
         canvas.legend(ax, bars, shares.columns)
-    return ax

@@ -7,6 +7,7 @@ from cogdiag.diagnostics.dif import DIF
 from cogdiag.diagnostics.group_prevalence import GroupComparison
 from cogdiag.interface import option
 from cogdiag.reporting.blocks import Block, Missing, Plot, Table, Text, where
+from cogdiag.reporting.canvas import PALETTE
 from cogdiag.reporting.plots.dif import dif
 from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.rules import LEVEL
@@ -54,9 +55,13 @@ def dif_blocks(result: DIF, name: str) -> Iterator[Block]:
     yield Table(key, f"Tests of {short} under {name}.", table, shown=False)
     effects = effects.rename(columns={"group": unit})
     yield Table(f"{key}_effects", f"Effect sizes of {short}.", effects, shown=False)
+    how = (
+        "Wald tests, or by likelihood ratios where an estimate is on a bound, with every item"
+        if result.method == "wald"
+        else "score tests, with only the flagged items"
+    )
     sentences = [
-        f"{long} was tested under {name} by Wald tests, or by "
-        "likelihood ratios where an estimate is on a bound, with every item free to differ between "
+        f"{long} was tested under {name} by {how} free to differ between "
         f"the {unit}s. {len(result.flagged) or 'None'} of the {table['p'].count()} tested items "
         "are flagged after Holm's adjustment.",
         result.untested,
@@ -71,6 +76,8 @@ def dif_blocks(result: DIF, name: str) -> Iterator[Block]:
         "A marker is the mean difference at equal profiles, and a tick its mean absolute value; "
         "they part where the direction changes with the profile. Flagged items are named in red."
     )
+    if len(result.groups) > len(PALETTE) + 1:
+        note = "A dot is a mean difference at equal profiles. Flagged items are named in red."
     yield Plot(f"Size of {short} for {which}.", partial(dif, result, most=_MOST_ITEMS), note)
     if result.flagged:
         flagged = table[table["flagged"]].drop(columns="flagged").sort_values("p")
