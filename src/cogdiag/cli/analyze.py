@@ -53,6 +53,9 @@ class Steps:
     ] = "simpler"
     selection_test: Annotated[str, _step("The test of each item's model: wald or lr.")] = "wald"
     adjust: Annotated[str, _step("Adjust residuals' p-values by holm or bonferroni.")] = "holm"
+    full_report: Annotated[
+        bool, _step("Report every statistic even for under 100 respondents.")
+    ] = False
 
     def value(self, model: "ModelChoice | None", classifying: Classifying) -> "AnalysisOptions":
         """The options as the library takes them."""
@@ -78,6 +81,13 @@ def analyze(
         str | None, typer.Option(help="Classify with this model, not the recommended one.")
     ] = None,
     title: Annotated[str, typer.Option(help="The report's title.")] = "Cognitive diagnosis report",
+    manuscript: Annotated[
+        bool,
+        typer.Option(
+            "--manuscript",
+            help="Also write the methods and tables for Word and LaTeX, and figures for print.",
+        ),
+    ] = False,
     pages: Annotated[
         str,
         for_teachers(
@@ -95,12 +105,13 @@ def analyze(
     """Compare the models, recommend one, classify the respondents, and write a report."""
     from cogdiag.data.descriptions import as_descriptions
     from cogdiag.reporting.analysis_output import check_folder
+    from cogdiag.reporting.manuscript.files import LATEX, WORD
     from cogdiag.reporting.page_options import PageOptions
     from cogdiag.reporting.teacher_files import CLASS, chosen_pages, page_files
     from cogdiag.workflows.analysis.steps import run_analysis
 
     inputs = [responses, q, reading.key, modelling.fixed, teaching.descriptions]
-    extras = page_files(chosen_pages(pages))
+    extras = page_files(chosen_pages(pages)) + ([WORD, LATEX] if manuscript else [])
     check_folder(output, inputs, repeated=reading.occasion is not None, extras=extras)
     PageOptions(certainty=teaching.certainty)  # a mistake should show before the long work
     if teaching.descriptions:
@@ -109,7 +120,11 @@ def analyze(
     options = steps.value(choice, classifying)
     analysis = run_analysis(responses, q, reading.value, modelling.value, estimating.value, options)
     show(analysis, as_json=False)
-    report = cd.write_analysis(analysis, output, title=title, pages=pages, **vars(teaching))
+    report = cd.write_analysis(
+        analysis, output, title=title, manuscript=manuscript, pages=pages, **vars(teaching)
+    )
     print(f"\nThe report is {report}")
+    if manuscript:
+        print(f"The tables for a manuscript are {report.parent / WORD} and {Path(LATEX).name}.")
     if page_files(chosen_pages(pages, analysis.fit.n)):
         print(f"The class page is {report.with_name(CLASS)}, and the pupils' pages are beside it.")

@@ -14,9 +14,10 @@ from cogdiag.reporting.analysis_json import earlier_run, write_json
 from cogdiag.reporting.blocks import Block, Table
 from cogdiag.reporting.feedback import own_pages
 from cogdiag.reporting.folder import replacing_files, require_room
+from cogdiag.reporting.manuscript.files import LATEX, WORD, write_manuscript
 from cogdiag.reporting.page import is_own_page, write_page
 from cogdiag.reporting.page_options import TITLE, PageOptions
-from cogdiag.reporting.sections import sections_of
+from cogdiag.reporting.sections import class_sized, sections_of
 from cogdiag.reporting.teacher_files import APART, chosen_pages, page_files, write_pages
 from cogdiag.reporting.verdicts import CERTAINTY
 from cogdiag.reporting.workbook import write_workbook
@@ -37,6 +38,7 @@ def write_analysis(
     *,
     title: str = REPORT_TITLE,
     description: str = "",
+    manuscript: bool = False,
     pages: str = "auto",
     descriptions: Any = None,
     certainty: float = CERTAINTY,
@@ -54,6 +56,9 @@ def write_analysis(
         It is made if need be.
     title, description : str
         The report's heading, and a paragraph under it.
+    manuscript : bool
+        Also write the folder manuscript/, which takes seconds: the methods, references, tables and
+        figures in APA style, for Word and for LaTeX, and each figure as PDF and PNG.
     pages : {"auto", "one", "each", "none"}
         The teacher's class.html, with the pupils' pages in one file (pupils.html) or in a file
         each (pupils/). "auto" is "one" for up to 500 respondents, and "none" for more.
@@ -83,7 +88,12 @@ def write_analysis(
         cutoff=analysis.options.cutoff,
     )
     extras = page_files(settled)
-    check_folder(folder, inputs, repeated=bool(analysis.occasions), extras=extras)
+    check_folder(
+        folder,
+        inputs,
+        repeated=bool(analysis.occasions),
+        extras=extras + ([WORD, LATEX] if manuscript else []),
+    )
     sections = sections_of(analysis)
     blocks = [block for each in sections.values() for block in each]
     with (
@@ -92,10 +102,14 @@ def write_analysis(
     ):
         analysis.fit.calibration.save(new / MODEL)
         write_pages(analysis.fit, new, settled, for_pages)
+        if manuscript:
+            extras = extras + write_manuscript(analysis, sections, title, new)
         write_json(analysis, blocks, new / RESULTS, extras, settled)
         advance(1)
         _write_tables(analysis, blocks, new)
         advance(1)
+        if analysis.is_class_sized:
+            sections = class_sized.sections(analysis, sections)
         heading = {"title": title, "description": description, "facts": _facts(analysis)}
         write_page(new / REPORT, "analysis.html", analysis=analysis, sections=sections, **heading)
     return folder / REPORT

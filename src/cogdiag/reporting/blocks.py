@@ -1,7 +1,7 @@
 """What a section of the report is made of: text, tables, plots, and reasons for their absence."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -21,10 +21,15 @@ _HEADINGS = {
     "rmsd": "RMSD",
     "md": "MD",
     "adjusted_p": "adjusted p",
+    "log10_bf": "log10 BF",
     "pvaf_current": "current PVAF",
     "pvaf_suggested": "suggested PVAF",
 }
-_FORMATS = {"p": "p", "adjusted p": "p", "df": ",.0f", "statistic": ",.2f", "z": "z.2f"}
+_FORMATS = dict.fromkeys(["p", "adjusted p", "p_none", "p_correlated"], "p") | {
+    "df": ",.0f",
+    "statistic": ",.2f",
+    "z": "z.2f",
+}
 
 
 @dataclass(frozen=True)
@@ -76,9 +81,8 @@ class Table:
     shown: bool = True
     personal: bool = False
 
-    def __html__(self) -> str:
-        if not self.shown:
-            return ""
+    def as_shown(self) -> "Table":
+        """The table for readers: not too long, with plain headings and every known format."""
         frame, note = self.frame.head(_MOST_ROWS_SHOWN), self.note
         if len(frame) < len(self.frame):
             note += f" Only the first {len(frame):,} of {len(self.frame):,} rows are shown."
@@ -86,7 +90,13 @@ class Table:
         frame = frame.drop(columns=idle).rename(columns=_HEADINGS)
         marked = [(row, _HEADINGS.get(str(column), column)) for row, column in self.marked]
         formats = {**_FORMATS, **self.formats}
-        return page.table(frame, self.caption, note=note, formats=formats, marked=marked)
+        return replace(self, frame=frame, note=note, formats=formats, marked=marked)
+
+    def __html__(self) -> str:
+        if not self.shown:
+            return ""
+        it = self.as_shown()
+        return page.table(it.frame, it.caption, note=it.note, formats=it.formats, marked=it.marked)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ _style_lock = RLock()  # Matplotlib has one style for all threads
 FONT_SIZE = 8.5
 
 _LONGEST_LABEL = 32
+_PRINT_DPI = 300
 
 
 class _Figure(Figure):
@@ -42,9 +43,22 @@ def own_style(settings: Mapping[str, Any]) -> Iterator[None]:
 
 def save_picture(draw: Callable[[], Figure | Axes], path: Path) -> None:
     """Draw a picture for a command. It keeps the user's fonts, which names may need."""
-    fonts = {key: rcParams[key] for key in ("font.family", "font.sans-serif", "font.serif")}
-    with own_style(fonts):
+    with own_style(_users_fonts()):
         draw().figure.savefig(path, dpi=150)  # type: ignore[union-attr]
+
+
+def save_for_print(draw: Callable[[], Axes], stem: Path) -> tuple[float, float]:
+    """As `save_picture`, to a PDF with TrueType fonts and to a PNG; give the size in inches."""
+    with own_style(_users_fonts() | {"pdf.fonttype": 42}):
+        figure: Any = draw().figure
+        figure.savefig(stem.with_suffix(".png"), dpi=_PRINT_DPI)
+        figure.set_layout_engine("none")  # both files have the layout that was just worked out
+        figure.savefig(stem.with_suffix(".pdf"), dpi=_PRINT_DPI, metadata={"CreationDate": None})
+    return tuple(figure.get_size_inches())
+
+
+def _users_fonts() -> dict[str, Any]:
+    return {key: rcParams[key] for key in ("font.family", "font.sans-serif", "font.serif")}
 
 
 def new_figure(height: float = 3.2, width: float = WIDTH) -> Figure:

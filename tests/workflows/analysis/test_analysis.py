@@ -128,7 +128,7 @@ def test_a_large_srmsr_alone_is_not_bad_fit():
 
 
 def test_a_small_sample_gets_advice_and_no_chi_square():
-    small = cd.analyze(RESPONSES[:40], Q, models=TWO)
+    small = cd.analyze(RESPONSES[:40], Q, models=TWO, full_report=True)
     assert any("estimator='bayes'" in each for each in small.advice)
     assert "chi-square does not hold" in small.lr_tests["DINA"].reason
     shrunk = cd.analyze(RESPONSES[:40], Q, models=TWO, prior="auto")

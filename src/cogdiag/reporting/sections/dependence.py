@@ -1,7 +1,8 @@
 """Residuals of items and of pairs, and the fit before and after dropping items."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -32,24 +33,46 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
 def _before_and_after(analysis: Analysis, before: BeforeDropping) -> Iterator[Block]:
     name, count = analysis.general, len(analysis.fit.model.q.items)
     labels = f"all {count + len(analysis.dropped)}", f"the {count} kept"
-    table = fit_indices(
-        dict(zip(labels, (before.absolute_fit, analysis.absolute_fit[name]), strict=True))
-    )
+
+    def both(old: Any, new: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(zip(labels, (old, new[name]), strict=True))
+
+    fits, residuals = both(before.fit, analysis.fits), both(before.residuals, analysis.residuals)
+    criteria = {
+        label: (each.n_params, each.deviance, each.aic, each.bic)
+        for label, each in present(fits).items()
+    }
+    table = pd.DataFrame(criteria, ["parameters", "-2LL", "AIC", "BIC"]).T.reindex(labels)
+    table = table.join(fit_indices(both(before.absolute_fit, analysis.absolute_fit)))
     table["significant residuals"] = [
-        each.summary["significant"].sum() if each else float("nan")
-        for each in (before.residuals, analysis.residuals[name])
+        each.summary["significant"].sum() if each else float("nan") for each in residuals.values()
     ]
-    caption = f"Absolute fit of {name} before and after dropping {joined(analysis.dropped)}."
-    note = "AIC and BIC are not shown, since they cannot be compared across sets of items."
-    formats = INDEX_FORMATS | {"significant residuals": ",.0f"}
+    note = (
+        f"Dropped: {joined(analysis.dropped, 100)}. Fewer items always lower -2LL, AIC and BIC, so "
+        "only the other columns can show a better fit."
+    )
+    formats = INDEX_FORMATS | dict.fromkeys(["-2LL", "AIC", "BIC"], ",.1f")
+    formats |= dict.fromkeys(["parameters", "significant residuals"], ",.0f")
+    caption = f"Fit of {name} before and after dropping items."
     yield Table("dropping", caption, table.rename_axis("items"), note, formats)
     if isinstance(before.absolute_fit, Absent):
         yield Missing("Fit on all items", before.absolute_fit.reason)
+    caption = f"The largest residuals of {name} before and after dropping items."
+    if results := present(residuals):
+        long = pd.concat({label: each.summary for label, each in results.items()}, names=["items"])
+        yield Table("dropping_residuals", caption, long, shown=False)
+        yield _largest(long, caption, analysis.options.adjust)
+    if before.residuals:
+        yield from _heat_map(before.residuals, f"{name}, before dropping items")
 
 
 def _summaries(results: dict[str, Residuals], adjust: str) -> Iterator[Table]:
     long = pd.concat({name: each.summary for name, each in results.items()}, names=["model"])
     yield Table("residual_summary", "Residuals of each model.", long, shown=False)
+    yield _largest(long, "The largest residuals.", adjust)
+
+
+def _largest(long: pd.DataFrame, caption: str, adjust: str) -> Table:
     columns, formats, marked = dict[str, pd.Series](), dict[str, str](), []
     for key, title in _STATISTICS.items():
         part, z, p = long.xs(key, level=1), f"{title} z", f"{title} p"
@@ -61,23 +84,26 @@ def _summaries(results: dict[str, Residuals], adjust: str) -> Iterator[Table]:
         f"correlations and log odds ratios, with {adjust.title()}-adjusted p. A p below {LEVEL} "
         "(bold) shows misfit."
     )
-    yield Table(None, "The largest residuals.", pd.DataFrame(columns), note, formats, marked)
+    return Table(None, caption, pd.DataFrame(columns), note, formats, marked)
+
+
+def _heat_map(result: Residuals, under: str) -> Iterator[Plot]:
+    if count := result.pairs["correlation_z"].count():
+        note = (
+            "Red pairs go together more than the model expects, blue ones less. A dot marks an "
+            f"adjusted p below {LEVEL}."
+        )
+        if count < len(result.items) * (len(result.items) - 1) / 2:
+            note += " Pairs without a correlation are white."
+        caption = f"Residuals of item pairs under {under}."
+        yield Plot(caption, partial(residual_heatmap, result), note)
 
 
 def _pairs(result: Residuals, name: str) -> Iterator[Block]:
     pairs = result.pairs.set_index(["item_1", "item_2"])
     yield Table("residual_items", f"Residuals of items under {name}.", result.items, shown=False)
     yield Table("residual_pairs", f"Residuals of pairs under {name}.", pairs, shown=False)
-    if pairs["correlation_z"].notna().any():
-        note = (
-            "Red pairs go together more than the model expects, blue ones less. A dot marks an "
-            f"adjusted p below {LEVEL}."
-        )
-        if pairs["correlation_z"].count() < len(result.items) * (len(result.items) - 1) / 2:
-            note += " Pairs without a correlation are white."
-        yield Plot(
-            f"Residuals of item pairs under {name}.", partial(residual_heatmap, result), note
-        )
+    yield from _heat_map(result, name)
     headings = {
         "correlation_observed": "observed r",
         "correlation_expected": "expected r",

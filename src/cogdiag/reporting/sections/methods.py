@@ -56,6 +56,8 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
         f"{'with' if model.monotone else 'without'} monotonicity constraints, and with the "
         f"{model.structure_name} distribution over {len(model.classes):,} profiles{in_groups}."
     )
+    if model.q.graded:
+        yield "Graded items followed the sequential model."
     if analysis.higher_order:
         yield "The item models were also tried with a higher-order trait of one common slope."
     if mixing := analysis.fit.mixing:
@@ -145,8 +147,19 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
             f"{_Q_METHODS[validation.method]}, with a cut-off of {validation.cutoff:.3g}{origin}"
             f"{locks}, and was not changed."
         )
-    yield f"Residuals use the model's exact moments and {options.adjust.title()}'s adjustment."
+    if (absolute := analysis.absolute_fit[analysis.general]) and absolute.p is not None:
+        yield "Absolute fit was judged by M2, with RMSEA2 and SRMSR."
+    if analysis.residuals[analysis.general]:
+        yield (
+            "Residuals of proportions correct, and of the transformed correlations and log odds "
+            "ratios of item pairs, were tested with the model's exact moments and "
+            f"{options.adjust.title()}'s adjustment."
+        )
     if len(analysis.fits) > 1:
+        yield "The models were compared by AIC, BIC and likelihood-ratio tests."
+        if MIX in analysis.fits:
+            test = "Wald" if options.selection_test == "wald" else "likelihood-ratio"
+            yield f"For the mix, each item's model was chosen by {test} tests."
         if analysis.fit.model.monotone and analysis.item_selection:
             yield "Tests of single items' models use estimates continued without monotonicity."
         yield f"The recommended model is that with {RULE}."
@@ -160,10 +173,20 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
     if analysis.groups and analysis.chosen.startswith(PREFIX):
         structure = analysis.fits[analysis.general].model.structure_name
         yield f"The groups' prevalence was compared under the {structure} distribution."
+    if analysis.dif:
+        yield (
+            "Differential item functioning was tested by Wald tests, or by likelihood ratios where "
+            "an estimate was on a bound."
+        )
     if options.bootstrap:
         yield f"Each bootstrap drew {counted(options.bootstrap, 'sample')}."
     if analysis.standard_errors:
         yield f"Standard errors: {analysis.standard_errors.description}."
+    if analysis.accuracy[analysis.chosen]:
+        yield (
+            "Classification was judged by its accuracy and consistency, and by its agreement with "
+            "a parallel test."
+        )
     by_attribute = (
         f"each attribute's posterior probability (EAP), with a cut-off of {options.cutoff:g}"
     )

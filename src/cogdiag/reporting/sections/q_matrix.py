@@ -19,13 +19,16 @@ _MOST_MESAS = 20
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
     yield Table("q_matrix", "The Q-matrix in use.", analysis.fit.model.q.to_frame(), shown=False)
+    if before := analysis.before_dropping:
+        whole = before.q.to_frame()
+        yield Table("q_before_dropping", "The Q-matrix before dropping.", whole, shown=False)
     if isinstance(check := analysis.q_check, Absent):
         yield Missing("Check of the Q-matrix", check.reason)
     else:
         yield Text(" ".join(_findings(check, analysis)))
         table = check.attributes.copy()
         table.insert(0, "number", range(1, len(table) + 1))
-        if (before := analysis.before_dropping) and before.q_check:
+        if before and before.q_check:
             table = table.join(before.q_check.attributes.add_suffix(" before dropping"))
         note = (
             "Profiles and q-vectors list the attributes in this order. “Alone” counts the items "
@@ -75,7 +78,7 @@ def _validation(validation: QValidation) -> Iterator[Block]:
         "change was applied; to try them, pass tables/q_suggested.csv as the Q-matrix."
     )
     if "log10_bf" in changes:
-        note += " log10_bf is the Bayes factor as a power of ten: 2 means 100 to 1 for the change."
+        note += " Log10 BF is the Bayes factor as a power of ten: 2 means 100 to 1 for the change."
     if validation.recurrence is not None:
         caption = "Share of bootstrap samples that change each entry."
         yield Table("q_recurrence", caption, validation.recurrence, shown=False)

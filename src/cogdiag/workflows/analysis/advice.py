@@ -28,14 +28,25 @@ def sentences(analysis: StepResults) -> Iterator[str]:
     """From what could undo the results to what merely qualifies them."""
     if analysis.is_noise:  # any advice would be about chance
         return
-    of_the_test = _estimation, _q_matrix, _undetermined, _suggestions, _dependence, _items
+    of_the_test = [
+        _trouble,
+        _estimation,
+        _q_matrix,
+        _undetermined,
+        _suggestions,
+        _dependence,
+        _keys,
+        _items,
+    ]
+    if analysis.is_class_sized:  # whose estimates of the items are mostly chance, and go unused
+        of_the_test = [_trouble, _q_matrix, _undetermined, _suggestions, _keys]
     for topic in (*of_the_test, _groups, _drift, _effects, _respondents):
         yield from topic(analysis)
     for statistic, result in with_results(analysis.statistics):
         yield from statistic.advice(result)
 
 
-def _estimation(analysis: StepResults) -> Iterator[str]:
+def _trouble(analysis: StepResults) -> Iterator[str]:
     for name, absent in analysis.not_fitted.items():
         yield f"{name} could not be fitted. {absent.reason}"
     by_em = {name: fit for name, fit in analysis.fits.items() if not fit.mixing}
@@ -46,6 +57,9 @@ def _estimation(analysis: StepResults) -> Iterator[str]:
         yield from cautions(analysis.fit)
     if analysis.fit.is_sampled:
         yield from imprecision(analysis.fit.mastery_chains)
+
+
+def _estimation(analysis: StepResults) -> Iterator[str]:
     model = analysis.fit.model
     if not model.structure.terms() and len(model.classes) > analysis.fit.n:
         yield (
@@ -99,7 +113,7 @@ def _q_matrix(analysis: StepResults) -> Iterator[str]:
         errors = analysis.standard_errors
         if check.identifiable == "no":
             parts.append(f"With this Q-matrix, {analysis.general} is not identifiable.")
-        elif errors and errors.rank != errors.n_params:
+        elif errors and errors.rank != errors.n_params and not analysis.is_class_sized:
             parts.append(
                 f"The responses do not determine every parameter of {name_of(analysis.chosen)}."
             )
@@ -196,8 +210,11 @@ def _dependence(analysis: StepResults) -> Iterator[str]:
     yield text
 
 
-def _items(analysis: StepResults) -> Iterator[str]:
+def _keys(analysis: StepResults) -> Iterator[str]:
     yield from (note for note in analysis.fit.notes if "reverse-keyed" in note)
+
+
+def _items(analysis: StepResults) -> Iterator[str]:
     model = analysis.fit.model
     fixed = {model.q.row_labels[row] for row in model.fixed_rows}
     error_free = [

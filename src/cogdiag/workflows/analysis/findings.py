@@ -6,6 +6,7 @@ from math import log
 
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.diagnostics.baselines import ONE_ABILITY
+from cogdiag.interface import option
 from cogdiag.results.prevalence import (
     identified_prevalence,
     prevalence_with_interval,
@@ -25,17 +26,44 @@ from cogdiag.workflows.analysis.wording import counted, joined, p_value, percent
 _MOST_ATTRIBUTES_LISTED = 6
 _COMMON = 0.1  # where no profile has this share, the largest are not worth naming
 _GOOD = ("exact", "close")
+_ON_RESPONDENTS = ("growth", "growth_differences", "regression")
 
 
 def sentences(analysis: StepResults) -> Iterator[str]:
     """One short paragraph per topic."""
     on_models = _model, _fit, _baselines, _inseparable, _dropping, _tests
     topics = [_baselines(analysis), _dropping(analysis)]
-    if not analysis.is_noise:
+    if analysis.is_class_sized and not analysis.is_noise:
+        topics = _for_a_class(analysis)
+    elif not analysis.is_noise:
         topics = [topic(analysis) for topic in (*on_models, _mastery)]
         topics += [iter(each.findings(found)) for each, found in with_results(analysis.statistics)]
         topics += [topic(analysis) for topic in (_accuracy, _groups, _hierarchy)]
     return filter(None, map(" ".join, topics))
+
+
+def _for_a_class(analysis: StepResults) -> list[Iterator[str]]:
+    """What is known of the respondents. A check of the model appears only if it fails."""
+    topics = [_mastery(analysis)]
+    for each, found in with_results(analysis.statistics):
+        if each.name in _ON_RESPONDENTS:
+            topics.append(iter(each.findings(found)))
+    topics += [topic(analysis) for topic in (_accuracy, _inseparable, _hierarchy)]
+    if _verdict(analysis, analysis.general) == "poor":
+        topics.append(_fit(analysis))
+    if analysis.baselines and analysis.baselines.verdict == "one ability":
+        topics.append(_baselines(analysis))
+    return [*topics, _left_out(analysis)]
+
+
+def _left_out(analysis: StepResults) -> Iterator[str]:
+    if analysis.dropped:
+        yield f"Left out, as you asked: {joined(analysis.dropped)}."
+    yield (
+        f"With {counted(analysis.fit.n, 'respondent')}, comparisons of models and tests of fit and "
+        "of items tell little, so they appear only if they give a warning. To see them all, "
+        f"give {option('full_report', True)}."
+    )
 
 
 def name_of(title: str) -> str:
@@ -210,7 +238,7 @@ def _mastery(analysis: StepResults) -> Iterator[str]:
     if len(ranges := fit.prevalence_range.loc[known.index[known.isna()]]):
         spans = (f"{name} {span([low, high])}" for name, _, low, high in ranges.itertuples())
         yield f"The responses give the share with mastery only within a range: {joined(spans)}."
-    if len(fit.model.classes) > 2 and profiles_are_identified(fit):
+    if len(fit.model.classes) > 2 and profiles_are_identified(fit) and not analysis.is_class_sized:
         result = analysis.accuracy[analysis.chosen]
         largest = (result.profiles["proportion"] if result else fit.class_proportions).nlargest(2)
         described = (f"{_describe(analysis, key)} ({share:.0%})" for key, share in largest.items())

@@ -37,6 +37,7 @@ class AnalysisOptions:
     adjust: Any
     method: Any
     cutoff: float
+    full_report: bool = False
 
     def __post_init__(self) -> None:
         for name in ("drop", "models", "model", "locked"):

@@ -53,6 +53,8 @@ class Analysis(StepResults, Result):
         `regression`.
     occasions, cohorts : tuple of str
         The names of the occasions, and of the groups of different people.
+    is_class_sized : bool
+        Whether the findings and the report leave out what under 100 respondents cannot support.
     dropped : tuple of str
     before_dropping : BeforeDropping or None
     reading, model_options, settings, options
@@ -79,7 +81,8 @@ class Analysis(StepResults, Result):
                 "respondent at one occasion)"
             )
         yield title
-        yield ShownTable(self._overview())
+        if not self.is_class_sized:
+            yield ShownTable(self._overview())
         for title, sentences in {"Findings": self.findings, "To look into": self.advice}.items():
             if sentences:
                 yield bulleted(title, sentences)

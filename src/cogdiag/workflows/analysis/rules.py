@@ -7,6 +7,7 @@ from cogdiag.diagnostics.residuals import Residuals
 from cogdiag.workflows.analysis.absent import Absent
 
 LEVEL = 0.05
+LEAST_FOR_FULL_REPORT = 100  # respondents; fewer are a class, not a study
 MOST_RMSEA2, MOST_SRMSR = 0.06, 0.08
 LEAST_ACCURACY = 0.80
 LEAST_DISCRIMINATION = 0.20

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cogdiag.data import Reading
+from cogdiag.data import QMatrix, Reading
 from cogdiag.diagnostics.absolute_fit import AbsoluteFit
 from cogdiag.diagnostics.accuracy import Accuracy
 from cogdiag.diagnostics.agreement import Agreement
@@ -31,12 +31,15 @@ from cogdiag.workflows.analysis.candidates import Candidates
 from cogdiag.workflows.analysis.classifying import without_verdicts
 from cogdiag.workflows.analysis.higher_order import HigherOrderTrial
 from cogdiag.workflows.analysis.options import AnalysisOptions
+from cogdiag.workflows.analysis.rules import LEAST_FOR_FULL_REPORT
 
 
 class BeforeDropping(NamedTuple):
     """The general model on all items. Its likelihood cannot be compared with the others'."""
 
+    q: QMatrix
     q_check: QCheck | Absent
+    fit: Fit | Absent
     absolute_fit: AbsoluteFit | Absent
     residuals: Residuals | Absent
 
@@ -83,6 +86,11 @@ class StepResults:
     def is_noise(self) -> bool:
         """Whether the responses show no evidence of any structure."""
         return self.fit.estimates.is_noise
+
+    @property
+    def is_class_sized(self) -> bool:
+        """Whether the findings and the report keep to what a small sample supports."""
+        return self.fit.n < LEAST_FOR_FULL_REPORT and not self.options.full_report
 
     @property
     def occasions(self) -> tuple[str, ...]:

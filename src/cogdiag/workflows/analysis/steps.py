@@ -55,6 +55,7 @@ def analyze(
     adjust: Literal["holm", "bonferroni"] = "holm",
     method: Literal["eap", "map", "mle"] = "eap",
     cutoff: float = 0.5,
+    full_report: bool = False,
     **keywords: Any,
 ) -> Analysis:
     """Check the Q-matrix, compare the models, recommend one, and classify the respondents.
@@ -86,6 +87,9 @@ def analyze(
         As in `cogdiag.residuals`.
     method, cutoff
         As in `Fit.classify`.
+    full_report : bool
+        Tell of every statistic even for under 100 respondents. By default their findings and report
+        leave out what so few cannot support; the results and the tables are the same.
     **keywords
         Any other keyword of `cogdiag.fit`, such as `groups`, `occasion`, `covariates` or `seed`.
 
@@ -113,6 +117,7 @@ def analyze(
         adjust=adjust,
         method=method,
         cutoff=cutoff,
+        full_report=full_report,
     )
     model_options, settings = _taken(ModelOptions, keywords), _taken(Settings, keywords)
     return run_analysis(responses, q, Reading.of(**keywords), model_options, settings, options)
@@ -211,7 +216,7 @@ def _before(whole: Fitter, candidates: Candidates, options: AnalysisOptions) -> 
     try:
         general = whole.fit(candidates.general.name)
     except CogdiagError as error:  # which may be why the items were dropped
-        return BeforeDropping(q_check, Absent(str(error)), Absent(str(error)))
-    return BeforeDropping(
-        q_check, attempt(absolute_fit, general), attempt(residuals, general, options.adjust)
-    )
+        absent = Absent(str(error))
+        return BeforeDropping(whole.q, q_check, absent, absent, absent)
+    fit, found = attempt(absolute_fit, general), attempt(residuals, general, options.adjust)
+    return BeforeDropping(whole.q, q_check, general, fit, found)
