@@ -31,6 +31,8 @@ from .reporting.analysis_output import write_analysis as write_analysis
 from .reporting.class_page import write_class_page as write_class_page
 from .reporting.discovery_output import write_discovery as write_discovery
 from .reporting.feedback import write_feedback as write_feedback
+from .reporting.item_bank_output import write_adaptive as write_adaptive
+from .reporting.item_bank_output import write_assembly as write_assembly
 from .reporting.study_report import write_study_report as write_study_report
 from .results.fit import Calibration as Calibration
 from .results.fit import Fit as Fit
@@ -40,6 +42,10 @@ from .results.nonparametric import classify_nonparametric as classify_nonparamet
 from .threads import Cancellation as Cancellation
 from .workflows.analysis import analyze as analyze
 from .workflows.discovery import discover_q as discover_q
+from .workflows.item_bank.assembly import assemble as assemble
+from .workflows.item_bank.session import adaptive as adaptive
+from .workflows.item_bank.session_file import resume as resume
+from .workflows.item_bank.simulation import simulate_adaptive as simulate_adaptive
 from .workflows.planning import plan as plan
 from .workflows.simulation import random_q as random_q
 from .workflows.simulation import simulate as simulate

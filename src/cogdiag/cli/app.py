@@ -8,7 +8,9 @@ import typer
 from typer.core import TyperCommand
 
 from cogdiag import __version__
+from cogdiag.cli.adaptive import adaptive
 from cogdiag.cli.analyze import analyze
+from cogdiag.cli.assemble import assemble
 from cogdiag.cli.classify import classify
 from cogdiag.cli.demo import demo
 from cogdiag.cli.dif import dif
@@ -51,6 +53,8 @@ for command in (
     simulate,
     study,
     plan,
+    assemble,
+    adaptive,
 ):
     app.command(cls=_Command)(attended(with_option_groups(command)))
 

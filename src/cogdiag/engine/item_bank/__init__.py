@@ -1,0 +1,1 @@
+"""Kernels for choosing items from a calibrated bank."""

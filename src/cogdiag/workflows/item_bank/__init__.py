@@ -1,0 +1,1 @@
+"""Tests from a calibrated bank of items: fixed forms, and adaptive tests."""
