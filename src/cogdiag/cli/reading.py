@@ -50,6 +50,12 @@ class ResponseReading(_Flags):
     recode: Annotated[str | None, _data("The scores of values, as in Yes=1,No=0 or 3=1.")] = None
     key: Annotated[Path | None, _data("An answer key, if the file holds chosen options.")] = None
     skip_rows: Annotated[str | None, _data("Rows to leave out, by number, as in 2,64.")] = None
+    attempts: Annotated[
+        str | None, _data("Which of several attempts at an item to keep: first or last.")
+    ] = None
+    attempt_order: Annotated[
+        str | None, _data("The column that orders the attempts, if it is not recognised.")
+    ] = None
     sheet: Annotated[
         str | None, _file("The sheet. Several, as in 5A,5B, are stacked with a column 'sheet'.")
     ] = None

@@ -19,7 +19,7 @@ _TRUTHS = {
 }
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
 UNSAVED = "=formula in "  # stands for a formula whose workbook does not hold its value
-_TEXT = pd.Index(["text"]).dtype
+TEXT = pd.Index(["text"]).dtype
 
 
 def label(cell: object) -> str:
@@ -68,6 +68,14 @@ def distinct(column: Column) -> tuple[Ints, list[str]]:
     return codes, [label(value) for value in values.tolist()]
 
 
+def coded(column: Column) -> tuple[Ints, list[str]]:
+    """Like `distinct`, but quicker and smaller: labels come in any order, and may be unused."""
+    if isinstance(column, pd.Categorical):
+        return column.codes, [*labels_of(column.categories), ""]  # -1 is an empty cell
+    codes, labels = distinct(column)
+    return codes.astype(np.min_scalar_type(-len(labels) - 1)), labels
+
+
 def numbers(column: Column) -> tuple[Floats, Flags]:
     """A column's numbers, NaN where blank, and which cells hold other text."""
     if is_numeric(column):
@@ -81,10 +89,10 @@ def texts(column: Column, name: str | None = None) -> pd.Index:
     """A column as an index of labels."""
     if is_numeric(column) and column.dtype.kind in "iu":
         digits = pa.array(column).cast(pa.large_string())
-        return pd.Index(pd.array(digits, dtype=_TEXT), name=name, copy=False)
+        return pd.Index(pd.array(digits, dtype=TEXT), name=name, copy=False)
     if isinstance(column.dtype, pd.StringDtype):
-        return pd.Index(column, dtype=_TEXT, name=name).fillna("").str.strip()
-    return pd.Index(labels_of(column), dtype=_TEXT, name=name)
+        return pd.Index(column, dtype=TEXT, name=name).fillna("").str.strip()
+    return pd.Index(labels_of(column), dtype=TEXT, name=name)
 
 
 def labels_of(column: Column) -> list[str]:

@@ -91,6 +91,11 @@ class Reading:
         Each item's right option, as a mapping, Series, frame or path.
     skip_rows
         Rows to leave out, by the numbers that messages give them.
+    attempts
+        In a table with a row per response, keep each respondent's ``"first"`` or ``"last"``
+        attempt at an item. By default a second one is refused.
+    attempt_order
+        The column of numbers or dates that orders the attempts, if it is not recognised.
     groups, weights, clusters, frequencies
         A column's name, or one value per row. A row stands for as many respondents as its
         frequency says.
@@ -124,6 +129,8 @@ class Reading:
     recode: Mapping[Any, int | None] | str | None = None
     key: Any = None
     skip_rows: int | Names = None
+    attempts: Literal["first", "last"] | None = None
+    attempt_order: str | None = None
     groups: Any = None
     weights: Any = None
     clusters: Any = None
@@ -146,6 +153,10 @@ class Reading:
     def __post_init__(self) -> None:
         if self.blanks not in (None, "wrong", "missing"):
             raise InputError(f"{option('blanks')} is 'wrong' or 'missing', not {self.blanks!r}.")
+        if self.attempts not in (None, "first", "last"):
+            raise InputError(f"{option('attempts')} is 'first' or 'last', not {self.attempts!r}.")
+        if self.attempt_order is not None and self.attempts is None:
+            raise InputError(f"{option('attempt_order')} needs {option('attempts')}.")
         if self.occasion_order is not None and self.occasion is None:
             raise InputError(f"{option('occasion_order')} needs {option('occasion')}.")
         lists = ("items", "missing", "skip_rows", "occasion_order", "sheet", "widths", "q_columns")

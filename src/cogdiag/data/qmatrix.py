@@ -16,6 +16,7 @@ from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError
 
 MAX_LEVEL = 9  # a profile is written with one digit per attribute
+MANY_ATTRIBUTES = 13  # from here on, a Q-matrix is taken for a bank's and not a test's
 UNKNOWN = -1  # only in what `as_partial_qmatrix` gives
 TRANSPOSED = "Is it transposed? It needs a row per item and a column per attribute."
 

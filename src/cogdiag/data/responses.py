@@ -133,9 +133,7 @@ class Responses(Result):
     def with_scores(self, scores: Ints | Log) -> "Responses":
         """The same respondents with other scores, as a matrix or as a log."""
         rest = {each.name: getattr(self, each.name) for each in fields(Responses)[1:]}
-        if isinstance(scores, Log):
-            return SparseResponses(log=scores, **rest)
-        return Responses(scores, **rest)
+        return holding(scores, **rest)
 
     def noting(self, *notes: str) -> "Responses":
         """The same responses with more notes."""
@@ -226,3 +224,10 @@ class SparseResponses(Responses):
         shown = {"item": [self.items[item] for item in items[:5]], "score": scores[:5]}
         title = f"The first of {len(items):,} responses"
         return ShownTable(pd.DataFrame(shown, self.index[rows]), title)
+
+
+def holding(scores: Ints | Log, **rest: Any) -> Responses:
+    """Responses that hold a matrix or only a log; the keywords are their other fields."""
+    if isinstance(scores, Log):
+        return SparseResponses(log=scores, **rest)
+    return Responses(scores, **rest)

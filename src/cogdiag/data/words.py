@@ -19,6 +19,14 @@ ITEM_HEADING = re.compile(
 LONG_ITEM_HEADING = re.compile(f"{ITEM_HEADING.pattern}|variable")
 SCORE_HEADING = re.compile("(item)?score|(is)?correct|points")
 RESPONSE_HEADING = re.compile("resp(onse)?|answer|option|choice|value|y")
+TIME_HEADING = re.compile("time|zeit")
+ORDER_HEADINGS = (  # of what orders attempts, the surest first
+    re.compile("(attempt|try)(id|no|nr|num|number|index)?"),
+    re.compile("(start|end|submit|submission)?(timestamp|datetime)|(start|end|submit)time"),
+    re.compile("(created|submitted|answered)(at|on)|order(id|no|nr|number)?|sequence|seq"),
+    TIME_HEADING,
+    re.compile("date|datum|day"),
+)
 COUNT_HEADING = re.compile("counts?|f|freq(uency|uencies|s)?|n|nobs|anzahl|h[aä]ufigkeit")
 KEY_HEADING = re.compile(
     "(answer)?key|correct|(correct|right)?(answer|option)s?|(correct|right)responses?"

@@ -6,7 +6,16 @@ from itertools import compress
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.data.cells import UNSAVED, Column, distinct, is_blank, is_numeric, labels_of, number
+from cogdiag.data.cells import (
+    UNSAVED,
+    Column,
+    coded,
+    distinct,
+    is_blank,
+    is_numeric,
+    labels_of,
+    number,
+)
 from cogdiag.data.qmatrix import MAX_LEVEL, UNKNOWN
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import (
@@ -30,13 +39,26 @@ _MARKS = {
 }
 
 
-def entries_of(cells: Column) -> tuple[Floats, Flags]:
-    """A column's numbers and marks, NaN for all else, and which cells are empty."""
+def entries_of(cells: Column) -> tuple[Floats | Ints, Flags]:
+    """A column's numbers and marks, NaN for all else, and which cells are empty.
+
+    A column of nothing but levels takes a byte for each, since there may be many millions.
+    """
     if is_numeric(cells):
-        return cells.astype(float), np.isnan(cells)
-    codes, labels = distinct(cells)
-    values = [_MARKS.get(text.casefold(), number(text)) for text in labels]
-    return np.array(values, float)[codes], np.array([not text for text in labels], bool)[codes]
+        return _compact(cells), np.isnan(cells)
+    codes, labels = coded(cells)
+    values = np.array([_MARKS.get(text.casefold(), number(text)) for text in labels], float)
+    if codes.min(initial=0) >= 0:
+        values = values[: int(codes.max(initial=0)) + 1]
+    return _compact(values).take(codes), np.array([not text for text in labels], bool).take(codes)
+
+
+def _compact(values: np.ndarray) -> Floats | Ints:
+    if values.min(initial=0) >= 0 and values.max(initial=0) <= MAX_LEVEL:
+        levels = values.astype(np.int8)
+        if (levels == values).all():
+            return levels
+    return values.astype(float)
 
 
 def is_words(cells: Column) -> bool:
@@ -96,7 +118,7 @@ def entry_notes(table: RawTable, columns: list[int], entries: Ints) -> list[str]
     ]
 
 
-def _describes_items(table: RawTable, column: int, values: Floats) -> bool:
+def _describes_items(table: RawTable, column: int, values: Floats | Ints) -> bool:
     """Whether a column holds remarks, or numbers for all items under a heading such as Total."""
     name = table.names[column]
     if not np.isnan(values).any():
@@ -113,13 +135,13 @@ def _describes_items(table: RawTable, column: int, values: Floats) -> bool:
     return len(words) > 2 or is_heading(name, *kinds)
 
 
-def _is_doubtful(name: str, values: Floats) -> bool:
+def _is_doubtful(name: str, values: Floats | Ints) -> bool:
     """Whether two of these hold: values above 1, no zero, a heading that may describe items."""
     signs = [(values > 1).any(), (values > 0).all(), is_heading(name, TOTAL_HEADING, TOPIC_HEADING)]
     return sum(map(bool, signs)) >= 2
 
 
-def _holds_levels(table: RawTable, column: int, entries: dict[int, Floats]) -> bool:
+def _holds_levels(table: RawTable, column: int, entries: dict[int, Floats | Ints]) -> bool:
     """Whether the other columns show that one without a 0 is an attribute that all items need."""
     if len(entries) < 2:
         return False
@@ -141,6 +163,8 @@ def read_entries(table: RawTable, columns: list[int], *, partial: bool = False) 
     """
     read = [entries_of(table.columns[column]) for column in columns]
     values, empty = (np.array(part).T for part in zip(*read, strict=True))
+    if values.dtype == np.int8 and not partial:
+        return np.ascontiguousarray(values)
     unknown = np.zeros_like(empty)
     if partial:
         unknown = (

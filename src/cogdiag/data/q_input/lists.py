@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from cogdiag.data.cells import Column, is_blank
+from cogdiag.data.cells import Column, is_blank, labels_of
 from cogdiag.data.names import plain
 from cogdiag.data.q_input.columns import entries_of, is_words
+from cogdiag.data.qmatrix import MANY_ATTRIBUTES
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import REMARK_HEADING, SKILL_HEADING, is_heading
 from cogdiag.errors import InputError
@@ -43,26 +44,30 @@ def spread_lists(
 ) -> tuple[RawTable, list[str] | None, list[int] | None]:
     """A column per skill. Rows of the same item and step are one, as in a list of pairs."""
     spelling: dict[str, str] = {}
-    needs: dict[object, tuple[int, set[str]]] = {}
+    items: dict[object, tuple[int, int]] = {}  # each one's position, and its first row
+    users: dict[str, set[int]] = {}
     for row, skills in enumerate(_lists(table, columns)):
+        key = (plain(names[row]), steps and steps[row]) if names else row
+        item, _ = items.setdefault(key, (len(items), row))
         for skill in skills:
             spelling.setdefault(plain(skill), skill)
-        key = (plain(names[row]), steps and steps[row]) if names else row
-        needs.setdefault(key, (row, set()))[1].update(map(plain, skills))
+            users.setdefault(plain(skill), set()).add(item)
     order = list(spelling)
     if all(skill.isdecimal() for skill in order):
         order.sort(key=int)
-    rows = [row for row, _ in needs.values()]
-    entries = np.array([[skill in each for _, each in needs.values()] for skill in order])
-    for (first, used), (second, also) in pairwise(zip(order, entries, strict=True)):
-        if (used == also).all() and not second.isdecimal():
-            raise InputError(
-                f"{table.origin}: '{spelling[first]}' and '{spelling[second]}' are always named "
-                "together, so they cannot be told apart. Write them as one name, without a comma."
-            )
+    rows = [row for _, row in items.values()]
+    entries = np.zeros((len(rows), len(order)), np.int8)
+    for column, skill in enumerate(order):
+        entries[list(users[skill]), column] = 1
+    together = [
+        f"'{spelling[first]}' and '{spelling[second]}'"
+        for first, second in pairwise(order)
+        if users[first] == users[second] and not second.isdecimal()
+    ]
+    table = table.noting(*_on_inseparable(together, len(order), table.origin))
     wide = replace(
         table.take(np.array(rows)),
-        columns=entries,
+        columns=entries.T,
         header=tuple(spelling[skill] for skill in order),
     )
     note = (
@@ -76,25 +81,38 @@ def spread_lists(
     )
 
 
+def _on_inseparable(together: list[str], n_skills: int, origin: str) -> list[str]:
+    """Two such skills are likely one name with a comma; among very many, they may be rare ones."""
+    if not together:
+        return []
+    fault = f"{origin}: {together[0]} are always named together, so they cannot be told apart."
+    if n_skills < MANY_ATTRIBUTES:
+        raise InputError(f"{fault} Write them as one name, without a comma.")
+    others = f" There are at least {len(together):,} such pairs." if len(together) > 1 else ""
+    return [f"{fault} If they are one skill, write its name without a comma.{others}"]
+
+
 def _lists(table: RawTable, columns: list[int]) -> list[list[str]]:
     """Each row's skills. A slash, space or 'and' parts only names that also occur alone."""
-    lists = [
-        [skill for column in columns for skill in _split(table.cell(row, column), _BETWEEN_SKILLS)]
-        for row in range(table.n_rows)
-    ]
-    known = {plain(skill) for skills in lists for skill in skills}
-    for row, skills in enumerate(lists):
+    rows = list(zip(*(labels_of(table.columns[column]) for column in columns), strict=True))
+    lists = {
+        cells: [skill for cell in cells for skill in _split(cell, _BETWEEN_SKILLS)]
+        for cells in dict.fromkeys(rows)
+    }
+    spellings = {skill for skills in lists.values() for skill in skills}
+    known = set(map(plain, spellings))
+    parts = {skill: _known_parts(skill, known) for skill in spellings}
+    for cells, skills in lists.items():
         if not skills:
-            raise InputError(f"{table.place(row, columns[0])} names no skill. Give the item one.")
-        lists[row] = []
+            place = table.place(rows.index(cells), columns[0])
+            raise InputError(f"{place} names no skill. Give the item one.")
         for skill in skills:
             if "." in skill and known.issuperset(skill.split(".")):  # a spreadsheet's 1,2
                 raise InputError(
-                    f"{table.place(row, columns[0])}: '{skill}' may be one skill or two. "
-                    "Put a semicolon between two, or give the one another name."
+                    f"{table.place(rows.index(cells), columns[0])}: '{skill}' may be one skill or "
+                    "two. Put a semicolon between two, or give the one another name."
                 )
-            lists[row] += _known_parts(skill, known)
-    return lists
+    return [[part for skill in lists[cells] for part in parts[skill]] for cells in rows]
 
 
 def _known_parts(skill: str, known: set[str]) -> list[str]:

@@ -82,18 +82,20 @@ def _interpret(table: RawTable, reading: Reading, *, partial: bool = False) -> Q
         table = table.with_index_as_columns()
     picked = None if reading.q_columns is None else table.pick(reading.q_columns, "attribute")
     table, picked = item_rows(table, picked)
-    others = [c for c in range(len(table.columns)) if c not in (picked or ())]
+    others = sorted(set(range(len(table.columns))).difference(picked or ()))
     names, others = _item_names(table, [c for c in others if not table.is_padding(c)])
     steps, others = _steps(table, others, names, picked is None)
     lists = list_columns(table, picked or others)
     columns = lists or picked or attribute_columns(table, others)
-    table = _using(table, columns, [column for column in others if column not in columns])
+    table = _using(table, columns, sorted(set(others).difference(columns)))
     table.require_values(columns)
     if lists:
         table, names, steps = spread_lists(table, lists, names, steps)
         columns = list(range(len(table.columns)))
     attributes = _attribute_names(table, columns)
-    entries = read_entries(table, columns, partial=partial)
+    entries = (
+        np.transpose(table.columns) if lists else read_entries(table, columns, partial=partial)
+    )
     item_of_row: Ints
     if names is None:
         items, item_of_row = numbered("item", table.n_rows), np.arange(table.n_rows)
@@ -205,7 +207,8 @@ def _attribute_names(table: RawTable, columns: list[int]) -> tuple[str, ...]:
 def _split_labels(labels: list[str]) -> tuple[list[str], list[int]] | None:
     """Items and steps from labels such as ``i1:1``, ``i1:2``, where there are any."""
     parts = [_STEP_LABEL.fullmatch(text) if ":" in text else None for text in labels]
-    graded = {part[1] for part in parts if part and part[2] == "2" and f"{part[1]}:1" in labels}
+    known = set(labels)
+    graded = {part[1] for part in parts if part and part[2] == "2" and f"{part[1]}:1" in known}
     if not graded:
         return None
     pairs = [
@@ -240,12 +243,12 @@ def _group_steps(
 
 def _with_steps(q: QMatrix, graded: int | Mapping[str, int]) -> QMatrix:
     tops = graded if isinstance(graded, Mapping) else dict.fromkeys(q.items, graded)
-    repeats = np.ones(len(q.entries), int)
+    repeats = np.ones(len(q.items), int)
     for item, top in zip(q.find_items(tops, "graded item"), tops.values(), strict=True):
         if not isinstance(top, Integral) or isinstance(top, bool) or not 1 <= top <= _MAX_SCORE:
             raise InputError(f"graded: a top score is from 1 to {_MAX_SCORE}, not {top!r}.")
         if q.max_scores[item] == 1:
-            repeats[q.item_of_row == item] = top
+            repeats[item] = top
         elif q.max_scores[item] != top:
             raise InputError(
                 f"graded gives '{q.items[item]}' a top score of {top}, "
@@ -253,6 +256,6 @@ def _with_steps(q: QMatrix, graded: int | Mapping[str, int]) -> QMatrix:
             )
     return replace(
         q,
-        entries=frozen(np.repeat(q.entries, repeats, axis=0)),
-        item_of_row=frozen(np.repeat(q.item_of_row, repeats)),
+        entries=frozen(np.repeat(q.entries, repeats[q.item_of_row], axis=0)),
+        item_of_row=frozen(np.repeat(q.item_of_row, repeats[q.item_of_row])),
     )

@@ -97,8 +97,8 @@ def _has_skills(table: RawTable, row: int) -> bool:
 def _is_totals(table: RawTable, row: int) -> bool:
     """Whether a row holds the sums of those above, under 'Total' or a label unlike theirs."""
     named = is_heading(table.first_label(row), TOTAL_HEADING, COUNT_HEADING)
-    numbered = [has_digit(table.cell(at, 0)) for at in range(row + 1)]
-    unlike = all(numbered[:-1]) and not numbered[-1]
+    numbered = (has_digit(table.cell(at, 0)) for at in range(row))
+    unlike = not has_digit(table.cell(row, 0)) and all(numbered)
     if not (named or unlike):
         return False
     values = np.array([entries_of(cells[: row + 1])[0] for cells in table.columns])

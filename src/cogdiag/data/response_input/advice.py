@@ -5,13 +5,14 @@ from collections import Counter
 
 import numpy as np
 
-from cogdiag.arrays import Ints
+from cogdiag.arrays import Flags, Ints
 from cogdiag.data.cells import is_blank, labels_of, number
 from cogdiag.data.names import listing
 from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.matching import Match
 from cogdiag.data.response_input.scores import INVALID, Coding, out_of
+from cogdiag.data.response_input.widened import Scored
 from cogdiag.data.responses import MISSING
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError
@@ -28,7 +29,7 @@ def require_scores(scores: Ints, table: RawTable, match: Match, q: QMatrix, codi
     if scores.min(initial=0) > INVALID:
         return
     row, item = divmod(int(scores.argmin()), scores.shape[1])
-    column, top = match.items[item], int(q.max_scores[item])
+    column = match.items[item]
     assert column is not None
     cell = table.cell(row, column)
     rows = slice(max(row - _EVIDENCE_ROWS, 0), row + _EVIDENCE_ROWS)
@@ -36,26 +37,36 @@ def require_scores(scores: Ints, table: RawTable, match: Match, q: QMatrix, codi
     for at, each in enumerate(match.items):
         if each is not None:
             strays.update(labels_of(table.columns[each][rows][near[:, at] == INVALID]))
-    if item in coding.key:
-        expected = "an option like those in the key"
-        advice = f"{_as_missing(cell)} If it is a wrong answer, give {_recoding({cell: 0})}."
-    else:
-        expected = "a score of 0 or 1" if top == 1 else f"a score from 0 to {top}"
-        advice = _advice(cell, strays, _found(near), _found(near[:, item]))
+    advice = _remedy(cell, item, coding, strays, near, near[:, item])
     faulty = np.count_nonzero((near == INVALID).any(axis=1))
     throughout = 2 * (scores[row] == INVALID).sum() > len(q.items) > 1
-    if (
-        throughout
-        and faulty < max(len(near) / 4, 2) < len(near)
-        and not (table.cell_lines or table.stacked)
-    ):
+    if throughout and faulty < max(len(near) / 4, 2) < len(near) and not table.stacked:
         skipping = ",".join(map(str, [*coding.reading.skipped, table.row_numbers[row]]))
         skip = f"If the row is no respondent, give {option('skip_rows', skipping)}."
         # One code throughout may be an absentee's; a lone row of various ones is no answers.
         # Skipping comes last, as it would drop the absentee from the results.
         various = len({text.casefold() for text in strays}) > 1
         advice = skip if faulty == 1 and various else f"{advice} {skip}"
-    raise InputError(f"{table.place(row, column, match.id)}: '{cell}' is not {expected}. {advice}")
+    raise InputError(
+        f"{table.place(row, column, match.id)}: {_fault(cell, item, q, coding)}. {advice}"
+    )
+
+
+def require_long_scores(
+    given: Scored, table: RawTable, match: Match, q: QMatrix, coding: Coding
+) -> None:
+    """`require_scores` for a table with a row per response."""
+    if given.scores.min(initial=0) > INVALID:
+        return
+    first = int(given.scores.argmin())
+    row, item = int(given.rows[first]), int(given.items[first])
+    cell, near = given.labels[given.spellings[first]], abs(given.rows - row) <= _EVIDENCE_ROWS
+    strays = Counter(given.labels[at] for at in given.spellings[near & (given.scores == INVALID)])
+    own = given.scores[given.items == item]
+    raise InputError(
+        f"{table.place(row, match.items[item], match.id)}: {_fault(cell, item, q, coding)}. "
+        f"{_remedy(cell, item, coding, strays, given.scores[near], own)}"
+    )
 
 
 def require_wrong_answers(scores: Ints, table: RawTable, match: Match, reading: Reading) -> None:
@@ -67,12 +78,46 @@ def require_wrong_answers(scores: Ints, table: RawTable, match: Match, reading: 
         if column is not None:
             rows = np.flatnonzero(scores[:, item] == MISSING)[:_EVIDENCE_ROWS]
             blank[rows] |= np.array([*map(is_blank, labels_of(table.columns[column][rows]))], bool)
-    if np.count_nonzero(blank & (scores > 0).any(axis=1)) >= _LEAST_ROWS_WITH_BLANKS:
+    _refuse_blanks(blank & (scores > 0).any(axis=1), table)
+
+
+def require_long_wrong_answers(
+    given: Scored, table: RawTable, match: Match, reading: Reading
+) -> None:
+    """`require_wrong_answers` for a table with a row per response, where no row is a blank."""
+    if reading.blanks or reading.key is not None or not given.scores.all():
+        return
+    written = ~np.array([*map(is_blank, given.labels)])[given.spellings]
+    filled, right = (
+        np.bincount(given.rows[which], minlength=table.n_rows)
+        for which in (written, given.scores > 0)
+    )
+    _refuse_blanks((filled < len(match.items) - match.items.count(None)) & (right > 0), table)
+
+
+def _refuse_blanks(right_and_blank: Flags, table: RawTable) -> None:
+    if np.count_nonzero(right_and_blank) >= _LEAST_ROWS_WITH_BLANKS:
         raise InputError(
             f"{table.origin} has right answers and empty cells, but no 0. If an empty cell is a "
             f"wrong answer, give {option('blanks', 'wrong')}; if nobody gave a wrong answer, "
             f"{option('blanks', 'missing')}."
         )
+
+
+def _fault(cell: str, item: int, q: QMatrix, coding: Coding) -> str:
+    if item in coding.key:
+        return f"'{cell}' is not an option like those in the key"
+    top = q.max_scores[item]
+    return f"'{cell}' is not a score " + ("of 0 or 1" if top == 1 else f"from 0 to {top}")
+
+
+def _remedy(
+    cell: str, item: int, coding: Coding, strays: Counter[str], near: Ints, own: Ints
+) -> str:
+    """``near`` are the scores around the cell, and ``own`` those of its item."""
+    if item in coding.key:
+        return f"{_as_missing(cell)} If it is a wrong answer, give {_recoding({cell: 0})}."
+    return _advice(cell, strays, _found(near), _found(own))
 
 
 def _found(scores: Ints) -> set[int]:

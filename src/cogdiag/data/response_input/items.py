@@ -14,11 +14,11 @@ from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.long import is_long, widen
 from cogdiag.data.response_input.matching import recognise_id, role_columns
 from cogdiag.data.response_input.scores import INVALID, Coding
-from cogdiag.data.responses import Responses
+from cogdiag.data.responses import MOST_CELLS, Responses
 from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import TOTAL_HEADING
-from cogdiag.errors import InputError
+from cogdiag.errors import InputError, LimitError
 from cogdiag.interface import option
 
 _LEAST_ITEMS = 3
@@ -39,6 +39,11 @@ def items_of(source: Any, graded: int | Mapping[str, int] | None, reading: Readi
     table = table.with_index_if_named(reading.named_columns.values())
     if is_long(table, anything := _one_attribute(["\0"], named=True)):
         table, reading = widen(table, anything, reading)
+        if table.n_rows * len(table.columns) > MOST_CELLS:
+            raise LimitError(
+                f"{table.origin} has {table.n_rows:,} respondents and about {len(table.columns):,} "
+                f"items. Without a Q-matrix, the limit is {MOST_CELLS:,} cells."
+            )
     tops = graded.values() if isinstance(graded, Mapping) else [graded or 1]
     top = int(as_qmatrix(anything, graded=max(tops, default=1)).max_scores[0])
     columns = _item_columns(table, reading, top)

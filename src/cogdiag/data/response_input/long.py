@@ -6,14 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Ints
-from cogdiag.data.cells import Column, distinct
+from cogdiag.arrays import Flags, Ints
+from cogdiag.data.cells import coded, labels_of
 from cogdiag.data.names import matches
 from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input.attempts import (
+    order_column,
+    other_attempts,
+    repeated,
+    second_response,
+)
 from cogdiag.data.response_input.matching import role_columns
 from cogdiag.data.response_input.occasions import spelt_alike
 from cogdiag.data.response_input.row_values import row_values
+from cogdiag.data.response_input.widened import Widened
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ID_HEADING, LONG_ITEM_HEADING, RESPONSE_HEADING, SCORE_HEADING
 from cogdiag.errors import InputError
@@ -39,6 +46,8 @@ def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Read
     long = _long_columns(table, q, reading)
     carried = role_columns(table, reading)
     used = {long.id, long.item, long.response, *carried}
+    order = order_column(table, reading, [c for c in range(len(table.columns)) if c not in used])
+    used |= set() if order is None else {order}
     table.require_values(used)
     others = [c for c in range(len(table.columns) - table.stacked) if c not in used]
     if q.source and q.source == table.source:
@@ -55,12 +64,12 @@ def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Read
     else:
         when = row_values(table, long.id, "occasion", reading.occasion)
         occasion = spelt_alike(when, reading)[0]
-        person = pd.factorize(person * (occasion.max() + 1) + occasion)[0]
+        person = pd.factorize(person * np.int64(occasion.max() + 1) + occasion)[0]
         first_rows = np.unique(person, return_index=True)[1]
         table = _filled(table, {*carried} - {long.id}, person, long.id)
         if not isinstance(reading.occasion, str):
             reading = replace(reading, occasion=when.cells[first_rows])
-    wide = _widened(table, long, carried, person, first_rows)
+    wide = _widened(table, long, carried, person, first_rows, order, reading)
     return wide, replace(reading, id=table.names[long.id])
 
 
@@ -97,7 +106,7 @@ def _long_columns(table: RawTable, q: QMatrix, reading: Reading) -> _LongColumns
             f"{table.origin} has a row per response, so it needs an id column; "
             f"name it with {option('id')}."
         )
-    if not q.named and not any(matches(q.items, distinct(table.columns[item])[1])):
+    if not q.named and not any(matches(q.items, coded(table.columns[item])[1])):
         raise InputError(
             f"{table.origin} has a row per response, so the Q-matrix needs item names."
         )
@@ -105,23 +114,42 @@ def _long_columns(table: RawTable, q: QMatrix, reading: Reading) -> _LongColumns
 
 
 def _widened(
-    table: RawTable, long: _LongColumns, carried: Sequence[int], person: Ints, first_rows: Ints
+    table: RawTable,
+    long: _LongColumns,
+    carried: Sequence[int],
+    person: Ints,
+    first_rows: Ints,
+    order: int | None,
+    reading: Reading,
 ) -> RawTable:
     item, item_rows = table.number_rows(long.item, fold=True)
-    rows = np.full((len(item_rows), len(first_rows)), -1, np.int32)
-    rows[item, person] = np.arange(table.n_rows)
-    if (overwritten := rows[item, person] != np.arange(table.n_rows)).any():
-        row = int(overwritten.argmax())
-        raise InputError(
-            f"{table.place(rows[item[row], person[row]], id_column=long.id)}: a second response to "
-            f"item '{table.cell(row, long.item)}'. Keep one, or name the column of the occasions "
-            f"in {option('occasion')}."
-        )
-    kept = list(dict.fromkeys([long.id, *carried]))
-    columns = [table.columns[column][first_rows] for column in kept]
-    columns += _as_columns(table.columns[long.response], rows)
-    header = [table.names[column] for column in kept]
-    header += [table.cell(row, long.item) for row in item_rows]
+    rows, pairs = repeated(person, item)
+    kept: slice | Flags = slice(None)
+    if len(rows):
+        if reading.attempts is None:
+            raise second_response(table, rows, pairs, long.id, long.item)
+        left, note = other_attempts(table, rows, pairs, long.response, order, reading)
+        table, kept = table.noting(note), np.ones(table.n_rows, bool)
+        kept[left] = False
+    front = list(dict.fromkeys([long.id, *carried]))
+    spellings, labels = coded(table.columns[long.response])
+    columns = Widened(
+        [table.columns[column][first_rows] for column in front],
+        len(first_rows),
+        len(item_rows),
+        person[kept],
+        item[kept],
+        spellings[kept],
+        labels,
+    )
+    header = [table.names[column] for column in front]
+    header += labels_of(table.columns[long.item][item_rows])
+
+    def line_of(row: int, column: int) -> int:
+        if column < len(front):
+            return table.row_numbers[first_rows[row]]
+        return table.row_numbers[kept][columns.response_at(row, column)]
+
     return replace(
         table,
         columns=columns,
@@ -131,15 +159,5 @@ def _widened(
         stacked=False,
         unsaved=False,
         lines=table.row_numbers[first_rows],
-        cell_lines=lambda row, column: table.row_numbers[
-            first_rows[row] if column < len(kept) else rows[column - len(kept), row]
-        ],
+        cell_lines=line_of,
     )
-
-
-def _as_columns(responses: Column, rows: Ints) -> list[Column]:
-    codes, labels = distinct(responses)
-    merged, spellings = pd.factorize(np.array([*labels, ""], object))
-    codes = merged[np.append(codes, len(labels))]  # so that row -1 is an empty cell
-    kind = pd.CategoricalDtype(spellings)
-    return [pd.Categorical.from_codes(codes[each], dtype=kind) for each in rows]

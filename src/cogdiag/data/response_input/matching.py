@@ -1,6 +1,7 @@
 """Deciding which columns of a table are the items, and which is the id."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -49,7 +50,8 @@ def match_columns(
     if not by_name or all(column is None for column in items):
         packed = _packed(table, q, picked or free)
         by_name = by_name and packed is None
-    others = [c for c in free if c not in {*(picked or ()), *(items if by_name else ()), packed}]
+    taken = {*(picked or ()), *(items if by_name else ()), packed}
+    others = [column for column in free if column not in taken]
     id_column = None if reading.id is None else table.find(reading.id, "id")
     if id_column is None and ids:
         spare = by_name or picked is not None or packed is not None or len(others) > len(q.items)
@@ -174,9 +176,9 @@ def _hits(q: QMatrix, header: tuple[str, ...]) -> list[list[int]]:
         return found
     spellings = matches([*map(_as_software_spells, q.items)], [*map(_as_software_spells, header)])
     used = {hit for hits in found for hit in hits}
-    claims = [hit for hits in spellings for hit in hits]
+    claims = Counter(hit for hits in spellings for hit in hits)
     return [
-        hits or [hit for hit in others if hit not in used and claims.count(hit) == 1]
+        hits or [hit for hit in others if hit not in used and claims[hit] == 1]
         for hits, others in zip(found, spellings, strict=True)
     ]
 
@@ -187,7 +189,8 @@ def _by_name(table: RawTable, q: QMatrix, picked: list[int] | None, skip: bool) 
         return [None] * len(q.items)
     found = _hits(q, table.header)
     if picked is not None:
-        found = [[hit for hit in hits if hit in picked] for hits in found]
+        among = set(picked)
+        found = [[hit for hit in hits if hit in among] for hits in found]
     for item, hits in zip(q.items, found, strict=True):
         if len(hits) > 1:
             raise InputError(
@@ -204,6 +207,8 @@ def _require_items(
     absent = [item for item, column in zip(q.items, items, strict=True) if column is None]
     if not absent:
         return []
+    if len(absent) < len(items) and subset and table.cell_lines:
+        return [f"Nobody answered {len(absent):,} of the Q-matrix's items: {listing(absent)}."]
     if len(absent) < len(items) and subset:
         return [f"Items with no column count as not answered: {listing(absent)}."]
     if len(absent) == len(items) and all(matches(q.attributes, table.names)):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Ints, frozen
-from cogdiag.data.cells import distinct, is_blank, meaning
+from cogdiag.data.cells import coded, distinct, is_blank, meaning
 from cogdiag.data.names import listing, matches
 from cogdiag.data.options import Reading, parts
 from cogdiag.data.qmatrix import QMatrix
@@ -36,7 +36,7 @@ def occasions_in_names(table: RawTable, q: QMatrix, reading: Reading) -> list[st
         return []
     names = list(table.header or ())
     for column in table.headed(LONG_ITEM_HEADING)[:1]:
-        names += distinct(table.columns[column])[1]
+        names += coded(table.columns[column])[1]
     rests = [rest for each in listed for name in names if (rest := without_affix(name, each))]
     # One name may be a column's, misspelt, and as many names as rows may be the rows' values.
     doubtful = len(listed) == 1 or (len(listed) == table.n_rows and not isinstance(given, str))
@@ -110,9 +110,11 @@ def occasion_cautions(data: Responses, reading: Reading) -> list[str]:
             f"There are {len(names)} occasions, but nobody has more than {most}. If they are the "
             "days on which people sat the test, give all rows of one round the same value."
         )
+    if reading.blanks != "wrong":
+        return cautions
     wrong = data.scores == 0
     unasked = any(wrong[of_row == each].all(axis=0).any() for each in np.unique(of_row))
-    if reading.blanks == "wrong" and (unasked or wrong.all(axis=1).any()):
+    if unasked or wrong.all(axis=1).any():
         cautions.append(
             "With empty cells scored as wrong, some person or item has no right answer on an "
             "occasion. If the person was absent or the item not asked, write a code in those "

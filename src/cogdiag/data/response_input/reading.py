@@ -10,10 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cogdiag.arrays import Ints
+from cogdiag.data.log import Log
 from cogdiag.data.names import numbered
 from cogdiag.data.options import FileOptions, Reading
-from cogdiag.data.qmatrix import QMatrix
-from cogdiag.data.response_input.advice import require_scores, require_wrong_answers
+from cogdiag.data.qmatrix import MANY_ATTRIBUTES, QMatrix
+from cogdiag.data.response_input.advice import (
+    require_long_scores,
+    require_long_wrong_answers,
+    require_scores,
+    require_wrong_answers,
+)
 from cogdiag.data.response_input.covariates import with_covariates
 from cogdiag.data.response_input.ids import IdCount, labels_respondents, read_ids
 from cogdiag.data.response_input.key import key_notes, read_key
@@ -41,11 +48,13 @@ from cogdiag.data.response_input.sampling import (
     with_sampling,
 )
 from cogdiag.data.response_input.scores import Coding, read_scores
-from cogdiag.data.responses import MISSING, Responses
+from cogdiag.data.response_input.widened import Widened, require_room_for_all
+from cogdiag.data.responses import MISSING, Responses, holding
 from cogdiag.data.source import reconciled
 from cogdiag.data.tables.files import PathLike, as_table, read_pieces
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import CogdiagWarning, InputError
+from cogdiag.interface import option
 
 _READ_BEFORE = Coding(Reading(missing=MISSING))
 
@@ -124,10 +133,10 @@ def stream_responses(
         tables = pieces(None)
         first = next(tables)
     for data in _read(chain([first], tables), q, options, subset):
-        if len(data.scores) <= rows or data.occasions:  # a person's rows stay together
+        if data.n_rows <= rows or data.occasions:  # a person's rows stay together
             yield data
             continue
-        for start in range(0, len(data.scores), rows):
+        for start in range(0, data.n_rows, rows):
             yield data.take(slice(start, start + rows))
 
 
@@ -169,7 +178,7 @@ def _read(
         start += table.n_rows
         weighted = weighted or piece.weights is None or bool(piece.weights.any())
         if coding.key:
-            best = np.maximum(best, piece.scores.max(axis=0))
+            best = np.maximum(best, _best_scores(piece))
         data = with_frequencies(piece, table, match.id, reading)
     assert data is not None
     _require_weight(weighted)
@@ -204,6 +213,12 @@ def _respondent_tables(
                 reading = _without_occasions(reading)
             if is_long(table, q):
                 table, reading = widen(table, q, reading)
+                subset = subset or _may_lack_items(table, q)
+            elif reading.attempts:
+                raise InputError(
+                    f"{option('attempts')} applies to a table with a row per response, and "
+                    f"{origin} has a row per respondent. Keep one row for each."
+                )
             if occasions:
                 match = match_occasions(table, q, reading, occasions, subset=subset)
                 reading = replace(reading, occasion=occasions, occasion_order=occasions)
@@ -223,20 +238,56 @@ def _respondent_tables(
         raise InputError(f"{origin} has no respondents.")
 
 
+def _may_lack_items(table: RawTable, q: QMatrix) -> bool:
+    """Whether a long table is the log of a bank of items, some of which nobody need have met."""
+    assert isinstance(table.columns, Widened)
+    return table.columns.is_sparse(len(q.items)) or len(q.attributes) >= MANY_ATTRIBUTES
+
+
+def _best_scores(data: Responses) -> Ints:
+    if not data.is_sparse:
+        return data.scores.max(axis=0)
+    best = np.full(len(data.items), MISSING, np.int8)
+    np.maximum.at(best, data.log.items, data.log.scores)
+    return best
+
+
+def _checked_scores(
+    table: RawTable, match: Match, q: QMatrix, coding: Coding, *, first: bool
+) -> Ints | Log:
+    """The scores in the matched columns. The ``first`` of a table must show what blanks are."""
+    reading, columns = coding.reading, table.columns
+    if not isinstance(columns, Widened):
+        table.require_values(match.items)
+        scores = read_scores(table, match.items, q, coding)
+        require_scores(scores, table, match, q, coding)
+        if first:
+            require_wrong_answers(scores, table, match, reading)
+        return scores
+    given = columns.scored(match.items, q, coding)
+    require_long_scores(given, table, match, q, coding)
+    if first:
+        require_long_wrong_answers(given, table, match, reading)
+    if columns.is_sparse(len(q.items)):
+        if reading.blanks != "wrong" and not match.by_occasion:
+            return given.as_log(table.n_rows)
+        require_room_for_all(table.n_rows, len(q.items), table.origin, coding)
+    blank = coding.score("", 0, 1)
+    unlisted = [MISSING if column is None else blank for column in match.items]
+    return given.as_matrix(table.n_rows, np.array(unlisted, np.int8))
+
+
 def _convert(
     table: RawTable, match: Match, q: QMatrix, coding: Coding, *, subset: bool, first: bool
 ) -> Responses:
     reading = coding.reading
     table.require_values([match.id, *role_columns(table, reading)])
-    scores = []
-    for items in match.by_occasion.values() or [match.items]:
-        table.require_values(items)
-        scores.append(read_scores(table, items, q, coding))
-        require_scores(scores[-1], table, replace(match, items=items), q, coding)
-        if first and len(scores) == 1:
-            require_wrong_answers(scores[0], table, replace(match, items=items), reading)
+    scores: list[Any] = [
+        _checked_scores(table, replace(match, items=items), q, coding, first=first and not at)
+        for at, items in enumerate(match.by_occasion.values() or [match.items])
+    ]
     ids = None if match.id is None else read_ids(table, match.id)
-    data = Responses(scores[0], q.items, ids, notes=table.notes, row_index=table.index)
+    data = holding(scores[0], items=q.items, ids=ids, notes=table.notes, row_index=table.index)
     if not match.by_occasion:
         return _described(data, table, match.id, reading, subset)
     data = _described(data, table, match.id, _without_occasions(reading), subset)
@@ -259,7 +310,7 @@ def _without_occasions(reading: Reading) -> Reading:
 
 def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> Responses:
     """Responses that were checked before, perhaps against another Q-matrix."""
-    if not len(data.scores):
+    if not data.n_rows:
         raise InputError("There are no respondents.")
     recoding = reading.key is not None or reading.recoded or reading.blanks == "wrong"
     if recoding or reading.named_columns.keys() - {"id"} or reading.items or reading.skipped:
@@ -267,16 +318,25 @@ def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> R
             "These responses are already read, so they have no other columns and take no key or "
             "recoding. Give weights, groups and clusters as one value per row."
         )
-    table = RawTable(data.scores.T, data.items, len(data.scores), "Responses", data.row_index)
-    if data.items != q.items or (data.scores.max() > 1 and (data.scores > q.max_scores).any()):
+    table = _as_table(data)
+    if data.items != q.items or _exceeds(data, q.max_scores):
         if data.items == numbered("item", len(data.items)) and {*q.items}.isdisjoint(data.items):
             table = replace(table, header=None)
         how = Reading(by_position=reading.by_position)
-        match = match_columns(table, q, how, subset=subset, ids=False)
-        scores = read_scores(table, match.items, q, _READ_BEFORE)
-        require_scores(scores, table, match, q, _READ_BEFORE)
-        data = replace(data, scores=scores, items=q.items).noting(*match.notes)
+        match = match_columns(table, q, how, subset=subset or data.is_sparse, ids=False)
+        scores = _checked_scores(table, match, q, _READ_BEFORE, first=False)
+        data = replace(data.with_scores(scores), items=q.items).noting(*match.notes)
     return with_frequencies(_described(data, table, None, reading, subset), table, None, reading)
+
+
+def _exceeds(data: Responses, tops: Ints) -> bool:
+    scores = data.log.scores if data.is_sparse else data.scores
+    return bool(scores.max(initial=0) > 1 and (_best_scores(data) > tops).any())
+
+
+def _as_table(data: Responses) -> RawTable:
+    columns = Widened.of_log(data.log, len(data.items)) if data.is_sparse else data.scores.T
+    return RawTable(columns, data.items, data.n_rows, "Responses", data.row_index)
 
 
 def _require_weight(weighted: bool | np.bool_) -> None:

@@ -70,7 +70,8 @@ def with_frequencies(
             f"{values.place(row)}: '{label(values.cells[row])}' is not a frequency. Write whole "
             f"numbers without separators; sampling weights go in {option('weights')}."
         )
-    if counts.sum() * len(data.items) > _MOST_RESPONSES:
+    sizes = np.diff(data.log.first) + 1 if data.is_sparse else len(data.items)
+    if (counts * sizes).sum() > _MOST_RESPONSES:
         raise LimitError(
             f"The frequencies add up to {counts.sum():,.0f} respondents; the limit is "
             f"{_MOST_RESPONSES:,} responses. Sampling weights go in {option('weights')}."

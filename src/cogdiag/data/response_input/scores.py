@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cogdiag.arrays import Ints, frozen
-from cogdiag.data.cells import Column, distinct, is_blank, is_numeric, labels_of, meaning, number
+from cogdiag.data.cells import Column, coded, is_blank, is_numeric, meaning, number
 from cogdiag.data.options import Reading
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.responses import MISSING
@@ -91,7 +90,7 @@ def _points(text: str, top: int) -> float:
 
 def read_scores(table: RawTable, columns: list[int | None], q: QMatrix, coding: Coding) -> Ints:
     """Respondents by items, from each item's column; a cell that is no score is `INVALID`."""
-    cells, coded = _item_cells(table, columns, q, coding)
+    cells, interpreted = _item_cells(table, columns, q, coding)
     tops = q.max_scores[:, None] if q.graded else 1
     codes = [code for code in coding.reading.missing_codes if isinstance(code, float)]
     scores = np.empty((table.n_rows, len(q.items)), np.int8)
@@ -102,7 +101,7 @@ def read_scores(table: RawTable, columns: list[int | None], q: QMatrix, coding: 
             block = cells[:, rows]
         else:
             block = np.concatenate([each[rows] for each in cells]).reshape(len(cells), -1)
-        scores[rows] = (block if coded else _checked(block, codes, tops)).T
+        scores[rows] = (block if interpreted else _checked(block, codes, tops)).T
     return frozen(scores)
 
 
@@ -125,10 +124,7 @@ def _item_cells(
 
 
 def _interpreted(cells: Column, item: int, top: int, coding: Coding) -> Ints:
-    if isinstance(cells, pd.Categorical):
-        codes, labels = cells.codes, [*labels_of(cells.categories), ""]  # -1 is an empty cell
-    else:
-        codes, labels = distinct(cells)
+    codes, labels = coded(cells)
     return np.array([coding.score(text, item, top) for text in labels], np.int8).take(codes)
 
 

@@ -1,13 +1,19 @@
-"""The order in time that the names of occasions imply."""
+"""The order in time that the names of occasions, or the stamps of attempts, imply."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
-from cogdiag.data.cells import number
+import numpy as np
+import pandas as pd
+
+from cogdiag.arrays import Floats
+from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import plain
 
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y-%m", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%b %Y", "%B %Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _STAGES = (
     "baseline",
     "pre|before|start|vor(her)?|prä",
@@ -33,6 +39,19 @@ def by_value(names: Sequence[str]) -> list[str] | None:
             continue
         orders.add(tuple(sorted(names, key=dates.__getitem__)))
     return list(orders.pop()) if len(orders) == 1 else None
+
+
+def as_moments(stamps: Sequence[str]) -> list[Floats]:
+    """Numbers that rise with time, NaN where blank: an array for each way to read the stamps."""
+    if all(number(stamp) is not None for stamp in stamps):
+        return [np.array([number(stamp) for stamp in stamps])]
+    texts, ways = pd.Series([None if is_blank(stamp) else stamp for stamp in stamps]), []
+    for pattern in ("ISO8601", *(date + clock for date in _DATES for clock in _CLOCKS)):
+        with suppress(ValueError):
+            ways.append(pd.to_datetime(texts, format=pattern, utc=True).rank().to_numpy())
+        if ways and pattern == "ISO8601":
+            break
+    return ways
 
 
 def by_wording(names: Sequence[str]) -> list[str] | None:

@@ -158,17 +158,22 @@ def _read_parquet(path: Path, rows: int | None) -> Iterator[RawTable]:
 
     with pyarrow.parquet.ParquetFile(path) as file:
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-        whole = rows is None or not file.metadata.num_rows
+        if rows is None or not file.metadata.num_rows:
+            yield _indexed(_as_frame(file.read(use_threads=False), index), index, 0, path.name)
+            return
         start = 0
-        for batch in [file.read()] if whole else file.iter_batches(rows):
-            columns = [
-                _exact(column, name in index)
-                for name, column in zip(batch.schema.names, batch.columns, strict=True)
-            ]
-            frame = pa.table(columns, names=batch.schema.names).to_pandas()
-            positions = np.arange(start, start + len(frame))
-            yield replace(_indexed(frame, index, positions, path.name), lines=positions + 1)
-            start += len(frame)
+        for batch in file.iter_batches(rows):
+            table = _indexed(_as_frame(batch, index), index, start, path.name)
+            yield replace(table, lines=table.row_numbers + start)
+            start += table.n_rows
+
+
+def _as_frame(stored: pa.Table | pa.RecordBatch, index: list[Any]) -> pd.DataFrame:
+    names = stored.schema.names
+    columns = [_exact(stored.column(at), name in index) for at, name in enumerate(names)]
+    frame = pa.table(columns, names=names).to_pandas(split_blocks=True)
+    pa.default_memory_pool().release_unused()
+    return frame
 
 
 def _exact(column: Any, is_index: bool) -> Any:
@@ -181,7 +186,7 @@ def _exact(column: Any, is_index: bool) -> Any:
     return column.cast(pa.string()) if is_index or large else column
 
 
-def _indexed(frame: pd.DataFrame, index: list[Any], positions: np.ndarray, origin: str) -> RawTable:
+def _indexed(frame: pd.DataFrame, index: list[Any], start: int, origin: str) -> RawTable:
     """A piece under the index that pandas stored: columns, or only the ends of a range."""
     if index and isinstance(index[0], str):
         names = [None if name.startswith("__index_level_") else name for name in index]
@@ -189,7 +194,7 @@ def _indexed(frame: pd.DataFrame, index: list[Any], positions: np.ndarray, origi
     table = replace(from_frame(frame, origin), index=None)
     if not index or (index[0]["start"], index[0]["step"], index[0]["name"]) == (0, 1, None):
         return table
-    labels = index[0]["start"] + index[0]["step"] * positions
+    labels = index[0]["start"] + index[0]["step"] * np.arange(start, start + len(frame))
     return replace(table, index=pd.Index(labels, name=index[0]["name"]))
 
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from cogdiag.data.cells import is_blank, number
+from cogdiag.data.cells import Column, is_blank, number
 from cogdiag.data.names import numbered, plain
 from cogdiag.data.options import FileOptions
 from cogdiag.data.tables.table import RawTable, from_frame
@@ -71,9 +71,15 @@ def tidy(frame: pd.DataFrame, shape: Shape, origin: str) -> RawTable:
     for spare in columns[shape.width :]:
         if not (unused := is_empty(spare)).all():
             raise too_long(origin, lines[unused.argmin()], shape.width)
-    columns = columns[: shape.width]
-    empty = np.arange(len(frame))
-    for column in reversed(columns):
+    return without_empty_rows(columns[: shape.width], lines, shape, origin)
+
+
+def without_empty_rows(
+    columns: list[Column], lines: np.ndarray, shape: Shape, origin: str
+) -> RawTable:
+    """Columns of text, whose rows have these numbers in their file, as a table."""
+    empty = np.flatnonzero(is_empty(columns[-1]))
+    for column in reversed(columns[:-1]):
         if len(empty):
             empty = empty[is_empty(column[empty])]
     table = RawTable(
@@ -86,7 +92,7 @@ def tidy(frame: pd.DataFrame, shape: Shape, origin: str) -> RawTable:
         notes=shape.notes,
         empty_lines=tuple(lines[empty].tolist()),
     )
-    return table.take(np.delete(np.arange(len(frame)), empty)) if len(empty) else table
+    return table.take(np.delete(np.arange(len(lines)), empty)) if len(empty) else table
 
 
 def is_empty(column: pd.api.extensions.ExtensionArray) -> np.ndarray:

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Ints
-from cogdiag.data.cells import UNSAVED, Column, distinct, label, labels_of
+from cogdiag.data.cells import UNSAVED, Column, coded, distinct, label, labels_of
 from cogdiag.data.names import find, listing, numbered, pick, plain
 from cogdiag.data.source import Source
 from cogdiag.data.words import is_heading
 from cogdiag.errors import InputError
 from cogdiag.interface import option
+
+_MOST_COLUMNS_LISTED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +88,11 @@ class RawTable:
         return kept.noting(f"{self.origin}: left out {why}: {', '.join(named)}.")
 
     def column_listing(self, columns: Iterable[int]) -> str:
-        """Every one of these columns, by name or else by number, for a note."""
+        """These columns, by name or else by number, for a note."""
         header = self.header or [""] * len(self.columns)
-        return ", ".join(listing([header[c]]) if header[c] else f"column {c + 1}" for c in columns)
+        names = [listing([header[c]]) if header[c] else f"column {c + 1}" for c in columns]
+        rest = len(names) - _MOST_COLUMNS_LISTED
+        return ", ".join(names[:_MOST_COLUMNS_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
     def require_values(self, columns: Iterable[int | None]) -> None:
         """Refuse a formula without a stored value in any of these columns."""
@@ -103,20 +107,23 @@ class RawTable:
 
     def number_rows(self, column: int, *, fold: bool) -> tuple[Ints, Ints]:
         """A code for each row's label, in order of appearance, and the first row of each code."""
-        codes, labels = distinct(self.columns[column])
-        if "" in labels:
-            row = int((codes == labels.index("")).argmax())
+        codes, labels = coded(self.columns[column])
+        if (empty := np.array([not text for text in labels])[codes]).any():
             raise InputError(
-                f"{self.place(row, column)} is empty; every response needs one. "
+                f"{self.place(int(empty.argmax()), column)} is empty; every response needs one. "
                 f"If the row is no response, give {option('skip_rows')}."
             )
-        codes = pd.factorize(np.array([*map(plain, labels)] if fold else labels, object))[0][codes]
-        return codes, np.unique(codes, return_index=True)[1]
+        merged = pd.factorize(np.array([*map(plain, labels)] if fold else labels, object))[0]
+        first_of_code, first_of_label = np.full((2, len(labels)), self.n_rows, np.int32)
+        np.minimum.at(first_of_code, codes, np.arange(self.n_rows, dtype=np.int32))
+        np.minimum.at(first_of_label, merged, first_of_code)
+        first_rows, renumbered = np.unique(first_of_label[merged], return_inverse=True)
+        return renumbered.astype(np.int32)[codes], first_rows[first_rows < self.n_rows]
 
     def require_constant(self, column: int, first_row: Ints, id_column: int, of: str) -> None:
         """Refuse a value that differs from that in the first row ``of`` its respondent or item."""
-        codes, labels = distinct(self.columns[column])
-        codes = pd.factorize(np.array(labels, object))[0][codes]
+        codes, labels = coded(self.columns[column])
+        codes = pd.factorize(np.array(labels, object))[0].astype(np.int32)[codes]
         if (differs := codes != codes[first_row]).any():
             row = int(differs.argmax())
             raise InputError(
@@ -134,8 +141,10 @@ class RawTable:
             unnamed = self.from_text
         else:
             unnamed = not self.header[column] or self.header[column].startswith("Unnamed: ")
+        if not unnamed:
+            return False
         cells = self.columns[column]
-        return unnamed and not any(distinct(cells[:100])[1]) and not any(distinct(cells)[1])
+        return not any(distinct(cells[:100])[1]) and not any(distinct(cells)[1])
 
     def place(self, row: int, column: int | None = None, id_column: int | None = None) -> str:
         """Where a row or cell is, for a message."""

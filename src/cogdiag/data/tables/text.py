@@ -1,5 +1,6 @@
 """Text files: delimited, in Mplus's free format, or of fixed width."""
 
+import codecs
 import csv
 import io
 import re
@@ -10,14 +11,32 @@ from itertools import accumulate, chain, filterfalse, islice, pairwise
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import matches, numbered
 from cogdiag.data.options import FileOptions
-from cogdiag.data.tables.grid import SAMPLE_ROWS, Rows, Shape, find_shape, is_empty, tidy, too_long
+from cogdiag.data.tables.grid import (
+    SAMPLE_ROWS,
+    Rows,
+    Shape,
+    find_shape,
+    is_empty,
+    tidy,
+    too_long,
+    without_empty_rows,
+)
+from cogdiag.data.tables.regular import read_regular
 from cogdiag.data.tables.table import RawTable
-from cogdiag.data.words import ID_HEADING, ITEM_HEADING, is_heading
+from cogdiag.data.words import (
+    ID_HEADING,
+    ITEM_HEADING,
+    LONG_ITEM_HEADING,
+    RESPONSE_HEADING,
+    SCORE_HEADING,
+    is_heading,
+)
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 
@@ -37,7 +56,7 @@ def read_text(path: Path, options: FileOptions, rows: int | None) -> Iterator[Ra
         )
     try:
         with path.open(encoding=encoding) as file:
-            for table in _tables(file, path.name, options, rows):
+            for table in _tables(file, path, options, rows):
                 yield table.noting(*notes)
     except UnicodeError:
         raise InputError(
@@ -61,9 +80,8 @@ def _encoding(path: Path) -> str:
     return found["encoding"].replace("ascii", "utf-8")
 
 
-def _tables(
-    file: TextIO, origin: str, options: FileOptions, rows: int | None
-) -> Iterator[RawTable]:
+def _tables(file: TextIO, path: Path, options: FileOptions, rows: int | None) -> Iterator[RawTable]:
+    origin, opened = path.name, file
     lines = list(islice(_from_start(file), SAMPLE_ROWS + int(options.header or 0)))
     separator = options.separator or _separator(lines)
     spaced = separator == " " and not options.widths
@@ -78,6 +96,16 @@ def _tables(
     for _ in islice(_split(_from_start(file), separator), shape.first_row):
         pass
     kinds = _kinds(sample[shape.first_row :], shape, options)
+    as_stored = file is opened and codecs.lookup(file.encoding).name in ("utf-8", "utf-8-sig")
+    above = lines[: shape.first_row + 1]
+    line_by_line = len(list(_split(above, separator))) == len(above)
+    if rows is None and as_stored and line_by_line and separator.isascii() and not spaced:
+        repetitive = _repetitive(kinds, shape, options)
+        if columns := read_regular(path, separator, shape.first_row, repetitive):
+            numbers = np.arange(len(columns[0]), dtype=np.int32) + shape.first_row + 1
+            table = without_empty_rows(columns, numbers, shape, origin)
+            yield replace(table, decimal_comma=separator == ";")
+            return
     try:
         for frame in pd.read_csv(
             file,
@@ -141,6 +169,20 @@ def _kinds(body: Rows, shape: Shape, options: FileOptions) -> dict[int, object]:
         scores = column not in labels and all(len(cell) == 1 or is_blank(cell) for cell in cells)
         kinds[column] = "category" if scores else str
     return kinds
+
+
+def _repetitive(kinds: dict[int, object], shape: Shape, options: FileOptions) -> dict[int, bool]:
+    """Which columns hold few values: scores and, in a table with a row per response, names."""
+    names = shape.header or numbered("", shape.width)
+    answers = any(is_heading(name, SCORE_HEADING, RESPONSE_HEADING) for name in names)
+    long = answers and any(is_heading(name, LONG_ITEM_HEADING) for name in names)
+    named = {hit for hits in matches(options.label_columns, names) for hit in hits}
+    headings = (ID_HEADING, LONG_ITEM_HEADING, SCORE_HEADING, RESPONSE_HEADING)
+    return {
+        column: kinds[column] == "category"
+        or (long and (column in named or is_heading(name, *headings)))
+        for column, name in enumerate(names)
+    }
 
 
 def _full(table: RawTable) -> RawTable:
