@@ -128,3 +128,5 @@ def analyze(
         print(f"The tables for a manuscript are {report.parent / WORD} and {Path(LATEX).name}.")
     if page_files(chosen_pages(pages, analysis.fit.n)):
         print(f"The class page is {report.with_name(CLASS)}, and the pupils' pages are beside it.")
+        if teaching.descriptions:
+            print(f"They describe the skills as {teaching.descriptions} does.")

@@ -17,6 +17,8 @@ from cogdiag.data.words import is_heading
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 
+_R_NA = np.iinfo(np.int32).min
+
 _MOST_COLUMNS_LISTED = 100
 
 
@@ -195,7 +197,7 @@ def from_frame(frame: pd.DataFrame, origin: str) -> RawTable:
     columns = list(arrays()) if arrays else [column.values for _, column in frame.items()]
     names = frame.columns.tolist()
     header = None if names == list(range(len(names))) else tuple(map(label, names))
-    return RawTable(columns, header, len(frame), origin, frame.index)
+    return RawTable([*map(_without_r_na, columns)], header, len(frame), origin, frame.index)
 
 
 def from_memory(source: Any, origin: str) -> RawTable:
@@ -215,4 +217,11 @@ def from_memory(source: Any, origin: str) -> RawTable:
         )
     if isinstance(source, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(source), np.nan, array)
-    return RawTable(array.T, None, len(array), origin)
+    return RawTable(_without_r_na(array).T, None, len(array), origin)
+
+
+def _without_r_na(cells: Column) -> Column:
+    """R's integer NA reaches Python as the lowest 32-bit number."""
+    if type(cells) is np.ndarray and cells.dtype == np.int32 and cells.min(initial=0) == _R_NA:
+        return np.where(cells == _R_NA, np.nan, cells)
+    return cells
