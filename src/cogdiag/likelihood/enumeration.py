@@ -1,6 +1,6 @@
 """The exact posterior: a probability for every class, a run of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,12 +9,14 @@ import numpy as np
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.engine import estep
 from cogdiag.engine.choose import most_probable
+from cogdiag.engine.rows import Rows
 from cogdiag.engine.tiles import LatentGroups, allocate_tile
 from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.counts import Counts, EStep
 from cogdiag.likelihood.posterior import PatternCounts, Posterior
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.parameters import Parameters
+from cogdiag.progress import task
 from cogdiag.threads import map_in_threads, one_blas_thread, stop_if_cancelled
 
 _ENTRIES_PER_CALL = 2**26  # between returns to Python, where Ctrl-C is noticed
@@ -26,6 +28,14 @@ class RowSummaries(NamedTuple):
     reached: Floats  # rows x level columns: the probability of that level or a higher one
     best: Ints  # the most probable class
     tied: Flags
+
+
+class UnderDraw(NamedTuple):
+    """One draw of the parameters, and some rows' posteriors if that draw is true."""
+
+    latent_groups: LatentGroups
+    probabilities: Floats  # begins with those of the latent groups
+    posterior: Floats
 
 
 class Enumerated(Posterior):
@@ -81,6 +91,50 @@ class Enumerated(Posterior):
     def latent_group_sizes(self, group: int) -> Floats:
         sizes = self.pattern_sizes(self.every_attribute, group)
         return np.hstack([np.bincount(each, sizes) for each in self.model.latent_groups.of_class])
+
+    @one_blas_thread()
+    def right_answers(self, rows: Ints, items: Ints) -> Floats:
+        asked = np.bincount(rows, minlength=len(self.sample.groups))
+        distinct, order = np.flatnonzero(asked), rows.argsort(kind="stable")
+        edges, found = np.append(0, asked[distinct].cumsum()), np.empty(len(rows))
+        with task("Predicting", len(distinct)) as advance:
+            for run, draws in self._draws_by_run(distinct):
+                pairs, own = order[edges[run.start] : edges[run.stop]], distinct[run]
+                by_item = self._mean_top_scores(draws, self.sample.groups[own])
+                found[pairs] = by_item[np.arange(len(own)).repeat(asked[own]), items[pairs]]
+                advance(len(own))
+        return found
+
+    def _draws_by_run(self, rows: Ints) -> Iterator[tuple[slice, Iterable[UnderDraw]]]:
+        """Runs of positions in `rows`, each with its posteriors under one draw after another."""
+        latent_groups, points = self._points
+
+        def under_each(packed: Rows) -> Iterator[UnderDraw]:
+            tile = allocate_tile([packed], latent_groups)
+            for at, point in enumerate(points):
+                out = np.zeros((len(packed.weights), self.sample.n_classes))
+                estep.posterior(packed, latent_groups, points[at : at + 1], tile, out)
+                yield UnderDraw(latent_groups, point, out)
+
+        part = self.sample.take(rows)
+        return ((run, under_each(part.take(run).packed())) for run in part.runs())
+
+    def _mean_top_scores(self, draws: Iterable[UnderDraw], groups: Ints) -> Floats:
+        """Rows x items. A draw's item probabilities go with the posterior under that draw."""
+        model, n_draws = self.model, 0
+        takers = {g: groups == g for g in np.unique(groups)} if model.copies else {0: slice(None)}
+        steps = {group: model.steps_of(group) for group in takers}
+        first_steps = np.flatnonzero(model.q.step_of_row == 1)
+        total = np.zeros((len(groups), len(first_steps)))
+        for (of_class, first), probabilities, posterior in draws:
+            stop_if_cancelled()
+            n_draws += 1
+            for group, members in takers.items():
+                passing = probabilities.take(of_class[steps[group]] + first[steps[group], None])
+                if model.q.graded:
+                    passing = np.multiply.reduceat(passing, first_steps)
+                total[members] += posterior[members] @ passing.T
+        return total / n_draws
 
     def runs(self) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of rows with their posteriors: rows x classes."""

@@ -1,6 +1,6 @@
 """The posterior of rows that belong to persons, each given all of that person's responses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data import Responses
 from cogdiag.engine.paths import Markov
 from cogdiag.likelihood.counts import Counts
-from cogdiag.likelihood.enumeration import Enumerated
+from cogdiag.likelihood.enumeration import Enumerated, UnderDraw
 from cogdiag.likelihood.persons import persons_of
 from cogdiag.likelihood.sample import Sample
 from cogdiag.likelihood.smoothing import Smoother
@@ -70,6 +70,17 @@ class PersonPosterior(Enumerated):
         members = np.arange(self.model.n_groups)[:, None] == self.sample.groups
         sizes = (members * self.sample.weights) @ self._smoothed[0]
         return Counts(found.loglik, found.answers.reshape(-1, 2), sizes)
+
+    def _draws_by_run(self, rows: Ints) -> Iterator[tuple[slice, Iterable[UnderDraw]]]:
+        def under_each() -> Iterator[UnderDraw]:
+            posterior = np.empty((*self.persons.rows.shape, self.sample.n_classes))
+            for smoother, probabilities, chain in self._each_draw():
+                for chunk, found in smoother.each(probabilities, chain):
+                    posterior[chunk.place] = found.posterior
+                own = self.persons.by_row(posterior)[rows]
+                yield UnderDraw(smoother.latent_groups, probabilities, own)
+
+        yield slice(0, len(rows)), under_each()
 
     def _each_draw(self) -> Iterator[tuple[Smoother, Floats, Markov]]:
         values, draws = self.parameters, self.parameters.draws

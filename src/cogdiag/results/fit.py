@@ -14,7 +14,7 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import require_count
-from cogdiag.data import Responses, as_qmatrix, as_responses
+from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
 from cogdiag.display import Part, Result
 from cogdiag.errors import InputError
 from cogdiag.estimation.solution import Solution
@@ -27,7 +27,7 @@ from cogdiag.models.parameters import Parameters
 from cogdiag.models.persons.drawing import draw_each_group
 from cogdiag.models.persons.views import for_scoring, over_covariates
 from cogdiag.models.specify import ModelChoice, specify
-from cogdiag.results import export, growth, prevalence, respondents, summary
+from cogdiag.results import export, growth, prediction, prevalence, respondents, summary
 from cogdiag.results.notes import notes
 from cogdiag.results.regression import regression
 from cogdiag.results.simulated import Simulation
@@ -328,6 +328,28 @@ class Fit(Solution, Result):
     def open_attributes(self) -> list[str]:
         """The attributes whose prevalence, in some group, is known only within a range."""
         return prevalence.open_attributes(self)
+
+    def predict(self, table: Any = None, **reading: Any) -> pd.DataFrame | pd.Series:
+        """The probability of a right answer, or of a graded item's top score.
+
+        It is that of a new try, given all of the respondent's responses.
+
+        Parameters
+        ----------
+        table : DataFrame, array or path, optional
+            A row for each wanted prediction, with an id and an item; any score is ignored. An id
+            that the fit lacks gets the population's probability, with a warning. In a repeated
+            test, an id means the person's latest occasion. Or else new responses with a row per
+            respondent, which are scored by the calibration.
+        **reading
+            How to read the table, as in `cogdiag.fit`.
+
+        Returns
+        -------
+        Series or DataFrame
+            A value for each wanted row; otherwise respondents x items, up to 25 million cells.
+        """
+        return prediction.predict(self, self.calibration.evaluate, table, Reading.of(**reading))
 
     def assigned(self, method: str = "eap", cutoff: float = 0.5) -> Ints:
         """The profiles of `classify` as a plain array, for every input row."""

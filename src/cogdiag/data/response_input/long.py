@@ -29,11 +29,32 @@ from cogdiag.interface import option
 
 def is_long(table: RawTable, q: QMatrix, *, with_id: bool = False) -> bool:
     """Whether a table has columns for the item and the response, and none named like an item."""
-    if not table.headed(LONG_ITEM_HEADING) or any(matches(q.items, table.names)):
+    if item_column(table, q) is None:
         return False
     if with_id and not table.headed(ID_HEADING):
         return False
     return bool(table.headed(SCORE_HEADING, RESPONSE_HEADING))
+
+
+def item_column(table: RawTable, q: QMatrix) -> int | None:
+    """The column that names each row's item, in a table with no column named like an item."""
+    headed = table.headed(LONG_ITEM_HEADING)
+    return headed[0] if headed and not any(matches(q.items, table.names)) else None
+
+
+def id_column(table: RawTable, reading: Reading, taken: Sequence[int]) -> int:
+    """The column that says whose each row is: the named, a recognised, or the only other one."""
+    if reading.id is not None:
+        return table.find(reading.id, "id")
+    others = [column for column in range(len(table.columns)) if column not in taken]
+    if headed := [column for column in table.headed(ID_HEADING) if column in others]:
+        return headed[0]
+    if len(others) != 1:
+        raise InputError(
+            f"{table.origin} has a row per response, so it needs an id column; "
+            f"name it with {option('id')}."
+        )
+    return others[0]
 
 
 def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Reading]:
@@ -73,11 +94,11 @@ def widen(table: RawTable, q: QMatrix, reading: Reading) -> tuple[RawTable, Read
     return wide, replace(reading, id=table.names[long.id])
 
 
-def _filled(table: RawTable, carried: set[int], person: Ints, id_column: int) -> RawTable:
+def _filled(table: RawTable, carried: set[int], person: Ints, ids: int) -> RawTable:
     """The table with a value that stands beside one response beside the others of that sitting."""
     columns = list(table.columns)
     for column in sorted(carried):
-        values = row_values(table, id_column, "", table.names[column])
+        values = row_values(table, ids, "", table.names[column])
         columns[column] = values.per_person(person, "value").cells
     return replace(table, columns=columns)
 
@@ -95,17 +116,7 @@ def _long_columns(table: RawTable, q: QMatrix, reading: Reading) -> _LongColumns
     item = table.headed(LONG_ITEM_HEADING)[0]
     scored, chosen = table.headed(SCORE_HEADING), table.headed(RESPONSE_HEADING)
     response = (scored + chosen if reading.key is None else chosen + scored)[0]
-    if reading.id is None:
-        person = next((column for column in table.headed(ID_HEADING) if column != response), None)
-    else:
-        person = table.find(reading.id, "id")
-    if person is None and len(table.columns) == 3:
-        (person,) = {0, 1, 2} - {item, response}
-    if person is None:
-        raise InputError(
-            f"{table.origin} has a row per response, so it needs an id column; "
-            f"name it with {option('id')}."
-        )
+    person = id_column(table, reading, [item, response])
     if not q.named and not any(matches(q.items, coded(table.columns[item])[1])):
         raise InputError(
             f"{table.origin} has a row per response, so the Q-matrix needs item names."

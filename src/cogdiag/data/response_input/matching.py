@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from cogdiag.arrays import Ints
 from cogdiag.data.cells import distinct, is_blank, is_numeric, labels_of, number
 from cogdiag.data.names import listing, matches, numbered, suggestion
 from cogdiag.data.options import Reading
@@ -168,6 +169,15 @@ def unpacked(table: RawTable, match: Match, q: QMatrix) -> RawTable:
 def count_named(table: RawTable, q: QMatrix) -> int:
     """How many of the items have a column of their name."""
     return sum(map(bool, _hits(q, table.header or ())))
+
+
+def item_positions(q: QMatrix, names: Sequence[str]) -> Ints:
+    """The position in the Q-matrix of each of these distinct names; -1 if it has none."""
+    positions = np.full(len(names), -1)
+    for item, hits in enumerate(_hits(q, tuple(names))):
+        for hit in hits:
+            positions[hit] = item
+    return positions
 
 
 def _hits(q: QMatrix, header: tuple[str, ...]) -> list[list[int]]:
