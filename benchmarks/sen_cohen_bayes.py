@@ -12,7 +12,7 @@ from measuring import show
 from sen_cohen import PAPER_RMSE
 
 import cogdiag as cd
-from cogdiag.workflows.study.design import load_design
+from cogdiag.workflows.study import load_design
 
 KINDS = ["intercept", "main", "e", "interaction"]
 # The paper's items are all alike, which suits a prior that learns from them. These are not.

@@ -160,6 +160,17 @@ def is_worker() -> bool:
     return _current.is_worker
 
 
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Keep all work in the block to this thread, and its progress to itself."""
+    before, _current.is_worker = _current.is_worker, True
+    try:
+        with one_blas_thread():  # some libraries have a limit per thread
+            yield
+    finally:
+        _current.is_worker = before
+
+
 def map_in_threads(
     function: Callable[[_Job], _Result], jobs: Sequence[_Job], n_threads: int
 ) -> list[_Result]:
@@ -174,15 +185,10 @@ def map_in_threads(
     results: dict[int, _Result] = {}
     queue, given_up = iter(range(len(jobs))), Cancellation()
 
-    @one_blas_thread()  # some libraries have a limit per thread
     def work() -> None:
-        _current.is_worker = True
-        try:
-            with given_up:
-                for at in queue:
-                    results[at] = run(jobs[at])
-        finally:
-            _current.is_worker = False
+        with as_worker(), given_up:
+            for at in queue:
+                results[at] = run(jobs[at])
 
     with one_blas_thread():
         pool, n_others = _pool(os.getpid()), min(n_threads, len(jobs)) - 1

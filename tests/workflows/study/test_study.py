@@ -88,13 +88,13 @@ def test_data_depend_on_the_condition_and_not_on_its_place():
 def test_added_replications_are_the_only_ones_run(tmp_path, monkeypatch):
     whole = run(DESIGN)
     run(DESIGN, tmp_path, reps=1)
-    ran, replicate = [], replication._replicate
+    ran, replicate = [], replication.Replicator.__call__
 
-    def counting(condition, at, recovery):
-        ran.extend([at] * ("q" in condition.settings))
-        return replicate(condition, at, recovery)
+    def counting(self, at):
+        ran.extend([at] * ("q" in self.condition.settings))
+        return replicate(self, at)
 
-    monkeypatch.setattr(replication, "_replicate", counting)
+    monkeypatch.setattr(replication.Replicator, "__call__", counting)
     assert_frame_equal(run(DESIGN, tmp_path).summary, whole.summary, check_exact=True)
     assert sorted(ran) == [1, 1, 2, 2]
     assert_frame_equal(run(DESIGN, tmp_path, reps=1).results, whole.results, check_exact=True)
@@ -117,8 +117,8 @@ def test_folders_that_hold_something_else_are_refused(tmp_path):
     with pytest.raises(cd.CogdiagError, match="damaged"):
         cd.load_study(tmp_path)
     manifest = tmp_path / "study.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | {"version": 2}), "utf-8")
-    with pytest.raises(cd.CogdiagError, match="format version 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | {"version": 3}), "utf-8")
+    with pytest.raises(cd.CogdiagError, match="format version 3"):
         cd.load_study(tmp_path)
     manifest.unlink()
     with pytest.raises(cd.CogdiagError, match="would be overwritten"):

@@ -24,6 +24,14 @@ def expected():
     return cd.run_study(DESIGN, workers=1)
 
 
+def by_shares(responses, q):
+    return responses @ q / q.sum()
+
+
+def total(mastery):
+    return mastery.sum().sum()
+
+
 def assert_same(study, expected):
     assert_frame_equal(study.results, expected.results, check_exact=True)
     assert_frame_equal(study.summary, expected.summary, check_exact=True)
@@ -96,6 +104,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, expected
         assert not study.done()
         assert_same(study.result(), expected)
         by_address = cd.run_study(DESIGN, reps=1, scheduler=cluster.scheduler_address)
+        own = {"fixed": DESIGN["fixed"] | {"n": 50, "estimator": by_shares, "measures": [total]}}
+        ways = {"scheduler": client}, {"workers": 1}
+        on_cluster, here = (cd.run_study(own, reps=6, **way) for way in ways)
+        assert on_cluster.failures.empty
+        assert_same(on_cluster, here)
         client.run(pretend, "numpy", "1.0")
         with pytest.warns(cd.CogdiagWarning, match="has NumPy 1.0"):
             cd.run_study(DESIGN, reps=1, scheduler=client)

@@ -18,14 +18,20 @@ from cogdiag.workflows.simulation.effects import LEVEL
 from cogdiag.workflows.study import Study
 
 _DASHES = ("-", "--", ":", "-.")
-_NOMINAL = {"_coverage": 1 - LEVEL, "_false_positives": LEVEL}
-_WORDS = {"rmse": "RMSE", "robust": "robust error", "proportion": "class proportion"}
+# What a right method gives, by a word in the measure's name.
+_NOMINAL = {"coverage": 1 - LEVEL, "excess": 0} | dict.fromkeys(
+    ("positives", "rejected", "familywise"), LEVEL
+)
+_MOST_RELIABILITY_PANELS = 8
+_WORDS = {"rmse": "RMSE", "robust": "robust error", "brier": "Brier score", "p": "mean p"}
+_WORDS |= {word: word.upper() for word in ("dif", "lr", "q", "aic", "bic", "rmsea2", "srmsr")}
 
 
 def measure_title(measure: str) -> str:
     """A column of a study's summary, in words."""
-    title = " ".join(_WORDS.get(word, word) for word in measure.split("_"))
-    return title if title.startswith("e ") else title[0].upper() + title[1:]
+    words = measure.replace("proportion_rmse", "class_proportion_rmse").split("_")
+    title = " ".join(_WORDS.get(word, word) for word in words).strip()
+    return title if title.startswith("e ") else title[:1].upper() + title[1:]
 
 
 def main_factor(study: Study) -> str:
@@ -87,7 +93,8 @@ class Lines:
         self.factors = sorted(varying, key=lambda name: -len(levels[name]))
         self._levels = levels
 
-    def _style(self, levels: Mapping[str, Any], **otherwise: str) -> dict[str, Any]:
+    def style(self, levels: Mapping[str, Any], **otherwise: str) -> dict[str, Any]:
+        """The look of the line with these levels."""
         style: dict[str, Any] = {"linewidth": 1.1, "markersize": 3.2, **otherwise}
         channels = (("color", PALETTE), ("linestyle", _DASHES), ("marker", MARKERS))
         for factor, (name, options) in zip(self.factors, channels, strict=False):
@@ -103,7 +110,7 @@ class Lines:
         )
         for _, line in rows.groupby(self.factors or np.zeros(len(rows)), sort=False):
             along = line[self.x].map(places).sort_values()
-            style = self._style(line.to_dict("records")[0], color=BLUE, marker="o")
+            style = self.style(line.to_dict("records")[0], color=BLUE, marker="o")
             ax.plot(along, line.loc[along.index, measure], **style)
         if numeric and max(self.ticks) >= 8 * min(self.ticks):
             canvas.log_ticks(ax, self.ticks)
@@ -116,7 +123,7 @@ class Lines:
     def key(self) -> dict[str, Line2D]:
         """A legend's labels and handles."""
         return {
-            f"{factor} {level}": Line2D([], [], **self._style({factor: level}, color=MUTED))
+            f"{factor} {level}": Line2D([], [], **self.style({factor: level}, color=MUTED))
             for factor in self.factors[:3]
             for level in self._levels[factor]
         }
@@ -130,15 +137,42 @@ def panels(lines: Lines, shown: Sequence[tuple[str, pd.DataFrame, str]], columns
     for at, (_, rows, measure) in enumerate(shown, 1):
         ax = lines.draw(rows, measure, canvas.axes(figure.add_subplot(n_rows, columns, at)))
         ax.set_title(titles[at - 1], loc="left", fontsize=FONT_SIZE + 0.5)
-        if measure.endswith(("_rmse", "_robust", "_bias", "_bound")):
+        if measure.endswith(("_rmse", "_robust", "_bias", "_bound")) and rows[measure].min() >= 0:
             ax.set_ylim(bottom=0)
         if measure.endswith("_power"):
             ax.set_ylim(0, 1.03)
-        for ending, nominal in _NOMINAL.items():
-            if measure.endswith(ending):
-                ax.axhline(nominal, color=MUTED, linewidth=0.8, linestyle="--")
+        for word in _NOMINAL.keys() & measure.split("_"):
+            ax.axhline(_NOMINAL[word], color=MUTED, linewidth=0.8, linestyle="--")
         if at <= len(shown) - columns:
             ax.set_xlabel("")
+    return _with_key(figure, lines)
+
+
+def reliability_panels(study: Study) -> Figure:
+    """The share of masters against the probability, in a panel per level of the main factor."""
+    bins, labels = study.reliability, study.design.conditions.astype(object)
+    lines = Lines(study, main_factor(study)) if study.factors else None
+    along = labels[lines.x] if lines else pd.Series("", labels.index)
+    parts = list(bins.groupby(along[bins.index.get_level_values(0)].to_numpy(), sort=False))
+    parts = parts[:_MOST_RELIABILITY_PANELS]
+    columns = 4 if len(parts) > 4 else 2
+    n_rows = -(-len(parts) // columns)
+    figure = canvas.new_figure(min(2.9, 8 / columns) * n_rows + 0.5)
+    for at, (level, rows) in enumerate(parts, 1):
+        ax = canvas.axes(figure.add_subplot(n_rows, columns, at))
+        ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6)
+        for condition, line in rows.groupby("condition"):
+            levels = labels.loc[condition].to_dict()
+            style = lines.style(levels, color=BLUE, marker="o") if lines else {"marker": "o"}
+            ax.plot(line["claimed"], line["actual"], **style)
+        if lines:
+            ax.set_title(plain(f"{lines.x} = {level}"), loc="left", fontsize=FONT_SIZE + 0.5)
+        ax.set_xlabel("Probability of mastery" if at > len(parts) - columns else "")
+        ax.set_ylabel("Share of masters" if (at - 1) % columns == 0 else "")
+    return _with_key(figure, lines) if lines else figure
+
+
+def _with_key(figure: Figure, lines: Lines) -> Figure:
     if key := lines.key():
         labels = canvas.labels(key)
         widths = [len(label) + 5 for label in labels]

@@ -9,6 +9,7 @@ from cogdiag.checks import CLASSIFICATIONS, require_choice
 from cogdiag.data import Responses
 from cogdiag.errors import InputError
 from cogdiag.estimation.bayes import at_posterior_means, bayesian
+from cogdiag.estimation.priors import Prior
 from cogdiag.estimation.sampler import FOR_MASTERY, Effort
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.model import Model
@@ -52,12 +53,15 @@ class Estimator:
     effort: Effort = FOR_MASTERY
     transitions: str = "auto"
     max_iterations: int = Settings.max_iterations
+    prior: Prior | None = None
 
     def __post_init__(self) -> None:
         require_choice("estimator", self.name, ESTIMATORS)
         require_choice("method", self.method, CLASSIFICATIONS)
         if not isinstance(self.plug_in, bool):
             raise InputError(f"plug_in is true or false, not {self.plug_in!r}.")
+        if self.prior and self.name == "auto":
+            raise InputError('The estimator "auto" has its own prior: give a prior to another one.')
 
     @property
     def parametric(self) -> bool:
@@ -71,7 +75,7 @@ class Estimator:
 
     @cached_property
     def _fitted(self) -> tuple[Model, Settings]:
-        prior: Literal["auto"] | None = "auto" if self.name == "auto" else None
+        prior: Prior | Literal["auto"] | None = "auto" if self.name == "auto" else self.prior
         settings = Settings(
             prior, self.starts, max_iterations=self.max_iterations, threads=1, plug_in=self.plug_in
         )

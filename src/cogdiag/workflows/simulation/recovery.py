@@ -16,7 +16,7 @@ class Recovery:
     """Compares calibrations with true values of `model`.
 
     A fitted model or Q-matrix may sort the classes into other latent groups. For each true one, its
-    estimate is then the mean over the classes in it.
+    estimate is then the mean over the classes in it. With groups, the first one's items count.
     """
 
     def __init__(self, model: Model) -> None:
@@ -33,12 +33,13 @@ class Recovery:
 
     def mean_square(self, truth: Calibration, fitted: Calibration) -> float:
         """The squared error of the item probabilities, averaged over all latent groups."""
-        errors = truth.probabilities[self._latent_group] - self._by_class(fitted)
+        errors = self._by_class(truth) - self._by_class(fitted)
         return float(self._by_latent_group(errors**2).mean())
 
     def errors(self, truth: Calibration, fitted: Calibration) -> Floats:
         """True minus estimated value of each parameter in `kinds`."""
-        true, estimated = truth.probabilities, self._by_latent_group(self._by_class(fitted))
+        true, estimated = np.empty(len(self._sizes)), self._by_latent_group(self._by_class(fitted))
+        true[self._latent_group] = self._by_class(truth)
         differences = true - estimated
         differences[self.model.latent_groups.first[1:] - 1] *= -1  # a slip is a chance of failure
         return np.append(self._logit_map[0] @ (logit(true) - logit(estimated)), differences)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -17,16 +17,22 @@ from cogdiag.data import QMatrix, as_qmatrix
 from cogdiag.data.names import numbered
 from cogdiag.data.qmatrix import require_usable
 from cogdiag.errors import InputError, LimitError
+from cogdiag.estimation.priors import Prior
 from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelOptions, specify
 from cogdiag.workflows.simulation.estimators import Estimator
+from cogdiag.workflows.simulation.groups import GROUP_VALUES, GroupValues
 from cogdiag.workflows.simulation.population import Draw, Population, cycled, population
 from cogdiag.workflows.simulation.qmatrices import MOST_ITEMS, random_q, with_errors
+from cogdiag.workflows.simulation.ranges import require_keys
 from cogdiag.workflows.simulation.true_values import TRUE_VALUES, TrueValues
+from cogdiag.workflows.study.functions import is_reference
+from cogdiag.workflows.study.measures import MEASURES
 
 _DATA = ("n", "q", "items", "attributes", "model", *TRUE_VALUES, "hierarchy", "missing")
 _FITTED = ("fit_model", "fit_q", "q_errors", "structure", "transitions")
-SETTINGS = (*_DATA, *_FITTED, "estimator", "plug_in", "method", "starts")
+SINCE_FORMAT_2 = (*GROUP_VALUES, "q_error_kind", "prior", "measures")
+SETTINGS = (*_DATA, *_FITTED, "estimator", "plug_in", "method", "starts", *SINCE_FORMAT_2)
 _TRIAL_SIZE = 10
 
 
@@ -64,7 +70,8 @@ class Condition:
         """What the samples are drawn from."""
         choice = cycled(self.settings.get("model", "gdina"), self.q)
         model = specify(self.q, choice, hierarchy=self.settings.get("hierarchy"))
-        return population(model, self._true_values, self.settings.get("missing", 0.0))
+        missing, grouped = self.settings.get("missing", 0.0), GroupValues.among(self.settings)
+        return population(model, self._true_values, missing, grouped)
 
     @cached_property
     def _identity(self) -> bytes:
@@ -74,6 +81,8 @@ class Condition:
         items = {row: [of.name, dict(zip(names, needs, strict=True))] for row, of, needs in rows}
         hierarchy = sorted([names[a], names[b]] for a, b in model.classes.hierarchy)
         content = [items, hierarchy, self._true_values.stated, self.population.missing]
+        if grouped := GroupValues.among(self.settings).stated:
+            content.append(grouped)
         floats = json.loads(json.dumps(content), parse_int=float)  # 3 is 3.0
         return json.dumps([self.study_seed, floats], sort_keys=True).encode()
 
@@ -92,22 +101,22 @@ class Condition:
         return self.population.draw(_TRIAL_SIZE, self.seed(0))
 
     def estimator(self, replication: int) -> Estimator:
-        """What analyses one replication; only errors in Q differ between replications."""
+        """The built-in analysis of one replication; only errors in Q differ between them."""
         if not self.settings.get("q_errors"):
             return self._estimator
         model, rng = self._estimator.model, np.random.default_rng([self.seed(replication), 0, 1])
-        flawed = with_errors(model.q, self.settings["q_errors"], rng)
+        kind = self.settings.get("q_error_kind", "flip")
+        flawed = with_errors(model.q, self.settings["q_errors"], rng, kind)
         return replace(self._estimator, model=replace(model, q=flawed))
 
     @cached_property
     def _estimator(self) -> Estimator:
         get = self.settings.get
-        name, method = get("estimator", "monotone"), get("method", "eap")
+        name, method = built_in_estimator(self.settings), get("method", "eap")
         plug_in = get("plug_in", name != "bayes")
         model, starts = self._fitted_model(), get("starts", "auto")
-        return Estimator(
-            model, name, method, starts, plug_in, transitions=get("transitions", "auto")
-        )
+        transitions, prior = get("transitions", "auto"), _prior(get("prior"), model)
+        return Estimator(model, name, method, starts, plug_in, transitions=transitions, prior=prior)
 
     def _fitted_model(self) -> Model:
         get, q, true = self.settings.get, self.q, self.population.model
@@ -137,6 +146,37 @@ class Condition:
         self.estimator(0).model.require_listable()
         if self.population.persons or "transitions" in self.settings:
             self.estimator(0).model_for(self.trial.responses)
+        for name, given in self.settings.get("measures", {}).items():
+            if not is_reference(given):
+                self._check_measure(name, given)
+
+    def _check_measure(self, name: str, options: Any) -> None:
+        require_keys("measures", {name: options}, list(MEASURES))
+        measure = MEASURES[name]
+        if options and not measure.options:
+            raise InputError(f"The measure {name} takes no options.")
+        require_keys(f"The measure {name}", options, measure.options)
+        if measure.setting and measure.setting not in self.settings:
+            raise InputError(f"The measure {name} needs the setting {measure.setting}.")
+
+
+def built_in_estimator(settings: Mapping[str, Any]) -> str:
+    """The name of a condition's estimator; beside a user's own, that of the default."""
+    given = settings.get("estimator", "monotone")
+    return "monotone" if is_reference(given) else given
+
+
+def _prior(given: Any, model: Model) -> Prior | None:
+    if given is None:
+        return None
+    if given == "auto":
+        raise InputError('For the automatic prior, give estimator = "auto".')
+    require_keys("prior", given, [each.name for each in fields(Prior)])
+    items = given.get("items", {})
+    if not isinstance(items, Mapping) or not all(isinstance(x, Mapping) for x in items.values()):
+        raise InputError(f"A prior's items are {{item: {{key: (a, b)}}}}, not {items!r}.")
+    (prior := Prior(**given)).on(model)
+    return prior
 
 
 def _of_length(table: Any, items: int | None) -> QMatrix:

@@ -1,32 +1,26 @@
 """A study's design: factors that are crossed, and settings that stay fixed."""
 
 import json
-import re
-import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, product
 from math import prod
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cogdiag.checks import require_count
-from cogdiag.data import as_qmatrix
 from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import CogdiagError, InputError, LimitError
 from cogdiag.results.fit import Calibration
 from cogdiag.results.simulated import Simulation
 from cogdiag.workflows.simulation.ranges import require_keys
 from cogdiag.workflows.study.condition import SETTINGS, Condition
+from cogdiag.workflows.study.functions import Packed, Reference, is_reference, references
 from cogdiag.workflows.study.summaries import is_reserved
 
 MOST_CONDITIONS = 20_000
-_BUILT_IN = Path(__file__).parent / "designs"
-_ROWS = re.compile(r"\s*\d+(\s+\d+)+\s*")
 
 Label = str | int | float
 Level = tuple[Label, dict[str, Any]]
@@ -44,6 +38,9 @@ class Design(Result):
         The settings of every condition.
     factors : dict
         For each factor its levels: a label, and the settings that it brings.
+    functions : mapping
+        The user's functions, packed. The settings hold their names and fingerprints, and that is
+        all that a folder keeps of them.
     """
 
     name: str
@@ -52,12 +49,29 @@ class Design(Result):
     seed: int
     fixed: dict[str, Any]
     factors: dict[str, list[Level]] = field(default_factory=dict)
+    functions: Packed = field(default_factory=dict)
 
     def _parts(self) -> Iterator[Part]:
         yield f"{self.name}: {len(self):,} conditions of {self.replications:,} replications"
         if self.factors:
             yield ShownTable(self.conditions, most_rows=20)
-        yield Exported(*(each.name for each in fields(self)))
+        yield Exported(**self.stored)
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """What a folder keeps."""
+        names = ("name", "description", "replications", "seed", "fixed", "factors")
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def every_setting(self) -> list[dict[str, Any]]:
+        """The fixed settings, and those of each level."""
+        return [self.fixed, *(settings for _, settings in chain(*self.factors.values()))]
+
+    @property
+    def references(self) -> list[Reference]:
+        """The name and the fingerprint of each of the user's functions."""
+        return [each for settings in self.every_setting for each in references(settings)]
 
     def __len__(self) -> int:
         return len(self._crossed)
@@ -103,136 +117,49 @@ class Design(Result):
         require_count("replication", replication, 0)
         return self.condition(condition).draw(replication).labelled()
 
-    def gives_same_results(self, other: "Design") -> bool:
-        """Whether the two differ at most in their names and numbers of replications."""
+    def fitted_q(self, condition: int, replication: int) -> pd.DataFrame:
+        """The Q-matrix with which that data set is analysed, errors included.
+
+        Parameters
+        ----------
+        condition, replication : int
+
+        Returns
+        -------
+        DataFrame
+        """
+        require_count("replication", replication, 0)
+        return self.condition(condition).estimator(replication).model.q.to_frame()
+
+    def has_same_settings(self, other: "Design") -> bool:
+        """Whether the two differ at most in names, replications and what their functions do."""
         ours, theirs = (
-            json.dumps([each.seed, each.fixed, list(each.factors.items())], sort_keys=True)
+            json.loads(
+                json.dumps([each.seed, each.fixed, list(each.factors.items())]),
+                object_hook=lambda table: table["function"] if is_reference(table) else table,
+            )
             for each in (self, other)
         )
-        return json.loads(ours) == json.loads(theirs)
-
-
-def load_design(source: Design | Mapping[str, Any] | str | PathLike[str]) -> Design:
-    """Read and check a design.
-
-    Parameters
-    ----------
-    source : path, str or mapping
-        A TOML file, the name of a built-in design such as "sen-cohen", or such a file's content.
-
-    Returns
-    -------
-    Design
-    """
-    if isinstance(source, Design):
-        return source
-    if isinstance(source, Mapping):
-        return _interpret(source, "Simulation study", Path())
-    if not isinstance(source, str | PathLike):
-        raise InputError(f"A design is a TOML file, a built-in name or a dict, not {source!r}.")
-    built_in = {path.stem: path for path in sorted(_BUILT_IN.glob("*.toml"))}
-    path = Path(source).expanduser()
-    path = path if path.is_file() else built_in.get(str(source), path)
-    try:
-        return _interpret(tomllib.loads(path.read_text("utf-8-sig")), path.stem, path.parent)
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {source}: {error.strerror}. Built in: {', '.join(built_in)}."
-        ) from None
-    except (UnicodeError, tomllib.TOMLDecodeError, InputError) as error:
-        raise InputError(f"{source}: {error}") from None
+        return ours == theirs
 
 
 def stored_design(content: Any) -> Design:
     """Check the fields of a design that was kept as JSON. Damage may raise any ordinary error."""
-    design = Design(**content)
+    design = Design(**content, functions={})
     require_count("replications", design.replications, 1)
     require_count("seed", design.seed, 0)
-    require_keys("[fixed]", design.fixed, SETTINGS)
-    for _, settings in chain(*design.factors.values()):
-        require_keys("A level", settings, SETTINGS)
+    for settings in design.every_setting:
+        require_keys("The design", settings, SETTINGS)
     texts = isinstance(design.name, str) and isinstance(design.description, str)
     labels = [[label for label, _ in levels] for levels in design.factors.values()]
     if not texts or not all(each and all(isinstance(x, Label) for x in each) for each in labels):
         raise InputError("The design's name, description or labels are not valid.")
-    _check(design)
+    check_conditions(design)
     return design
 
 
-def _interpret(content: Mapping[str, Any], name: str, folder: Path) -> Design:
-    keys = ("name", "description", "replications", "seed", "fixed", "factors")
-    require_keys("The design", content, keys)
-    replications, seed = content.get("replications", 100), content.get("seed", 0)
-    require_count("replications", replications, 1)
-    require_count("seed", seed, 0)
-    if not isinstance(factors := content.get("factors", {}), Mapping):
-        raise InputError("[factors] must be a table, as in n = [100, 500].")
-    design = Design(
-        str(content.get("name", name)),
-        str(content.get("description", "")),
-        int(replications),
-        int(seed),
-        _settings("[fixed]", content.get("fixed", {}), folder),
-        {str(factor): _levels(str(factor), given, folder) for factor, given in factors.items()},
-    )
-    _check(design)
-    return design
-
-
-def _levels(factor: str, given: Any, folder: Path) -> list[Level]:
-    """A list of a setting's values, or a table from labels to the settings that they bring."""
-    pairs: list[tuple[Any, Any]]
-    if isinstance(given, Mapping):
-        place, pairs = f"[factors.{factor}]", list(given.items())
-    elif isinstance(given, list | tuple | range):
-        place, pairs = "[factors]", [(value, {factor: value}) for value in given]
-    else:
-        raise InputError(f"The factor {factor} needs a list of levels; one value is [fixed].")
-    settings = [_settings(place, brought, folder) for _, brought in pairs]
-    labels = _labels([label for label, _ in pairs])
-    if not labels or len(set(labels)) < len(labels):
-        raise InputError(f"The factor {factor} needs one or more levels, all different.")
-    return list(zip(labels, settings, strict=True))
-
-
-def _labels(given: list[Any]) -> list[Label]:
-    """Numbers if all of them read as numbers, and otherwise text."""
-    texts = [", ".join(map(str, each)) if isinstance(each, list) else str(each) for each in given]
-    if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) for text in texts):
-        return [json.loads(text) for text in texts]
-    return list(texts)
-
-
-def _settings(place: str, given: Any, folder: Path) -> dict[str, Any]:
-    require_keys(place, given, SETTINGS)
-    settings = {
-        name: _written_out(value, folder) if name in ("q", "fit_q") else value
-        for name, value in given.items()
-        if value is not None
-    }
-    return json.loads(json.dumps(settings, default=_plain))
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, pd.Series):
-        return value.to_dict()
-    if not hasattr(value, "tolist"):
-        raise InputError(f"A design holds numbers, text, lists and tables; not {value!r}.")
-    return value.tolist()
-
-
-def _written_out(q: Any, folder: Path) -> dict[str, Any]:
-    """A Q-matrix given as rows of digits, a file or a table."""
-    if isinstance(q, str) and _ROWS.fullmatch(q):
-        if len({len(row) for row in q.split()}) > 1:
-            raise InputError(f"Each row of a Q-matrix needs a digit per attribute: {q}")
-        q = [[int(digit) for digit in row] for row in q.split()]
-    elif isinstance(q, str):
-        q = folder / Path(q).expanduser()
-    return as_qmatrix(q).to_frame().to_dict("split")
-
-
-def _check(design: Design) -> None:
+def check_conditions(design: Design) -> None:
+    """Raise now whatever is wrong with any of them."""
     setters = dict.fromkeys(design.fixed, "[fixed]")
     for factor, levels in design.factors.items():
         if is_reserved(factor):

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cogdiag.results.fit import Fit
-from cogdiag.workflows.simulation.effects import DIFFERENCE, by_arm, estimated
+from cogdiag.workflows.simulation.effects import DIFFERENCE, GROWTH, by_arm, estimated
 from cogdiag.workflows.simulation.estimators import Estimator
 from cogdiag.workflows.simulation.population import Draw
 
@@ -26,13 +26,24 @@ def effect_kinds(draw: Draw) -> list[str]:
     return list(draw.effects.columns.repeat(len(draw.effects)))
 
 
-def measured(draw: Draw, estimator: Estimator, fit: Fit) -> dict[str, Any]:
-    """The values of `PERSON_FIELDS`. A difference in growth takes a second fit, by arm."""
+def measured(draw: Draw, fit: Fit, estimator: Estimator | None) -> dict[str, Any]:
+    """The values of `PERSON_FIELDS`, if the fit has the data's occasions and covariates.
+
+    A difference in growth takes a second fit, by arm, and so a built-in estimator.
+    """
     assert draw.effects is not None
-    found = pd.concat(
-        estimated(estimator.fit(by_arm(draw.responses)) if kind == DIFFERENCE else fit, kind)
-        for kind in draw.effects.columns
-    )
+    true, model = draw.truth.model, fit.model
+    if (model.occasions, model.structure.covariates) != (true.occasions, true.structure.covariates):
+        return {}
+
+    def of_kind(kind: str) -> pd.DataFrame:
+        if kind != DIFFERENCE:
+            return estimated(fit, kind)
+        if estimator is None:
+            return estimated(fit, GROWTH) * np.nan
+        return estimated(estimator.fit(by_arm(draw.responses)), kind)
+
+    found = pd.concat(map(of_kind, draw.effects.columns))
     found["true"] = draw.effects.to_numpy().ravel(order="F")
     row = {name: found[name.removeprefix("effect_")].to_numpy(float) for name in EFFECT_LISTS}
     return row | (_learning(draw, fit) if draw.responses.occasions else {})

@@ -78,11 +78,14 @@ def on_cluster(
         pending: WeakSet[Any] = WeakSet()
         stack.callback(lambda: client.cancel(list(pending)))
 
+        # A task of its own, so that a large function is sent once, and again if a worker is lost.
+        pending.add(code := client.submit(bytes, pickle.dumps(function), pure=False))
+
         def submit(run: Callable[..., Any], key: bytes) -> Any:
-            pending.add(future := client.submit(run, key, pure=False))
+            pending.add(future := client.submit(run, code, key, pure=False))
             return future
 
-        packed = {pickle.dumps((function, job)): job for job in jobs}
+        packed = {pickle.dumps(job): job for job in jobs}
         ours, numpys = versions(), {versions()["numpy"]}
         try:
             for key, reply in _as_finished(submit, _only_on(ours["cogdiag"]), list(packed)):
@@ -104,14 +107,14 @@ def on_cluster(
             raise CogdiagError(f"The cluster gave up a batch: {error} {_GO_ON}") from error
 
 
-def _only_on(release: str) -> Callable[[bytes], tuple[str, str, str, Any]]:
+def _only_on(release: str) -> Callable[[bytes, bytes], tuple[str, str, str, Any]]:
     """A function that runs a pickled job if its worker has this release, and says what it has.
 
     Being local it travels as code, so it runs where cogdiag is another or missing. Every job
     checks, since workers come and go.
     """
 
-    def run(packed: bytes) -> tuple[str, str, str, Any]:
+    def run(code: bytes, packed: bytes) -> tuple[str, str, str, Any]:
         from importlib import import_module
         from importlib.util import find_spec
         from platform import node
@@ -119,14 +122,14 @@ def _only_on(release: str) -> Callable[[bytes], tuple[str, str, str, Any]]:
         found = import_module("cogdiag").__version__ if find_spec("cogdiag") else ""
         if found != release:
             return node(), found, "", None
-        function, job = pickle.loads(packed)
+        function, job = pickle.loads(code), pickle.loads(packed)
         return node(), found, import_module("numpy").__version__, function(job)
 
     return run
 
 
 def _as_finished(
-    submit: Callable[..., Any], function: Callable[[_Job], _Result], jobs: Sequence[_Job]
+    submit: Callable[..., Any], function: Callable[..., _Result], jobs: Sequence[_Job]
 ) -> Generator[tuple[_Job, _Result], None, None]:
     finished: SimpleQueue[Future[_Result]] = SimpleQueue()
     waiting = {}

@@ -10,12 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cogdiag.arrays import Ints
-from cogdiag.errors import Cancelled
-from cogdiag.threads import one_blas_thread
+from cogdiag.errors import CogdiagWarning
+from cogdiag.silencing import ignoring
+from cogdiag.threads import as_worker
 from cogdiag.workflows.simulation.population import Draw
 from cogdiag.workflows.simulation.recovery import Recovery
 from cogdiag.workflows.simulation.true_values import TrueValues
-from cogdiag.workflows.study.condition import Condition
+from cogdiag.workflows.study.condition import Condition, built_in_estimator
+from cogdiag.workflows.study.functions import ESTIMATOR, Function, Packed, is_reference
+from cogdiag.workflows.study.measuring import MEASURE_FIELDS, Measures, keeping_failure
+from cogdiag.workflows.study.outcome import Outcome
 from cogdiag.workflows.study.person_measures import PERSON_FIELDS, effect_kinds, measured
 
 MEASURES = (
@@ -37,8 +41,15 @@ SCHEMA = pa.schema(
         "errors": pa.list_(pa.float32()),
     }
 )
-# Only conditions with occasions or covariates have these columns; others' files stay as they were.
-PERSON_SCHEMA = pa.unify_schemas([SCHEMA, pa.schema(PERSON_FIELDS)])
+# Only conditions with occasions or covariates, or with measures, have those columns.
+EVERY_FIELD = pa.unify_schemas([SCHEMA, pa.schema(PERSON_FIELDS), pa.schema(MEASURE_FIELDS)])
+_MOST_SEED = 2**32  # what scikit-learn takes
+
+
+def schema_of(*, persons: bool, measures: bool) -> pa.Schema:
+    """The columns of a condition's files."""
+    more = (PERSON_FIELDS if persons else {}) | (MEASURE_FIELDS if measures else {})
+    return pa.unify_schemas([SCHEMA, pa.schema(more)])
 
 
 class Batch(NamedTuple):
@@ -50,49 +61,65 @@ class Batch(NamedTuple):
     study_seed: int
 
 
-def run_batch(batch: Batch) -> bytes:
+def run_batch(batch: Batch, functions: Packed) -> bytes:
     """A row per replication, as a Parquet file's content."""
     condition = Condition(batch.settings, batch.study_seed)
-    recovery = Recovery(condition.population.model)
-    with one_blas_thread():
-        rows = [
-            {"condition": batch.condition, **_replicate(condition, replication, recovery)}
-            for replication in batch.replications
-        ]
-    kinds = {"kinds": json.dumps(recovery.kinds)}
-    schema = SCHEMA.with_metadata(kinds)
-    if condition.population.persons:
-        effects = effect_kinds(condition.trial)
-        schema = PERSON_SCHEMA.with_metadata(kinds | {"effects": json.dumps(effects)})
+    replicate = Replicator(condition, functions)
+    rows = [{"condition": batch.condition, **replicate(at)} for at in batch.replications]
+    metadata, has_persons = {"kinds": replicate.recovery.kinds}, bool(condition.population.persons)
+    if has_persons:
+        metadata["effects"] = effect_kinds(condition.trial)
+    schema = schema_of(persons=has_persons, measures=bool(replicate.measures))
+    schema = schema.with_metadata({key: json.dumps(each) for key, each in metadata.items()})
     content = pa.BufferOutputStream()
     pq.write_table(pa.Table.from_pylist(rows, schema), content, use_dictionary=False)
     return content.getvalue().to_pybytes()
 
 
-def _replicate(condition: Condition, replication: int, recovery: Recovery) -> dict[str, Any]:
-    draw, estimator = condition.draw(replication), condition.estimator(replication)
-    row: dict[str, Any] = {"replication": replication, "seed": condition.seed(replication)}
-    row |= _agreement(draw, draw.scored_with_truth().assigned(estimator.method), "ceiling")
-    try:
-        assigned, fit = estimator(draw.responses)
-        if fit is not None and draw.effects is not None:
-            row |= measured(draw, estimator, fit)
-    except Cancelled:
-        raise
-    except Exception as error:  # a result of the study, whatever its cause
-        return row | {"failure": f"{type(error).__name__}: {error}"}
-    row |= _agreement(draw, assigned, "accuracy")
-    if fit is None:
+class Replicator:
+    """Runs replications of one condition, on one thread, with its own copy of any function."""
+
+    def __init__(self, condition: Condition, functions: Packed) -> None:
+        self.condition, given = condition, condition.settings.get("estimator")
+        self.own = Function(given, functions, ESTIMATOR) if is_reference(given) else None
+        self.measures = Measures(condition.settings, functions)
+        self.recovery = Recovery(condition.population.model)
+
+    def __call__(self, replication: int) -> dict[str, Any]:
+        condition, seed = self.condition, self.condition.seed(replication)
+        row: dict[str, Any] = {"replication": replication, "seed": seed}
+        with as_worker(), ignoring(CogdiagWarning):
+            draw = condition.draw(replication)
+            best = draw.scored_with_truth().assigned(condition.settings.get("method", "eap"))
+            row |= _agreement(draw, best, "ceiling")
+            with keeping_failure(row):
+                estimator = condition.estimator(replication)
+                outcome = Outcome(draw, estimator, condition.settings, seed % _MOST_SEED)
+                outcome = outcome.analysed(self.own)
+                row |= _agreement(draw, outcome.assigned, "accuracy") | self._of_fit(outcome)
+                row |= self.measures.take(outcome)
         return row
-    truth, fitted = draw.truth, fit.estimates
-    return row | {
-        "converged": fit.converged,
-        "probability_rmse": recovery.mean_square(truth, fitted) ** 0.5,
-        "proportion_rmse": np.mean((truth.proportions - fitted.proportions) ** 2) ** 0.5,
-        "at_bound": fit.model.on_bound(fitted.probabilities).mean(),
-        "loglik": fit.loglik,
-        "errors": recovery.errors(truth, fitted).astype(np.float32),
-    }
+
+    def _of_fit(self, outcome: Outcome) -> dict[str, Any]:
+        if (fit := outcome.fit) is None:
+            return {}
+        draw, fitted = outcome.draw, fit.estimates
+        row = {
+            "converged": fit.converged,
+            "at_bound": fit.model.on_bound(fitted.probabilities).mean(),
+            "loglik": fit.loglik,
+        }
+        if not outcome.is_comparable:
+            return row
+        if draw.effects is not None:
+            row |= measured(draw, fit, None if self.own else outcome.estimator)
+        true_shares, shares = draw.truth.proportions, fitted.proportions
+        if len(shares) in (1, len(true_shares)):
+            row["proportion_rmse"] = np.mean((true_shares - shares) ** 2) ** 0.5
+        return row | {
+            "probability_rmse": self.recovery.mean_square(draw.truth, fitted) ** 0.5,
+            "errors": self.recovery.errors(draw.truth, fitted).astype(np.float32),
+        }
 
 
 def _agreement(draw: Draw, assigned: Ints, name: str) -> dict[str, float]:
@@ -104,7 +131,7 @@ def compile_kernels(conditions: Iterable[Mapping[str, Any]]) -> None:
     """Run tiny replications of these conditions' estimators, so that workers find them compiled."""
     ways = {
         (
-            each.get("estimator", "monotone"),
+            built_in_estimator(each),
             each.get("plug_in", True),
             TrueValues.among(each).has_persons,
         )
@@ -114,4 +141,5 @@ def compile_kernels(conditions: Iterable[Mapping[str, Any]]) -> None:
         settings = {"n": 50, "items": 8, "attributes": 2, "structure": structure, "starts": 2}
         if persons:
             settings |= {"occasions": 2, "covariate": {}}
-        run_batch(Batch(0, range(1), settings | {"estimator": estimator, "plug_in": plug_in}, 0))
+        settings |= {"estimator": estimator, "plug_in": plug_in}
+        run_batch(Batch(0, range(1), settings, 0), {})

@@ -1,11 +1,12 @@
 """A study's results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -15,11 +16,13 @@ from cogdiag.errors import InputError
 from cogdiag.workflows.simulation.effects import EFFECT_KINDS
 from cogdiag.workflows.study.anova import anova
 from cogdiag.workflows.study.design import Design
+from cogdiag.workflows.study.measuring import MEASURE_FIELDS
 from cogdiag.workflows.study.person_measures import EFFECT_LISTS, LEARNING
+from cogdiag.workflows.study.pooling import Pool
 from cogdiag.workflows.study.store import Store
 from cogdiag.workflows.study.summaries import COLUMNS, EFFECT_STATISTICS, GENERAL, summarise
 
-_LISTS = ("errors", *EFFECT_LISTS)
+_LISTS = ("errors", *EFFECT_LISTS, *MEASURE_FIELDS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,11 +37,18 @@ class Study(Result):
         A row per condition and replication, with its seed; failed ones too.
     summary : DataFrame
         A row per condition: accuracy, bias and RMSE, with Monte Carlo errors (``_se``).
+    measure_columns : mapping
+        For each of the design's measures, the column in those two of each of its figures.
+    reliability : DataFrame
+        With the measure "calibration": for each condition and tenth of the probabilities' range,
+        the share of probabilities in it, their mean, and the share of masters among them.
     """
 
     design: Design
     results: pd.DataFrame
     summary: pd.DataFrame
+    measure_columns: Mapping[str, Mapping[str, str]]
+    reliability: pd.DataFrame
 
     def _parts(self) -> Iterator[Part]:
         yield "\n".join([self.design.name, *self.notes])
@@ -46,6 +56,9 @@ class Study(Result):
         if len(effects := self.effects):
             title = "Growth and slopes"
             yield ShownTable(effects, title, number_format="{:.3f}", most_rows=40)
+        for name, table in self.measures.items():
+            yield ShownTable(table, name, number_format="{:.3f}", most_rows=40)
+        yield Exported(reliability=lambda: self.reliability.reset_index())
         yield Exported("design", "notes", "summary", anova=lambda: self.anova)
         yield Exported(failures=lambda: self.failures.reset_index())
 
@@ -56,8 +69,26 @@ class Study(Result):
 
     @property
     def failures(self) -> pd.DataFrame:
-        """The replications whose analysis failed, with their seeds and messages."""
-        return self.results.loc[self.results["failure"].notna(), [*self.factors, "seed", "failure"]]
+        """The fits and the measures that failed, with their seeds and messages."""
+        results = self.results
+        texts = [results["failure"].dropna()]
+        texts += [
+            f"{name}: " + results[f"{name}_failure"].dropna() for name in self.measure_columns
+        ]
+        messages = pd.concat(texts).sort_index(kind="stable")
+        return results.loc[messages.index, [*self.factors, "seed"]].assign(failure=messages.array)
+
+    @property
+    def measures(self) -> dict[str, pd.DataFrame]:
+        """For each measure, its figures in the conditions that have it, and any failures."""
+        tables = {}
+        for measure, columns in self.measure_columns.items():
+            failed = self.summary[f"{measure}_failed"].dropna()
+            rows = self.summary.loc[failed.index]
+            figures = rows[list(columns.values())].set_axis([n or measure for n in columns], axis=1)
+            parts = [rows[self.factors], figures, *([failed.rename("failed")] * int(failed.any()))]
+            tables[measure] = pd.concat(parts, axis=1)
+        return tables
 
     @property
     def overview(self) -> pd.DataFrame:
@@ -89,7 +120,10 @@ class Study(Result):
         """Partial eta squared of main effects and two-way interactions; bias enters unsigned."""
         measures = self.summary.columns.drop(self.factors)
         names = [name for name in measures if name.endswith(("_accuracy", "_rmse", "_bias"))]
-        return anova(self.summary[self.factors], self.summary[names].abs())
+        values = self.summary[names].abs()
+        for columns in self.measure_columns.values():
+            values = values.join(self.summary[[c for c in columns.values() if c not in values]])
+        return anova(self.summary[self.factors], values.where(np.isfinite(values)))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -103,11 +137,17 @@ class Study(Result):
                 f"Unfinished: the design has {len(self.design):,} conditions of {planned} "
                 "replications. Run it again into the same folder to go on."
             )
-        if len(failures := self.failures):
+        if len(failures := self.results["failure"].dropna()):
             notes.append(
                 f"{len(failures):,} of {len(self.results):,} fits failed, and are in no mean. "
-                f"The first: {failures['failure'].iloc[0]}"
+                f"The first: {failures.iloc[0]}"
             )
+        for name in self.measure_columns:
+            if len(failures := self.results[f"{name}_failure"].dropna()):
+                notes.append(
+                    f"The measure {name} failed in {len(failures):,} of the replications, which "
+                    f"are in none of its means. The first: {failures.iloc[0]}"
+                )
         if stopped := int(self.results["converged"].eq(False).sum()):
             notes.append(f"Fits that stopped at the iteration limit, and are kept: {stopped:,}.")
         return tuple(notes)
@@ -133,14 +173,17 @@ def load_study(folder: str | PathLike[str]) -> Study:
     """
     store = Store(Path(folder).expanduser())
     design, _ = store.manifest()
-    rows, tables = {}, []
+    rows, tables, pool = {}, [], Pool(design.factors)
     for condition, table in store.by_condition(len(design)):
-        rows[condition] = summarise(table)
-        tables.append(table.select([c for c in table.column_names if c not in _LISTS]))
+        means, values = pool.add(condition, table)
+        rows[condition] = summarise(table) | means
+        plain = {name: table[name] for name in table.column_names if name not in _LISTS}
+        tables.append(pa.table(plain | values))
     if not rows:
         raise InputError(f"The study in {folder} has no finished replication yet.")
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("condition")
-    summary = summary.reindex(columns=[c for c in COLUMNS if c in summary or c in GENERAL])
+    usual = [c for c in COLUMNS if c in summary or c in GENERAL]
+    summary = summary.reindex(columns=[*usual, *pool.in_order(summary.columns)])
     results = pa.concat_tables(tables, promote_options="default").to_pandas()
     results = results.astype({"converged": "boolean"})
     labels = design.conditions
@@ -149,4 +192,6 @@ def load_study(folder: str | PathLike[str]) -> Study:
         design,
         results.set_index(["condition", "replication"]),
         labels.join(summary, how="inner").reindex(columns=[*labels, *summary]),
+        dict(pool.columns),
+        pool.reliability,
     )

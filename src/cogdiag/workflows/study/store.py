@@ -6,7 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,16 @@ import pyarrow.parquet as pq
 
 from cogdiag import __version__
 from cogdiag.data import refuse_overwrite, replacing, replacing_text
+from cogdiag.data.names import listing
 from cogdiag.data.scratch import turn
 from cogdiag.data.writing import cannot_write
 from cogdiag.errors import CogdiagError, CogdiagWarning, InputError
+from cogdiag.workflows.study.condition import SINCE_FORMAT_2
 from cogdiag.workflows.study.design import Design, stored_design
-from cogdiag.workflows.study.replication import PERSON_SCHEMA, SCHEMA, Batch
+from cogdiag.workflows.study.replication import Batch, schema_of
 
-FORMAT, FORMAT_VERSION = "cogdiag study", 1
+FORMAT, FORMAT_VERSIONS = "cogdiag study", (1, 2)
+_SCHEMAS = [schema_of(persons=a, measures=b) for a, b in product((False, True), repeat=2)]
 _MANIFEST, _PARTS = "study.json", "parts"
 _OUTPUTS = (_PARTS, "results.csv", "summary.csv", "anova.csv", "report.html")
 _PART = re.compile(r"(\d+)-(\d+)-(\d+)\.parquet")
@@ -55,11 +58,12 @@ class Store:
         begun_with = versions()
         if (self.folder / _MANIFEST).exists():
             held, begun_with = self.manifest()
-            if not held.gives_same_results(design):
+            if not held.has_same_settings(design):
                 raise InputError(
                     f"{self.folder} holds a study of another design ({held.name}). "
                     "Choose another folder."
                 )
+            self._require_same_functions(held, design)
             for name, version in begun_with.items():
                 if version != versions()[name]:
                     warnings.warn(_OTHER_VERSION[name].format(version), CogdiagWarning, 5)
@@ -68,16 +72,26 @@ class Store:
                 f"{self.folder} holds {taken[0]}, which is no part of a study and would be "
                 "overwritten. Choose another folder."
             )
-        content = {"format": FORMAT, "version": FORMAT_VERSION, **begun_with}
+        content = {"format": FORMAT, "version": _format_version(design), **begun_with}
         with replacing_text(self.folder / _MANIFEST) as file:
-            json.dump(content | {"design": asdict(design)}, file)
+            json.dump(content | {"design": design.stored}, file)
+
+    def _require_same_functions(self, held: Design, design: Design) -> None:
+        for before, now in zip(held.references, design.references, strict=True):
+            old, new = before["fingerprint"], now["fingerprint"]
+            if changed := [part for part in old | new if old.get(part) != new.get(part)]:
+                raise InputError(
+                    f"The function {now['function']} has changed since the study in {self.folder} "
+                    f"began (what differs: {listing(changed)}), so its results cannot be joined to "
+                    "those there. Undo the change, or choose another folder."
+                )
 
     def manifest(self) -> tuple[Design, dict[str, str]]:
         """The folder's design, and those of the `versions` that began it which it records."""
         path = self.folder / _MANIFEST
         try:
             content = json.loads(path.read_text("utf-8"))
-            if (content["format"], content["version"]) == (FORMAT, FORMAT_VERSION):
+            if content["format"] == FORMAT and content["version"] in FORMAT_VERSIONS:
                 begun_with = {name: str(content[name]) for name in versions() if name in content}
                 return stored_design(content["design"]), begun_with
             problem = f"it has format version {content['version']}; upgrade cogdiag to read it"
@@ -112,8 +126,14 @@ class Store:
             yield condition, table.take(firsts)
 
 
+def _format_version(design: Design) -> int:
+    """The earliest that can hold it. Version 2 only adds settings and columns to version 1."""
+    is_new = any(name in each for each in design.every_setting for name in SINCE_FORMAT_2)
+    return 2 if is_new or design.references else 1
+
+
 def _read(path: Path) -> pa.Table:
     with suppress(OSError, pa.ArrowException), pq.ParquetFile(path) as file:
-        if file.schema_arrow.equals(SCHEMA) or file.schema_arrow.equals(PERSON_SCHEMA):
+        if any(map(file.schema_arrow.equals, _SCHEMAS)):
             return file.read(use_threads=False)
     raise InputError(f"{path} is damaged. Delete it and run the study again, which makes it anew.")

@@ -6,11 +6,11 @@ from math import nan
 import numpy as np
 import pyarrow as pa
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Floats, Ints
 from cogdiag.workflows.simulation.effects import EFFECT_KINDS, LEVEL
 from cogdiag.workflows.simulation.items import LOGIT_KINDS
 from cogdiag.workflows.study.person_measures import EFFECT_LISTS, LEARNING
-from cogdiag.workflows.study.replication import PERSON_SCHEMA
+from cogdiag.workflows.study.replication import EVERY_FIELD
 
 PROBABILITY_KINDS = ("guess", "slip", "between")
 ACCURACIES = ("profile_accuracy", "attribute_accuracy", "profile_ceiling", "attribute_ceiling")
@@ -38,7 +38,7 @@ _MEDIAN_TO_SD = 1.482602
 
 def is_reserved(name: str) -> bool:
     """Whether the results or the summary have a column of this name."""
-    return name in COLUMNS or name in PERSON_SCHEMA.names
+    return name in COLUMNS or name in EVERY_FIELD.names
 
 
 def summarise(table: pa.Table) -> dict[str, float]:
@@ -57,7 +57,10 @@ def summarise(table: pa.Table) -> dict[str, float]:
     row["fits_at_bound"] = np.mean(known("at_bound") > 0)
     row["estimates_at_bound"] = known("at_bound").mean()
     for name in _POOLED:
-        row[name], row[f"{name}_se"] = _rmse(known(name)[:, None])
+        if len(values := known(name)):
+            row[name], row[f"{name}_se"] = _rmse(values[:, None])
+    if "probability_rmse" not in row:  # a user's fits, of other classes than the true ones
+        return row
     kinds = np.array(json.loads(table.schema.metadata[b"kinds"]))
     errors = table["errors"].combine_chunks().flatten().to_numpy().astype(float)
     for kind in np.unique(kinds):
@@ -68,6 +71,8 @@ def summarise(table: pa.Table) -> dict[str, float]:
 
 def _effects(table: pa.Table) -> dict[str, float]:
     kinds, row = np.array(json.loads(table.schema.metadata[b"effects"])), dict[str, float]()
+    if table["effect_true"].null_count == len(table):
+        return row
     lists = [table[name].combine_chunks().flatten().to_numpy() for name in EFFECT_LISTS]
     for kind in np.unique(kinds):
         own = (each.reshape(-1, len(kinds))[:, kinds == kind] for each in lists)
@@ -91,12 +96,18 @@ def inference(
     for name, (values, counted) in values_and_counted.items():
         if counted.any():
             totals, counts = np.where(counted, values, 0).sum(axis=1), counted.sum(axis=1)
-            row[name] = float(totals.sum() / counts.sum())
-            row[f"{name}_se"] = _standard_error((totals - row[name] * counts) / counts.mean())
+            row[name], row[f"{name}_se"] = pooled_mean(totals, counts)
     if row.get("rmse"):
         row["rmse"] **= 0.5
         row["rmse_se"] /= 2 * row["rmse"]
     return row
+
+
+def pooled_mean(totals: Floats, counts: Ints) -> tuple[float, float]:
+    """The mean of all replications' values, and its standard error; only they are independent."""
+    with np.errstate(invalid="ignore"):  # a user's figure may be infinite
+        mean = float(totals.sum() / counts.sum())
+        return mean, _standard_error((totals - mean * counts) / counts.mean())
 
 
 def recovery(errors: Floats) -> dict[str, float]:
