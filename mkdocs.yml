@@ -24,6 +24,7 @@ nav:
       - three-step.md
   - Studies:
       - studies.md
+      - study-measures.md
       - cluster.md
       - sen-cohen.md
   - Reference:
