@@ -1,0 +1,193 @@
+"""The library's options in plain words, in the groups in which pages show them."""
+
+from cogdiag.app.forms import ON, Field
+
+_HEADER = "The row number of the headings, or none."
+_SEPARATOR = "A character, tab or space."
+_ENCODING = "Such as windows-1250."
+_MODELS = {
+    "gdina": "G-DINA",
+    "lcdm": "LCDM",
+    "dina": "DINA",
+    "dino": "DINO",
+    "acdm": "ACDM",
+    "llm": "LLM",
+    "rrum": "RRUM",
+}
+_NONE = {"": "None"}
+
+ANSWERS = (
+    Field("sheet", "Sheet", "several", hint="Tick none to have it found, or several to join them."),
+    Field("id", "Column of names", "one", choices={"": "Find it for me"}),
+    Field("missing", "Codes for no answer", "list", hint="Such as abs, 99."),
+    Field(
+        "blanks",
+        "Empty cells",
+        "one",
+        choices={"": "Not sure", "missing": "are unanswered", "wrong": "are wrong answers"},
+    ),
+)
+MORE_ON_ANSWERS = {
+    "Choose the questions and rows": (
+        Field("items", "Columns of questions", "several", hint="Tick none to have them found."),
+        Field("by_position", "Match questions by order", "switch", hint="Whatever their names."),
+        Field("skip_rows", "Rows to leave out", "list", hint="By number, such as 2, 64."),
+    ),
+    "Marks other than 0 and 1": (
+        Field("key", "Answer key", "one", hint="A file, for answers like A to D.", choices=_NONE),
+        Field("recode", "Marks for values", "list", hint="Such as Yes=1, No=0."),
+        Field("graded", "Top mark", "integer", hint="For questions with part marks."),
+    ),
+    "Classes, repeated tests and surveys": (
+        Field("groups", "Column of classes or groups", "one", choices=_NONE),
+        Field(
+            "occasion",
+            "Test occasion",
+            hint="A column, or pre,post for questions named like pre_q1 and post_q1.",
+        ),
+        Field("occasion_order", "Order of occasions", hint="Such as autumn, spring."),
+        Field("covariates", "What may predict mastery", "several"),
+        Field("weights", "Sampling weights", "one", choices=_NONE),
+        Field("clusters", "Clusters", "one", hint="Such as schools.", choices=_NONE),
+        Field("frequencies", "Frequencies", "one", hint="Pupils per row.", choices=_NONE),
+    ),
+    "If the file is misread": (
+        Field("header", "Row of headings", hint=_HEADER),
+        Field("separator", "Separator", hint=_SEPARATOR),
+        Field("encoding", "Text encoding", hint=_ENCODING),
+        Field("widths", "Fixed widths", hint="4,7x1 is one column of 4 and seven of 1."),
+        Field("record_lines", "Lines per pupil", "integer"),
+    ),
+}
+SKILLS = (Field("q_sheet", "Sheet of skills", "one", choices={"": "Find it for me"}),)
+MORE_ON_SKILLS = {
+    "If the table of skills is misread": (
+        Field("q_columns", "Columns of skills", "several", hint="Tick none to have them found."),
+        Field("q_header", "Row of the skills' headings", hint=_HEADER),
+        Field("q_separator", "Separator of the skills", hint=_SEPARATOR),
+        Field("q_encoding", "Text encoding of the skills", hint=_ENCODING),
+    )
+}
+
+LEARNING = (
+    Field("attributes", "Number of skills", "integer", hint="Leave empty to let the answers say."),
+    Field("doubtful", "Start from my ticks", "switch", hint="Most of them are taken to be right."),
+)
+TITLE = Field("title", "Name of the test", hint="It heads the pages.")
+MANUSCRIPT = Field(
+    "manuscript", "Add files for a paper", "switch", hint="Word and LaTeX tables, and figures."
+)
+PER_PUPIL = Field("per_pupil", "A file for each pupil", "switch")
+PAGES = Field(
+    "pages",
+    "Pages for the class and pupils",
+    "one",
+    choices={
+        "": "For up to 500 pupils",
+        "one": "Always, with all pupils in one file",
+        "each": "Always, with a file for each pupil",
+        "none": "None",
+    },
+)
+CERTAINTY = Field(
+    "certainty", "Certainty", "number", hint="That “mastered” or “not yet” needs; usually 0.8."
+)
+EXPERT = (
+    Field("model", "Classify with", "one", choices={"": "The recommended model", **_MODELS}),
+    Field("models", "Models to compare", "several", hint="Tick none for six.", choices=_MODELS),
+    Field(
+        "structure",
+        "Distribution of profiles",
+        "one",
+        choices={
+            "": "Saturated, and try higher-order",
+            "saturated": "Saturated",
+            "independent": "Independent",
+            "loglinear": "Log-linear",
+            "higher-order": "Higher-order, Rasch",
+            "higher-order:1pl": "Higher-order, 1PL",
+            "higher-order:2pl": "Higher-order, 2PL",
+        },
+    ),
+    Field("hierarchy", "Prerequisites", "several"),
+    Field("monotone", "More skills never lower success", "switch", default=ON),
+    Field("plug_in", "Treat estimates as true", "switch", hint="As GDINA and Mplus do."),
+    Field(
+        "estimator",
+        "Estimator",
+        "one",
+        choices={"": "Maximum likelihood", "bayes": "Posterior means"},
+    ),
+    Field("prior", "Prior", "one", choices=_NONE | {"auto": "Shrink the estimates"}),
+    Field(
+        "q_method",
+        "Q-matrix validation",
+        "one",
+        choices={"": "By evidence", "pvaf": "PVAF", "iterative": "Iterative PVAF", "wald": "Wald"},
+    ),
+    Field(
+        "method",
+        "Classification",
+        "one",
+        choices={"": "Each skill alone (EAP)", "map": "Whole profile (MAP)", "mle": "MLE"},
+    ),
+    Field("free_items", "Questions that may differ between groups", "several"),
+    Field("bootstrap", "Bootstrap replicates", "integer"),
+    Field("max_iterations", "Most EM steps", "integer"),
+    Field("seed", "Seed", "integer"),
+)
+
+GOALS = {
+    "accuracy": "Tell pupils' skills correctly",
+    "rmse": "Estimate the questions precisely",
+    "growth": "Detect growth between two tests",
+    "growth_difference": "Detect that one group grows more",
+}
+TARGETS = (
+    Field(
+        "accuracy",
+        "Share of pupils with every skill told right",
+        "number",
+        hint="0.7 is 70%.",
+        default="0.7",
+    ),
+    Field(
+        "rmse",
+        "Typical error of a question's success rates",
+        "number",
+        hint="The RMSE; 0.05 is 5 points in 100.",
+        default="0.05",
+    ),
+    Field(
+        "growth",
+        "Rise in the share who master a skill",
+        "number",
+        hint="0.15 is from 50% to 65%.",
+        default="0.15",
+    ),
+    Field(
+        "growth_difference",
+        "Difference between the groups' rises",
+        "number",
+        hint="0.2 is a rise of 30 points against one of 10.",
+        default="0.2",
+    ),
+)
+PLANNED_SIZE = (
+    Field("n_items", "Number of questions", "integer", default="24"),
+    Field("n_attributes", "Number of skills", "integer", default="3"),
+)
+ASSUMED = (
+    Field("guess", "Chance of a lucky guess", "number", hint="Leave empty for about 0.2."),
+    Field("slip", "Chance of a slip", "number", hint="Leave empty for about 0.2."),
+    Field("base_rate", "Share who master each skill", "number", hint="Leave empty for 0.5."),
+    Field("correlation", "Correlation of the skills", "number", hint="Leave empty for 0.5."),
+)
+PLAN_EXPERT = (
+    Field("model", "Model", "one", choices={"": "G-DINA, or the pilot's", **_MODELS}),
+    Field("power", "Power", "number", hint="For growth; usually 0.8."),
+    Field("plug_in", "Treat estimates as true", "switch", hint="As GDINA and Mplus do."),
+    Field("max_n", "Largest sample to try", "integer"),
+    Field("reps", "Replications", "integer"),
+    Field("seed", "Seed", "integer"),
+)

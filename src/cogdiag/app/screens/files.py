@@ -1,0 +1,83 @@
+"""Step 1: add files, and see how they were understood."""
+
+import io
+from contextlib import suppress
+from typing import Any
+
+from starlette.datastructures import FormData
+
+from cogdiag.app.forms import Form
+from cogdiag.app.screens.base import Problem, Query, Screen
+from cogdiag.app.workbooks import DEMO_FILES, DEMOS, demo_workbook
+from cogdiag.data.survey import likely_roles
+from cogdiag.errors import InputError
+from cogdiag.workflows import demo
+
+
+class Files(Screen):
+    """The start page, until there are files."""
+
+    name = "files"
+
+    def forms(self) -> list[tuple[Form, str]]:
+        return [(self.draft.answers.form, self.name), (self.draft.skills_form, self.name)]
+
+    def take(self, posted: FormData) -> None:
+        self.draft.answers.take(posted)
+        if "skills" in posted:
+            self.draft.skills_forms[str(posted["skills_shown"])].take(posted)
+            self.draft.skills_file = str(posted["skills"])
+
+    def receive(self, names: list[str]) -> None:
+        draft, answers = self.draft, self.draft.answers
+        if names and answers.name in DEMO_FILES:
+            answers.name = draft.skills_file = ""
+            if draft.options["title"] == demo.TITLE:
+                draft.options["title"] = ""
+        # A table is known best beside the others: a Q-matrix is shorter than its responses.
+        known = dict.fromkeys(name for name in (*names, answers.name) if name)
+        tables = {name: self.workspace.tables(name).values() for name in known}
+        q = likely_roles(tables).q
+        roles = likely_roles({name: tables[name] for name in names})
+        draft.skills_file = q if q in names else draft.skills_file
+        if roles.responses and (roles.responses != q or roles.q == q):
+            answers.name = roles.responses
+        others = [name for name in names if name not in (q, roles.key)]
+        answers.name = answers.name or next(iter(others), "")
+        if roles.key:
+            answers.form["key"] = roles.key
+        with suppress(InputError):  # the page tells why there is no grid yet
+            draft.grid = draft.grid.described_in(self.workspace.uploads.paths(names), draft.items())
+
+    def on_demo(self, which: str) -> None:
+        """Take a simulated test."""
+        content = io.BytesIO(demo_workbook(DEMOS[which]))
+        self.receive([self.workspace.uploads.add(DEMOS[which].file, content)])
+        self.draft.options["title"] = demo.TITLE
+
+    def on_next(self, _: str) -> str:
+        """Go on, once the files can be read."""
+        return "#problem-0" if self.context({})["problems"] else "skills"
+
+    def context(self, query: Query) -> dict[str, Any]:
+        draft, problems = self.draft, list[Problem]()
+        q = responses = table = None
+        if draft.answers.name or draft.skills_file:
+            q = self.attempt(draft.items, "skills" if draft.skills_file else "answers", problems)
+            responses = q and self.attempt(draft.responses, "answers", problems)
+            table = draft.answers.table(q if draft.skills_file else None)
+        tables = self.workspace.tables(draft.skills_file)
+        if q and q.source and q.source.sheets and len(tables) > 1:
+            tables = {name: tables[name] for name in q.source.sheets if name in tables}
+        elif sheet := draft.skills_form["q_sheet"]:
+            tables = {name: table for name, table in tables.items() if name == sheet}
+        columns = dict.fromkeys(name for each in tables.values() for name in each.names if name)
+        on_skills = {"q_sheet": self.workspace.sheets(draft.skills_file), "q_columns": [*columns]}
+        return {
+            "q": q,
+            "responses": responses,
+            "cells": table,
+            "problems": problems,
+            "offered": draft.answers.choices(table) | on_skills,
+            "is_demo": draft.answers.name in DEMO_FILES,
+        }

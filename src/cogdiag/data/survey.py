@@ -1,0 +1,74 @@
+"""A first look at files that came without a word on which is which."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from cogdiag.data.options import FileOptions
+from cogdiag.data.q_input.rows import PREFIX, likely_sheets
+from cogdiag.data.tables.files import as_table
+from cogdiag.data.tables.table import RawTable
+from cogdiag.data.words import (
+    ID_HEADING,
+    ITEM_HEADING,
+    KEY_HEADING,
+    RESPONSE_HEADING,
+    SCORE_HEADING,
+    SKILL_HEADING,
+)
+
+_MOST_COLUMNS_OF_A_LIST = 3  # such as a key, notes or the descriptions of skills
+
+
+class Roles(NamedTuple):
+    """The file that seems to hold each input. One file may hold two."""
+
+    responses: str | None
+    q: str | None
+    key: str | None
+
+
+def tables_in(path: Path) -> dict[str, RawTable]:
+    """The visible sheets of a workbook by name; a file's only table has no name."""
+    sheets: dict[str, RawTable] = {}
+
+    def first(found: Mapping[str, RawTable]) -> list[str]:
+        sheets.update(found)
+        return [*found][:1]
+
+    table = as_table(path, path.name, FileOptions(), first)
+    return sheets or {"": table}
+
+
+def likely_roles(files: Mapping[str, Iterable[RawTable]]) -> Roles:
+    """Tell the inputs apart, given the tables in each file. The user must see the result."""
+    file_of = {table: file for file, tables in files.items() for table in tables}
+    tables = sorted(file_of, key=lambda table: -table.n_rows)
+    by_position = {str(at): table for at, table in enumerate(tables)}
+    of_entries = [by_position[at] for at in likely_sheets(by_position)]
+    qs = [table for table in tables if _is_q(table, table in of_entries, table is tables[0])]
+    keys = [table for table in tables if table not in qs and _is_key(table)]
+    wide = [table for table in tables if table not in qs and _is_like_responses(table)]
+    responses = [table for table in tables if table in wide or _is_log(table)]
+    return Roles(*(file_of[found[0]] if found else None for found in (responses, qs, keys)))
+
+
+def _is_log(table: RawTable) -> bool:
+    """Whether it has a row per response."""
+    answers = table.headed(SCORE_HEADING, RESPONSE_HEADING)
+    return bool(answers and table.headed(ID_HEADING) and table.headed(ITEM_HEADING))
+
+
+def _is_q(table: RawTable, has_entries: bool, is_longest: bool) -> bool:
+    if _is_log(table):
+        return bool(table.headed(SKILL_HEADING)) or any(map(PREFIX.match, table.names))
+    unlike_people = not (is_longest or table.headed(ID_HEADING))
+    return has_entries and (unlike_people or bool(table.headed(ITEM_HEADING)))
+
+
+def _is_like_responses(table: RawTable) -> bool:
+    return len(table.columns) > _MOST_COLUMNS_OF_A_LIST or bool(table.headed(ID_HEADING))
+
+
+def _is_key(table: RawTable) -> bool:
+    return bool(table.headed(KEY_HEADING)) and not _is_like_responses(table)
