@@ -13,6 +13,7 @@ from cogdiag.app.forms import Form
 from cogdiag.app.workspace import Workspace
 from cogdiag.data import QMatrix, Reading, Responses, as_responses, items_of
 from cogdiag.data.response_input.reading import response_table
+from cogdiag.data.survey import Roles, likely_roles
 from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError
@@ -55,6 +56,17 @@ class Answers:
         if "answers" in posted:
             self._forms[str(posted["answers_shown"])].take(posted)
             self.name = str(posted["answers"])
+
+    def receive(self, names: list[str]) -> Roles:
+        """Take the answers and their key from among new uploads, and say what those hold."""
+        tables = self._workspace.tables
+        files = {name: tables(name).values() for name in names}
+        roles = likely_roles(files, beside=tables(self.name).values())
+        unknown = [name for name in names if name not in roles]
+        self.name = roles.responses or self.name or next(iter(unknown), "")
+        if roles.key:
+            self.form["key"] = roles.key
+        return roles
 
     def keywords(self, keep: Callable[[Path], Path] = Path) -> dict[str, Any]:
         """Those of `Reading`. The answer key's file goes through `keep`."""

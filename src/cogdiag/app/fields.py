@@ -110,6 +110,7 @@ EXPERT = (
         },
     ),
     Field("hierarchy", "Prerequisites", "several"),
+    Field("full_report", "Report all statistics", "switch", hint="Even on under 100 pupils."),
     Field("monotone", "More skills never lower success", "switch", default=ON),
     Field("plug_in", "Treat estimates as true", "switch", hint="As GDINA and Mplus do."),
     Field(

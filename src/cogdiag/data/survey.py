@@ -40,13 +40,16 @@ def tables_in(path: Path) -> dict[str, RawTable]:
     return sheets or {"": table}
 
 
-def likely_roles(files: Mapping[str, Iterable[RawTable]]) -> Roles:
-    """Tell the inputs apart, given the tables in each file. The user must see the result."""
+def likely_roles(files: Mapping[str, Iterable[RawTable]], beside: Iterable[RawTable] = ()) -> Roles:
+    """Tell the inputs apart, given the tables in each file. The user must see the result.
+
+    A table is known best `beside` others, such as those that came earlier.
+    """
     file_of = {table: file for file, tables in files.items() for table in tables}
     tables = sorted(file_of, key=lambda table: -table.n_rows)
-    by_position = {str(at): table for at, table in enumerate(tables)}
-    of_entries = [by_position[at] for at in likely_sheets(by_position)]
-    qs = [table for table in tables if _is_q(table, table in of_entries, table is tables[0])]
+    every = {str(at): table for at, table in enumerate(dict.fromkeys([*tables, *beside]))}
+    of_entries = [every[at] for at in likely_sheets(every)]
+    qs = [table for table in tables if _is_q(table, table in of_entries, every.values())]
     keys = [table for table in tables if table not in qs and _is_key(table)]
     wide = [table for table in tables if table not in qs and _is_like_responses(table)]
     responses = [table for table in tables if table in wide or _is_log(table)]
@@ -59,11 +62,13 @@ def _is_log(table: RawTable) -> bool:
     return bool(answers and table.headed(ID_HEADING) and table.headed(ITEM_HEADING))
 
 
-def _is_q(table: RawTable, has_entries: bool, is_longest: bool) -> bool:
+def _is_q(table: RawTable, has_entries: bool, every: Iterable[RawTable]) -> bool:
     if _is_log(table):
         return bool(table.headed(SKILL_HEADING)) or any(map(PREFIX.match, table.names))
-    unlike_people = not (is_longest or table.headed(ID_HEADING))
-    return has_entries and (unlike_people or bool(table.headed(ITEM_HEADING)))
+    if table.headed(ITEM_HEADING, ID_HEADING):
+        return has_entries and bool(table.headed(ITEM_HEADING))
+    sizes = (max(len(each.columns), each.n_rows / 2) for each in every if each is not table)
+    return has_entries and table.n_rows <= max(sizes, default=0)
 
 
 def _is_like_responses(table: RawTable) -> bool:

@@ -6,10 +6,10 @@ from typing import Any
 
 from starlette.datastructures import FormData
 
+from cogdiag.app.calibrations import is_calibration
 from cogdiag.app.forms import Form
 from cogdiag.app.screens.base import Problem, Query, Screen
 from cogdiag.app.workbooks import DEMO_FILES, DEMOS, demo_workbook
-from cogdiag.data.survey import likely_roles
 from cogdiag.errors import InputError
 from cogdiag.workflows import demo
 
@@ -29,25 +29,19 @@ class Files(Screen):
             self.draft.skills_file = str(posted["skills"])
 
     def receive(self, names: list[str]) -> None:
-        draft, answers = self.draft, self.draft.answers
+        workspace, draft, answers = self.workspace, self.draft, self.draft.answers
+        saved = [name for name in names if is_calibration(workspace, name)]
+        names = [name for name in names if name not in saved]
         if names and answers.name in DEMO_FILES:
             answers.name = draft.skills_file = ""
             if draft.options["title"] == demo.TITLE:
                 draft.options["title"] = ""
-        # A table is known best beside the others: a Q-matrix is shorter than its responses.
-        known = dict.fromkeys(name for name in (*names, answers.name) if name)
-        tables = {name: self.workspace.tables(name).values() for name in known}
-        q = likely_roles(tables).q
-        roles = likely_roles({name: tables[name] for name in names})
-        draft.skills_file = q if q in names else draft.skills_file
-        if roles.responses and (roles.responses != q or roles.q == q):
-            answers.name = roles.responses
-        others = [name for name in names if name not in (q, roles.key)]
-        answers.name = answers.name or next(iter(others), "")
-        if roles.key:
-            answers.form["key"] = roles.key
+        if skills_file := answers.receive(names).q:
+            draft.skills_file = skills_file
         with suppress(InputError):  # the page tells why there is no grid yet
-            draft.grid = draft.grid.described_in(self.workspace.uploads.paths(names), draft.items())
+            draft.grid = draft.grid.described_in(workspace.uploads.paths(names), draft.items())
+        if saved:
+            raise InputError(f"{saved[0]} seems to be a saved test. Go to “Score new pupils”.")
 
     def on_demo(self, which: str) -> None:
         """Take a simulated test."""

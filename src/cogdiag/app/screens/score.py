@@ -24,7 +24,6 @@ from cogdiag.app.screens.base import Problem, Query, Screen
 from cogdiag.app.screens.lookup import lookup
 from cogdiag.app.workspace import Workspace
 from cogdiag.data import Reading
-from cogdiag.data.survey import likely_roles
 from cogdiag.errors import InputError
 from cogdiag.reporting import teacher_files
 from cogdiag.reporting.analysis_output import LEARNING, MASTERY
@@ -54,13 +53,8 @@ class Score(Screen):
 
     def receive(self, names: list[str]) -> None:
         saved = [name for name in names if is_calibration(self.workspace, name)]
-        others = [name for name in names if name not in saved]
-        roles = likely_roles({name: self.workspace.tables(name).values() for name in others})
-        unknown = [name for name in others if name != roles.key]
         self.chosen = next(iter(saved), self.chosen)
-        self.answers.name = roles.responses or self.answers.name or next(iter(unknown), "")
-        if roles.key:
-            self.answers.form["key"] = roles.key
+        self.answers.receive([name for name in names if name not in saved])
 
     def on_run(self, _: str) -> str:
         """Score, once the files can be read."""
