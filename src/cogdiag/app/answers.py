@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,13 @@ _NAMING_COLUMNS = (
 class Answers:
     """Each file keeps its own settings, so that choosing another loses none."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *, of_known_items: bool = False) -> None:
         self.name = ""
         self._workspace = workspace
-        self._forms: defaultdict[str, Form] = defaultdict(
-            lambda: Form(fields.ANSWERS, *fields.MORE_ON_ANSWERS.values())
-        )
+        offered = list(chain(fields.ANSWERS, *fields.MORE_ON_ANSWERS.values()))
+        if of_known_items:  # a calibration has their top scores
+            offered = [each for each in offered if each.name != "graded"]
+        self._forms: defaultdict[str, Form] = defaultdict(lambda: Form(offered))
 
     @property
     def form(self) -> Form:

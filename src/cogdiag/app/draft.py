@@ -151,7 +151,8 @@ def kept_as_file(q: QMatrix, bundle: Bundle) -> tuple[Path, dict[str, Any]]:
         table.index = pd.RangeIndex(1, len(table) + 1)
     path = bundle.keep_table(table, "skills.csv")
     # A skill may have a name like Total, which the reader would take for something else.
-    for keywords in ({}, {"q_header": "1", "q_columns": list(q.attributes)}):
+    explicit: dict[str, Any] = {"q_header": "1", "q_columns": list(q.attributes)}
+    for keywords in ({}, explicit):
         with suppress(InputError):
             read = as_qmatrix(path, **keywords)
             if _same(q, replace(read, items=q.items)) and len(read.items) == len(q.items):

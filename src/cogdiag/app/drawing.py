@@ -18,7 +18,7 @@ def draw(screen: Screen, query: Query, outcome: str | Problem | None = None) -> 
     """The page, after an action that failed or that named an element to focus."""
     # Asked first: if a job ends while the page is drawn, the page then looks again.
     running = {kind for kind, each in screen.workspace.attempts.items() if each.running}
-    context = {"problems": [], "offered": {}} | screen.context(query)
+    context: dict[str, Any] = {"problems": [], "offered": {}, **screen.context(query)}
     focus = outcome.removeprefix("#") if isinstance(outcome, str) else ""
     if isinstance(outcome, Problem):
         same = [each for each in context["problems"] if each.text == outcome.text]

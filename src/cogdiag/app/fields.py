@@ -80,7 +80,7 @@ MANUSCRIPT = Field(
 PER_PUPIL = Field("per_pupil", "A file for each pupil", "switch")
 PAGES = Field(
     "pages",
-    "Pages for the class and pupils",
+    "Class and pupil pages",
     "one",
     choices={
         "": "For up to 500 pupils",
@@ -93,14 +93,13 @@ CERTAINTY = Field(
     "certainty", "Certainty", "number", hint="That “mastered” or “not yet” needs; usually 0.8."
 )
 EXPERT = (
-    Field("model", "Classify with", "one", choices={"": "The recommended model", **_MODELS}),
-    Field("models", "Models to compare", "several", hint="Tick none for six.", choices=_MODELS),
+    Field("model", "Classify with", "one", choices={"": "The best model", **_MODELS}),
     Field(
         "structure",
         "Distribution of profiles",
         "one",
         choices={
-            "": "Saturated, and try higher-order",
+            "": "Choose for me",
             "saturated": "Saturated",
             "independent": "Independent",
             "loglinear": "Log-linear",
@@ -109,10 +108,6 @@ EXPERT = (
             "higher-order:2pl": "Higher-order, 2PL",
         },
     ),
-    Field("hierarchy", "Prerequisites", "several"),
-    Field("full_report", "Report all statistics", "switch", hint="Even on under 100 pupils."),
-    Field("monotone", "More skills never lower success", "switch", default=ON),
-    Field("plug_in", "Treat estimates as true", "switch", hint="As GDINA and Mplus do."),
     Field(
         "estimator",
         "Estimator",
@@ -132,10 +127,15 @@ EXPERT = (
         "one",
         choices={"": "Each skill alone (EAP)", "map": "Whole profile (MAP)", "mle": "MLE"},
     ),
-    Field("free_items", "Questions that may differ between groups", "several"),
     Field("bootstrap", "Bootstrap replicates", "integer"),
     Field("max_iterations", "Most EM steps", "integer"),
     Field("seed", "Seed", "integer"),
+    Field("full_report", "Report all statistics", "switch", hint="Even on under 100 pupils."),
+    Field("monotone", "More skills never lower success", "switch", default=ON),
+    Field("plug_in", "Treat estimates as true", "switch", hint="As GDINA and Mplus do."),
+    Field("models", "Models to compare", "several", hint="Tick none for six.", choices=_MODELS),
+    Field("hierarchy", "Prerequisites", "several"),
+    Field("free_items", "Questions that may differ between groups", "several"),
 )
 
 GOALS = {
@@ -149,8 +149,8 @@ TARGETS = (
         "accuracy",
         "Share of pupils with every skill told right",
         "number",
-        hint="0.7 is 70%.",
-        default="0.7",
+        hint="0.8 is 80%.",
+        default="0.8",
     ),
     Field(
         "rmse",
@@ -175,7 +175,7 @@ TARGETS = (
     ),
 )
 PLANNED_SIZE = (
-    Field("n_items", "Number of questions", "integer", default="24"),
+    Field("n_items", "Number of questions", "integer", default="20"),
     Field("n_attributes", "Number of skills", "integer", default="3"),
 )
 ASSUMED = (

@@ -20,6 +20,7 @@ from cogdiag.cli.options import with_option_groups
 from cogdiag.cli.plan import plan
 from cogdiag.cli.plausible_values import plausible_values
 from cogdiag.cli.score import score
+from cogdiag.cli.serve import serve
 from cogdiag.cli.simulate import simulate
 from cogdiag.cli.study import study
 from cogdiag.cli.terminal import attended
@@ -40,6 +41,7 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
+app.command("app")(attended(serve))
 for command in (
     demo,
     analyze,

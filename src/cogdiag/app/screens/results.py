@@ -66,7 +66,7 @@ class Results(Screen):
         if not (scored := self._scored):
             return {"scored": None}
         is_current = scored.snapshot == self.draft.snapshot()
-        ticked = {"accept": [], "drop": self.draft.grid.left_out if is_current else ()}
+        ticked = {"accept": (), "drop": self.draft.grid.left_out if is_current else ()}
         first = "class" if scored.bundle.has("class.html") else "findings"
         show = query.get("show", first)
         return {

@@ -39,7 +39,7 @@ class Score(Screen):
 
     def __init__(self, workspace: Workspace, draft: Draft) -> None:
         super().__init__(workspace, draft)
-        self.answers = Answers(workspace)
+        self.answers = Answers(workspace, of_known_items=True)
         self.options = Form((fields.TITLE, fields.PER_PUPIL, fields.CERTAINTY))
         self.chosen = OWN
 
@@ -109,8 +109,10 @@ class Score(Screen):
         pages = Pages(page_options(given), files.get("class_page"), files.get("feedback"), apart)
 
         def work() -> Scored:
-            how = {"learning": files.get("learning"), "reading": Reading(**reading)}
-            write_scores(saved, path, files["output"], pages, **how)
+            how = Reading(**reading)
+            write_scores(
+                saved, path, files["output"], pages, learning=files.get("learning"), reading=how
+            )
             bundle.pack()
             return Scored(bundle, saved.evaluate(responses), pages.options, snapshot)
 

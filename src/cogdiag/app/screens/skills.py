@@ -80,7 +80,8 @@ class Skills(Screen):
         draft, problems = self.draft, list[Problem]()
         if not (items := self.attempt(draft.items, "files", problems)):
             return {"items": None, "problems": problems}
-        self.attempt(draft.responses, "files", problems)
+        responses = self.attempt(draft.responses, "files", problems)
+        is_compared = responses and (responses.group_names or responses.occasions)
         check, grid = self.attempt(self._check, "grid", problems), draft.grid
         found: Discovery | None = self.workspace.attempts["learn"].result
         if found and not set(found.q.index) <= set(items.row_labels):
@@ -100,7 +101,7 @@ class Skills(Screen):
             "problems": problems,
             "offered": {
                 "hierarchy": {f"{a}>{b}": f"{a} before {b}" for a, b in pairs},
-                "free_items": items.items,
+                "free_items": items.items if is_compared else (),
             },
         }
 

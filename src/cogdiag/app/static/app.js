@@ -17,7 +17,7 @@ function later(work) {
   waiting++;
   queue = queue
     .then(() => isLeaving || work())
-    .catch(() => complain("cogdiag does not answer. If its window was closed, start it again."))
+    .catch(reportError)
     .finally(() => document.body.classList.toggle("busy", --waiting > 0));
 }
 
@@ -40,18 +40,20 @@ function save(action = "") {
     body.set("action", action);
     if (byId("upload")) byId("upload").value = "";
     const sent = changes;
-    await show(await fetch(location.href, { method: "POST", body }), () => action || sent === changes);
+    await show({ method: "POST", body }, () => action || sent === changes);
   });
 }
 
 function refresh() {
   later(async () => {
     const sent = changes;
-    await show(await fetch(location.href), () => sent === changes && waiting === 1);
+    await show({}, () => sent === changes && waiting === 1);
   });
 }
 
-async function show(response, isUpToDate) {
+async function show(request, isUpToDate) {
+  const response = await fetch(location.href, request).catch(() => null);
+  if (!response) return complain("cogdiag does not answer. If its window was closed, start it again.");
   if (response.redirected || response.status === 410) return leave(response.url);
   if (!response.ok) return complain(`cogdiag could not do that: ${await response.text()}`);
   complain("");
