@@ -55,7 +55,20 @@ def repeated():
     return cd.fit(table, q, "dina", starts=1, **options)
 
 
+def with_rows_for(kind):
+    """A fit whose last item has two options or strategies."""
+    responses, q = data()
+    table = pd.concat([q, q.iloc[[0]].set_axis(q.index[-1:])]).rename_axis("item").reset_index()
+    table[kind] = [""] * (len(q) - 1) + ["<i>a", "<i>b"]
+    if kind == "option":
+        chosen = responses.iloc[:, -1].map({1: "<i>a", 0: "<i>b"}).mask(responses.index < 9, "<i>c")
+        responses = responses.assign(**{q.index[-1]: chosen})
+    return cd.fit(responses, table, "acdm", starts=1, plug_in=True)
+
+
 CALLS = {
+    "distractors": lambda: cd.distractors(with_rows_for("option")),
+    "strategy_use": lambda: cd.strategy_use(with_rows_for("strategy")),
     "compare_growth": lambda: cd.compare_growth(repeated()),
     "drift": lambda: cd.drift(repeated()),
     "fit": fit,

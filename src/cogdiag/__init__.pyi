@@ -6,6 +6,7 @@ from .diagnostics.agreement import agreement as agreement
 from .diagnostics.baselines import baselines as baselines
 from .diagnostics.comparison import compare as compare
 from .diagnostics.dif import dif as dif
+from .diagnostics.distractors import distractors as distractors
 from .diagnostics.drift import drift as drift
 from .diagnostics.group_prevalence import compare_groups as compare_groups
 from .diagnostics.growth_differences import compare_growth as compare_growth
@@ -22,6 +23,7 @@ from .diagnostics.q_check import check_q as check_q
 from .diagnostics.q_validation import validate_q as validate_q
 from .diagnostics.residuals import residuals as residuals
 from .diagnostics.standard_errors import standard_errors as standard_errors
+from .diagnostics.strategy_use import strategy_use as strategy_use
 from .diagnostics.three_step import three_step as three_step
 from .errors import Cancelled as Cancelled
 from .errors import CogdiagError as CogdiagError

@@ -31,6 +31,7 @@ ModelName = Annotated[
     str,
     typer.Option(
         help="gdina, lcdm, dina, dino, acdm, llm, crum, rrum, ncrum, nida, nido or gdm. "
+        "With strategies also msdina, gms-rdina or gms-rdino. "
         "For a mix, add exceptions: dina,E3=llm,E7=gdina."
     ),
 ]

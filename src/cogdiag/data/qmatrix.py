@@ -1,6 +1,6 @@
 """The Q-matrix: which attributes each item needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.names import find, listing
 from cogdiag.data.source import Source
+from cogdiag.data.vectors import KEY_MARK, Vectors
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError
 
@@ -42,6 +43,8 @@ class QMatrix(Result):
         What was assumed or left out in reading it.
     source
         Where it was read from, as the responses may be in the same place.
+    options, strategies
+        By item: the q-vector of each. Such an item's one row needs all that any of them does.
     """
 
     entries: Ints
@@ -51,6 +54,8 @@ class QMatrix(Result):
     named: bool
     notes: tuple[str, ...] = ()
     source: Source | None = field(default=None, repr=False)
+    options: Mapping[str, Vectors] = field(default_factory=dict)
+    strategies: Mapping[str, Vectors] = field(default_factory=dict)
 
     @cached_property
     def max_scores(self) -> Ints:
@@ -79,13 +84,29 @@ class QMatrix(Result):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """The entries, labelled; `as_qmatrix` reads this back."""
+        """The entries, labelled. Options and strategies are only in `as_table`."""
         index = pd.Index(self.row_labels, name="item")
         return pd.DataFrame(self.entries.astype(int), index=index, columns=list(self.attributes))
 
+    def as_table(self) -> pd.DataFrame:
+        """The same with a row for each option and strategy; `as_qmatrix` reads this back."""
+        table = self.to_frame()
+        for kind, given in (("strategy", self.strategies), ("option", self.options)):
+            if given:
+                table = _with_rows_for(table, kind, given, self.attributes)
+        return table
+
+    def with_options(self, labels: Mapping[str, Iterable[str]]) -> "QMatrix":
+        """With these further options of the items that have coded ones."""
+        options = {
+            name: own.with_uncoded([*own.labels, *labels.get(name, ())], name)
+            for name, own in self.options.items()
+        }
+        return self if options == self.options else replace(self, options=options)
+
     def _parts(self) -> Iterator[Part]:
         yield f"Q-matrix of {len(self.items):,} items and {len(self.attributes):,} attributes"
-        yield ShownTable(self.to_frame(), most_rows=60)
+        yield ShownTable(self.as_table(), most_rows=60)
         yield Exported("items", "attributes", "row_labels", "entries")
         yield Notes(self.notes)
 
@@ -96,6 +117,12 @@ class QMatrix(Result):
             raise InputError(f"Expected entries of shape {self.entries.shape}, got {values.shape}.")
         if not np.isin(values, range(MAX_LEVEL + 1)).all():
             raise InputError(f"Q-matrix entries are whole numbers from 0 to {MAX_LEVEL}.")
+        changed = np.compress((values != self.entries).any(axis=1), self.row_labels)
+        if several := [name for name in changed if name in self.options or name in self.strategies]:
+            raise InputError(
+                f"The entries of {listing(several)} follow from options or strategies, so they "
+                "cannot be changed by themselves."
+            )
         return require_usable(replace(self, entries=frozen(values.astype(np.int8, order="C"))))
 
     def select(self, items: Selection) -> "QMatrix":
@@ -103,12 +130,14 @@ class QMatrix(Result):
         kept = sorted(set(self.find_items(items)))
         if not kept:
             raise InputError("No item is left in the Q-matrix.")
-        rows = np.isin(self.item_of_row, kept)
+        rows, names = np.isin(self.item_of_row, kept), {self.items[item] for item in kept}
         return replace(
             self,
             entries=frozen(self.entries[rows]),
             items=tuple(self.items[item] for item in kept),
             item_of_row=frozen(np.searchsorted(kept, self.item_of_row[rows])),
+            options={name: own for name, own in self.options.items() if name in names},
+            strategies={name: own for name, own in self.strategies.items() if name in names},
         )
 
     def drop(self, items: Selection) -> "QMatrix":
@@ -123,6 +152,19 @@ class QMatrix(Result):
     def find_attributes(self, attributes: Selection, what: str = "attribute") -> list[int]:
         """Positions of attributes given by name or 0-based position."""
         return find(attributes, self.attributes, what)
+
+
+def _with_rows_for(
+    table: pd.DataFrame, kind: str, given: Mapping[str, Vectors], attributes: tuple[str, ...]
+) -> pd.DataFrame:
+    counts = [len(given[name].labels) if name in given else 1 for name in table.index]
+    table = table.iloc[np.arange(len(table)).repeat(counts)].copy()
+    table.insert(0, kind, "", allow_duplicates=True)
+    for name, (labels, entries) in given.items():
+        marked = [labels[0] + KEY_MARK * (kind == "option"), *labels[1:]]
+        rows = np.flatnonzero(table.index == name)
+        table.iloc[rows, 0], table.iloc[rows, -len(attributes) :] = marked, np.array(entries)
+    return table
 
 
 def require_usable(q: QMatrix, origin: str = "Q-matrix") -> QMatrix:

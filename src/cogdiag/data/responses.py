@@ -1,6 +1,6 @@
 """Checked responses, with what is known about each respondent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -61,6 +61,8 @@ class Responses(Result):
         For a repeated test.
     covariates
         What may predict mastery.
+    choices
+        For each item whose options are coded: each row's option, if known. Its score is 0 or 1.
     """
 
     scores: Ints
@@ -74,6 +76,7 @@ class Responses(Result):
     row_index: pd.Index | None = None
     occasions: Occasions | None = None
     covariates: Covariates | None = None
+    choices: Mapping[str, pd.Categorical] = field(default_factory=dict)
 
     @property
     def is_sparse(self) -> bool:
@@ -116,6 +119,7 @@ class Responses(Result):
         return replace(
             self.with_scores(self._scores_of(chosen)),
             occasions=occasions,
+            choices={name: each[chosen] for name, each in self.choices.items()},
             covariates=covariates and Covariates(covariates.matrix[chosen], covariates.terms),
             ids=None if self.ids is None else self.ids[chosen],
             weights=None if self.weights is None else frozen(self.weights[chosen]),
@@ -143,7 +147,8 @@ class Responses(Result):
         """Only these items, by name or 0-based position, in the order given."""
         kept = find(items, self.items, "item")
         names = tuple(self.items[item] for item in kept)
-        return replace(self.with_scores(self._scores_on(kept)), items=names)
+        choices = {name: each for name, each in self.choices.items() if name in names}
+        return replace(self.with_scores(self._scores_on(kept)), items=names, choices=choices)
 
     def _parts(self) -> Iterator[Part]:
         named = {
@@ -168,7 +173,7 @@ class Responses(Result):
         return pd.DataFrame(values, index=self.index, columns=list(self.items), copy=True)
 
     def as_table(self) -> pd.DataFrame:
-        """The scores after columns id, occasion and group and the covariates, as in a file."""
+        """The scores or options after the id, occasion, group and covariates, as in a file."""
         columns: dict[str, Any] = {} if self.ids is None else {"id": self.ids}
         if self.occasions:
             columns["occasion"] = np.array(self.occasions.names)[self.occasions.of_row]
@@ -177,6 +182,8 @@ class Responses(Result):
         if self.covariates:
             columns |= zip(self.covariates.terms, self.covariates.matrix.T, strict=True)
         scores = self.to_frame().reset_index(drop=True)
+        for name, chosen in self.choices.items():
+            scores[name] = pd.Series(chosen).where(scores[name].notna())
         return pd.concat([pd.DataFrame(columns, scores.index), scores], axis=1)
 
 

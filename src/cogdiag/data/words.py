@@ -37,6 +37,8 @@ SKILL_HEADING = re.compile(
     r"((code|id|name|no|number|tag|point)s?|tested|required|needed|assessed|measured)?\d*"
 )
 STEP_HEADING = re.compile("category|cat|step")
+OPTION_HEADING = re.compile("(coded|answer)?(option|choice)|alternative|categ|codedcat(egory)?")
+STRATEGY_HEADING = re.compile("strategy(id|no|nr|number)?")
 TOTAL_HEADING = re.compile(
     "(row|grand)?(totals?|sum)|summe|gesamt|n|(n|number)(of)?(skills|attributes)"
     "|(max(imum)?|total)?(points?|pts|marks?|score|punkte)|max(imum)?|outof"

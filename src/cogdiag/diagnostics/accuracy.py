@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.checks import takes
@@ -230,7 +231,12 @@ def _new_respondents(calibration: Calibration) -> Responses:
     if whole.occasions:
         persons = whole.occasions.persons + np.arange(len(parts)).repeat(n_rows) * n_rows
         whole = replace(whole, occasions=whole.occasions._replace(persons=persons))
-    return replace(whole, scores=frozen(np.vstack([part.scores for part in parts])))
+    choices = {
+        name: union_categoricals([part.choices[name] for part in parts]) for name in whole.choices
+    }
+    return replace(
+        whole, scores=frozen(np.vstack([part.scores for part in parts])), choices=choices
+    )
 
 
 @one_blas_thread()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Floats, Ints
+from cogdiag.data.cells import meaning
 from cogdiag.data.names import listing
 from cogdiag.engine.equal_rows import equal_rows
 from cogdiag.errors import InputError, UnavailableError
@@ -93,6 +94,11 @@ def require_same_responses(first: Fit, second: Fit, *, by_group: bool = False) -
             f"The fits have different items ({listing(sorted(unshared))}), so their likelihoods "
             "cannot be compared."
         )
+    if differing_options := _options(first) ^ _options(second):
+        raise UnavailableError(
+            f"The fits tell apart different options of {listing(sorted(dict(differing_options)))}, "
+            "so their likelihoods cannot be compared."
+        )
     if not (first.n and second.n):
         raise UnavailableError("No respondent has any response.")
     if _same_in_order(first, second, by_group):
@@ -109,6 +115,12 @@ def require_same_responses(first: Fit, second: Fit, *, by_group: bool = False) -
     raise UnavailableError(
         f"The fits have different {differing}, so their likelihoods cannot be compared."
     )
+
+
+def _options(fit: Fit) -> set[tuple[str, str | float]]:
+    """The items and options of which the likelihood has more than that they were wrong."""
+    several = {name: each for name, each in fit.model.q.options.items() if len(each.labels) > 2}
+    return {(name, meaning(label)) for name, each in several.items() for label in each.labels}
 
 
 def _same_in_order(first: Fit, second: Fit, by_group: bool) -> bool:

@@ -274,8 +274,7 @@ def _freeing(fit: Fit, copies: dict[str, Any], items: Iterable[str]) -> Model:
 def _why_no_score(fit: Fit) -> str:
     if fit.responses.clusters is not None:
         return "clusters"
-    n_steps = len(replace(fit.model, copies={}).steps)
-    return "chosen options" if n_steps > len(fit.model.q.entries) else ""
+    return "chosen options" if any(step.option for step in fit.model.steps) else ""
 
 
 def _by_scores(fit: Fit, copies: dict[str, Any], alpha: float) -> _Tests:
@@ -359,10 +358,12 @@ def _wald(fit: Fit, item: str) -> ChiSquare:
             steps[0].design,
             slice(steps[0].latent_groups.start, steps[-1].latent_groups.stop),
         )
-        link = IDENTITY if design.is_saturated else design.model.link
-        weights = (
-            np.eye(design.n_latent_groups) if design.is_saturated else np.linalg.pinv(design.matrix)
-        )
+        link, weights = design.model.link, np.linalg.pinv(design.matrix)
+        if design.is_saturated:
+            link, weights = IDENTITY, np.eye(design.n_latent_groups)
+        elif design.mix:  # near the copies' mean, their coefficients are linear in them
+            mean = probabilities[own].reshape(len(steps), -1).mean(axis=0)
+            link, weights = IDENTITY, np.linalg.pinv(design.jacobian(mean))
         contrasts = np.kron(np.diff(np.eye(len(steps)), axis=0), weights)
         differences.append(contrasts @ link.of(probabilities[own]))
         margins = own.start - latent_groups.start, latent_groups.stop - own.stop

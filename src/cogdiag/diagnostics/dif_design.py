@@ -60,7 +60,7 @@ def _item_gradients(fit: Fit, item: str, rows: Ints) -> Floats:
     """Rows x the item's parameters: the derivatives of each row's log-likelihood."""
     model, parts = fit.model, []
     for (step,) in copies_by_step(model, item):
-        at, design = [each.row for each in model.steps].index(step.row), step.design
+        at, design = [each.name for each in model.steps].index(step.name), step.design
         probabilities = fit.estimates.probabilities[step.latent_groups]
         shares = fit.plug_in.posterior.of_latent_groups(step, rows)
         by_response = np.array(
@@ -68,8 +68,6 @@ def _item_gradients(fit: Fit, item: str, rows: Ints) -> Floats:
         )
         gradients = shares * by_response[fit.sample.binary[rows, at]]
         if not design.is_saturated:
-            gradients = gradients @ (
-                design.model.link.slope(probabilities)[:, None] * design.matrix
-            )
+            gradients = gradients @ design.jacobian(probabilities)
         parts.append(gradients)
     return np.hstack(parts)

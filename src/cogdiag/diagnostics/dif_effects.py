@@ -13,11 +13,11 @@ from cogdiag.results.fit import Fit
 
 def copies_by_step(model: Model, item: str) -> list[list[Step]]:
     """For each step of an item, its copies."""
-    at, by_row = model.q.items.index(item), dict[int, list[Step]]()
+    at, by_name = model.q.items.index(item), dict[str, list[Step]]()
     for step in model.steps:
         if step.item == at:
-            by_row.setdefault(step.row, []).append(step)
-    return list(by_row.values())
+            by_name.setdefault(step.name, []).append(step)
+    return list(by_name.values())
 
 
 def describe_items(fit: Fit, freed: Mapping[str, Fit]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -29,14 +29,14 @@ def describe_items(fit: Fit, freed: Mapping[str, Fit]) -> tuple[pd.DataFrame, pd
     for item, own in freed.items():
         model, takers = own.model, took[:, fit.model.q.items.index(item)]
         steps = copies_by_step(model, item)
-        scores = _expected_scores(own, steps)
+        scores = _expected_scores(own, [copies for copies in steps if not copies[0].option])
         scores[~takers] = np.nan
         gaps, shares = scores[1:] - scores[0], own.group_sizes @ own.estimates.proportions / own.n
         sizes = zip(groups[1:], gaps @ shares, np.abs(gaps) @ shares, strict=True)
         effects += [(item, *each) for each in sizes]
         probabilities += [
             (
-                model.q.row_labels[copy.row],
+                copy.name,
                 groups[group],
                 key,
                 own.estimates.probabilities[latent_group],

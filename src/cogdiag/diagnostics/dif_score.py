@@ -53,8 +53,7 @@ def score_tests(shared: Fit, fit: Fit, items: Collection[str]) -> dict[str, ChiS
 
 def _directions(step: Step, probabilities: Floats) -> Floats:
     """Orthonormal columns that span the ways in which a step's probabilities can move."""
-    design = step.design
-    return np.linalg.qr(design.model.link.slope(probabilities)[:, None] * design.matrix)[0]
+    return np.linalg.qr(step.design.jacobian(probabilities))[0]
 
 
 def _given_the_rest(

@@ -35,6 +35,8 @@ def forms_of(model: Model) -> Forms:
 
 @lru_cache(maxsize=256)
 def _form(model: ItemModel, n_attributes: int) -> tuple[bool, bool, bool]:
+    if model.vectors:
+        return False, False, n_attributes > 1
     design, _ = lay_out(model, (2,) * n_attributes)
     n_patterns, n_higher = len(design.patterns), np.count_nonzero(design.latent_group_of_pattern)
     if design.n_latent_groups == n_patterns and len(design.terms) > n_attributes:

@@ -175,8 +175,8 @@ def _checked(rule: str, test: str, models: str | tuple[str, ...], alpha: float) 
 
 def _candidates(model: Model, tried: list[ItemModel]) -> Iterator[_Candidate]:
     by_row: dict[int, list[Step]] = {}
-    for step in (model.steps[at] for at in model.display_order):
-        if len(step.attributes) > 1:
+    for step in model.scored_steps:
+        if len(step.attributes) > 1 and step.name not in model.q.options:
             by_row.setdefault(step.row, []).append(step)
     if by_row and not any(_saturated(steps[0].design) for steps in by_row.values()):
         raise UnavailableError(
@@ -206,6 +206,8 @@ def _obstacle(model: Model, candidate: _Candidate) -> str:
         return "fixed"
     if not _saturated(step.design) or step.design.patterns.max() > 1:
         return "not saturated in this fit"
+    if candidate.reduced.model.vectors:
+        return "it has several strategies: compare whole fits instead"
     if _saturated(candidate.reduced):
         return "the same as the saturated model under the hierarchy"
     return ""

@@ -174,8 +174,9 @@ class Margins:
         )
         for block in (block for block in model.blocks if not block.fixed):
             columns = slice(end, end := end + len(block.terms))
+            jacobian = block.jacobian(probabilities)
             for step in block.steps:
-                if step.groups and self.group not in step.groups:
+                if step.option or not step.serves(self.group):  # a wrong option moves no score
                     continue
                 latent_groups = step.latent_groups.start + model.latent_groups.of_class[
                     position_of_row[step.row], firsts
@@ -185,12 +186,8 @@ class Margins:
                     model.q.max_scores[step.item] - step.score,
                 )
                 at_stake = self._reaching[step.row : step.row + n_later + 1].sum(axis=0)
-                slope = step.design.model.link.slope(success) * at_stake / success
-                yield (
-                    step.item,
-                    columns,
-                    slope[:, None] * block.matrix[latent_groups - block.latent_groups.start],
-                )
+                slopes = jacobian[latent_groups - block.latent_groups.start]
+                yield step.item, columns, (at_stake / success)[:, None] * slopes
 
     def structure_jacobian(self) -> Floats:
         """Margins x the structure's parameters that this group depends on."""

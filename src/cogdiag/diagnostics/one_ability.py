@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats
+from cogdiag.data import QMatrix
 from cogdiag.diagnostics.restricted import RestrictedModel
 from cogdiag.engine.squarem import Stopping
 from cogdiag.estimation.problem import Problem
@@ -20,6 +21,8 @@ from cogdiag.models.links import expit, logit
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
 
+_RISING = ITEM_MODELS["gdm"]
+_EITHER_WAY = replace(_RISING, order=None)
 GRID = np.linspace(-5, 5, 40)
 # The usual bound, met at the grid's ends, would hold every slope below 2.
 _LEAST_PROBABILITY = 1e-13
@@ -75,14 +78,17 @@ def _n_identified(taken: Flags) -> int:
 
 
 def _on_grid(fit: Fit) -> _GridModel:
+    """Each step becomes an item of its own; a wrong option's may fall with ability."""
     model, names = fit.model, ("ability",)
+    steps = {model.steps[at].name: model.steps[at] for at in model.display_order}
+    needs, items = np.ones((len(steps), 1), np.int8), model.q.items
     return _GridModel(
-        replace(model.q, entries=np.ones_like(model.q.entries[:, :1]), attributes=names),
-        (ITEM_MODELS["gdm"],) * len(model.item_models),
+        QMatrix(needs, tuple(steps), names, np.arange(len(steps)), named=True),
+        tuple(_EITHER_WAY if step.option else _RISING for step in steps.values()),
         Classes(names, (len(GRID),)),
         model.monotone,
         groups=model.groups,
-        copies=model.copies,
+        copies={name: model.copies[items[s.item]] for name, s in steps.items() if s.groups},
         update_proportions=partial(_likeliest_normals, int(fit.group_sizes.argmax())),
     )
 

@@ -182,6 +182,11 @@ def validate_q(
     """
     method = str(method).lower()
     _check_options(method, cutoff, bootstrap, seed)
+    if fit.model.q.options or fit.model.q.strategies:
+        raise UnavailableError(
+            "The methods weigh one q-vector for each item, and so do not cover coded options or "
+            "strategies. For options, see which of them `distractors` confirms."
+        )
     constraints = Constraints(cutoff, _locks(fit.model, locked))
     require_feasible(fit.model)
     if not fit.n:

@@ -9,7 +9,7 @@ import numpy as np
 from cogdiag.arrays import Floats
 from cogdiag.errors import InputError
 from cogdiag.models.model import Model
-from cogdiag.models.specify import find_rows
+from cogdiag.models.specify import find_steps
 
 Beta = tuple[float, float]
 
@@ -60,13 +60,16 @@ class Prior:
         general = {
             key: beta for key in ("guess", "slip", "between") if (beta := getattr(self, key))
         }
-        own = {row: betas for item, betas in self.items.items() for row in find_rows(model.q, item)}
+        own = {
+            name: betas for item, betas in self.items.items() for name in find_steps(model, item)
+        }
         answers = np.zeros((model.n_latent_groups, 2))
         for step in model.steps:
             first, last = step.latent_groups.start, step.latent_groups.stop - 1
             latent_groups = {"guess": first, "slip": last, "between": slice(first + 1, last)}
             places = latent_groups | model.patterns(step)
-            for key, beta in [*general.items(), *own.get(step.row, {}).items()]:
+            shared = {} if step.option else general  # a wrong option has no guess or slip
+            for key, beta in [*shared.items(), *own.get(step.name, {}).items()]:
                 if key not in places:
                     raise InputError(
                         f"A prior on {step.label} is for {', '.join(places)}; not {key!r}."

@@ -74,7 +74,7 @@ def _require_responses(model: Model, sample: Sample) -> None:
         raise InputError("No respondent has any response.")
     taken = np.any([rows.steps_taken() for rows in sample.chunks], axis=0)
     idle = [model.steps[at] for at in np.flatnonzero(~taken)]
-    if labels := [step.label for step in idle if step.row not in model.fixed_rows]:
+    if labels := [s.label for s in idle if not s.option and s.row not in model.fixed_rows]:
         raise InputError(
             f"Nobody responded to {listing(labels)}, so there is nothing to estimate there. "
             "Remove it from the Q-matrix."

@@ -119,10 +119,12 @@ class Posterior(ABC):
 
     def _by_q_row(self, by_step: Floats) -> Floats:
         """Put the steps in the Q-matrix's order, and add up the copies of a freed item."""
-        ordered = by_step[self.model.display_order]
+        steps = self.model.steps
+        order = [at for at in self.model.display_order if not steps[at].option]
+        ordered = by_step[order]
         if not self.model.copies:
             return ordered
-        _, firsts = np.unique(sorted(step.row for step in self.model.steps), return_index=True)
+        _, firsts = np.unique([steps[at].row for at in order], return_index=True)
         return np.add.reduceat(ordered, firsts)
 
     def _latent_group_of_pattern(self, step: Step) -> Ints:

@@ -10,6 +10,7 @@ from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.data import Responses
 from cogdiag.engine.equal_rows import EqualRows, equal_rows
 from cogdiag.engine.rows import Rows, pack, recode
+from cogdiag.models.choices import recode_choices
 from cogdiag.models.groups import group_codes
 from cogdiag.models.model import Model
 
@@ -110,6 +111,8 @@ def sample_of(model: Model, responses: Responses) -> Sample:
     items = np.array([step.item for step in model.steps], np.uint32)
     needed = np.array([step.score for step in model.steps], np.int8)
     recode(frozen(np.ascontiguousarray(responses.scores).view()), items, needed, binary)
+    if model.q.options:
+        recode_choices(model, responses, binary)
     for at, step in enumerate(model.steps if model.copies else ()):
         if step.groups:
             binary[~np.isin(groups, step.groups), at] = -1

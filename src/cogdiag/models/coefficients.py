@@ -12,6 +12,7 @@ from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.links import Link
 from cogdiag.models.model import Model
 from cogdiag.models.steps import ParameterBlock, Step, single_block
+from cogdiag.models.strategy_mix import StrategyMix
 
 SHARED = "(all)"
 
@@ -25,13 +26,21 @@ class Coefficients(NamedTuple):
     link: Link
     latent_groups: slice
     weights: Floats  # coefficients x latent groups
+    mix: StrategyMix | None = None  # with one, the weights hold only for a choice at random
+    order: tuple[int, ...] = ()  # of the mix's terms
 
     def at(self, probabilities: Floats) -> Floats:
         """The values, for a vector of all success probabilities or for one vector per row."""
+        if self.mix:
+            own = probabilities[..., self.latent_groups]
+            return np.apply_along_axis(self.mix.coefficients, -1, own)[..., self.order]
         return self.link.of(probabilities[..., self.latent_groups]) @ self.weights.T
 
     def jacobian(self, probabilities: Floats) -> Floats:
         """Their derivatives with respect to the block's probabilities."""
+        if self.mix:
+            found = self.mix.coefficients(probabilities[self.latent_groups])
+            return np.linalg.pinv(self.mix.jacobian(found))[[*self.order]]
         return self.weights / self.link.slope(probabilities[self.latent_groups])
 
 
@@ -79,7 +88,8 @@ def _named(model: Model, block: ParameterBlock, link: Link) -> Coefficients:
         names.append(name if name and kind in ("main", "interaction") else f"{kind} {name}".strip())
         kinds.append(kind)
     weights = _inverse(block.matrix.tobytes(), len(block.matrix))[order]
-    return Coefficients(items, names, kinds, link, block.latent_groups, weights)
+    mix = block.steps[0].design.mix
+    return Coefficients(items, names, kinds, link, block.latent_groups, weights, mix, tuple(order))
 
 
 @lru_cache(maxsize=32)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.mstep import CLOSED_FORM, Items, allocate_work, maximize
+from cogdiag.engine.mstep import CLOSED_FORM, STRATEGIES, Items, allocate_work, maximize
 from cogdiag.errors import InputError
 from cogdiag.models.items import Term
 from cogdiag.models.links import Link
@@ -32,13 +32,16 @@ def item_constraints(model: Model) -> tuple[Items, Floats]:
         bounded = bool(model.limits) and np.ptp(lower[own]) + np.ptp(upper[own]) > 0
         # Clipping gives the constrained maximum, unless bounds differ along an order.
         closed = design.is_saturated and not (bounded and model.monotone)
-        key = id(block.matrix) + closed
+        key, kind = id(block.matrix) + closed, CLOSED_FORM if closed else link.code
+        if design.mix:
+            kind += STRATEGIES
         if key not in places:
-            designs.append(designs[0] if closed else block.matrix.ravel("F"))
+            entries = design.mix.design if design.mix else block.matrix.ravel("F")
+            designs.append(designs[0] if closed else entries)
             edge_lists.append(edges)
             places[key] = n_entries, n_entries + len(designs[-1]), n_edges, n_edges + len(edges)
             _, n_entries, _, n_edges = places[key]
-        table.append((CLOSED_FORM if closed else link.code, own.start, own.stop, *places[key]))
+        table.append((kind, own.start, own.stop, *places[key]))
         if not closed:
             links.setdefault(link, []).extend(range(own.start, own.stop))
             if bounded or not _can_give_one_half(block):

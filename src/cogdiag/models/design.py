@@ -8,6 +8,11 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.models.classes import profile_order
 from cogdiag.models.items.base import ItemModel, Term, Terms
+from cogdiag.models.items.strategies import StrategyModel
+from cogdiag.models.strategy_mix import StrategyMix
+
+# Where a latent group stands whose success does not follow from how much it has mastered.
+_UNORDERED_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +28,8 @@ class ItemDesign:
         The lowest pattern is in the first, and the highest in the last.
     terms : tuple of Term
     matrix : ndarray
-        Latent groups x terms: ``link(probabilities) = matrix @ coefficients``.
+        Latent groups x terms: ``link(probabilities) = matrix @ coefficients``, unless there is
+        a `mix`.
     """
 
     model: ItemModel
@@ -38,22 +44,44 @@ class ItemDesign:
         return len(self.matrix)
 
     @cached_property
+    def examples(self) -> Ints:
+        """A pattern of each latent group."""
+        return self.patterns[np.unique(self.latent_group_of_pattern, return_index=True)[1]]
+
+    @cached_property
+    def mix(self) -> StrategyMix | None:
+        """How the probabilities follow from the coefficients, if strategies are mixed."""
+        model = self.model
+        if not isinstance(model, StrategyModel) or model.selection is None:
+            return None
+        columns = model.by_strategy(self.examples)
+        terms = np.stack([columns[term] for term in self.terms], axis=2)
+        return StrategyMix(terms, model.link, model.selection)
+
+    @cached_property
     def is_saturated(self) -> bool:
         """Whether each latent group has its own parameter, so that the link does not matter."""
-        return len(self.terms) == self.n_latent_groups and not self.model.shared
+        return len(self.terms) == self.n_latent_groups and not (self.model.shared or self.mix)
 
     @cached_property
     def mastered_share(self) -> Floats:
         """How far each latent group lies from the lowest pattern (0) towards the highest (1)."""
         groups = self.latent_group_of_pattern
-        mean = np.bincount(groups, self.patterns.sum(axis=1)) / np.bincount(groups)
+        if self.mix:
+            mean = self.matrix.sum(axis=1)
+        elif self.model.order == "patterns":
+            mean = np.bincount(groups, self.patterns.sum(axis=1)) / np.bincount(groups)
+        else:
+            shares = np.full(self.n_latent_groups, _UNORDERED_SHARE)
+            shares[[0, -1]] = (0, 1) if self.model.order == "top" else _UNORDERED_SHARE
+            return frozen(shares)
         return frozen((mean - mean[0]) / (mean[-1] - mean[0]))
 
     @cached_property
     def even_rise(self) -> Floats:
         """`mastered_share`, or the nearest to it that the terms can give."""
         fitted = self.mastered_share
-        if not self.is_saturated:
+        if not (self.is_saturated or self.mix):
             fitted = self.matrix @ np.linalg.lstsq(self.matrix, fitted)[0]
         if np.allclose(fitted, self.mastered_share, rtol=0, atol=1e-9):
             return self.mastered_share
@@ -68,6 +96,9 @@ class ItemDesign:
     @cached_property
     def edges(self) -> Ints:
         """Pairs of a latent group and one directly above it, which monotonicity orders."""
+        if self.model.order != "patterns":
+            lower = np.arange(self.n_latent_groups - 1 if self.model.order else 0)
+            return frozen(np.column_stack([lower, np.full_like(lower, len(lower))]))
         totals = self.patterns.sum(axis=1)
         below = np.ones((len(totals), len(totals)), bool)
         for column in self.patterns.T:
@@ -82,9 +113,17 @@ class ItemDesign:
             pairs = pairs[np.sort(np.unique(rises, axis=0, return_index=True)[1])]
         return frozen(pairs)
 
+    def jacobian(self, probabilities: Floats) -> Floats:
+        """Latent groups x terms: the derivatives of these probabilities by the coefficients."""
+        if self.mix:
+            return self.mix.jacobian(self.mix.coefficients(probabilities))
+        return self.model.link.slope(probabilities)[:, None] * self.matrix
+
     def contains(self, other: "ItemDesign") -> bool:
         """Whether this model can give every set of probabilities that `other` can."""
         if self.model.shared or not np.array_equal(self.patterns, other.patterns):
+            return self is other
+        if self.mix or (other.mix and not self.is_saturated):
             return self is other
         if not (self.is_saturated or other.is_saturated or self.model.link is other.model.link):
             return False

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
+from cogdiag.data import QMatrix
 from cogdiag.engine import item_draws
 from cogdiag.engine.item_draws import (
     DESIGN,
@@ -16,6 +17,7 @@ from cogdiag.engine.item_draws import (
     ItemPrior,
     ItemState,
 )
+from cogdiag.models.choices import options_of_groups
 from cogdiag.models.items import Term
 from cogdiag.models.links import logit
 from cogdiag.models.model import Model
@@ -49,7 +51,7 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
     for block in model.blocks:
         if block.fixed:
             continue
-        parts = _tied_parts(block) if block.item_model.shared else _own_parts(block)
+        parts = _parts_of(block, model.q)
         designs.append(parts.design.ravel())
         begin, end = block.latent_groups.start, block.latent_groups.stop
         edges.append(block.edges + begin if model.monotone else edges[0])
@@ -65,7 +67,7 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
         if parts.columns:
             reach += _tied_reach(block, row, parts, model.monotone)
         else:
-            reach += [row] * (2 + len(parts.centres))
+            reach += [row] * (2 * len(parts.sizes) + len(parts.centres))
         n_entries, n_edges = n_entries + parts.design.size, n_edges + len(edges[-1])
     prior = ItemPrior(
         np.array(table, np.int64).reshape(-1, ROLE + 1),
@@ -87,8 +89,32 @@ def item_state(prior: ItemPrior, params: Floats) -> ItemState:
     return ItemState(params.copy(), hyper, steps, np.empty(len(prior.lower)))
 
 
+def _parts_of(block: ParameterBlock, q: QMatrix) -> _Parts:
+    if block.item_model.shared:
+        return _tied_parts(block)
+    return (
+        _option_parts(block, q) if q.items[block.steps[0].item] in q.options else _own_parts(block)
+    )
+
+
+def _option_parts(block: ParameterBlock, q: QMatrix) -> _Parts:
+    (step,) = block.steps
+    if not step.option:
+        between = np.full(step.design.n_latent_groups - 2, _FIRST_LOW)
+        size = np.count_nonzero(step.design.model.vectors[0])
+        return _Parts(item_draws.KEY, np.empty(0), [int(size)], between, between)
+    own = options_of_groups(q, step)
+    later = own[:, step.option + 1 :]
+    design = np.column_stack([own[:, step.option], later.sum(axis=1), (~later).sum(axis=1)])
+    blind = np.full(len(own), -np.log(later.shape[1]))
+    return _Parts(item_draws.DISTRACTOR, design.astype(float), [], blind, blind)
+
+
 def _own_parts(block: ParameterBlock) -> _Parts:
     design, sizes = block.steps[0].design, [len(block.steps[0].attributes)]
+    if design.mix:
+        ones = np.ones(len(design.terms) - 1)
+        return _Parts(item_draws.STRATEGIES, design.mix.design, sizes, ones, ones)
     if design.is_saturated:
         places = logit(design.mastered_share[1:-1])
         return _Parts(item_draws.FREE, np.empty(0), sizes, places, places)

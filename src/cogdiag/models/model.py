@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -16,6 +17,8 @@ from cogdiag.models.design import ItemDesign, lay_out
 from cogdiag.models.equivalence import EquivalenceClasses
 from cogdiag.models.identification import Identification, exchangeable, identify
 from cogdiag.models.items import ItemModel
+from cogdiag.models.items.options import of_options
+from cogdiag.models.row_models import suited_to, title_of
 from cogdiag.models.steps import ParameterBlock, Step, single_block, tied_block
 from cogdiag.models.structures import Structure, build_structure
 
@@ -65,7 +68,7 @@ class Model:
     ----------
     q : QMatrix
     item_models : tuple of ItemModel
-        One per row of `q`.
+        One per row of `q`. Each becomes the form that suits the row's options or strategies.
     classes : Classes
     monotone : bool
         Whether mastering more never lowers a success probability.
@@ -75,7 +78,7 @@ class Model:
     copies : mapping
         For each item freed across groups, the sets of groups that share a copy of it.
     limits : mapping
-        ``{row label: {pattern: (lowest, highest)}}``; a row whose limits all meet is fixed.
+        ``{step name: {pattern: (lowest, highest)}}``; a step whose limits all meet is fixed.
     """
 
     q: QMatrix
@@ -86,6 +89,10 @@ class Model:
     groups: tuple[str, ...] = ()
     copies: Mapping[str, tuple[tuple[int, ...], ...]] = field(default_factory=dict)
     limits: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        suited = suited_to(self.q, self.item_models, self.classes.canonical_attributes)
+        object.__setattr__(self, "item_models", suited)
 
     @property
     def n_groups(self) -> int:
@@ -106,14 +113,14 @@ class Model:
     def title(self) -> str:
         """The name of the estimated items' model, or "Mixed"."""
         models = [model for row, model in enumerate(self.item_models) if row not in self.fixed_rows]
-        titles = {model.title for model in models or self.item_models}
-        return titles.pop() if len(titles) == 1 else "Mixed"
+        return title_of(models or self.item_models)
 
     @cached_property
     def fixed_rows(self) -> frozenset[int]:
         """The rows of the Q-matrix that are held at given values."""
         blocks = self.blocks if self.limits else ()
-        return frozenset(block.steps[0].row for block in blocks if block.fixed)
+        steps = (block.steps[0] for block in blocks if block.fixed)
+        return frozenset(step.row for step in steps if not step.option)
 
     @cached_property
     def structure(self) -> Structure:
@@ -142,11 +149,11 @@ class Model:
         """One for each row of Q; rows that are alike share theirs."""
         keys = list(zip(self.item_models, map(np.ndarray.tobytes, self.q.entries), strict=True))
         rows = {key: row for row, key in enumerate(keys)}
-        laid_out = {key: self._lay_out_row(row) for key, row in rows.items()}
+        laid_out = {key: self._lay_out_row(row, key[0]) for key, row in rows.items()}
         return [laid_out[key] for key in keys]
 
-    def _lay_out_row(self, row: int) -> _Layout:
-        model, classes, needs = self.item_models[row], self.classes, self.q.entries[row].tolist()
+    def _lay_out_row(self, row: int, model: ItemModel) -> _Layout:
+        classes, needs = self.classes, self.q.entries[row].tolist()
         attributes = tuple(k for k in classes.canonical_attributes if needs[k])
         if model.sees_levels:
             thresholds, levels = (
@@ -180,27 +187,38 @@ class Model:
             for model, item, score in zip(self.item_models, items, scores, strict=True)
         ]
         for row in sorted(range(len(keys)), key=keys.__getitem__):
-            attributes, design = self._layouts[row].attributes, self._layouts[row].design
-            for groups in self.copies.get(q.items[items[row]], ((),)):
-                label = q.row_labels[row]
-                if groups:
-                    label += f" [{', '.join(self.groups[group] for group in groups)}]"
-                place = slice(end, end + design.n_latent_groups)
-                steps.append(
-                    Step(label, row, items[row], scores[row], groups, attributes, design, place)
-                )
-                end = place.stop
+            item, attributes = items[row], self._layouts[row].attributes
+            chain, copies = enumerate(self._chain_of(row)), self.copies.get(q.items[item], ((),))
+            for (option, (name, design)), groups in product(chain, copies):
+                served = f" [{', '.join(self.groups[group] for group in groups)}]" if groups else ""
+                place = slice(end, end := end + design.n_latent_groups)
+                which = row, item, scores[row], groups
+                steps.append(Step(name + served, *which, attributes, design, place, name, option))
         return tuple(steps)
+
+    def _chain_of(self, row: int) -> Iterator[tuple[str, ItemDesign]]:
+        """The names and designs of a row's own step, and of each wrong option's but the last."""
+        name = self.q.row_labels[row]
+        yield name, self._layouts[row].design
+        if name in self.q.options:
+            later = self._lay_out_row(row, of_options(self.item_models[row].vectors, None))
+            for label in self.q.options[name].labels[1:-1]:
+                yield f"{name}={label}", later.design
 
     @cached_property
     def display_order(self) -> list[int]:
         """Positions of the steps, in the order of the Q-matrix."""
         return sorted(range(len(self.steps)), key=lambda at: self.steps[at].row)
 
+    @property
+    def scored_steps(self) -> list[Step]:
+        """In that order, the steps that give a point: all but those of wrong options."""
+        return [self.steps[at] for at in self.display_order if not self.steps[at].option]
+
     def steps_of(self, group: int) -> Ints:
         """For each row of the Q-matrix, the position of the step that `group` takes."""
-        serving = (at for at in self.display_order if group in (self.steps[at].groups or (group,)))
-        return np.fromiter(serving, np.intp)
+        own = (at for at in self.display_order if not self.steps[at].option)
+        return np.fromiter((at for at in own if self.steps[at].serves(group)), np.intp)
 
     @property
     def n_latent_groups(self) -> int:
@@ -243,7 +261,7 @@ class Model:
         lower = np.full(self.n_latent_groups, LEAST_PROBABILITY)
         upper = 1 - lower
         for step in self.steps if self.limits else ():
-            label = self.q.row_labels[step.row]
+            label = step.name
             places = self.patterns(step) if label in self.limits else {}
             for pattern, (lowest, highest) in self.limits.get(label, {}).items():
                 if (at := places.get(pattern)) is not None:
@@ -322,7 +340,7 @@ class Model:
         named = [
             step.attributes
             for step in self.steps
-            if step.design.n_latent_groups > 2 and self.q.row_labels[step.row] in self.limits
+            if step.design.n_latent_groups > 2 and step.name in self.limits
         ]
         pairs = exchangeable(self.classes, self.q.entries[rows])
         twins = [pair for pair in pairs if not any(pair[0] in each for each in named)]

@@ -29,7 +29,8 @@ def nested_models(model: Model) -> list[Model]:
     """The standard models that are proper special cases of `model`."""
     designs = {step.design for block in model.blocks if not block.fixed for step in block.steps}
     smaller = [] if model.monotone else [replace(model, monotone=True)]
-    if all(len(design.terms) <= design.patterns.shape[1] + 1 for design in designs):
+    choosable = (design for design in designs if not design.model.vectors)
+    if all(len(design.terms) <= design.patterns.shape[1] + 1 for design in choosable):
         return smaller
     for name in _REDUCED:
         reduced = model.with_item_model(ITEM_MODELS[name])
@@ -41,7 +42,7 @@ def nested_models(model: Model) -> list[Model]:
 
 def why_not_nested(small: Model, large: Model) -> str | None:
     """Say why `small` is not a special case of `large`, or give None if it is."""
-    if set(small.q.row_labels) != set(large.q.row_labels):
+    if {step.name for step in small.steps} != {step.name for step in large.steps}:
         return "they have different items"
     if _attributes(small) != _attributes(large):
         return "they have different attributes"
@@ -62,10 +63,9 @@ def why_not_nested(small: Model, large: Model) -> str | None:
         finer = large.copies.get(item, (tuple(range(large.n_groups)),))
         if not all(any(set(part) <= set(copy) for copy in copies) for part in finer):
             return f"only the smaller one frees {item} across groups"
-    places = {large.q.row_labels[step.row]: at for at, step in enumerate(large.steps)}
+    places = {step.name: at for at, step in enumerate(large.steps)}
     pairings = [
-        _pairing(small, at, large, places[small.q.row_labels[step.row]], found)
-        for at, step in enumerate(small.steps)
+        _pairing(small, at, large, places[step.name], found) for at, step in enumerate(small.steps)
     ]
     for pairing in pairings:
         if reason := _why_not_within(small, large, pairing):
@@ -133,9 +133,25 @@ def _spans(theirs: ItemDesign, their_groups: Ints, mine: ItemDesign, my_groups: 
         return False
     if theirs.is_saturated:
         return True
+    if theirs.mix or mine.mix:
+        return _is_same_mix(theirs, mine) and _lies_in(_stacked(theirs), _stacked(mine))
     same_scale = mine.model.link is theirs.model.link
     wanted = mine.matrix if same_scale else np.eye(mine.n_latent_groups)
     return _lies_in(theirs.matrix[their_groups], wanted[my_groups])
+
+
+def _is_same_mix(first: ItemDesign, second: ItemDesign) -> bool:
+    """Whether both mix the same strategies in the same way, on the same patterns."""
+    a, b = first.mix, second.mix
+    alike = a and b and (a.link, a.selection) == (b.link, b.selection)
+    same = first.model.vectors == second.model.vectors
+    return bool(alike and same and np.array_equal(first.patterns, second.patterns))
+
+
+def _stacked(design: ItemDesign) -> Floats:
+    """Patterns and strategies x terms."""
+    assert design.mix
+    return design.mix.terms[design.latent_group_of_pattern].reshape(-1, len(design.terms))
 
 
 def _extends(theirs: ItemDesign, small: Model, large: Model) -> bool:

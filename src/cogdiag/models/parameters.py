@@ -9,6 +9,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.data import Responses
+from cogdiag.models.choices import draw_choices
 from cogdiag.models.draws import Draws
 from cogdiag.models.model import Model
 
@@ -67,7 +68,7 @@ class Parameters:
         for group, proportions in enumerate(self.proportions):
             members, edges = groups == group, proportions.cumsum()
             classes[members] = edges.searchsorted(uniforms[members] * edges[-1], "right")
-        drawn = Responses(frozen(self.respond(classes, groups, rng)), model.q.items)
+        drawn = self.responses_of(classes, groups, rng)
         if model.groups:
             drawn = replace(drawn, groups=groups, group_names=model.groups)
         return drawn, classes
@@ -79,9 +80,24 @@ class Parameters:
             lambda rows: (each.take(classes[rows]) for each in of_class), groups, rng
         )
 
-    def respond_with(self, profiles: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
+    def responses_of(self, classes: Ints, groups: Ints, rng: np.random.Generator) -> Responses:
+        """Those scores, with the chosen option on each item whose options are coded."""
+        drawn = Responses(frozen(self.respond(classes, groups, rng)), self.model.q.items)
+        if not self.model.q.options:
+            return drawn
+        return self._with_choices(drawn, self.model.classes.profiles[classes], groups, rng)
+
+    def responses_with(self, profiles: Ints, groups: Ints, rng: np.random.Generator) -> Responses:
         """The same from their profiles, which needs no list of the classes."""
-        return self._respond(lambda rows: self.model.latent_groups_of(profiles[rows]), groups, rng)
+        model = self.model
+        scores = self._respond(lambda rows: model.latent_groups_of(profiles[rows]), groups, rng)
+        return self._with_choices(Responses(frozen(scores), model.q.items), profiles, groups, rng)
+
+    def _with_choices(
+        self, drawn: Responses, profiles: Ints, groups: Ints, rng: np.random.Generator
+    ) -> Responses:
+        choices = draw_choices(self.model, self.probabilities, drawn.scores, profiles, groups, rng)
+        return replace(drawn, choices=choices)
 
     def _respond(
         self,
@@ -94,6 +110,8 @@ class Parameters:
         for begin in range(0, len(groups), _ROWS_DRAWN_AT_ONCE):
             rows = slice(begin, begin + _ROWS_DRAWN_AT_ONCE)
             for step, latent_groups in zip(model.steps, latent_groups_of(rows), strict=True):
+                if step.option:
+                    continue
                 probabilities = self.probabilities[step.latent_groups].take(latent_groups)
                 passing = rng.random(len(probabilities)) < probabilities
                 if step.groups:

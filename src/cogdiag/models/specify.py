@@ -115,6 +115,13 @@ def find_rows(q: QMatrix, name: str | int) -> list[int]:
     return np.flatnonzero(q.item_of_row == q.find_items([name], what="item")[0]).tolist()
 
 
+def find_steps(model: Model, name: str | int) -> list[str]:
+    """The names of those rows' steps, or that of the wrong option's step which is named."""
+    if model.q.options and any(step.option and step.name == name for step in model.steps):
+        return [str(name)]
+    return [model.q.row_labels[row] for row in find_rows(model.q, name)]
+
+
 def _item_models(q: QMatrix, choice: ModelChoice, max_order: int | None) -> tuple[ItemModel, ...]:
     if isinstance(choice, str):
         return (item_model(choice, max_order),) * len(q.entries)
@@ -156,10 +163,10 @@ def _prerequisites(q: QMatrix, hierarchy: Hierarchy | None) -> tuple[tuple[int, 
 def with_bounds(model: Model, bounds: Bounds) -> Model:
     """Bound items' probabilities: all of an item's, or by pattern, ``"guess"`` or ``"slip"``."""
     limits = {label: dict(by_pattern) for label, by_pattern in model.limits.items()}
+    steps = {step.name: step for step in model.steps}
     for name, given in bounds.items():
-        for row in find_rows(model.q, name):
-            label, step = model.q.row_labels[row], model.steps[model.steps_of(0)[row]]
-            patterns = list(model.patterns(step))
+        for label in find_steps(model, name):
+            patterns = list(model.patterns(steps[label]))
             aliases = {"guess": patterns[0], "slip": patterns[-1]}
             by_key = given if isinstance(given, Mapping) else dict.fromkeys(patterns, given)
             for key, interval in by_key.items():
@@ -174,6 +181,11 @@ def with_bounds(model: Model, bounds: Bounds) -> Model:
                 own, pattern = limits.setdefault(label, {}), aliases.get(key, key)
                 floor, ceiling = own.get(pattern, (0.0, 1.0))  # a fixed item stays fixed
                 own[pattern] = _within_range(max(lowest, floor), min(highest, ceiling))
+            if steps[label].design.mix and any(low < high for low, high in limits[label].values()):
+                raise InputError(
+                    f"Item {label} mixes strategies, so it can be fixed but not bounded. "
+                    "Give it msdina or gdina."
+                )
     return replace(model, limits=limits)
 
 

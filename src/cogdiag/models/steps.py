@@ -12,7 +12,7 @@ from cogdiag.models.items import ItemModel, Term
 
 
 class Step(NamedTuple):
-    """One binary response: an item, one score of a graded item, or a group's copy of either."""
+    """One binary response: an item, a score of a graded one, a wrong option, or a group's copy."""
 
     label: str
     row: int  # of the Q-matrix
@@ -22,6 +22,12 @@ class Step(NamedTuple):
     attributes: tuple[int, ...]  # those that it needs, sorted by name
     design: ItemDesign
     latent_groups: slice  # its place in the model's vector of probabilities
+    name: str  # the label, without the groups of a copy
+    option: int = 0  # if not zero, passing means choosing this option and not a later one
+
+    def serves(self, group: int) -> bool:
+        """Whether the members of a group take this step, and not another copy."""
+        return not self.groups or group in self.groups
 
 
 class ParameterBlock(NamedTuple):
@@ -44,6 +50,13 @@ class ParameterBlock(NamedTuple):
         """Where a step's latent groups are in `matrix`."""
         first = step.latent_groups.start - self.latent_groups.start
         return slice(first, first + step.design.n_latent_groups)
+
+    def jacobian(self, probabilities: Floats) -> Floats:
+        """Latent groups x terms: the derivatives of its probabilities, from the model's vector."""
+        own = probabilities[self.latent_groups]
+        if not self.item_model.shared:
+            return self.steps[0].design.jacobian(own)
+        return self.item_model.link.slope(own)[:, None] * self.matrix
 
     def attribute_ends(self) -> list[tuple[int, int]]:
         """The places of each tied intercept and main effect that belong to one attribute.

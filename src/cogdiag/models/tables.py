@@ -47,7 +47,7 @@ def by_item(model: Model, values: Floats) -> dict[str, dict[str, Any]]:
 
 def guess_slip(model: Model, probabilities: Floats) -> pd.DataFrame:
     """Columns model, guess and slip, indexed by item."""
-    steps = [model.steps[at] for at in model.display_order]
+    steps = model.scored_steps
     columns = {
         "model": [step.design.model.title for step in steps],
         "guess": probabilities[[step.latent_groups.start for step in steps]],

@@ -49,7 +49,10 @@ def success_probabilities(model: Model, given: Any) -> Floats:
     probabilities = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     for block in model.blocks:
         design, success = block.steps[0].design, probabilities[block.latent_groups]
-        if not design.is_saturated:
+        if mix := design.mix:
+            if np.abs(mix.probabilities(mix.coefficients(success)) - success).max() > _ROUNDING:
+                raise _not_of_model(block.steps[0].label, design.model.title)
+        elif not design.is_saturated:
             link, scale = design.model.link, design.model.link.slope(success)
             weighted, target = block.matrix * scale[:, None], link.of(success) * scale
             if np.abs(weighted @ np.linalg.lstsq(weighted, target)[0] - target).max() > _ROUNDING:

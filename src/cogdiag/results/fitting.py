@@ -55,10 +55,13 @@ def fit(
     responses : DataFrame, array or path
         A row per respondent. Columns are matched to the Q-matrix by name, where both have names.
     q : DataFrame, array or path
-        The Q-matrix: a row per item, a column per attribute.
+        The Q-matrix: a row per item, a column per attribute. With a column ``option`` or
+        ``strategy``, a row for each of those.
     model : str, list or mapping
         gdina, lcdm, dina, dino, acdm, llm, crum, rrum, ncrum, nida, nido or gdm; one per item; or
-        ``{item: name}``, where items that are left out get gdina.
+        ``{item: name}``, where items that are left out get gdina. Items with coded options always
+        get MC-DINA. For items with several strategies there are msdina, and gms-dina, gms-dino,
+        gms-rdina, gms-rdino, gms-acdm, gms-llm and gms-rrum, which the plain names also give.
     monotone : bool
         Mastering one more attribute never lowers a success probability.
     max_order : int, optional
@@ -147,7 +150,8 @@ def fit_checked(data: Responses, q: QMatrix, options: ModelOptions, settings: Se
     """Build the model that the options describe for these responses, and fit it."""
     if settings.starts != "auto":
         require_count("starts", settings.starts, 1)
-    built = options.specify(q, groups_with_responses(data))
+    chosen = {name: each.categories for name, each in data.choices.items()}
+    built = options.specify(q.with_options(chosen), groups_with_responses(data))
     built = for_persons(built, data, options.transitions, options.forgetting)
     if options.free_items:
         built = with_free_items(built, data, q.find_items(options.free_items))

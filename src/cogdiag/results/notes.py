@@ -9,6 +9,8 @@ from cogdiag.estimation.convergence import imprecision
 from cogdiag.estimation.solution import Solution
 from cogdiag.interface import option
 from cogdiag.likelihood import undetermined
+from cogdiag.models.model import Model
+from cogdiag.models.steps import Step
 
 _FLAT = 0.005
 
@@ -23,13 +25,21 @@ def notes(fit: Solution) -> Iterator[str]:
         yield f"Left out for having no respondents: group {listing(sorted(empty))}."
     if fit.estimates.is_noise:
         yield "The responses behind this model show no structure, so everyone is undetermined."
+    if fit.convergence and (
+        names := [s.name for s in model.scored_steps if _ignores_strategies(model, s)]
+    ):
+        yield (
+            f"{listing(dict.fromkeys(names))} got a probability for each pattern of the attributes "
+            "of all strategies together. To model the strategies, choose msdina or gms-acdm, say."
+        )
     if fit.n:
         yield from _open_attributes(fit)
     if fit.convergence and model.occasions:
         yield from _unlinked_attributes(fit)
     if model.limits:
         fixed = [model.q.row_labels[row] for row in sorted(model.fixed_rows)]
-        bounded = [label for label in model.limits if label not in fixed]
+        held = {step.name for block in model.blocks if block.fixed for step in block.steps}
+        bounded = [label for label in model.limits if label not in held]
         if fixed:
             yield f"Fixed at given values: {listing(fixed)}."
         if bounded:
@@ -45,6 +55,10 @@ def notes(fit: Solution) -> Iterator[str]:
         steps = (model.steps[at] for at in model.display_order)
         if labels := listing(step.label for step in steps if bound[step.latent_groups].any()):
             yield f"{bound.sum()} of {len(bound)} probabilities sit on a bound, in {labels}."
+
+
+def _ignores_strategies(model: Model, step: Step) -> bool:
+    return step.name in model.q.strategies and not step.design.model.vectors
 
 
 def _open_attributes(fit: Solution) -> Iterator[str]:
@@ -119,18 +133,19 @@ def cautions(fit: Solution) -> Iterator[str]:
 
 
 def _flat_items(fit: Solution) -> Iterator[str]:
-    for at in fit.model.display_order:
-        step = fit.model.steps[at]
+    for step in fit.model.scored_steps:
         probabilities = fit.estimates.probabilities[step.latent_groups]
         if probabilities[-1] - probabilities[0] < _FLAT:
-            question = " (reverse-keyed?)" if _opposes_the_rest(fit, at) else ""
+            opposes = _opposes_the_rest(fit, fit.model.steps.index(step))
+            question = " (reverse-keyed?)" if opposes else ""
             yield f"Item {step.label} is no easier for masters than for others{question}."
 
 
 def _opposes_the_rest(fit: Solution, at: int) -> bool:
     """Whether passing a step goes with fewer right answers elsewhere, by two standard errors."""
     taken = fit.sample.binary[fit.sample.binary[:, at] >= 0]
-    rest = np.delete(taken, at, axis=1)
+    unscored = [each for each, step in enumerate(fit.model.steps) if step.option]
+    rest = np.delete(taken, [at, *unscored], axis=1)
     share = (rest == 1).sum(axis=1) / (rest >= 0).sum(axis=1).clip(min=1)
     products = (share - share.mean()) * (taken[:, at] - taken[:, at].mean())
     return bool(products.sum() < -2 * np.sqrt((products**2).sum()))

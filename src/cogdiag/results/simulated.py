@@ -50,7 +50,7 @@ class Simulation(Result, Generic[_Truth]):
     @property
     def q(self) -> pd.DataFrame:
         """The Q-matrix."""
-        return self.calibration.model.q.to_frame()
+        return self.calibration.model.q.as_table()
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return iter((self.responses, self.profiles))

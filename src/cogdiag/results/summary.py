@@ -45,6 +45,8 @@ def _title(model: Model, *, weighted: bool = False) -> str:
     traits = ["monotone" if model.monotone else "not monotone", f"{model.structure_name} structure"]
     if model.classes.hierarchy:
         traits.append("hierarchy")
+    if 0 < len(model.q.options) < len(model.q.items):
+        traits.append(f"MC-DINA on {len(model.q.options)} of the items")
     if model.cohorts:
         traits.append(f"{len(model.cohorts)} groups")
     traits += person_traits(model)

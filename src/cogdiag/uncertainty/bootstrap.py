@@ -30,11 +30,12 @@ def simulated(fit: Solution, rng: np.random.Generator) -> Responses:
     if isinstance(fit.model, PersonModel):
         persons = persons_of(fit.model, fit.responses, fit.sample)
         paths = draw_paths(values, persons.strata, persons.stratum, rng)
-        drawn = values.respond(persons.by_row(paths)[rows], groups, rng)
+        classes = persons.by_row(paths)[rows]
+        drawn = values.responses_of(classes, groups, rng)
     else:
-        drawn = values.draw(groups, rng)[0].scores
-    scores = np.where(original.scores == MISSING, original.scores, drawn)
-    return original.with_scores(frozen(scores))
+        drawn = values.draw(groups, rng)[0]
+    scores = np.where(original.scores == MISSING, original.scores, drawn.scores)
+    return replace(original.with_scores(frozen(scores)), choices=drawn.choices)
 
 
 def resampled(fit: Solution, rng: np.random.Generator) -> Responses:

@@ -184,8 +184,7 @@ def _item_jacobian(model: Model, probabilities: Floats) -> Floats | None:
     jacobian, first = np.zeros((model.n_latent_groups, model.n_item_params)), 0
     for block in (block for block in model.blocks if not block.fixed):
         design, columns = block.steps[0].design, slice(first, first := first + len(block.terms))
-        slopes = design.model.link.slope(probabilities[block.latent_groups])[:, None]
-        own = np.eye(design.n_latent_groups) if design.is_saturated else slopes * block.matrix
+        own = np.eye(len(block.terms)) if design.is_saturated else block.jacobian(probabilities)
         jacobian[block.latent_groups, columns] = own
     return jacobian
 

@@ -1,6 +1,7 @@
 """Q-matrices that list each item's skills by name or number, instead of marking columns."""
 
 import re
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -40,14 +41,14 @@ def _is_binary(cells: Column) -> bool:
 
 
 def spread_lists(
-    table: RawTable, columns: list[int], names: list[str] | None, steps: list[int] | None
-) -> tuple[RawTable, list[str] | None, list[int] | None]:
-    """A column per skill. Rows of the same item and step are one, as in a list of pairs."""
+    table: RawTable, columns: list[int], names: list[str] | None, parts: Sequence[Hashable]
+) -> tuple[RawTable, list[int]]:
+    """A column per skill, and the rows left: those of one item and part are one, as in pairs."""
     spelling: dict[str, str] = {}
     items: dict[object, tuple[int, int]] = {}  # each one's position, and its first row
     users: dict[str, set[int]] = {}
     for row, skills in enumerate(_lists(table, columns)):
-        key = (plain(names[row]), steps and steps[row]) if names else row
+        key = (plain(names[row]), parts[row]) if names else row
         item, _ = items.setdefault(key, (len(items), row))
         for skill in skills:
             spelling.setdefault(plain(skill), skill)
@@ -74,11 +75,7 @@ def spread_lists(
         f"{table.origin}: {table.column_listing(columns)} was read as lists of each item's "
         f"attributes, which are {wide.column_listing(range(len(order)))}."
     )
-    return (
-        wide.noting(note),
-        names and [names[r] for r in rows],
-        steps and [steps[r] for r in rows],
-    )
+    return wide.noting(note), rows
 
 
 def _on_inseparable(together: list[str], n_skills: int, origin: str) -> list[str]:

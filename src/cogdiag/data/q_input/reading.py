@@ -11,20 +11,25 @@ import pandas as pd
 
 from cogdiag.arrays import Ints, frozen
 from cogdiag.data.cells import label, labels_of, numbers
+from cogdiag.data.key import given_key
 from cogdiag.data.names import numbered, plain, require_distinct
 from cogdiag.data.options import Reading
 from cogdiag.data.q_input.columns import attribute_columns, entry_notes, is_words, read_entries
 from cogdiag.data.q_input.lists import list_columns, spread_lists
 from cogdiag.data.q_input.rows import PREFIX, item_rows, likely_sheets
+from cogdiag.data.q_input.variants import merge_variants, read_variants, with_keys
 from cogdiag.data.qmatrix import TRANSPOSED, QMatrix, require_usable
 from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import RawTable
+from cogdiag.data.vectors import Vectors
 from cogdiag.data.words import (
     ID_HEADING,
     ITEM_HEADING,
+    OPTION_HEADING,
     ROW_NAME_HEADING,
     SKILL_HEADING,
     STEP_HEADING,
+    STRATEGY_HEADING,
     is_heading,
 )
 from cogdiag.errors import InputError
@@ -44,11 +49,13 @@ def as_qmatrix(
     source
         A path, DataFrame, array, nested list or `QMatrix`, with a row per item and a column
         per attribute. Item names are in the index or in a column. With a column called
-        ``category``, ``cat`` or ``step`` there is a row per step of each item.
+        ``category``, ``cat`` or ``step`` there is a row per step of each item. With one called
+        ``option`` or ``strategy`` there is a row for each; a star marks the key, as in ``B*``.
     graded
         The top score of all items, or of the named ones. Each step needs its item's attributes.
     **reading
-        The options of `Reading`, one by one or as ``reading=``. Those that begin with ``q_`` apply.
+        The options of `Reading`, one by one or as ``reading=``. Those that begin with ``q_`` apply,
+        and `key` says which of an item's coded options is right.
 
     Returns
     -------
@@ -64,15 +71,19 @@ def as_qmatrix(
         raise InputError("There is no Q-matrix. To learn one from the responses, use discover_q.")
     if not isinstance(source, QMatrix):
         source = _interpret(as_table(source, "Q-matrix", options.q_file, likely_sheets), options)
+    if source.options and options.key is not None:
+        source = with_keys(source, given_key(options.key, source)[0])
     return source if graded is None else _with_steps(source, graded)
 
 
 def as_partial_qmatrix(source: Any, reading: Reading) -> QMatrix:
     """Read a Q-matrix whose empty cells and question marks are `UNKNOWN`; no model can take it."""
-    if isinstance(source, QMatrix):
-        return source
-    table = as_table(source, "Q-matrix", reading.q_file, likely_sheets)
-    return _interpret(table, reading, partial=True)
+    if not isinstance(source, QMatrix):
+        table = as_table(source, "Q-matrix", reading.q_file, likely_sheets)
+        source = _interpret(table, reading, partial=True)
+    if source.options or source.strategies:
+        raise InputError("Discovery learns one q-vector for each item: give each only one row.")
+    return source
 
 
 def _interpret(table: RawTable, reading: Reading, *, partial: bool = False) -> QMatrix:
@@ -85,30 +96,38 @@ def _interpret(table: RawTable, reading: Reading, *, partial: bool = False) -> Q
     others = sorted(set(range(len(table.columns))).difference(picked or ()))
     names, others = _item_names(table, [c for c in others if not table.is_padding(c)])
     steps, others = _steps(table, others, names, picked is None)
+    variants, others = read_variants(table, others, names, steps)
     lists = list_columns(table, picked or others)
     columns = lists or picked or attribute_columns(table, others)
     table = _using(table, columns, sorted(set(others).difference(columns)))
     table.require_values(columns)
     if lists:
-        table, names, steps = spread_lists(table, lists, names, steps)
+        table, rows = spread_lists(table, lists, names, variants)
+        names, variants = names and [names[row] for row in rows], [variants[row] for row in rows]
         columns = list(range(len(table.columns)))
     attributes = _attribute_names(table, columns)
     entries = (
         np.transpose(table.columns) if lists else read_entries(table, columns, partial=partial)
     )
+    notes = (*table.notes, *entry_notes(table, columns, entries))
     item_of_row: Ints
+    options, strategies = dict[str, Vectors](), dict[str, Vectors]()
     if names is None:
         items, item_of_row = numbered("item", table.n_rows), np.arange(table.n_rows)
     else:
-        items, item_of_row, order = _group_steps(names, steps, table.origin)
+        rows, entries, options, strategies, more = merge_variants(
+            names, variants, entries, table.origin
+        )
+        notes, steps = notes + more, steps and [variants[row].step for row in rows]
+        items, item_of_row, order = _group_steps([names[row] for row in rows], steps, table.origin)
         entries = entries[order]
     if len(entries) > 1 and len(columns) >= max(2 * len(entries), 6) and not (lists or partial):
         raise InputError(
             f"{table.origin} has {len(entries)} items and {len(columns)} attributes. {TRANSPOSED}"
         )
-    notes = (*table.notes, *entry_notes(table, columns, entries))
     named = names is not None
     q = QMatrix(frozen(entries), items, attributes, frozen(item_of_row), named, notes, table.source)
+    q = replace(q, options=options, strategies=strategies)
     return q if partial else require_usable(q, table.origin)
 
 
@@ -156,7 +175,9 @@ def _holds_names(table: RawTable, column: int) -> bool:
     cells = table.columns[column]
     if table.header and is_heading(table.header[column], ID_HEADING):
         return len(set(labels_of(table.columns[column]))) > 2 or bool(numbers(cells)[1].any())
-    if table.header and is_heading(table.header[column], SKILL_HEADING):
+    if table.header and is_heading(
+        table.header[column], SKILL_HEADING, OPTION_HEADING, STRATEGY_HEADING
+    ):
         return False
     return is_words(cells)
 
@@ -242,11 +263,17 @@ def _group_steps(
 
 
 def _with_steps(q: QMatrix, graded: int | Mapping[str, int]) -> QMatrix:
-    tops = graded if isinstance(graded, Mapping) else dict.fromkeys(q.items, graded)
+    binary = q.options.keys() | q.strategies.keys()
+    others = (name for name in q.items if name not in binary)
+    tops = graded if isinstance(graded, Mapping) else dict.fromkeys(others, graded)
     repeats = np.ones(len(q.items), int)
     for item, top in zip(q.find_items(tops, "graded item"), tops.values(), strict=True):
         if not isinstance(top, Integral) or isinstance(top, bool) or not 1 <= top <= _MAX_SCORE:
             raise InputError(f"graded: a top score is from 1 to {_MAX_SCORE}, not {top!r}.")
+        if q.items[item] in binary and top > 1:
+            raise InputError(
+                f"'{q.items[item]}' has options or strategies, so it cannot be graded."
+            )
         if q.max_scores[item] == 1:
             repeats[item] = top
         elif q.max_scores[item] != top:

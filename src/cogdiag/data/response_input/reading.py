@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.arrays import Ints
+from cogdiag.data.key import key_notes, read_key
 from cogdiag.data.log import Log
 from cogdiag.data.names import numbered
 from cogdiag.data.options import FileOptions, Reading
@@ -21,9 +22,9 @@ from cogdiag.data.response_input.advice import (
     require_scores,
     require_wrong_answers,
 )
+from cogdiag.data.response_input.choices import read_choices
 from cogdiag.data.response_input.covariates import with_covariates
 from cogdiag.data.response_input.ids import IdCount, labels_respondents, read_ids
-from cogdiag.data.response_input.key import key_notes, read_key
 from cogdiag.data.response_input.long import is_long, widen
 from cogdiag.data.response_input.matching import (
     EVIDENCE_ROWS,
@@ -288,11 +289,13 @@ def _convert(
     ]
     ids = None if match.id is None else read_ids(table, match.id)
     data = holding(scores[0], items=q.items, ids=ids, notes=table.notes, row_index=table.index)
+    choices = read_choices(table, list(match.by_occasion.values()) or [match.items], q, coding)
     if not match.by_occasion:
-        return _described(data, table, match.id, reading, subset)
+        return _described(replace(data, choices=choices), table, match.id, reading, subset)
     data = _described(data, table, match.id, _without_occasions(reading), subset)
     by_occasion = dict(zip(match.by_occasion, scores, strict=True))
-    return stack_occasions(data, table, by_occasion, reading, subset=subset)
+    stacked = stack_occasions(data, table, by_occasion, reading, subset=subset)
+    return replace(stacked, choices=choices)
 
 
 def _described(
@@ -325,7 +328,12 @@ def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> R
         how = Reading(by_position=reading.by_position)
         match = match_columns(table, q, how, subset=subset or data.is_sparse, ids=False)
         scores = _checked_scores(table, match, q, _READ_BEFORE, first=False)
-        data = replace(data.with_scores(scores), items=q.items).noting(*match.notes)
+        sources = [None if column is None else data.items[column] for column in match.items]
+        pairs = zip(q.items, sources, strict=True)
+        choices = {name: data.choices[old] for name, old in pairs if old and old in data.choices}
+        data = replace(data.with_scores(scores), items=q.items, choices=choices).noting(
+            *match.notes
+        )
     return with_frequencies(_described(data, table, None, reading, subset), table, None, reading)
 
 

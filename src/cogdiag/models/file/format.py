@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-FORMAT, VERSION = "cogdiag calibration", 2
+FORMAT, VERSION = "cogdiag calibration", 3
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -36,12 +36,21 @@ class Step(Strict):
     model: str
 
 
+class Variant(Strict):
+    """An option or a strategy, and what it needs."""
+
+    label: str
+    needs: dict[str, Annotated[int, Field(ge=1, le=9)]]
+
+
 class Item(Strict):
-    """An item, and the sets of groups that each have a copy of it."""
+    """An item, and the sets of groups that each have a copy of it. Of options the key is first."""
 
     name: str
     steps: Annotated[list[Step], Field(min_length=1)]
     copies: list[list[str]] = []
+    options: list[Variant] = []
+    strategies: list[Variant] = []
 
 
 class Label(Strict):

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from cogdiag.arrays import Floats, frozen
 from cogdiag.data import QMatrix, replacing_text
+from cogdiag.data.vectors import Vectors
 from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.errors import InputError
 from cogdiag.models import tables, values
@@ -64,12 +65,19 @@ def _items(model: Model) -> list[dict[str, Any]]:
     items: list[dict[str, Any]] = [{"name": name, "steps": []} for name in q.items]
     rows = zip(q.item_of_row, q.entries.tolist(), model.item_models, strict=True)
     for item, entries, item_model in rows:
-        needs = {name: level for name, level in zip(q.attributes, entries, strict=True) if level}
-        items[item]["steps"].append({"needs": needs, "model": item_model.name})
+        items[item]["steps"].append({"needs": _needs(q, entries), "model": item_model.name})
     for each in items:
+        for kind, given in (("options", q.options), ("strategies", q.strategies)):
+            if vectors := given.get(each["name"]):
+                pairs = zip(*vectors, strict=True)
+                each[kind] = [{"label": label, "needs": _needs(q, own)} for label, own in pairs]
         if copies := model.copies.get(each["name"]):
             each["copies"] = [[model.groups[group] for group in copy] for copy in copies]
     return items
+
+
+def _needs(q: QMatrix, entries: Sequence[int]) -> dict[str, int]:
+    return {name: level for name, level in zip(q.attributes, entries, strict=True) if level}
 
 
 def _values(model: Model, probabilities: Floats, params: Floats, key: str) -> dict[str, Any]:
@@ -97,7 +105,7 @@ def load(path: str | PathLike[str]) -> Parameters:
         version = Header.model_validate_json(text).version
         if version == 1:
             return _calibration(*migrate(text))
-        if version != VERSION:
+        if version not in range(2, VERSION + 1):  # each later one only added to the second
             raise InputError(f"it has format version {version}; upgrade cogdiag to read it.")
         return _calibration(File.model_validate_json(text))
     except ValidationError as error:
@@ -180,6 +188,17 @@ def _unsuitable(model: Model) -> InputError:
     return InputError(f"structure_parameters do not suit a {model.structure_name} structure.")
 
 
+def _vectors(item: file_format.Item, variants: list[file_format.Variant], q: QMatrix) -> Vectors:
+    entries = tuple(tuple(each.needs.get(name, 0) for name in q.attributes) for each in variants)
+    vectors = Vectors(tuple(each.label for each in variants), entries)
+    agree = [_needs(q, np.max(entries, axis=0).tolist())] == [step.needs for step in item.steps]
+    coded = [any(each) for each in entries]
+    in_order = coded[0] and coded == sorted(coded, reverse=True) and (item.options or all(coded))
+    if not (agree and in_order) or len(set(vectors.labels)) < len(variants):
+        raise InputError(f"the options or strategies of item {item.name} do not suit its steps.")
+    return vectors
+
+
 def _model(file: File, item_models: list[str], part: File | file_format.Draws) -> Model:
     levels = {each.name: each.levels for each in file.attributes}
     items = {each.name: each for each in file.items}
@@ -191,6 +210,13 @@ def _model(file: File, item_models: list[str], part: File | file_format.Draws) -
     entries = np.array([[step.needs.get(name, 0) for name in levels] for step in steps], np.int8)
     item_of_row = np.arange(len(items)).repeat([len(item.steps) for item in file.items])
     q = QMatrix(frozen(entries), tuple(items), tuple(levels), item_of_row, file.named_items)
+    q = replace(
+        q,
+        options={each.name: _vectors(each, each.options, q) for each in file.items if each.options},
+        strategies={
+            each.name: _vectors(each, each.strategies, q) for each in file.items if each.strategies
+        },
+    )
     model = specify(
         q,
         item_models,

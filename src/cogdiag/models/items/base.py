@@ -22,6 +22,7 @@ class Term(NamedTuple):
 
 Terms = dict[Term, np.ndarray]
 Tie = Literal["attribute", "test"]
+Order = Literal["patterns", "top", None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,13 @@ class ItemModel:
         ``"attribute"`` (or set of them), or one for the whole ``"test"``. Others are an item's own.
     sees_levels : bool
         Whether the item sees an attribute's level, and not only if it reaches the Q entry.
+    order : {"patterns", "top", None}
+        What monotonicity asks: that success rises with the patterns, that it is highest with all
+        of the attributes, or nothing.
+    plain : ItemModel or None
+        Of a model for items with several q-vectors: what it is on an item with one.
+    vectors : tuple
+        Those q-vectors, over the item's attributes, once the model is laid on an item.
     """
 
     name: str
@@ -51,6 +59,9 @@ class ItemModel:
     terms: Callable[[Ints], Terms]
     ties: Mapping[str, Tie] = field(default_factory=dict)
     sees_levels: bool = False
+    order: Order = "patterns"
+    plain: "ItemModel | None" = None
+    vectors: tuple[tuple[int, ...], ...] = ()
 
     @property
     def shared(self) -> bool:
@@ -63,7 +74,17 @@ class ItemModel:
         words = {"attribute": "the attributes", "test": "the whole test"}
         return " and ".join(words[tie] for tie in sorted(set(self.ties.values())))
 
-    def __reduce__(self) -> tuple[Callable[..., "ItemModel"], tuple[str]]:
+    def with_number(self, text: str) -> "ItemModel":
+        """The model that a number after its name stands for: here, the cap on interactions."""
+        if not text.isdecimal() or int(text) < 1 or self.terms is not products:
+            raise InputError(
+                f"Cannot cap {self.title} at order {text}: a cap is a whole number from 1 up, "
+                "and applies to gdina and lcdm."
+            )
+        name, title = f"{self.name}:{text}", f"{self.title} (order {text})"
+        return replace(self, name=name, title=title, terms=partial(products, max_order=int(text)))
+
+    def __reduce__(self) -> tuple:
         return item_model, (self.name,)
 
 
@@ -78,8 +99,13 @@ def products(patterns: Ints, max_order: int | None = None) -> Terms:
     }
 
 
+def is_general(model: ItemModel) -> bool:
+    """Whether it is G-DINA or LCDM, with or without a cap."""
+    return ITEM_MODELS.get(model.name.partition(":")[0], model).terms is products
+
+
 ITEM_MODELS: dict[str, ItemModel] = {}
-_capped: dict[str, ItemModel] = {}
+_numbered: dict[str, ItemModel] = {}
 
 
 def register(*models: ItemModel) -> None:
@@ -95,12 +121,5 @@ def item_model(name: str, max_order: int | None = None) -> ItemModel:
     model = ITEM_MODELS[key]
     if not cap and (max_order is None or model.terms is not products):
         return model
-    cap = cap or str(max_order)
-    if not cap.isdecimal() or int(cap) < 1 or model.terms is not products:
-        raise InputError(
-            f"Cannot cap {model.title} at order {cap}: a cap is a whole number from 1 up, "
-            "and applies to gdina and lcdm."
-        )
-    terms = partial(products, max_order=int(cap))
-    capped = replace(model, name=f"{key}:{cap}", title=f"{model.title} (order {cap})", terms=terms)
-    return _capped.setdefault(capped.name, capped)
+    numbered = model.with_number(cap or str(max_order))
+    return _numbered.setdefault(numbered.name, numbered)

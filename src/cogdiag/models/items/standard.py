@@ -28,10 +28,11 @@ def _per_attribute(patterns: Ints) -> Terms:
     }
 
 
+DINA = ItemModel("dina", "DINA", IDENTITY, _all_needed)
 register(
     ItemModel("gdina", "G-DINA", IDENTITY, products),
     ItemModel("lcdm", "LCDM", LOGIT, products),
-    ItemModel("dina", "DINA", IDENTITY, _all_needed),
+    DINA,
     ItemModel("dino", "DINO", IDENTITY, _any_will_do),
     ItemModel("acdm", "ACDM", IDENTITY, _additive),
     ItemModel("llm", "LLM", LOGIT, _additive),

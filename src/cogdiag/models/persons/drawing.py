@@ -1,9 +1,11 @@
 """Draw new persons from a model of persons."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.arrays import Floats, Ints
 from cogdiag.data import Responses
 from cogdiag.data.responses import Covariates, Occasions
 from cogdiag.models.parameters import Parameters
@@ -58,15 +60,13 @@ def respond_at_each_occasion(
     assert isinstance(model, PersonModel)
     n_occasions = model.n_occasions
     persons, occasions = np.divmod(np.arange(len(classes)), n_occasions)
-    scores = values.respond(classes, cohorts[persons] * n_occasions + occasions, rng)
-    return Responses(
-        frozen(scores),
-        model.q.items,
+    return replace(
+        values.responses_of(classes, cohorts[persons] * n_occasions + occasions, rng),
         ids=pd.Index((persons + 1).astype(str), name="id") if model.occasions else None,
         groups=cohorts[persons] if model.cohorts else None,
         group_names=model.cohorts,
         occasions=Occasions(occasions, model.occasions, persons) if model.occasions else None,
         covariates=None
         if covariates is None
-        else Covariates(covariates.reshape(len(scores), -1), model.terms),
+        else Covariates(covariates.reshape(len(classes), -1), model.terms),
     )

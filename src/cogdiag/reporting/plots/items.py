@@ -47,7 +47,7 @@ def item_probabilities(
     Axes
     """
     model, table = fit.model, fit.item_probabilities
-    steps = [model.steps[at] for at in model.display_order]
+    steps = model.scored_steps
     if items is not None:
         names = [items] if isinstance(items, str | int) else items
         rows = {row for name in names for row in find_rows(model.q, name)}
@@ -73,7 +73,7 @@ def draw_steps(
 ) -> Axes:
     """Draw these steps' rows of a table of probabilities, which may have intervals."""
     table = table[table["item"].isin([step.label for step in steps])]
-    titles = [model.steps[at].label for at in model.display_order]
+    titles = [step.label for step in model.scored_steps]
     sheet = Sheet([panel_of(model, step) for step in steps], titles, ax)
     colours = [_BAR] * len(table)
     if "se" in table:

@@ -34,7 +34,7 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
 
 def _plots(analysis: Analysis, table: pd.DataFrame) -> Iterator[Plot]:
     model = analysis.fit.model
-    steps = [model.steps[at] for at in model.display_order]
+    steps = model.scored_steps
     key = ", ".join(f"{number} {name}" for number, name in enumerate(model.q.attributes, 1))
     note = (
         f"Under each name are the item's attributes ({key}), and under each bar which are mastered."
@@ -53,7 +53,7 @@ def _plots(analysis: Analysis, table: pd.DataFrame) -> Iterator[Plot]:
 def _overview(analysis: Analysis) -> Iterator[Block]:
     fit, result = analysis.fit, analysis.item_fit
     model, table = fit.model, fit.guess_slip
-    rows = [model.steps[at].row for at in model.display_order]
+    rows = [step.row for step in model.scored_steps]
     table.insert(0, "q-vector", ["".join(map(str, entries)) for entries in model.q.entries[rows]])
     note, marked = (
         "Guess is success with none of the item's attributes, and slip failure with all.",

@@ -18,9 +18,9 @@ _MOST_MESAS = 20
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
-    yield Table("q_matrix", "The Q-matrix in use.", analysis.fit.model.q.to_frame(), shown=False)
+    yield Table("q_matrix", "The Q-matrix in use.", analysis.fit.model.q.as_table(), shown=False)
     if before := analysis.before_dropping:
-        whole = before.q.to_frame()
+        whole = before.q.as_table()
         yield Table("q_before_dropping", "The Q-matrix before dropping.", whole, shown=False)
     if isinstance(check := analysis.q_check, Absent):
         yield Missing("Check of the Q-matrix", check.reason)

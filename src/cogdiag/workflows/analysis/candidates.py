@@ -7,6 +7,7 @@ from cogdiag import progress
 from cogdiag.data import QMatrix
 from cogdiag.errors import CogdiagError
 from cogdiag.models.items import ItemModel, item_model
+from cogdiag.models.items.strategies import generalised
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
 from cogdiag.workflows.analysis.absent import Absent, present
@@ -38,13 +39,22 @@ class Candidates:
 
     @classmethod
     def of(cls, names: str | Iterable[str], q: QMatrix, max_order: int | None) -> "Candidates":
-        """Look up `names`. G-DINA is added to them, unless LCDM takes its place."""
+        """Look up `names`. G-DINA is added to them, unless LCDM takes its place.
+
+        With strategies they are the generalised models, and MS-DINA comes with DINA.
+        """
         names = [names] if isinstance(names, str) else names
         models = list(dict.fromkeys(item_model(name, max_order) for name in names))
         gdina, lcdm = item_model("gdina", max_order), item_model("lcdm", max_order)
         general = lcdm if lcdm in models and gdina not in models else gdina
         others = [each for each in models if each is not general]
-        simple = ((q.entries > 0).sum(axis=1) == 1).all()
+        if q.strategies:
+            others = [item_model("msdina")] * (item_model("dina") in others) + others
+            others = list(dict.fromkeys(map(generalised, others)))
+        open_rows = q.entries[[label not in q.options for label in q.row_labels]]
+        if not len(open_rows):
+            return cls(item_model("mcdina"), (), ())
+        simple = ((open_rows > 0).sum(axis=1) == 1).all()
         redundant = [each for each in others if simple and not (each.shared or each.sees_levels)]
         return cls(
             general, tuple(each for each in others if each not in redundant), tuple(redundant)

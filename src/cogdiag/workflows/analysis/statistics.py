@@ -11,7 +11,9 @@ from typing import Any
 
 import pandas as pd
 
+from cogdiag.data import QMatrix
 from cogdiag.diagnostics.dif import DIF, dif
+from cogdiag.diagnostics.distractors import distractors
 from cogdiag.diagnostics.drift import drift
 from cogdiag.diagnostics.group_prevalence import GroupComparison, compare_groups
 from cogdiag.diagnostics.growth_differences import compare_growth
@@ -21,6 +23,7 @@ from cogdiag.diagnostics.person_fit import person_fit
 from cogdiag.diagnostics.prerequisites import Prerequisites, discover_hierarchy
 from cogdiag.diagnostics.q_validation import QValidation, validate_q
 from cogdiag.diagnostics.standard_errors import StandardErrors, standard_errors
+from cogdiag.diagnostics.strategy_use import strategy_use
 from cogdiag.diagnostics.wald import holm
 from cogdiag.interface import option, renaming
 from cogdiag.results.fit import Fit
@@ -170,6 +173,19 @@ def _of_change(compute: Callable[[Fit], Any], *, groups: bool = False) -> Callab
     return step
 
 
+def _if_any(
+    items: Callable[[QMatrix], Mapping[str, Any]], compute: Callable[[Fit], Any]
+) -> Callable[[Fitted], Any]:
+    """A step for tests that have items of some kind."""
+
+    def step(run: Fitted) -> Any:
+        if not items(run.chosen.model.q):
+            return None
+        return _NOISE if run.chosen.estimates.is_noise else compute(run.chosen)
+
+    return step
+
+
 def _regression(run: Fitted) -> pd.DataFrame | Absent | None:
     if not run.chosen.model.structure.covariates:
         return None
@@ -190,6 +206,14 @@ STATISTICS = [
     Statistic("dif", lambda run: dif(run.general) if run.grouped else None),
     Statistic("hierarchy_test", _hierarchy_test),
     Statistic("prerequisites", _prerequisites, "Prerequisites", _prerequisite_findings),
+    Statistic(
+        "distractors",
+        _if_any(lambda q: q.options, distractors),
+        "Wrong options",
+        findings=lambda found: [found.headline],
+        advice=lambda found: found.doubts,
+    ),
+    Statistic("strategies", _if_any(lambda q: q.strategies, strategy_use), "Strategies"),
     Statistic("standard_errors", _standard_errors),
     Statistic("item_fit", lambda run: item_fit(run.chosen)),
     Statistic("person_fit", lambda run: person_fit(run.chosen, run.seed)),

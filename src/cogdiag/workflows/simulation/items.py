@@ -6,12 +6,14 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.errors import InputError
+from cogdiag.models.choices import chains_of, options_of_groups, step_probabilities
 from cogdiag.models.coefficients import SHARED
 from cogdiag.models.constraints import nearest_allowed
 from cogdiag.models.design import ItemDesign
 from cogdiag.models.links import LOGIT, expit
 from cogdiag.models.model import LEAST_PROBABILITY, Model
-from cogdiag.models.steps import ParameterBlock
+from cogdiag.models.steps import ParameterBlock, Step
+from cogdiag.models.strategy_mix import StrategyMix
 from cogdiag.workflows.simulation.ranges import Ranges, Value, ranges, require_keys
 
 LOGIT_KINDS = ("intercept", "main", "e", "interaction")
@@ -33,7 +35,8 @@ def _is_by_attribute(block: ParameterBlock) -> bool:
 class FromGuessAndSlip:
     """Items that rise from their guess to one minus their slip, on their own model's scale.
 
-    Where ties between the items rule that out, they come as near to it as the ties allow.
+    Where ties between the items rule that out, they come as near to it as the ties allow. A coded
+    option gets one minus the slip from those to whom it speaks, and other options share the rest.
     """
 
     def __init__(
@@ -47,6 +50,8 @@ class FromGuessAndSlip:
             _owners(model, block) if by_attribute else [step.label for step in block.steps]
             for block, by_attribute in zip(model.blocks, self._by_attribute, strict=True)
         ]
+        self._keys = {step.label: chain[0] for chain in chains_of(model) for step in chain}
+        owners = [[self._keys[n].label if n in self._keys else n for n in each] for each in owners]
         names = list(dict.fromkeys(name for each in owners for name in each))
         places = {name: at for at, name in enumerate(names)}
         self._places = [[places[name] for name in each] for each in owners]
@@ -75,9 +80,31 @@ class FromGuessAndSlip:
                 continue
             has_ties |= block.item_model.shared
             for step, guess, top in zip(block.steps, low, high, strict=True):
-                parts.append(link.inverse(guess + (top - guess) * self._rise(step.design, rng)))
+                if step.label in self._keys:
+                    parts.append(self._of_options(step, guess, top))
+                elif mix := step.design.mix:
+                    parts.append(mix.probabilities(self._of_strategies(mix, guess, top, rng)))
+                else:
+                    parts.append(link.inverse(guess + (top - guess) * self._rise(step.design, rng)))
         probabilities = _bounded(np.concatenate(parts))
         return nearest_allowed(self.model, probabilities) if has_ties else probabilities
+
+    def _of_options(self, step: Step, guess: float, top: float) -> Floats:
+        own = options_of_groups(self.model.q, self._keys[step.label])
+        own[0, 0] = True  # the first group has no option of its own, and guesses the key
+        mass = np.append(guess, np.full(len(own) - 1, top))[:, None]
+        n_own = own.sum(axis=1, keepdims=True)
+        chances = np.where(own, mass / n_own, (1 - mass) / (own.shape[1] - n_own).clip(min=1))
+        return step_probabilities(chances.T)[step.option]
+
+    def _of_strategies(
+        self, mix: StrategyMix, guess: float, top: float, rng: np.random.Generator
+    ) -> Floats:
+        """Coefficients with which the best strategy reaches the top, as does any with one term."""
+        whole = mix.terms[-1, :, 1:]
+        sizes = (whole * whole.sum(axis=1, keepdims=True)).max(axis=0)
+        effects = 1 / sizes if self.even or sizes.max() == 1 else rng.exponential(1 / sizes)
+        return np.append(guess, (top - guess) * effects / (whole @ effects).max())
 
     def _rise(self, design: ItemDesign, rng: np.random.Generator) -> Floats:
         """How far each latent group lies from the lowest (0) to the highest (1); monotone."""
@@ -104,7 +131,8 @@ class FromEffects:
 
     def _of_block(self, block: ParameterBlock, effects: Mapping[str, Value]) -> Ranges:
         design = block.steps[0].design
-        if not (design.is_saturated or design.model.link is LOGIT):
+        is_linear = design.is_saturated or design.model.link is LOGIT
+        if not is_linear or design.model.order != "patterns":
             raise InputError(
                 f"{design.model.title} does not add effects on the logit scale. "
                 "Give guess and slip instead."

@@ -181,9 +181,21 @@ def _without_classes(
     rng, people = np.random.default_rng(seed), np.random.default_rng([seed, n])
     truth = Calibration(model, items.draw(rng), np.empty(0))
     profiles = attributes.draw_profiles(rng, n, people)
-    scores = truth.respond_with(profiles, np.zeros(n, np.intp), people)
-    responses = _with_gaps(Responses(frozen(scores), model.q.items), missing, people)
+    drawn = truth.responses_with(profiles, np.zeros(n, np.intp), people)
+    responses = _with_gaps(drawn, missing, people)
     return _labelled(truth, responses, profiles)
+
+
+def with_every_option(q: QMatrix) -> QMatrix:
+    """Give each multiple-choice item that lists no uncoded option those that any item lists."""
+    labels = [label for options in q.options.values() for label in options.labels]
+    lacking = [name for name, each in q.options.items() if len(each.coded) == len(each.labels)]
+    whole = q.with_options(dict.fromkeys(lacking, labels))
+    if lone := [name for name, options in whole.options.items() if len(options.labels) < 2]:
+        raise InputError(
+            f"Item {lone[0]} has no wrong option. Give each a row, of zeros if need be."
+        )
+    return whole
 
 
 def cycled(model: ModelChoice, q: QMatrix) -> ModelChoice:
@@ -315,7 +327,7 @@ def simulate_from(
 ) -> Simulation[Calibration]:
     """`simulate`, with its true values as one value."""
     require_count("seed", seed, 0)
-    built = specify(q, cycled(model, q), hierarchy=hierarchy)
+    built = specify(with_every_option(q), cycled(model, q), hierarchy=hierarchy)
     _require_size(built, n)
     if not (built.is_listable or values.has_persons or grouped.stated):
         return _without_classes(built, values, missing, n, seed)

@@ -23,6 +23,15 @@ def read_key(
     source: Any, q: QMatrix
 ) -> tuple[dict[int, str | float], tuple[str, ...], Source | None]:
     """The right option by item position, notes and origin. Items that it lacks are scores."""
+    key, notes, origin = given_key(source, q)
+    coded = {q.items.index(name): meaning(own.labels[0]) for name, own in q.options.items()}
+    return coded | key, notes, origin
+
+
+def given_key(
+    source: Any, q: QMatrix
+) -> tuple[dict[int, str | float], tuple[str, ...], Source | None]:
+    """The same from the answer key alone, without the keys among the Q-matrix's options."""
     if source is None:
         return {}, (), None
     given, table = _pairs(source, q)
