@@ -80,7 +80,7 @@ def judge(fit, truth):
         if need.lacking:
             count("range", need.lacking.least <= lacking <= need.lacking.most)
         if need.reteach:
-            count("reteach", 2 * lacking > need.assessed)
+            count("reteach", 2 * (now[:, k] == 0).sum() > len(rows))
         else:
             count("in a group", truth[need.group, k] == 0)
         if need.change:

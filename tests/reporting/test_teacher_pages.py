@@ -77,6 +77,15 @@ def test_half_of_the_class_is_not_most_of_it():
     assert [each.group for each in needs.small_groups] == [list(range(6, 12))]
 
 
+def test_a_few_pupils_do_not_speak_for_the_class():
+    rows = [ADD] * 3 + [[1] * 4 + [np.nan] * 5] * 9
+    (needs,) = class_needs(
+        Pupils(KNOWN.evaluate(pd.DataFrame(rows, columns=Q.index)), PageOptions())
+    )
+    assert not needs.reteach
+    assert (needs.skills[0].assessed, needs.skills[0].lacking.about) == (3, 3)
+
+
 def test_a_scored_class_is_counted_by_its_own_answers_and_not_by_the_others():
     shares = {"11": 0.91, "10": 0.03, "01": 0.03, "00": 0.03}
     able = cd.Calibration.from_probabilities(Q, CHANCES, shares)

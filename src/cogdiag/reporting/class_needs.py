@@ -6,12 +6,13 @@ combined as if they were independent. Whatever counts heads therefore rests on p
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cogdiag import progress
-from cogdiag.arrays import Flags, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.plausible_values import MOST_SETS, plausible_values
 from cogdiag.errors import CogdiagWarning
 from cogdiag.reporting.pupils import Evidence, Pupils, Skill
@@ -59,7 +60,7 @@ class SkillNeed(NamedTuple):
     right: int
     asked: int
     lacking: HeadCount | None  # of the assessed, the undecided ones included
-    reteach: bool  # whether it is certain enough that more than half of them lack it
+    reteach: bool  # whether it is certain enough that those are more than half of the class
     group: list[int]  # the rows that are ready to work on it
     change: SkillChange | None
 
@@ -141,7 +142,7 @@ def _of_class(pupils: Pupils, name: str | None, members: Ints, drawn: Flags | No
         if drawn is not None and shown[:, k].any():
             counts = (~drawn[:, sittings.now[shown[:, k]], k]).sum(axis=1)
             lacking = HeadCount.of(counts)
-            reteach = bool(np.mean(2 * counts > shown[:, k].sum()) >= certainty)
+            reteach = bool(np.mean(2 * counts > len(rows)) >= certainty)
             change = _change(drawn[..., k], sittings, on_both[:, k])
         found = pupils.verdicts[rows, k]
         need = SkillNeed(
@@ -158,7 +159,7 @@ def _of_class(pupils: Pupils, name: str | None, members: Ints, drawn: Flags | No
             change=change,
         )
         skills.append(need)
-    skills.sort(key=lambda each: (not each.reteach, -(each.lacking or [each.not_yet])[0]))
+    skills.sort(key=partial(_urgency, pupils.builds_on.sum(axis=1)))
     occasion = since = None
     if responses.occasions and len(rows):
         at = responses.occasions.of_row
@@ -168,6 +169,12 @@ def _of_class(pupils: Pupils, name: str | None, members: Ints, drawn: Flags | No
     secure = _secure(pupils, rows, [each.column for each in skills])
     absent = members[sittings.absent]
     return ClassNeeds(name, occasion, since, rows, absent, evidence, skills, secure)
+
+
+def _urgency(n_prerequisites: Floats, need: SkillNeed) -> tuple[bool, float, int]:
+    """First what to reteach, from the foundations up; then by how many lack it."""
+    count = need.lacking.about if need.lacking else need.not_yet
+    return not need.reteach, n_prerequisites[need.column] * need.reteach, -count
 
 
 class _Sittings(NamedTuple):

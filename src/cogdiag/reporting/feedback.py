@@ -49,7 +49,7 @@ def write_feedback(
     path : path
         One HTML file, which prints as a page per respondent.
     per_pupil : bool
-        Take `path` as a folder, and write a file for each respondent, such as Ana-skills.html.
+        Take `path` as a folder, and write a file for each respondent, as NAME-skills.html.
         These replace all the pages that an earlier call left there.
     descriptions : path, DataFrame or mapping, optional
         Your own words on the skills: ``{skill: text}``, or a table with a row per skill that has

@@ -95,15 +95,18 @@ class Pupils:
         return np.any([self.verdicts == each for each in Verdict if each.has_evidence], axis=0)
 
     @cached_property
-    def ready_for(self) -> Flags:
-        """Where the verdict is "not yet", but not so on a prerequisite or a lower level."""
-        classes, lacking = self.fit.model.classes, self.verdicts == Verdict.NOT_YET
-        if not classes.hierarchy and max(classes.levels) == 2:
-            return lacking
+    def builds_on(self) -> Floats:
+        """Skills x skills: 1 where the second is a prerequisite or a lower level of the first."""
+        classes = self.fit.model.classes
         attributes, levels = np.array(classes.level_columns).T
         only = np.eye(len(classes.levels), dtype=np.int8)[attributes] * levels[:, None]
-        builds_on = classes.reaching(classes.lowest_with(only)) - np.eye(len(levels))
-        return lacking & (lacking @ builds_on.T == 0)
+        return classes.reaching(classes.lowest_with(only)) - np.eye(len(levels))
+
+    @cached_property
+    def ready_for(self) -> Flags:
+        """Where the verdict is "not yet", but not so on anything that the skill builds on."""
+        lacking = self.verdicts == Verdict.NOT_YET
+        return lacking & (lacking @ self.builds_on.T == 0) if self.builds_on.any() else lacking
 
     @cached_property
     def labels(self) -> list[str]:

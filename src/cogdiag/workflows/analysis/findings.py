@@ -61,7 +61,7 @@ def _left_out(analysis: StepResults) -> Iterator[str]:
         yield f"Left out, as you asked: {joined(analysis.dropped)}."
     yield (
         f"With {counted(analysis.fit.n, 'respondent')}, comparisons of models and tests of fit and "
-        "of items tell little, so they appear only if they give a warning. To see them all, "
+        "of items tell little, so they are left out, but for clear warnings. To see them all, "
         f"give {option('full_report', True)}."
     )
 
