@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,6 +49,7 @@ def number(text: str) -> float | None:
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else _TRUTHS.get(text)
 
 
+@lru_cache(maxsize=4096)
 def meaning(text: str) -> str | float:
     """A form of a label in which ``b`` equals ``B`` and ``9`` equals ``9.0``."""
     value = number(text)
@@ -72,6 +74,9 @@ def coded(column: Column) -> tuple[Ints, list[str]]:
     """Like `distinct`, but quicker and smaller: labels come in any order, and may be unused."""
     if isinstance(column, pd.Categorical):
         return column.codes, [*labels_of(column.categories), ""]  # -1 is an empty cell
+    is_whole = is_numeric(column) and column.dtype.kind in "iu" and len(column)
+    if is_whole and (least := column.min()) >= 0 and (most := column.max()) <= 9:
+        return column.astype(np.int8) - np.int8(least), [*map(str, range(least, most + 1))]
     codes, labels = distinct(column)
     return codes.astype(np.min_scalar_type(-len(labels) - 1)), labels
 

@@ -27,6 +27,13 @@ class Occasions(NamedTuple):
     persons: Ints  # a code for each row's person
 
 
+class Chosen(NamedTuple):
+    """The options that were chosen on one item."""
+
+    codes: Ints  # each row's position among the labels; -1 where its option is not known
+    labels: tuple[str, ...]
+
+
 class Covariates(NamedTuple):
     """The columns of a regression's design, without the intercept."""
 
@@ -76,7 +83,7 @@ class Responses(Result):
     row_index: pd.Index | None = None
     occasions: Occasions | None = None
     covariates: Covariates | None = None
-    choices: Mapping[str, pd.Categorical] = field(default_factory=dict)
+    choices: Mapping[str, Chosen] = field(default_factory=dict)
 
     @property
     def is_sparse(self) -> bool:
@@ -87,6 +94,11 @@ class Responses(Result):
     def n_rows(self) -> int:
         """The number of rows."""
         return len(self.scores)
+
+    @property
+    def options(self) -> dict[str, tuple[str, ...]]:
+        """The labels in `choices`, by item."""
+        return {name: chosen.labels for name, chosen in self.choices.items()}
 
     @cached_property
     def log(self) -> Log:
@@ -119,7 +131,10 @@ class Responses(Result):
         return replace(
             self.with_scores(self._scores_of(chosen)),
             occasions=occasions,
-            choices={name: each[chosen] for name, each in self.choices.items()},
+            choices={
+                name: Chosen(codes[chosen], labels)
+                for name, (codes, labels) in self.choices.items()
+            },
             covariates=covariates and Covariates(covariates.matrix[chosen], covariates.terms),
             ids=None if self.ids is None else self.ids[chosen],
             weights=None if self.weights is None else frozen(self.weights[chosen]),
@@ -183,7 +198,8 @@ class Responses(Result):
             columns |= zip(self.covariates.terms, self.covariates.matrix.T, strict=True)
         scores = self.to_frame().reset_index(drop=True)
         for name, chosen in self.choices.items():
-            scores[name] = pd.Series(chosen).where(scores[name].notna())
+            codes = np.where(scores[name].isna(), -1, chosen.codes)
+            scores[name] = np.array([*chosen.labels, None], object)[codes]
         return pd.concat([pd.DataFrame(columns, scores.index), scores], axis=1)
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from cogdiag.arrays import Floats, Ints, frozen
 from cogdiag.checks import takes
@@ -232,7 +231,8 @@ def _new_respondents(calibration: Calibration) -> Responses:
         persons = whole.occasions.persons + np.arange(len(parts)).repeat(n_rows) * n_rows
         whole = replace(whole, occasions=whole.occasions._replace(persons=persons))
     choices = {
-        name: union_categoricals([part.choices[name] for part in parts]) for name in whole.choices
+        name: chosen._replace(codes=np.concatenate([part.choices[name].codes for part in parts]))
+        for name, chosen in whole.choices.items()
     }
     return replace(
         whole, scores=frozen(np.vstack([part.scores for part in parts])), choices=choices

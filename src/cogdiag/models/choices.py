@@ -1,10 +1,10 @@
 """The binary steps of a multiple-choice item, and the options that they stand for."""
 
 import numpy as np
-import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.data import QMatrix, Responses
+from cogdiag.data.responses import Chosen
 from cogdiag.models.items.options import own_options
 from cogdiag.models.model import Model
 from cogdiag.models.steps import Step
@@ -30,19 +30,22 @@ def recode_choices(model: Model, responses: Responses, binary: Ints) -> None:
 
     A wrong answer whose option is not known, or not one of the model's, takes none.
     """
-    chosen: dict[int, Ints] = {}
-    for name, options in model.q.options.items():
-        item = model.q.items.index(name)
-        if (choices := responses.choices.get(name)) is None:
-            chosen[item] = np.zeros(len(binary), np.int8)
-            continue
-        places = np.array([*map(options.find, choices.categories), -1], np.int8)
-        chosen[item] = places[choices.codes] * (responses.scores[:, item] == 0)
+    q, places = model.q, dict[int, list[int]]()
     for at, step in enumerate(model.steps):
         if step.option:
-            binary[:, at] = np.where(
-                chosen[step.item] < step.option, -1, chosen[step.item] == step.option
-            )
+            places.setdefault(step.item, []).append(at)
+    for item, steps in places.items():
+        columns, options = slice(steps[0], steps[-1] + 1), q.options[q.items[item]]
+        if (chosen := responses.choices.get(q.items[item])) is None:
+            binary[:, columns] = -1
+            continue
+        own = [model.steps[at].option for at in steps]
+        found = [*map(options.find, chosen.labels), -1]
+        by_code = np.array(
+            [[-1 if at < each else at == each for each in own] for at in found], np.int8
+        )
+        is_wrong = responses.scores[:, item] == 0
+        binary[:, columns] = by_code.take((chosen.codes + 1) * is_wrong - 1, axis=0)
 
 
 def draw_choices(
@@ -52,7 +55,7 @@ def draw_choices(
     profiles: Ints,
     groups: Ints,
     rng: np.random.Generator,
-) -> dict[str, pd.Categorical]:
+) -> dict[str, Chosen]:
     """The options that respondents with these scores, profiles and groups choose, by item."""
     q = model.q
     if not q.options:
@@ -69,10 +72,7 @@ def draw_choices(
             if step.groups:
                 passing &= np.isin(groups, step.groups)
             chosen[passing & (chosen > step.option)] = step.option
-    return {
-        name: pd.Categorical.from_codes(chosen, pd.Index(q.options[name].labels))
-        for name, chosen in codes.items()
-    }
+    return {name: Chosen(chosen, q.options[name].labels) for name, chosen in codes.items()}
 
 
 def option_probabilities(passing: Floats) -> Floats:

@@ -150,8 +150,7 @@ def fit_checked(data: Responses, q: QMatrix, options: ModelOptions, settings: Se
     """Build the model that the options describe for these responses, and fit it."""
     if settings.starts != "auto":
         require_count("starts", settings.starts, 1)
-    chosen = {name: each.categories for name, each in data.choices.items()}
-    built = options.specify(q.with_options(chosen), groups_with_responses(data))
+    built = options.specify(q.with_options(data.options), groups_with_responses(data))
     built = for_persons(built, data, options.transitions, options.forgetting)
     if options.free_items:
         built = with_free_items(built, data, q.find_items(options.free_items))

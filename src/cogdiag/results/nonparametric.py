@@ -114,7 +114,7 @@ def classify_nonparametric(
     how = Reading.of(**reading)
     qmatrix = as_qmatrix(q, graded=graded, reading=how)
     data = as_responses(responses, qmatrix, reading=how)
-    qmatrix = qmatrix.with_options({name: each.categories for name, each in data.choices.items()})
+    qmatrix = qmatrix.with_options(data.options)
     any_strategy = dict.fromkeys(qmatrix.strategies if method == "conjunctive" else (), "msdina")
     model = specify(qmatrix, any_strategy, hierarchy=hierarchy)
     sample = sample_of(model, data)

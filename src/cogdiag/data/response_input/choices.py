@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from cogdiag.data.cells import distinct, is_blank, meaning
+from cogdiag.data.cells import coded, is_blank, meaning
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.scores import Coding
+from cogdiag.data.responses import Chosen
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError
 
 
 def read_choices(
     table: RawTable, by_occasion: Sequence[list[int | None]], q: QMatrix, coding: Coding
-) -> dict[str, pd.Categorical]:
+) -> dict[str, Chosen]:
     """Each such item's options, from its column at each occasion; a row's occasions stand in turn.
 
     A blank that counts as wrong, and a recoded value, show no option.
@@ -29,19 +29,18 @@ def read_choices(
                 f"The answer key of item '{name}' is not '{listed[0]}', which the Q-matrix has as "
                 "its key. Mark the right option there, as in B*."
             )
-        spellings = {meaning(label): label for label in listed}
-        codes = np.full((table.n_rows, len(by_occasion)), -1)
+        known = {meaning(label): (place, label) for place, label in enumerate(listed)}
+        codes = np.full((table.n_rows, len(by_occasion)), -1, np.int32)
         for occasion, columns in enumerate(by_occasion):
             if (column := columns[item]) is None:
                 continue
-            of_row, labels = distinct(table.columns[column])
-            chosen = [text for text in labels if _is_choice(text, item, coding)]
-            spellings |= {meaning(text): text for text in chosen if meaning(text) not in spellings}
-            places = {meant: place for place, meant in enumerate(spellings)}
-            found = dict(zip(chosen, (places[meaning(text)] for text in chosen), strict=True))
-            codes[:, occasion] = np.array([found.get(text, -1) for text in labels])[of_row]
-        options = pd.Index(list(spellings.values()))
-        choices[name] = pd.Categorical.from_codes(codes.ravel(), options)
+            of_row, texts = coded(table.columns[column])
+            places = np.full(len(texts), -1, np.int32)
+            for at, text in enumerate(texts):
+                if _is_choice(text, item, coding) and (meaning(text) in known or at in of_row):
+                    places[at], _ = known.setdefault(meaning(text), (len(known), text))
+            codes[:, occasion] = places.take(of_row)
+        choices[name] = Chosen(codes.ravel(), tuple(label for _, label in known.values()))
     return choices
 
 
