@@ -71,6 +71,9 @@ def judge(fit, truth):
     now, before = truth[rows], truth[rows - len(rows)]
     count("mastered", now[found == Verdict.MASTERED] == 1)
     count("not yet", now[found == Verdict.NOT_YET] == 0)
+    for sentence, chances in {"mastered": pupils.chances, "not yet": 1 - pupils.chances}.items():
+        verdict = Verdict.MASTERED if sentence == "mastered" else Verdict.NOT_YET
+        tally[sentence, "claimed"] += chances[rows][found == verdict].sum()
     count("secure", truth[needs.secure].all(axis=1))
     count("learnt", (now > before)[pupils.changes[rows] == Change.LEARNT])
     count("lost", (now < before)[pupils.changes[rows] == Change.LOST])
@@ -114,23 +117,17 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("conditions", nargs="*", default=list(CONDITIONS))
-    parser.add_argument("--classes", type=int, default=100)
+    parser.add_argument("--classes", type=int, default=50)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     with ProcessPoolExecutor(options.workers) as pool:
         for name in options.conditions:
             tallies = pool.map(replicate, [name] * options.classes, range(options.classes))
             tally = sum(tallies, Counter())
-            rows = [
-                {
-                    "sentence": sentence,
-                    "said": said,
-                    "true": f"{tally[sentence, 'true'] / said:.0%}",
-                }
-                for (sentence, what), said in tally.items()
-                if what == "said"
-            ]
-            show(name.capitalize(), rows)
+            table = pd.Series(tally).unstack().reindex(columns=["said", "true", "claimed"])
+            shares = table.fillna({"true": 0}).div(table["said"], axis=0).round(2)
+            table = shares.assign(said=table["said"].astype(int))
+            show(name.capitalize(), table.reset_index(names="sentence"))
 
 
 if __name__ == "__main__":

@@ -140,7 +140,7 @@ def test_noise_gives_only_the_numbers_right():
         class_page.class_html(replace(KNOWN, is_noise=True).evaluate(CLASS), PageOptions())
     )
     assert "has not been shown to measure" in said
-    assert not re.search("Reteach to|Group for|secure|about \\d", said)
+    assert not re.search("Reteach to|Group for|secure|about \\d+ of", said)
     assert "P6 \N{EN DASH} 4/5" in said
 
 

@@ -205,8 +205,8 @@ def _change(drawn: Flags, sittings: _Sittings, on_both: Flags) -> SkillChange | 
         return None
     before, now = (drawn[:, at[on_both]].sum(axis=1) for at in (sittings.before, sittings.now))
     gain, count = HeadCount.of(now - before), int(on_both.sum())
-    start = np.clip(round(before.mean()), -gain.about, count - gain.about)  # rounded apart
-    return SkillChange(count, int(start), gain)
+    start = count - HeadCount.of(count - now).about - gain.about  # so the rounded numbers add up
+    return SkillChange(count, min(max(start, 0), count), gain)
 
 
 def _secure(pupils: Pupils, rows: Ints, columns: list[int]) -> list[int]:
