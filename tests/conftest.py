@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,11 @@ def shared():
         reason = "the public data sets and reference values are not in ../shared"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return folder
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """The path of a browser for Playwright to drive."""
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on the PATH")
+    return path

@@ -1,6 +1,5 @@
 import base64
 import json
-import os
 import re
 import shutil
 from dataclasses import replace
@@ -90,9 +89,7 @@ def test_names_stay_text_in_plots(written):
     assert {r"$\bad{$", "<i>", "group $g$", *AWKWARD.values()} <= set().union(*texts)
 
 
-def test_the_report_opens_offline_in_a_browser(written):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on the PATH")
+def test_the_report_opens_offline_in_a_browser(written, chromium):
     from playwright.sync_api import sync_playwright
 
     address, requests, complaints = (written / "report.html").as_uri(), [], []

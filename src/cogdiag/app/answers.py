@@ -11,6 +11,7 @@ from starlette.datastructures import FormData
 
 from cogdiag.app import fields
 from cogdiag.app.forms import Form
+from cogdiag.app.grid import content_of
 from cogdiag.app.workspace import Workspace
 from cogdiag.data import QMatrix, Reading, Responses, as_responses, items_of
 from cogdiag.data.response_input.reading import response_table
@@ -21,7 +22,7 @@ from cogdiag.errors import InputError
 
 _NAMING_COLUMNS = (
     *("id", "items", "groups", "occasion", "covariates"),
-    *("weights", "clusters", "frequencies"),
+    *("weights", "clusters", "frequencies", "attempt_order"),
 )
 
 
@@ -85,7 +86,7 @@ class Answers:
         """The responses to these items."""
         return self._remembered(
             lambda: as_responses(self.path, q, subset=subset, reading=self._reading),
-            ("responses", q.row_labels, q.named, q.notes),
+            ("responses", content_of(q), q.named, q.notes, subset),
         )
 
     def table(self, q: QMatrix | None) -> RawTable | None:

@@ -13,7 +13,7 @@ from cogdiag.app import fields
 from cogdiag.app.answers import Answers
 from cogdiag.app.bundle import Bundle
 from cogdiag.app.forms import Form
-from cogdiag.app.grid import Grid
+from cogdiag.app.grid import Grid, content_of
 from cogdiag.app.workspace import Workspace
 from cogdiag.data import QMatrix, Reading, Responses, as_partial_qmatrix, as_qmatrix
 from cogdiag.data.names import listing
@@ -122,7 +122,7 @@ class Draft:
     @property
     def _history(self) -> list[Grid]:
         q = self.items()
-        key = (q.row_labels, q.attributes, q.entries.tobytes()) if self.skills_file else None
+        key = content_of(q) if self.skills_file else None
         if key not in self._histories:
             grid = Grid.of(q.to_frame()) if self.skills_file else Grid.blank()
             self._histories[key] = [grid.described_in(self._workspace.uploads.paths(), q)]
@@ -146,7 +146,7 @@ class Draft:
 
 def kept_as_file(q: QMatrix, bundle: Bundle) -> tuple[Path, dict[str, Any]]:
     """A file of the Q-matrix, and the keywords with which it reads back the same."""
-    table = q.to_frame()
+    table = q.as_table()
     if not (q.named or q.graded):  # so that the items are still matched by position
         table.index = pd.RangeIndex(1, len(table) + 1)
     path = bundle.keep_table(table, "skills.csv")

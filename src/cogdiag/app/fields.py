@@ -14,11 +14,11 @@ _MODELS = {
     "llm": "LLM",
     "rrum": "RRUM",
 }
-_NONE = {"": "None"}
+_NONE, _FOUND = {"": "None"}, {"": "Find it for me"}
 
 ANSWERS = (
     Field("sheet", "Sheet", "several", hint="Tick none to have it found, or several to join them."),
-    Field("id", "Column of names", "one", choices={"": "Find it for me"}),
+    Field("id", "Column of names", "one", choices=_FOUND),
     Field("missing", "Codes for no answer", "list", hint="Such as abs, 99."),
     Field(
         "blanks",
@@ -32,11 +32,19 @@ MORE_ON_ANSWERS = {
         Field("items", "Columns of questions", "several", hint="Tick none to have them found."),
         Field("by_position", "Match questions by order", "switch", hint="Whatever their names."),
         Field("skip_rows", "Rows to leave out", "list", hint="By number, such as 2, 64."),
+        Field(
+            "attempts",
+            "Of several attempts",
+            "one",
+            hint="In a file with a row per answer.",
+            choices={"": "There are none", "first": "keep the first", "last": "keep the last"},
+        ),
+        Field("attempt_order", "Column that orders attempts", "one", choices=_FOUND),
     ),
     "Marks other than 0 and 1": (
         Field("key", "Answer key", "one", hint="A file, for answers like A to D.", choices=_NONE),
         Field("recode", "Marks for values", "list", hint="Such as Yes=1, No=0."),
-        Field("graded", "Top mark", "integer", hint="For questions with part marks."),
+        Field("graded", "Top mark", "count", hint="For questions with part marks."),
     ),
     "Classes, repeated tests and surveys": (
         Field("groups", "Column of classes or groups", "one", choices=_NONE),
@@ -56,10 +64,10 @@ MORE_ON_ANSWERS = {
         Field("separator", "Separator", hint=_SEPARATOR),
         Field("encoding", "Text encoding", hint=_ENCODING),
         Field("widths", "Fixed widths", hint="4,7x1 is one column of 4 and seven of 1."),
-        Field("record_lines", "Lines per pupil", "integer"),
+        Field("record_lines", "Lines per pupil", "count"),
     ),
 }
-SKILLS = (Field("q_sheet", "Sheet of skills", "one", choices={"": "Find it for me"}),)
+SKILLS = (Field("q_sheet", "Sheet of skills", "one", choices=_FOUND),)
 MORE_ON_SKILLS = {
     "If the table of skills is misread": (
         Field("q_columns", "Columns of skills", "several", hint="Tick none to have them found."),
@@ -70,7 +78,7 @@ MORE_ON_SKILLS = {
 }
 
 LEARNING = (
-    Field("attributes", "Number of skills", "integer", hint="Leave empty to let the answers say."),
+    Field("attributes", "Number of skills", "count", hint="Leave empty to let the answers say."),
     Field("doubtful", "Start from my ticks", "switch", hint="Most of them are taken to be right."),
 )
 TITLE = Field("title", "Name of the test", hint="It heads the pages.")
@@ -90,7 +98,7 @@ PAGES = Field(
     },
 )
 CERTAINTY = Field(
-    "certainty", "Certainty", "number", hint="That “mastered” or “not yet” needs; usually 0.8."
+    "certainty", "Certainty", "share", hint="To say “mastered” or “not yet”; usually 80%."
 )
 EXPERT = (
     Field("model", "Classify with", "one", choices={"": "The best model", **_MODELS}),
@@ -127,9 +135,9 @@ EXPERT = (
         "one",
         choices={"": "Each skill alone (EAP)", "map": "Whole profile (MAP)", "mle": "MLE"},
     ),
-    Field("bootstrap", "Bootstrap replicates", "integer"),
-    Field("max_iterations", "Most EM steps", "integer"),
-    Field("seed", "Seed", "integer"),
+    Field("bootstrap", "Bootstrap replicates", "count"),
+    Field("max_iterations", "Most EM steps", "count"),
+    Field("seed", "Seed", "count"),
     Field("full_report", "Report all statistics", "switch", hint="Even on under 100 pupils."),
     Field("monotone", "More skills never lower success", "switch", default=ON),
     Field("plug_in", "Treat estimates as true", "switch", hint="As GDINA and Mplus do."),
@@ -148,47 +156,46 @@ TARGETS = (
     Field(
         "accuracy",
         "Share of pupils with every skill told right",
-        "number",
-        hint="0.8 is 80%.",
-        default="0.8",
+        "share",
+        default="80%",
     ),
     Field(
         "rmse",
         "Typical error of a question's success rates",
-        "number",
+        "share",
         hint="The RMSE; 0.05 is 5 points in 100.",
         default="0.05",
     ),
     Field(
         "growth",
         "Rise in the share who master a skill",
-        "number",
-        hint="0.15 is from 50% to 65%.",
-        default="0.15",
+        "share",
+        hint="15% is from 50% to 65%.",
+        default="15%",
     ),
     Field(
         "growth_difference",
         "Difference between the groups' rises",
-        "number",
-        hint="0.2 is a rise of 30 points against one of 10.",
-        default="0.2",
+        "share",
+        hint="20% is a rise of 30 points against one of 10.",
+        default="20%",
     ),
 )
 PLANNED_SIZE = (
-    Field("n_items", "Number of questions", "integer", default="20"),
-    Field("n_attributes", "Number of skills", "integer", default="3"),
+    Field("n_items", "Number of questions", "count", default="20"),
+    Field("n_attributes", "Number of skills", "count", default="3"),
 )
 ASSUMED = (
-    Field("guess", "Chance of a lucky guess", "number", hint="Leave empty for about 0.2."),
-    Field("slip", "Chance of a slip", "number", hint="Leave empty for about 0.2."),
-    Field("base_rate", "Share who master each skill", "number", hint="Leave empty for 0.5."),
-    Field("correlation", "Correlation of the skills", "number", hint="Leave empty for 0.5."),
+    Field("guess", "Chance of a lucky guess", "share", hint="Leave empty for about 20%."),
+    Field("slip", "Chance of a slip", "share", hint="Leave empty for about 20%."),
+    Field("base_rate", "Share who master each skill", "share", hint="Leave empty for 50%."),
+    Field("correlation", "Correlation of the skills", "share", hint="Leave empty for 0.5."),
 )
 PLAN_EXPERT = (
     Field("model", "Model", "one", choices={"": "G-DINA, or the pilot's", **_MODELS}),
-    Field("power", "Power", "number", hint="For growth; usually 0.8."),
+    Field("power", "Power", "share", hint="For growth; usually 80%."),
     Field("plug_in", "Treat estimates as true", "switch", hint="As GDINA and Mplus do."),
-    Field("max_n", "Largest sample to try", "integer"),
-    Field("reps", "Replications", "integer"),
-    Field("seed", "Seed", "integer"),
+    Field("max_n", "Largest sample to try", "count"),
+    Field("reps", "Replications", "count"),
+    Field("seed", "Seed", "count"),
 )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from math import isfinite
 from typing import Any, Literal
 
 from starlette.datastructures import FormData
@@ -10,7 +9,7 @@ from starlette.datastructures import FormData
 from cogdiag.errors import InputError
 from cogdiag.interface import Option, comma_separated, option
 
-Kind = Literal["text", "list", "integer", "number", "switch", "one", "several"]
+Kind = Literal["text", "list", "count", "share", "switch", "one", "several"]
 ON = "on"
 
 
@@ -98,17 +97,30 @@ class Form:
             return None
         if field.kind == "several":
             return self.values(field.name)
-        if field.kind in ("integer", "number"):
+        if field.kind in _NUMBERS:
             return _number(field, text)
         return text
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError(text)
+    return int(text)
+
+
+def _share(text: str) -> float:
+    value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+    if not -1 <= value <= 1:
+        raise ValueError(text)
+    return value
+
+
+_NUMBERS = {"count": (_count, "a whole number"), "share": (_share, "a share, such as 0.8 or 80%")}
+
+
 def _number(field: Field, text: str) -> float:
-    whole = field.kind == "integer"
+    read, expected = _NUMBERS[field.kind]
     try:
-        if isfinite(value := int(text) if whole else float(text.replace(",", "."))):
-            return value
-    except (ValueError, OverflowError):
-        pass
-    example = "a whole number" if whole else "a number such as 0.8"
-    raise InputError(f"{option(field.name)} takes {example}, not '{text}'.")
+        return read(text)
+    except ValueError:
+        raise InputError(f"{option(field.name)} takes {expected}; not '{text}'.") from None

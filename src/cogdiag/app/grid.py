@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from string import ascii_uppercase
@@ -15,10 +16,17 @@ from cogdiag.data import QMatrix
 from cogdiag.data.descriptions import Description, as_descriptions
 from cogdiag.data.names import require_distinct
 from cogdiag.errors import InputError
+from cogdiag.workflows.discovery.result import Discovery
 
 DESCRIPTION_HEADINGS = ["Skill", "Description", "Next step"]
 _BLANK_SKILLS = 3
 _MOST_BYTES_SEARCHED = 10**6
+
+
+def content_of(q: QMatrix) -> str:
+    """Text that is equal for equal Q-matrices."""
+    parts = q.row_labels, q.attributes, q.entries.shape, q.options, q.strategies
+    return sha256(repr(parts).encode() + q.entries.tobytes()).hexdigest()
 
 
 class Skill(NamedTuple):
@@ -27,6 +35,7 @@ class Skill(NamedTuple):
     name: str
     needed: Mapping[str, int]  # the level by row label, if it is above 0
     words: Description = Description()
+    in_doubt: frozenset[str] = frozenset()  # the rows whose learnt entry is unsure
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ class Grid:
     """
 
     skills: tuple[Skill, ...] = ()
-    left_out: frozenset[str] = field(default_factory=frozenset)
+    left_out: frozenset[str] = frozenset()
     learnt: bool = False
 
     @classmethod
@@ -57,6 +66,13 @@ class Grid:
     def of(cls, q: pd.DataFrame) -> "Grid":
         """The grid of a labelled Q-matrix."""
         return cls(tuple(Skill(str(name), q[name][q[name] > 0].to_dict()) for name in q))
+
+    def adopting(self, found: Discovery) -> "Grid":
+        """Learnt skills in place of these. One that kept its name keeps its description."""
+        unsure = found.unsure.groupby("attribute")["item"].agg(frozenset).to_dict()
+        learnt = Grid.of(found.q).describing({each.name: each.words for each in self.skills})
+        skills = (s._replace(in_doubt=unsure.get(s.name, frozenset())) for s in learnt.skills)
+        return replace(self, skills=tuple(skills), learnt=True)
 
     @property
     def names(self) -> list[str]:

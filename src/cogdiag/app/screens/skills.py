@@ -13,7 +13,7 @@ from cogdiag.app.analyzing import start_analysis
 from cogdiag.app.bundle import Bundle
 from cogdiag.app.draft import Draft
 from cogdiag.app.forms import Form
-from cogdiag.app.grid import Grid, Skill
+from cogdiag.app.grid import Grid, Skill, content_of
 from cogdiag.app.screens.base import Problem, Query, Screen
 from cogdiag.app.workspace import Workspace
 from cogdiag.data.descriptions import Description
@@ -66,9 +66,7 @@ class Skills(Screen):
 
     def on_adopt(self, _: str) -> str:
         """Put what was learnt into the grid."""
-        old, found = self.draft.grid, Grid.of(self.workspace.attempts["learn"].result.q)
-        grid = found.describing({skill.name: skill.words for skill in old.skills})
-        self.draft.grid = replace(grid, left_out=old.left_out, learnt=True)
+        self.draft.grid = self.draft.grid.adopting(self.workspace.attempts["learn"].result)
         return "#skill-0"
 
     def on_run(self, _: str) -> str:
@@ -86,18 +84,15 @@ class Skills(Screen):
         found: Discovery | None = self.workspace.attempts["learn"].result
         if found and not set(found.q.index) <= set(items.row_labels):
             found = None  # it is of another test
-        is_adopted = bool(found and grid.learnt and grid.names == list(found.q))
-        unsure = found.unsure[["item", "attribute"]].to_numpy() if found and is_adopted else []
         pairs = permutations(grid.names, 2) if len(grid.names) <= _MOST_SKILLS_IN_PAIRS else ()
         return {
             "items": items,
             "grid": grid,
-            "shape": self._shape() if self._is_editable() else None,
+            "shape": self._shape(),
+            "why_not_editable": self._why_not_editable(),
             "top_level": max(int(items.entries.max()), 1),
             "check": check,
             "found": found,
-            "is_adopted": is_adopted,
-            "unsure": {tuple(entry) for entry in unsure},
             "problems": problems,
             "offered": {
                 "hierarchy": {f"{a}>{b}": f"{a} before {b}" for a, b in pairs},
@@ -107,11 +102,15 @@ class Skills(Screen):
 
     def _check(self) -> QCheck:
         q = self.draft.qmatrix()
-        key = "check", q.row_labels, q.attributes, q.entries.tobytes()
-        return self.workspace.remembered(lambda: check_q(q), key)
+        return self.workspace.remembered(lambda: check_q(q), "check", content_of(q))
 
-    def _is_editable(self) -> bool:
-        return len(self.draft.items().row_labels) * len(self.draft.grid.skills) <= MOST_CELLS
+    def _why_not_editable(self) -> str:
+        items = self.draft.items()
+        if items.options or items.strategies:
+            return "This table has rows for the questions' options or strategies."
+        if len(items.row_labels) * len(self.draft.grid.skills) > MOST_CELLS:
+            return f"This table has more than {MOST_CELLS:,} cells."
+        return ""
 
     def _shape(self) -> str:
         """Cells are posted by position, so a page that shows another grid must change nothing."""
@@ -129,7 +128,8 @@ class Skills(Screen):
             [" ".join(str(text).split()) for text in posted.getlist(name)]
             for name in ("skill", "description", "next_step")
         )
-        skills = tuple(map(Skill, names, needed, map(Description, texts, steps)))
+        doubts = (each.in_doubt for each in old.skills)
+        skills = tuple(map(Skill, names, needed, map(Description, texts, steps), doubts))
         left_out = frozenset(items.items[int(str(at))] for at in posted.getlist("left_out"))
         return replace(old, skills=skills, left_out=left_out)
 
