@@ -19,6 +19,7 @@ from cogdiag.cli.fit import fit
 from cogdiag.cli.options import with_option_groups
 from cogdiag.cli.plan import plan
 from cogdiag.cli.plausible_values import plausible_values
+from cogdiag.cli.predict import predict
 from cogdiag.cli.score import score
 from cogdiag.cli.serve import serve
 from cogdiag.cli.simulate import simulate
@@ -48,6 +49,7 @@ for command in (
     discover,
     fit,
     score,
+    predict,
     classify,
     dif,
     three_step,

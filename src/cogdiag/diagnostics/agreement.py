@@ -117,7 +117,7 @@ def _matching_attributes(a: Fit, b: Fit) -> list[int]:
 
 def _require_same_respondents(a: Fit, b: Fit) -> None:
     first, second = a.responses, b.responses
-    same = len(first.scores) == len(second.scores)
+    same = first.n_rows == second.n_rows
     if same and first.items == second.items:
         same = np.array_equal(first.scores, second.scores)
     elif same and (shared := sorted(set(first.items) & set(second.items))):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -81,9 +82,10 @@ def twin_columns(needs: Flags) -> list[tuple[int, int]]:
     """Pairs of attributes whose columns are equal once an identity block is set aside."""
     alone = np.flatnonzero(needs.sum(axis=1) == 1)
     block = alone[np.unique(needs[alone].argmax(axis=1), return_index=True)[1]]
-    rest = np.delete(needs, block, axis=0).astype(float)
-    equal = rest.T @ (1 - rest) + (1 - rest).T @ rest == 0
-    return [(a, b) for a, b in np.argwhere(np.triu(equal, 1)).tolist()]
+    alike: dict[bytes, list[int]] = {}
+    for k, column in enumerate(np.packbits(np.delete(needs, block, axis=0), axis=0).T):
+        alike.setdefault(column.tobytes(), []).append(k)
+    return sorted(pair for each in alike.values() for pair in combinations(each, 2))
 
 
 def has_generic_blocks(needs: Flags, may_be_in_block: Flags) -> bool:
@@ -91,14 +93,14 @@ def has_generic_blocks(needs: Flags, may_be_in_block: Flags) -> bool:
 
     The search sets rows aside until they cover all attributes, and gives up after many tries.
     """
-    from scipy.sparse import csr_array
+    from scipy.sparse import csr_array, hstack
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
-    thrice = csr_array(np.tile(needs[may_be_in_block], 3))
+    sparse = csr_array(needs)
+    thrice = hstack([sparse[may_be_in_block]] * 3, format="csr")
     if (maximum_bipartite_matching(thrice) >= 0).all():
         return True
-    sparse = csr_array(needs)
-    doubled, by_attribute = csr_array(np.tile(needs, 2)), np.ascontiguousarray(needs.T)
+    doubled, by_attribute = hstack([sparse] * 2, format="csr"), np.ascontiguousarray(needs.T)
 
     def blocks_among(rows: Flags) -> Ints | None:
         """The rows of two blocks, if there are any."""

@@ -78,7 +78,7 @@ def loo(fit: Fit) -> LOO:
     require_enumerated(fit.plug_in.posterior, "PSIS-LOO")
     from arviz_stats.base import array_stats  # slow to import
 
-    chains, found = fit.chains, np.full((4, len(fit.responses.scores)), np.nan)
+    chains, found = fit.chains, np.full((4, fit.responses.n_rows), np.nan)
     every = 2 if len(chains.draws) > _MOST_DRAWS else 1
     with progress.task("PSIS-LOO", fit.n) as advance:
         for part in log_likelihoods(chains, fit.responses, every):

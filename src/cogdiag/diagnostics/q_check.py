@@ -23,7 +23,7 @@ from cogdiag.diagnostics.identifiability import (
 from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import LimitError
 from cogdiag.models.classes import profile_labels
-from cogdiag.models.identification import exchangeable
+from cogdiag.models.identification import exchangeable, nonzero_cells
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
 
@@ -128,9 +128,11 @@ def _level_name(model: Model, attribute: int, level: int) -> str:
 
 def _entangled(model: Model, forms: Forms) -> tuple[str, ...]:
     # Where any one attribute will do, a prerequisite hides the attribute instead of coming with it.
-    conjunctive, found = model.q.entries[~forms.dino], []
+    entries, found = model.q.entries, []
+    users, attributes = nonzero_cells(entries)
     for k, name in enumerate(model.q.attributes):
-        rows = conjunctive[conjunctive[:, k] > 0]
+        own = users[attributes == k]
+        rows = entries[own[~forms.dino[own]]]
         comes_with = np.minimum(rows[:, [k]], model.classes.implied[k])
         if not (rows <= comes_with).all(axis=1).any():
             found.append(name)
@@ -138,10 +140,14 @@ def _entangled(model: Model, forms: Forms) -> tuple[str, ...]:
 
 
 def _item_counts(model: Model) -> _ItemCounts:
-    needs, firsts = model.q.entries > 0, np.flatnonzero(model.q.step_of_row == 1)
-    flags = needs, needs & (needs.sum(axis=1, keepdims=True) == 1)
-    counts = (np.logical_or.reduceat(each, firsts).sum(axis=0) for each in flags)
-    return _ItemCounts(model.q.attributes, *counts)
+    q, (rows, attributes) = model.q, nonzero_cells(model.q.entries)
+    pairs = q.item_of_row[rows] * len(q.attributes) + attributes
+    alone = np.bincount(rows)[rows] == 1
+    counts = (
+        np.bincount(np.unique(each) % len(q.attributes), minlength=len(q.attributes))
+        for each in (pairs, pairs[alone])
+    )
+    return _ItemCounts(q.attributes, *counts)
 
 
 def _profile_sets(

@@ -12,11 +12,12 @@ one: they can trade places, with all their effects.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints, frozen
+from cogdiag.data.qmatrix import MAX_LEVEL
 from cogdiag.errors import LimitError
 from cogdiag.models.classes import Classes
 from cogdiag.models.equivalence import EquivalenceClasses
@@ -104,11 +105,19 @@ def _typical_params(structure: Structure) -> Floats:
     return neutral + room * np.random.default_rng(0).uniform(-1, 1, len(neutral))
 
 
+def nonzero_cells(needs: Ints) -> tuple[Ints, Ints]:
+    """The rows and columns that `numpy.nonzero` gives, far sooner for a bank's Q-matrix."""
+    return np.divmod(np.flatnonzero(needs != 0), needs.shape[1])
+
+
 def exchangeable(classes: Classes, needs: Ints) -> list[tuple[int, int]]:
     """Pairs of attributes that these rows of the Q-matrix, and the classes, treat alike."""
+    rows, columns = nonzero_cells(needs)
+    cells = (rows * (MAX_LEVEL + 1) + needs[rows, columns])[columns.argsort(kind="stable")]
+    ends = np.bincount(columns, minlength=needs.shape[1]).cumsum().tolist()
     alike: dict[tuple[bytes, int], list[int]] = {}
-    for k, column in enumerate(needs.T):
-        alike.setdefault((column.tobytes(), classes.levels[k]), []).append(k)
+    for k, (begin, end) in enumerate(pairwise([0, *ends])):
+        alike.setdefault((cells[begin:end].tobytes(), classes.levels[k]), []).append(k)
     pairs, links = [], set(classes.hierarchy)
     for a, b in sorted(pair for each in alike.values() for pair in combinations(each, 2)):
         swap = {a: b, b: a}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from math import prod
 
@@ -55,6 +55,15 @@ def _pattern_codes(
         codes *= count
         codes += column
     return codes
+
+
+@lru_cache(maxsize=256)  # most items have the patterns of an earlier one
+def _labelled_patterns(design: ItemDesign, columns: tuple[int, ...]) -> dict[str, int]:
+    """The latent group of each of a design's patterns, written with its columns in this order."""
+    patterns = design.patterns[:, columns]
+    order = profile_order(patterns)
+    places = design.latent_group_of_pattern[order].tolist()
+    return dict(zip(profile_labels(patterns[order]), places, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,15 +162,15 @@ class Model:
         return [laid_out[key] for key in keys]
 
     def _lay_out_row(self, row: int, model: ItemModel) -> _Layout:
-        classes, needs = self.classes, self.q.entries[row].tolist()
-        attributes = tuple(k for k in classes.canonical_attributes if needs[k])
+        classes, needs = self.classes, self.q.entries[row]
+        attributes = tuple(sorted(needs.nonzero()[0].tolist(), key=classes.attributes.__getitem__))
         if model.sees_levels:
             thresholds, levels = (
                 (0,) * len(attributes),
                 tuple(classes.levels[k] for k in attributes),
             )
         else:
-            thresholds, levels = tuple(needs[k] for k in attributes), (2,) * len(attributes)
+            thresholds, levels = tuple(map(needs.item, attributes)), (2,) * len(attributes)
         if (n_patterns := prod(levels)) > 2**MOST_ATTRIBUTES_PER_ITEM:
             raise LimitError(
                 f"Item {self.q.row_labels[row]} needs {len(attributes)} attributes, which give "
@@ -250,10 +259,9 @@ class Model:
 
     def patterns(self, step: Step) -> dict[str, int]:
         """The latent group of each of a step's patterns, whose attributes are in Q's order."""
-        patterns = step.design.patterns[:, np.argsort(step.attributes)]
-        order = profile_order(patterns)
-        places = step.design.latent_group_of_pattern[order].astype(int) + step.latent_groups.start
-        return dict(zip(profile_labels(patterns[order]), places.tolist(), strict=True))
+        attributes, first = step.attributes, step.latent_groups.start
+        within = _labelled_patterns(step.design, tuple(map(attributes.index, sorted(attributes))))
+        return {pattern: first + place for pattern, place in within.items()}
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:

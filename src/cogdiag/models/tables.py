@@ -13,18 +13,12 @@ from cogdiag.models.model import Model
 
 def pattern_labels(model: Model) -> tuple[dict[str, list[str]], Ints]:
     """Columns item and pattern, and the latent group of each of their rows."""
-    items, patterns, latent_groups = [], [], []
-    known: dict[object, dict[str, int]] = {}  # most items have the patterns of an earlier one
+    items, patterns, latent_groups = list[str](), list[str](), list[int]()
     for step in (model.steps[at] for at in model.display_order):
-        first, attributes = step.latent_groups.start, step.attributes
-        kind = step.design, *map(sorted(attributes).index, attributes)
-        if kind not in known:
-            known[kind] = {
-                name: latent_group - first for name, latent_group in model.patterns(step).items()
-            }
-        items += [step.label] * len(known[kind])
-        patterns += list(known[kind])
-        latent_groups += [first + latent_group for latent_group in known[kind].values()]
+        places = model.patterns(step)
+        items += [step.label] * len(places)
+        patterns += places
+        latent_groups += places.values()
     return {"item": items, "pattern": patterns}, np.array(latent_groups)
 
 
