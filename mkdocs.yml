@@ -12,7 +12,10 @@ nav:
       - prediction.md
       - occasions.md
       - covariates.md
+  - teachers.md
+  - authors.md
   - coming-from.md
+  - r.md
   - Models:
       - models.md
       - estimation.md

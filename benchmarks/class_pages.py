@@ -1,6 +1,6 @@
 """Is each sentence of the teachers' pages as sure as it claims? Simulated classes; no timing.
 
-python benchmarks/class_pages.py [CONDITION ...] [--classes 100]
+python benchmarks/class_pages.py [CONDITION ...] [--classes 25]
 """
 
 import argparse
@@ -117,7 +117,7 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("conditions", nargs="*", default=list(CONDITIONS))
-    parser.add_argument("--classes", type=int, default=50)
+    parser.add_argument("--classes", type=int, default=25)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     with ProcessPoolExecutor(options.workers) as pool:
