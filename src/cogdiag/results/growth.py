@@ -11,11 +11,12 @@ from cogdiag.errors import UnavailableError
 from cogdiag.estimation.solution import Solution
 from cogdiag.interface import option
 from cogdiag.likelihood.person_posterior import PersonPosterior
-from cogdiag.likelihood.undetermined import open_in_groups, undetermined
+from cogdiag.likelihood.undetermined import open_in_groups
 from cogdiag.models.persons.building import ABSENT
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.structure import Parts, PersonStructure
 from cogdiag.models.tables import group_labels, level_labels
+from cogdiag.results.respondents import undetermined_flags
 from cogdiag.uncertainty.covariance import Covariance
 from cogdiag.uncertainty.person_estimates import (
     Estimates,
@@ -126,9 +127,8 @@ def changes(fit: Solution, *, losses: bool) -> pd.DataFrame:
     model, posterior = repeated(fit), fit.posterior
     assert isinstance(posterior, PersonPosterior)
     persons, n_intervals = posterior.persons, model.n_occasions - 1
-    known = fit.identification if fit.convergence else model.identification
     attributes = [k for k, _ in model.classes.level_columns]
-    shown = ~undetermined(posterior.parameters.plug_in, fit.sample, known)[:, attributes]
+    shown = ~undetermined_flags(fit)[:, attributes]
     shown = shown[persons.rows] & (persons.rows != ABSENT)[..., None]
     # A change needs evidence on the attribute from before it and from after it.
     earlier = np.logical_or.accumulate(shown, axis=1)[:, :-1]

@@ -199,7 +199,7 @@ def test_an_attribute_that_the_experts_missed_is_found():
         ({"known": Q.assign(A4=0)}, "'A4' are all 0"),
         ({"known": Q.rename(index="x{}".format)}, "same names"),
         ({"model": "nida"}, "share values"),
-        ({"occasion": [1, 2] * 1000}, "without occasions"),
+        ({"covariates": "x"}, "without covariates"),
         ({"responses": X[:20]}, "too few"),
         ({"responses": X + 1}, "found 0 columns of scores"),
     ],
@@ -213,3 +213,13 @@ def test_bad_input_is_refused(keywords, message):
 def test_a_lower_bic_than_cdmtools_on_public_data(shared, name, peers_best):
     path = shared / "data" / name / "responses.csv"
     assert cd.fit(path, discover(path, model="gdina").q, threads=1).bic < peers_best
+
+
+def test_a_repeated_test_is_learnt_with_a_class_distribution_for_each_occasion():
+    data = cd.simulate(cd.random_q(8, 2), 300, "dina", occasions=2, treatment={}, guess=0.1)
+    table = data.responses
+    found = cd.discover_q(table, 2, id="id", occasion="occasion", groups="treatment")
+    cells = table["treatment"].astype(str) + ", " + table["occasion"]
+    by_cell = cd.discover_q(table[data.q.index], 2, groups=cells)
+    pd.testing.assert_frame_equal(found.certainty, by_cell.certainty)
+    assert sorted(found.q.T.to_numpy().tolist()) == sorted(data.q.T.to_numpy().tolist())

@@ -12,6 +12,7 @@ import pandas as pd
 
 from cogdiag.arrays import Floats, frozen
 from cogdiag.data.cells import distinct, is_numeric, label, number, numbers
+from cogdiag.data.collinearity import first_explained
 from cogdiag.data.names import listing, matches, plain
 from cogdiag.data.options import Reading, parts
 from cogdiag.data.response_input.row_values import RowValues, row_values
@@ -24,7 +25,6 @@ _MOST_TERMS = 100  # more are most likely ids, taken for categories
 _OPERATOR = re.compile(r"[~+*:(`{/]")
 _VARIABLE = re.compile(r"""`([^`]+)`|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d]\w*)(?![\w(.])""")
 _FEW_NUMBERS = 5  # classes 5, 6 and 6a are categories; many numbers and a word are a slip
-_COLLINEAR = 1e-7  # of a term's length, what others leave unexplained; R's lm has the same
 
 
 def covariate_columns(table: RawTable, reading: Reading) -> list[str]:
@@ -201,18 +201,15 @@ def _require_full_rank(matrix: Floats, terms: tuple[str, ...]) -> None:
             f"The covariates make {len(terms):,} terms for {len(matrix):,} rows with responses. "
             f"There must be fewer terms than rows, and at most {_MOST_TERMS}: leave some out."
         )
-    if (constant := np.ptp(matrix, axis=0) == 0).any():
+    if not (found := first_explained(matrix)):
+        return
+    if not found.by:
         raise InputError(
-            f"The covariate '{terms[constant.argmax()]}' is the same for everyone with responses, "
+            f"The covariate '{terms[found.term]}' is the same for everyone with responses, "
             "so it can explain nothing. Leave it out, or merge categories."
         )
-    centred = matrix - matrix.mean(axis=0)
-    triangle = np.asarray(np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r"))
-    if (explained := np.abs(np.diag(triangle)) < _COLLINEAR).any():
-        term = int(explained.argmax())
-        slopes = np.linalg.solve(triangle[:term, :term], triangle[:term, term])
-        others = [terms[each] for each in np.flatnonzero(np.abs(slopes) > 1e-6)]
-        raise InputError(
-            f"The covariate '{terms[term]}' is collinear with {listing(others)}, so their effects "
-            "cannot be told apart. Leave one of them out."
-        )
+    others = listing([terms[each] for each in found.by])
+    raise InputError(
+        f"The covariate '{terms[found.term]}' is collinear with {others}, so their effects "
+        "cannot be told apart. Leave one of them out."
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import require_choice
 from cogdiag.data import Responses
+from cogdiag.data.collinearity import first_explained
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 from cogdiag.models.model import Model
@@ -79,17 +80,13 @@ def _regressors(
 
 def _require_apart_from_groups(values: Floats, cohorts: Ints, terms: tuple[str, ...]) -> None:
     """Each group has intercepts of its own at each occasion, so a term must vary within those."""
-    within = values.copy()
-    for cohort in np.unique(cohorts):
-        within[cohorts == cohort] -= values[cohorts == cohort].mean(axis=0)
-    for part in (within[:, 0], within[:, 1:].reshape(-1, len(terms))):
-        if not len(part):
-            continue
-        left = np.zeros(len(terms))
-        left[: len(part)] = np.abs(np.diagonal(np.linalg.qr(part).R))
-        if (lost := left <= 1e-8 * np.linalg.norm(values, axis=(0, 1))).any():
+    n_occasions = values.shape[1]
+    intercepts = cohorts[:, None] * n_occasions + np.arange(n_occasions)
+    for part in (slice(1), slice(1, None))[:n_occasions]:  # for mastery, and for its changes
+        matrix = values[:, part].reshape(-1, len(terms))
+        if found := first_explained(matrix, intercepts[:, part].ravel()):
             raise InputError(
-                f"The covariate {terms[lost.argmax()]} says nothing that the groups, the occasions "
+                f"The covariate {terms[found.term]} says nothing that the groups, the occasions "
                 "and the other covariates do not, among those who responded. Leave it out."
             )
 

@@ -21,7 +21,6 @@ from cogdiag.data import (
 )
 from cogdiag.data.names import listing, matches
 from cogdiag.errors import InputError, LimitError
-from cogdiag.interface import option
 from cogdiag.results.fit import Calibration, Fit, load
 
 _TRUST_IN_DOUBTFUL = 0.9
@@ -40,11 +39,8 @@ def read_inputs(
     responses: Any, known: Any, doubtful: Any, graded: int | Mapping[str, int] | None, how: Reading
 ) -> Inputs:
     """The items are those of `doubtful`, or else all columns that hold scores."""
-    if how.occasion is not None or how.covariates is not None:
-        raise InputError(
-            "A Q-matrix is learnt without occasions or covariates. Leave them out, or give the "
-            f"column of occasions as {option('groups')}."
-        )
+    if how.covariates is not None:
+        raise InputError("A Q-matrix is learnt without covariates. Leave them out.")
     known = None if known is None else _experts_q(known, how)
     doubtful = None if doubtful is None else _experts_q(doubtful, how)
     if doubtful:
@@ -54,7 +50,7 @@ def read_inputs(
         if graded is None and known and known.graded:
             graded = int(known.max_scores.max())
         items = items_of(responses, graded, how)
-    data = as_responses(responses, items, reading=how)
+    data = _by_row(as_responses(responses, items, reading=how))
     if not doubtful:
         notes = (note.replace("are not in the Q-matrix", "are no items") for note in data.notes)
         data = replace(data, notes=tuple(notes))
@@ -72,6 +68,21 @@ def read_inputs(
         believed[next(new_names(believed.columns))] = 0.5
     _require_possible(believed)
     return Inputs(items, data, believed)
+
+
+def _by_row(data: Responses) -> Responses:
+    """A repeated test as single rows, with a group for each occasion of each group."""
+    if data.occasions is None:
+        return data
+    names, codes = data.occasions.names, data.occasions.of_row
+    if data.groups is not None:
+        codes = data.groups * len(names) + codes
+        names = tuple(f"{group}, {name}" for group in data.group_names for name in names)
+    clusters = data.occasions.persons if data.clusters is None else data.clusters
+    by_row = replace(data, occasions=None, groups=codes, group_names=names, clusters=clusters)
+    return by_row.noting(
+        "Each row counts as a respondent, and each occasion has its own class distribution."
+    )
 
 
 def new_names(taken: Collection[str]) -> Iterator[str]:

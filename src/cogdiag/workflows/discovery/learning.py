@@ -76,7 +76,7 @@ def discover_q(
     threads : int, optional
         By default one per core. The result does not depend on it.
     **reading
-        As in `cogdiag.fit`: `groups`, `weights`, `items`, `missing`, `key` and the others.
+        As in `cogdiag.fit`: `groups`, `occasion`, `weights`, `items`, `key` and the others.
 
     Returns
     -------
