@@ -29,6 +29,7 @@ nav:
   - Studies:
       - studies.md
       - study-measures.md
+      - paulsen.md
       - cluster.md
       - sen-cohen.md
   - Reference:
@@ -43,6 +44,8 @@ hooks:
   - docs/hooks/commands.py
 exclude_docs: hooks/
 markdown_extensions:
+  - pymdownx.snippets:
+      check_paths: true
   - pymdownx.superfences
   - tables
 plugins:

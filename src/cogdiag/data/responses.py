@@ -25,6 +25,7 @@ class Occasions(NamedTuple):
     of_row: Ints  # each row's position among the names
     names: tuple[str, ...]  # in the order of time
     persons: Ints  # a code for each row's person
+    guess: str = ""  # if their order was guessed, the note that says so
 
 
 class Chosen(NamedTuple):
@@ -125,8 +126,8 @@ class Responses(Result):
         chosen = np.arange(self.n_rows)[rows]
         occasions, covariates = self.occasions, self.covariates
         if occasions:
-            occasions = Occasions(
-                occasions.of_row[chosen], occasions.names, occasions.persons[chosen]
+            occasions = occasions._replace(
+                of_row=occasions.of_row[chosen], persons=occasions.persons[chosen]
             )
         return replace(
             self.with_scores(self._scores_of(chosen)),

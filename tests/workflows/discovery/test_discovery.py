@@ -223,3 +223,7 @@ def test_a_repeated_test_is_learnt_with_a_class_distribution_for_each_occasion()
     by_cell = cd.discover_q(table[data.q.index], 2, groups=cells)
     pd.testing.assert_frame_equal(found.certainty, by_cell.certainty)
     assert sorted(found.q.T.to_numpy().tolist()) == sorted(data.q.T.to_numpy().tolist())
+    wide = table.pivot(index=["id", "treatment"], columns="occasion")
+    wide.columns = [f"{'pre' if when == '1' else 'post'}_{item}" for item, when in wide.columns]
+    by_name = cd.discover_q(wide.reset_index(), 2, occasion="pre,post", groups="treatment")
+    pd.testing.assert_frame_equal(by_name.q, found.q)

@@ -1,6 +1,7 @@
 """Telling the items from the other columns where there is no Q-matrix to name them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from cogdiag.data.names import numbered, require_distinct
 from cogdiag.data.options import Reading
 from cogdiag.data.q_input.reading import as_qmatrix
 from cogdiag.data.qmatrix import QMatrix
+from cogdiag.data.response_input.affixes import without_affix
 from cogdiag.data.response_input.long import is_long, widen
 from cogdiag.data.response_input.matching import recognise_id, role_columns
+from cogdiag.data.response_input.occasions import occasions_in_names
 from cogdiag.data.response_input.scores import INVALID, Coding
 from cogdiag.data.responses import MOST_CELLS, Responses
 from cogdiag.data.tables.files import as_table
@@ -37,7 +40,10 @@ def items_of(source: Any, graded: int | Mapping[str, int] | None, reading: Readi
         source, reading = source.to_frame(), Reading()
     table = as_table(source, "Responses", reading.file, list)
     table = table.with_index_if_named(reading.named_columns.values())
-    if is_long(table, anything := _one_attribute(["\0"], named=True)):
+    anything = _one_attribute(["\0"], named=True)
+    if occasions := occasions_in_names(table, anything, reading):
+        reading = replace(reading, occasion=None, occasion_order=None)
+    if is_long(table, anything):
         table, reading = widen(table, anything, reading)
         if table.n_rows * len(table.columns) > MOST_CELLS:
             raise LimitError(
@@ -55,12 +61,19 @@ def items_of(source: Any, graded: int | Mapping[str, int] | None, reading: Readi
         )
     names = [table.names[c] for c in columns] if table.header else numbered("item", len(columns))
     require_distinct(names, "item", table.origin)
+    columns_of = dict[str, list[int]]()
+    for name, column in zip(names, columns, strict=True):
+        items = [without_affix(name, each) for each in occasions] or [name]
+        if item := next(filter(None, items), None):
+            columns_of.setdefault(item, []).append(column)
     if graded is not None and not isinstance(graded, Mapping):
         graded = {
-            name: max([1, *_scores(table, column, reading, top)])
-            for name, column in zip(names, columns, strict=True)
+            item: max([1, *(score for c in own for score in _scores(table, c, reading, top))])
+            for item, own in columns_of.items()
         }
-    return as_qmatrix(_one_attribute(list(names), table.header is not None), graded=graded)
+    return as_qmatrix(
+        _one_attribute(list(columns_of or names), table.header is not None), graded=graded
+    )
 
 
 def _one_attribute(names: list[str], named: bool) -> QMatrix:

@@ -60,12 +60,14 @@ def with_occasions(
             f"column in {option('id')}."
         )
     codes, found = spelt_alike(values, reading)
-    names, notes = _in_time_order(found, values, reading, subset)
+    names, guess = _in_time_order(found, values, reading, subset)
     place = {meaning(name): position for position, name in enumerate(names)}
     of_row = np.array([place[meaning(name)] for name in found])[codes]
-    occasions = Occasions(frozen(of_row), tuple(names), _persons(data.index, table))
+    occasions = Occasions(frozen(of_row), tuple(names), _persons(data.index, table), guess)
     _require_one_row_each(occasions, data.index, table.row_numbers, table.origin)
-    return _checked(replace(data, occasions=occasions).noting(*notes), table, subset)
+    return _checked(
+        replace(data, occasions=occasions).noting(*filter(None, [guess])), table, subset
+    )
 
 
 def stack_occasions(
@@ -104,7 +106,7 @@ def occasion_cautions(data: Responses, reading: Reading) -> list[str]:
     """What to say of occasions that would show change where there is none."""
     if data.occasions is None:
         return []
-    cautions, (of_row, names, persons) = [], data.occasions
+    cautions, (of_row, names, persons, _) = [], data.occasions
     if 2 * (most := np.bincount(persons).max()) <= len(names):
         cautions.append(
             f"There are {len(names)} occasions, but nobody has more than {most}. If they are the "
@@ -129,21 +131,21 @@ def _without_midnight(name: str) -> str:
 
 def _in_time_order(
     found: list[str], values: RowValues, reading: Reading, subset: bool
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], str]:
     """The occasions from first to last, and a note if that order is a guess."""
     if reading.occasion_order is not None:
-        return _as_given(found, reading, keep=subset), []
+        return _as_given(found, reading, keep=subset), ""
     if values.declared and values.cells.ordered:
         rank = {meaning(_without_midnight(name)): at for at, name in enumerate(values.declared)}
-        return sorted(found, key=lambda name: rank[meaning(name)]), []
+        return sorted(found, key=lambda name: rank[meaning(name)]), ""
     if names := (found if len(found) == 1 else by_value(found)):
-        return names, []
+        return names, ""
     names = by_wording(found)
-    return names or found, [
+    return names or found, (
         f"The occasions were put in the order {listing(names or found, 20)}, "
         f"{'by their names' if names else 'as they first appear'}. If that is not their order in "
         f"time, give {option('occasion_order')}."
-    ]
+    )
 
 
 def _as_given(found: Sequence[str], reading: Reading, *, keep: bool) -> list[str]:

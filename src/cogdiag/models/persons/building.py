@@ -61,7 +61,7 @@ def for_persons(model: Model, responses: Responses, transitions: str, forgetting
 def _occasions_with_responses(responses: Responses) -> list[str]:
     if responses.occasions is None:
         return []
-    of_row, names, _ = responses.occasions
+    of_row, names, *_ = responses.occasions
     return [names[at] for at in np.unique(of_row[responses.answered])]
 
 
@@ -96,7 +96,7 @@ def occasion_codes(model: PersonModel, responses: Responses) -> Ints:
     if not model.occasions or responses.occasions is None:
         return np.full(len(responses.scores), model.n_occasions - 1)
     known = {name: code for code, name in enumerate(model.occasions)}
-    of_row, names, _ = responses.occasions
+    of_row, names, *_ = responses.occasions
     codes = np.array([known.get(name, ABSENT) for name in names])[of_row]
     if (strangers := np.flatnonzero((codes == ABSENT) & responses.answered)).size:
         raise InputError(

@@ -71,12 +71,12 @@ def _in_order_of(known: tuple[str, ...], responses: Responses) -> tuple[Response
     assert responses.occasions
     spelling = {meaning(name): name for name in known}
     names = [spelling.get(meaning(name), name) for name in responses.occasions.names]
-    # The reader names this option only where it guessed the order, which is settled here.
-    notes = tuple(note for note in responses.notes if option("occasion_order") not in note)
-    later = _later(known, names, is_guess=notes != responses.notes)
+    guess = responses.occasions.guess
+    notes = tuple(note for note in responses.notes if note != guess)  # the order is settled here
+    later = _later(known, names, is_guess=bool(guess))
     order = (*known, *later)
     of_row = np.array([order.index(name) for name in names])[responses.occasions.of_row]
-    occasions = responses.occasions._replace(of_row=frozen(of_row), names=order)
+    occasions = responses.occasions._replace(of_row=frozen(of_row), names=order, guess="")
     return replace(responses, occasions=occasions, notes=notes), later
 
 

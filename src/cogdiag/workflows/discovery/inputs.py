@@ -81,7 +81,7 @@ def _by_row(data: Responses) -> Responses:
     clusters = data.occasions.persons if data.clusters is None else data.clusters
     by_row = replace(data, occasions=None, groups=codes, group_names=names, clusters=clusters)
     return by_row.noting(
-        "Each row counts as a respondent, and each occasion has its own class distribution."
+        "Each sitting counts as a respondent, and each occasion has its own class distribution."
     )
 
 
