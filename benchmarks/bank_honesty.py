@@ -1,0 +1,76 @@
+"""Are assembled forms and adaptive tests as accurate as they say? Simulated banks; no timing.
+
+python benchmarks/bank_honesty.py [--banks 8]
+
+Each bank is calibrated on a finite sample, and then judged on new respondents from the truth.
+"""
+
+import argparse
+import warnings
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+from measuring import show
+from populations import AWKWARD, USUAL, Population
+
+import cogdiag as cd
+
+N_NEW, LENGTH, CERTAINTY = 4_000, 12, 0.95
+# Population, attributes, items, and the size of the calibration's sample.
+CONDITIONS = [
+    *[("usual", 4, 100, n) for n in (30, 100, 300, 1000)],
+    ("usual", 6, 120, 300),
+    *[(name, 4, 100, 200) for name in ("sharp items", "weak items", "all DINA", "hierarchy")],
+]
+
+
+def judge(calibration, x, profiles):
+    """What each kind of test says of itself before it is given, and what is so."""
+    form = cd.assemble(calibration, LENGTH)
+    right = (calibration.evaluate(x[form.items]).classify("map") == profiles).all(axis=1)
+    given = {"responses": x, "profiles": profiles}
+    ends = cd.simulate_adaptive(calibration, 40, certainty=CERTAINTY, **given).respondents
+    stopped = ends[ends["certainty"] >= CERTAINTY]
+    return {
+        "form says": form.accuracy,
+        "form gets": right.mean(),
+        "adaptive says": cd.simulate_adaptive(calibration, LENGTH).accuracy,
+        "adaptive gets": cd.simulate_adaptive(calibration, LENGTH, **given).accuracy,
+        "stop says": stopped["certainty"].mean(),
+        "stop gets": stopped["right"].mean(),
+        "items": ends["length"].mean(),
+    }
+
+
+def replicate(name, n_attributes, n_items, n, number):
+    rng = np.random.default_rng([crc32(name.encode()), n_attributes, n, number])
+    population = Population(AWKWARD.get(name, USUAL), n_items, n_attributes, rng)
+    calibration = cd.fit(population.draw(n)[0], population.q, starts=1, threads=1).calibration
+    new = population.draw(N_NEW)
+    return judge(calibration, *new), judge(calibration.plug_in, *new)
+
+
+def summary(rows):
+    """Each gap is what a test says less what it gets, with its standard error over the banks."""
+    table, found = pd.DataFrame(rows), {}
+    for kind in ("form", "adaptive", "stop"):
+        gap = table[f"{kind} says"] - table[f"{kind} gets"]
+        found[f"{kind} gets"] = f"{table[f'{kind} gets'].mean():.3f}"
+        found[f"{kind} gap"] = f"{gap.mean():+.3f} ({gap.sem():.3f})"
+        found[f"{kind} worst"] = f"{gap.abs().max():.3f}"
+    return found | {"items": table["items"].mean()}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--banks", type=int, default=8, help="for each condition")
+    warnings.simplefilter("ignore", cd.CogdiagWarning)
+    banks, tables = parser.parse_args().banks, {"With the draws": [], "Plug-in": []}
+    for condition in CONDITIONS:
+        labels = dict(zip(["population", "K", "bank", "N"], condition, strict=True))
+        results = [replicate(*condition, number) for number in range(banks)]
+        for table, rows in zip(tables.values(), zip(*results, strict=True), strict=True):
+            table.append(labels | summary(rows))
+    for title, table in tables.items():
+        show(title, table)
