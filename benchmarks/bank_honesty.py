@@ -32,10 +32,13 @@ def judge(calibration, x, profiles):
     given = {"responses": x, "profiles": profiles}
     ends = cd.simulate_adaptive(calibration, 40, certainty=CERTAINTY, **given).respondents
     stopped = ends[ends["certainty"] >= CERTAINTY]
+    tried = cd.simulate_adaptive(calibration, LENGTH)
     return {
         "form says": form.accuracy,
+        "form SE": form.accuracy_se,
         "form gets": right.mean(),
-        "adaptive says": cd.simulate_adaptive(calibration, LENGTH).accuracy,
+        "adaptive says": tried.accuracy,
+        "adaptive SE": tried.accuracy_se,
         "adaptive gets": cd.simulate_adaptive(calibration, LENGTH, **given).accuracy,
         "stop says": stopped["certainty"].mean(),
         "stop gets": stopped["right"].mean(),
@@ -55,11 +58,15 @@ def summary(rows):
     """Each gap is what a test says less what it gets, with its standard error over the banks."""
     table, found = pd.DataFrame(rows), {}
     for kind in ("form", "adaptive", "stop"):
-        gap = table[f"{kind} says"] - table[f"{kind} gets"]
-        found[f"{kind} gets"] = f"{table[f'{kind} gets'].mean():.3f}"
+        gap = table[f"{kind} says"] - (gets := table[f"{kind} gets"])
+        found[f"{kind} gets"] = f"{gets.mean():.3f}"
         found[f"{kind} gap"] = f"{gap.mean():+.3f} ({gap.sem():.3f})"
-        found[f"{kind} worst"] = f"{gap.abs().max():.3f}"
-    return found | {"items": table["items"].mean()}
+        if kind != "stop":
+            errors = np.hypot(table[f"{kind} SE"], np.sqrt(gets * (1 - gets) / N_NEW))
+            found[f"{kind} in .02, 2 SE"] = ", ".join(
+                str((gap.abs() <= limit).sum()) for limit in (0.02, 2 * errors)
+            )
+    return found | {"stop, lowest": f"{gets.min():.3f}", "items": table["items"].mean()}
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Without an Axes it makes a figure that pyplot does not know: save it with ``ax.f
 or show it in a notebook with ``ax.figure``.
 """
 
+from cogdiag.reporting.plots.adaptive import accuracy_by_length, exposure
 from cogdiag.reporting.plots.classes import class_proportions, prevalence, profile
 from cogdiag.reporting.plots.dif import dif
 from cogdiag.reporting.plots.discovery import hierarchy, q_heatmap
@@ -16,8 +17,10 @@ from cogdiag.reporting.plots.residuals import residual_heatmap
 from cogdiag.reporting.plots.study import study_curves
 
 __all__ = [
+    "accuracy_by_length",
     "class_proportions",
     "dif",
+    "exposure",
     "growth",
     "hierarchy",
     "item_probabilities",

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from small_tests import ROWS, with_gaps
 
 import cogdiag as cd
 from cogdiag.errors import InputError
+from cogdiag.models.draws import Draws
 
 BANK, LARGE = small_bank(), small_bank(1, " ".join([ROWS] * 3), hardest=0.25)
 Q, ITEMS = BANK.model.q.to_frame(), list(BANK.model.q.items)
@@ -92,6 +94,19 @@ def test_a_stop_at_a_certainty_is_right_that_often_after_a_small_calibration():
             tried = cd.simulate_adaptive(each, certainty=0.95, responses=x, profiles=profiles)
             rights[name].append(tried.respondents.query("certainty >= 0.95")["right"].mean())
     assert np.mean(rights["draws"]) > 0.945 and np.mean(rights["plug-in"]) < 0.9
+
+
+def test_the_standard_error_has_the_differences_between_the_draws():
+    banks = [small_bank(0, hardest=each) for each in (0.2, 0.25, 0.3, 0.35)]
+    draws = Draws(
+        BANK.model,
+        np.array([each.probabilities for each in banks]),
+        np.array([each.structure_params for each in banks]),
+    )
+    unsure = replace(BANK, draws=draws)
+    form, tried = cd.assemble(unsure, 15), cd.simulate_adaptive(unsure, 15, n=20_000)
+    apart = np.std([exact_accuracy(*tables(each), ITEMS) for each in banks], ddof=1)
+    assert [form.accuracy_se, tried.accuracy_se] == pytest.approx([apart * 1.25**0.5] * 2, rel=0.2)
 
 
 def test_nobody_gets_an_item_whose_answer_is_missing():

@@ -50,18 +50,18 @@ def test_a_form_is_as_good_as_exhaustive_search_and_as_it_says(seed, length):
     best = max(exact_accuracy(*known, form) for form in combinations(ITEMS, length))
     assert len(found.items) == length and exact_accuracy(*known, found.items) > best - 0.002
     assert found.accuracy == pytest.approx(exact_accuracy(*known, found.items), abs=0.006)
-    assert found.accuracy == cd.accuracy(bank.select(found.items)).test
+    assert 0.002 < found.accuracy_se < 0.004  # at known values, that of the simulation
 
 
 def test_the_best_form_under_every_kind_of_constraint():
     def allowed(form):
         geometry = sum(TOPICS[item] == "geometry" for item in form)
         return (
-            Q.loc[list(form)].sum().between(2, 3).all()
-            and geometry in (2, 3)
+            geometry in (2, 3)
             and "i14" in form
             and not {"i1", "i2"} & {*form}
             and len({"i4", "i7", "i10"} & {*form}) < 2
+            and Q.loc[list(form)].sum().between(2, 3).all()
         )
 
     found = cd.assemble(

@@ -1,5 +1,6 @@
 """Test design with every other feature: the tables it works from are those that scoring uses."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +15,13 @@ from cogdiag.data import as_qmatrix
 from cogdiag.errors import InputError, LimitError, UnavailableError
 from cogdiag.models.specify import specify
 from cogdiag.workflows.item_bank import exchange
+from cogdiag.workflows.item_bank.answers import WRONG, category_of
 
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch, short_chains):
     monkeypatch.setattr(exchange, "_MOST_RESTARTS", 1)
-    monkeypatch.setattr("cogdiag.diagnostics.accuracy._SIMULATED", 4000)
+    monkeypatch.setattr("cogdiag.workflows.item_bank.assembly_result._SIMULATED", 4000)
 
 
 def check(calibration, answers):
@@ -59,6 +61,51 @@ def test_a_repeated_test_with_covariates_is_taken_at_its_last_occasion():
     assert cd.simulate_adaptive(fit, 3, responses=x.assign(**more), **reading).n == 400
     with pytest.raises(InputError, match="which `group` the respondent is in: 'a', 'b'"):
         cd.adaptive(fit, 3)
+
+
+SEVERAL = """item,option,strategy,A1,A2,A3
+m1,A*,,1,1,0
+m1,B,,1,0,0
+m1,D,,0,1,0
+m2,C*,,0,1,1
+m2,B,,0,0,1
+m3,C,,1,0,0
+s1,,x,1,1,0
+s1,,y,0,0,1
+b1,,,1,0,0
+b2,,,0,1,0
+b3,,,0,0,1
+"""
+
+
+@pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning")
+def test_with_coded_options_and_strategies():
+    q = pd.read_csv(io.StringIO(SEVERAL))
+    x = cd.simulate(q, 400, "dina", seed=1).responses
+    groups = ["a", "b"] * 200
+    bank = cd.fit(x, q, "dina", groups=groups, free_items=["m1"], starts=1).calibration
+    check(bank, x[(x["m1"] == "B") & (x["m3"] != "C")].iloc[0])
+
+    # Stored answers count with their options, or as merely wrong where those are not known.
+    scores = pd.DataFrame(bank.evaluate(x, groups=groups).responses.scores, columns=x.columns)
+    for answers in (x, scores):
+        tried = cd.simulate_adaptive(bank, 7, responses=answers, groups=groups)
+        expected = bank.evaluate(answers, groups=groups).mastery
+        np.testing.assert_allclose(tried.respondents[expected.columns], expected, atol=1e-9)
+
+    session = cd.adaptive(bank, 7, group="a")
+    with pytest.raises(InputError, match="is one of the options"):
+        session.answer("m1", "Z")
+    for item, answer in [("m1", 0), ("m2", 1), ("m3", " c")]:
+        session.answer(item, answer)
+    assert cd.resume(session.state, bank).answers == {"m1": 0, "m2": "C", "m3": "C"}
+
+
+def test_where_options_are_numbers_a_one_is_no_right_answer():
+    q = as_qmatrix(pd.DataFrame({"item": "m", "option": ["3*", "2"], "A1": 1, "A2": [1, 0]}))
+    assert [category_of(q, 0, answer) for answer in (3, "2", 0)] == [0, 1, WRONG]
+    with pytest.raises(InputError, match="is one of the options '2', '3'"):
+        category_of(q, 0, 1)
 
 
 @pytest.mark.parametrize("design", [cd.assemble, cd.adaptive, cd.simulate_adaptive])

@@ -3,7 +3,7 @@
 A live session is one respondent, and a simulation is many: both run this code.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from cogdiag.engine.item_bank.sittings import FREE, GIVEN, NO_ITEM, RESERVED, ch
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 from cogdiag.results.fit import Calibration
+from cogdiag.workflows.item_bank.answers import Answering
 from cogdiag.workflows.item_bank.bank import Bank, banks_of
 from cogdiag.workflows.item_bank.blueprint import Blueprint
 from cogdiag.workflows.item_bank.programme import require_forms
@@ -26,9 +27,6 @@ _EARLY_ORDER = 0.5
 _TIE_BREAK = 1e-4
 _HELD_BACK = 1e5  # more than any two merits differ
 _ENTRIES_AT_ONCE = 2**20
-
-# Gives the categories with which these respondents answer these items.
-Answering = Callable[[Ints, Ints], Ints]
 
 
 @dataclass(frozen=True)
@@ -135,7 +133,7 @@ class Sittings:
         return chosen
 
     def record(self, rows: Ints, chosen: Ints, categories: Ints) -> None:
-        """Take in each one's answer to the chosen item; a category of -1 is no answer."""
+        """Take in each one's answer to the chosen item."""
         (items, replaced), counted = chosen.T, self.test.blueprint.counted
         was_reserved = self.status[rows, replaced] == RESERVED
         self._counts[rows] += counted[items] - counted[replaced] * was_reserved[:, None]
@@ -177,20 +175,3 @@ def batches(bank: Bank, n: int) -> Iterator[slice]:
     each = max(bank.drawn_proportions.size, 4 * bank.chances[..., 0].size)
     size = max(_ENTRIES_AT_ONCE // each, 32)
     return (slice(begin, min(begin + size, n)) for begin in range(0, n, size))
-
-
-def simulated(bank: Bank, n: int, rng: np.random.Generator) -> tuple[Ints, Answering]:
-    """New respondents' classes, and how they answer. Each takes one of the draws as true."""
-    draws = rng.integers(bank.drawn_proportions.shape[1], size=n)
-    classes = _drawn(bank.drawn_proportions[:, draws], rng)
-
-    def answering(rows: Ints, items: Ints) -> Ints:
-        return _drawn(bank.drawn_chances[bank.places[:-1, items, classes[rows]], draws[rows]], rng)
-
-    return classes, answering
-
-
-def _drawn(chances: Floats, rng: np.random.Generator) -> Ints:
-    """A row for each column, with these probabilities."""
-    edges = chances.cumsum(axis=0)
-    return np.count_nonzero(edges < rng.random(edges.shape[1]) * edges[-1], axis=0)

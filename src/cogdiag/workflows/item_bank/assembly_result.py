@@ -9,16 +9,19 @@ import pandas as pd
 
 from cogdiag.arrays import Flags
 from cogdiag.diagnostics.accuracy import Accuracy
-from cogdiag.diagnostics.accuracy import _new_respondents as new_respondents
 from cogdiag.diagnostics.accuracy import accuracy as accuracy_of
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.interface import option
 from cogdiag.results.fit import Calibration
-from cogdiag.workflows.item_bank.bank import cautions
+from cogdiag.workflows.item_bank.answers import responses_of
+from cogdiag.workflows.item_bank.bank import banks_of, cautions
 from cogdiag.workflows.item_bank.blueprint import (
     Blueprint,
     needs_by_item,
 )
+from cogdiag.workflows.item_bank.respondents import simulated, standard_error
+
+_SIMULATED = 20_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,12 +56,17 @@ class Assembly(Result):
     @property
     def accuracy(self) -> float:
         """The share of respondents whose most probable profile is right; of forms, the lowest."""
-        return min(each.test for each in self._accuracies)
+        return self._lowest[0].test
+
+    @property
+    def accuracy_se(self) -> float:
+        """Its standard error, which comes mostly from that of the calibration."""
+        return self._lowest[1]
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """For each form, the accuracy of the whole profile and then of each attribute."""
-        return self._by_form([each.table["accuracy"] for each in self._accuracies])
+        return self._by_form([each.table["accuracy"] for each, _ in self._accuracies])
 
     @cached_property
     def counts(self) -> pd.DataFrame:
@@ -91,7 +99,8 @@ class Assembly(Result):
     @property
     def headline(self) -> str:
         """What was found."""
-        n_forms, right = len(self._forms), f"{self.accuracy:.1%} of whole profiles right"
+        n_forms = len(self._forms)
+        right = f"{self.accuracy:.1%} of whole profiles right (SE {self.accuracy_se:.1%})"
         items = f"{self.length} of the bank's {self._contents.n_items} items"
         if n_forms == 1:
             return f"A form with {items} gets {right}."
@@ -107,12 +116,16 @@ class Assembly(Result):
         yield ShownTable(self.counts, "Items on each attribute", key="counts")
         if len(self.constraints):
             yield ShownTable(self.constraints, "Constraints", key="constraints", most_rows=30)
-        yield Exported("forms", "items", "length", "accuracy")
+        yield Exported("forms", "items", "length", "accuracy", "accuracy_se")
         yield Notes(self.notes)
 
     @cached_property
-    def _accuracies(self) -> list[Accuracy]:
-        return [_one_sitting(self.calibration.select(items)) for items in self.forms]
+    def _accuracies(self) -> list[tuple[Accuracy, float]]:
+        return [_tried(self.calibration.select(items)) for items in self.forms]
+
+    @property
+    def _lowest(self) -> tuple[Accuracy, float]:
+        return min(self._accuracies, key=lambda each: each[0].test)
 
     def _names(self, flags: Flags) -> list[str]:
         return [self.calibration.model.q.items[at] for at in np.flatnonzero(flags)]
@@ -122,9 +135,18 @@ class Assembly(Result):
         return pd.DataFrame(np.column_stack(columns), columns[0].index, names)
 
 
-def _one_sitting(form: Calibration) -> Accuracy:
-    """The accuracy of new respondents who take the form once."""
-    responses = new_respondents(form)
-    if when := responses.occasions:
-        responses = replace(responses.take(when.of_row == len(when.names) - 1), occasions=None)
-    return accuracy_of(form.evaluate(responses))
+def _tried(form: Calibration) -> tuple[Accuracy, float]:
+    """The accuracy with which the calibration scores simulated respondents, and its error."""
+    banks, model, rng = banks_of(form), form.model, np.random.default_rng(0)
+    rows, parts = np.arange(_SIMULATED // len(banks)), []
+    for bank in banks:
+        draws, classes, answering = simulated(bank, len(rows), rng)
+        answers = [answering(rows, np.full_like(rows, at)) for at in range(len(model.q.items))]
+        parts.append((draws, classes, np.column_stack(answers)))
+    draws, classes, categories = map(np.concatenate, zip(*parts, strict=True))
+    responses = responses_of(model.q, categories)
+    if model.cohorts:
+        groups = np.arange(len(banks)).repeat(len(rows))
+        responses = replace(responses, groups=groups, group_names=model.cohorts)
+    scored = form.evaluate(responses)
+    return accuracy_of(scored), standard_error(scored.scores.best == classes, draws)

@@ -1,6 +1,6 @@
 """A calibration as test design needs it: the probability of every answer in every class."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.errors import LimitError, UnavailableError
+from cogdiag.models.choices import option_probabilities
 from cogdiag.models.classes import count_in_words
 from cogdiag.models.draws import Draws
 from cogdiag.models.model import Model
 from cogdiag.models.persons.views import over_covariates
 from cogdiag.results.fit import Calibration, Fit
+from cogdiag.workflows.item_bank.answers import NO_ANSWER, WRONG
 
 MOST_CLASSES = 2**12
 MOST_ANSWERS_BY_CLASSES = 2**24  # a table of them then takes 128 MB
@@ -30,7 +32,7 @@ class Bank:
         The distinct probabilities of answers x the calibration's draws.
     places : ndarray
         Categories x items x classes: the row of `drawn_chances`. An item never gives a category
-        that it lacks. One more category, -1, stands for no answer, which tells nothing.
+        that it lacks. The last two are `WRONG` and `NO_ANSWER`.
     n_categories : ndarray
         Per item.
     drawn_proportions : ndarray
@@ -45,7 +47,7 @@ class Bank:
     @cached_property
     def chances(self) -> Floats:
         """Categories x items x classes, averaged over the draws."""
-        return self.drawn_chances.mean(axis=1)[self.places[:-1]]
+        return self.drawn_chances.mean(axis=1)[self.places[:WRONG]]
 
     @cached_property
     def proportions(self) -> Floats:
@@ -82,6 +84,7 @@ def calibration_of(source: Calibration | Fit) -> Calibration:
             f"{count_in_words(classes.count)}; the limit is {MOST_CLASSES:,} (12 binary "
             "attributes). Calibrate parts of the bank apart, or with a hierarchy."
         )
+    source.model.require_listable()
     calibration = source.calibration if isinstance(source, Fit) else over_covariates(source)
     if calibration.is_noise:
         raise UnavailableError(
@@ -113,23 +116,23 @@ def cautions(calibration: Calibration) -> Iterator[str]:
 
 
 def _bank(draws: Draws, group: int) -> Bank:
-    model = draws.model
-    n_categories = model.q.max_scores + 1
-    shape = (int(n_categories.max()) + 1, len(n_categories), len(model.classes))
-    if (size := (shape[0] - 1) * shape[1] * shape[2]) > MOST_ANSWERS_BY_CLASSES:
+    model, steps_by_item = draws.model, [list[int]() for _ in draws.model.q.items]
+    for at in model.display_order:
+        if model.steps[at].serves(group):
+            steps_by_item[model.steps[at].item].append(at)
+    n_categories = np.array([len(steps) + 1 for steps in steps_by_item])
+    most, n_items, n_classes = int(n_categories.max()), len(n_categories), len(model.classes)
+    if (size := most * n_items * n_classes) > MOST_ANSWERS_BY_CLASSES:
         raise LimitError(
             f"Test design holds every answer's probability for every profile: {size:,} values "
             f"here, and the limit is {MOST_ANSWERS_BY_CLASSES:,}. Select part of the bank."
         )
-    places = np.full(shape, _NEVER, np.int32)
-    places[-1] = _ALWAYS
+    places = np.full((most - WRONG, n_items, n_classes), _NEVER, np.int32)
+    places[NO_ANSWER] = _ALWAYS
     parts, end = [np.array([[0.0], [1.0]]).repeat(len(draws), axis=1)], 2
-    steps_by_item: list[list[int]] = [[] for _ in n_categories]
-    for at in model.steps_of(group).tolist():
-        steps_by_item[model.steps[at].item].append(at)
     for item, steps in enumerate(steps_by_item):
         by_category, cell_of_class = _answers(model, steps, draws.probabilities.T)
-        for category, chances in enumerate(by_category):
+        for category, chances in by_category.items():
             places[category, item] = cell_of_class
             places[category, item] += end
             parts.append(chances)
@@ -139,21 +142,21 @@ def _bank(draws: Draws, group: int) -> Bank:
     return Bank(drawn_chances, places, n_categories, proportions)
 
 
-def _answers(model: Model, steps: Sequence[int], values: Floats) -> tuple[list[Floats], Ints]:
-    """An item's categories, each as cells x draws, and the cell of each class.
+def _answers(model: Model, steps: list[int], values: Floats) -> tuple[dict[int, Floats], Ints]:
+    """Each of an item's categories as cells x draws, and the cell of each class.
 
     A cell is a set of classes that none of the item's steps tells apart.
     """
     of_class = model.latent_groups.of_class
-    passing, cell_of_class = (
-        [values[model.steps[at].latent_groups] for at in steps],
-        of_class[steps[0]],
-    )
+    passing = [values[model.steps[at].latent_groups] for at in steps]
+    cell_of_class = of_class[steps[0]]
+    if model.q.items[model.steps[steps[0]].item] in model.q.options:
+        by_option = dict(enumerate(option_probabilities(np.stack(passing))))
+        return by_option | {WRONG: 1 - passing[0]}, cell_of_class
     if len(steps) > 1:
         cells, cell_of_class = np.unique(of_class[steps], axis=1, return_inverse=True)
         passing = [each[own] for each, own in zip(passing, cells, strict=True)]
-    by_category, reaching = [], np.ones_like(passing[0])
-    for each in passing:
-        by_category.append(reaching * (1 - each))
-        reaching = reaching * each
-    return [*by_category, reaching], cell_of_class.ravel()
+    by_score, reaching = {}, np.ones_like(passing[0])
+    for score, each in enumerate(passing):
+        by_score[score], reaching = reaching * (1 - each), reaching * each
+    return by_score | {len(passing): reaching}, cell_of_class.ravel()

@@ -14,8 +14,9 @@ from cogdiag.data.names import listing
 from cogdiag.engine.item_bank.sittings import GIVEN
 from cogdiag.errors import InputError
 from cogdiag.interface import option
-from cogdiag.workflows.item_bank.adaptive_test import AdaptiveTest, Sittings, batches, simulated
+from cogdiag.workflows.item_bank.adaptive_test import AdaptiveTest, Sittings, batches
 from cogdiag.workflows.item_bank.bank import Bank
+from cogdiag.workflows.item_bank.respondents import simulated
 
 # Rounds of tuning: how often an item at the limit is given in each, and the share of a full step
 # that follows. The last steps are partial, so that their errors average out.
@@ -69,7 +70,7 @@ def _exposure(
     for batch in batches(bank, n):
         size = batch.stop - batch.start
         sittings = Sittings(test, bank, rng.random((size, len(openness))) >= openness)
-        for _ in sittings.run(simulated(bank, size, rng)[1]):
+        for _ in sittings.run(simulated(bank, size, rng)[-1]):
             advance(0)
         uses += np.count_nonzero(sittings.status == GIVEN, axis=0)
         advance(size)

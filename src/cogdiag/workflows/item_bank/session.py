@@ -12,7 +12,7 @@ import pandas as pd
 from cogdiag.arrays import Flags
 from cogdiag.checks import require_count, takes
 from cogdiag.data import replacing_text
-from cogdiag.data.cells import label, number
+from cogdiag.data.cells import label
 from cogdiag.data.names import find, listing
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.engine.item_bank.sittings import NO_ITEM, RESERVED
@@ -21,6 +21,7 @@ from cogdiag.likelihood.enumeration import best_classes
 from cogdiag.models.tables import level_labels
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.workflows.item_bank.adaptive_test import AdaptiveTest, Sittings
+from cogdiag.workflows.item_bank.answers import NO_ANSWER, answer_of, category_of
 from cogdiag.workflows.item_bank.bank import SOURCES, calibration_of, cautions
 from cogdiag.workflows.item_bank.blueprint import Count, Items, Requirements, needs_by_item
 from cogdiag.workflows.item_bank.exposure import held_back
@@ -71,14 +72,14 @@ class Session(Result):
         ----------
         item : str
             Usually that of `next_item`, but any that the constraints allow will do.
-        score : int or None
-            From 0 to the item's top score. None is no answer: the item counts towards the length
-            and the constraints, and tells nothing.
+        score : int, str or None
+            From 0 to the item's top score; for an item with coded options, the chosen one. None is
+            no answer: the item counts towards the length and the constraints, and tells nothing.
         """
         (at,) = self._model.q.find_items(label(item))
         if at in self._answers:
             raise InputError(f"Item '{item}' has been answered already.")
-        category = self._category(at, score)
+        category = category_of(self._model.q, at, score)
         only = np.where(np.arange(len(self._model.q.items)) == at, 0, -np.inf)
         chosen = self._sittings.allowed(_ONLY_ROW, only[None])
         if chosen[0, 0] == NO_ITEM:
@@ -87,10 +88,10 @@ class Session(Result):
         self._answers[at] = category
 
     @property
-    def answers(self) -> dict[str, int | None]:
-        """The score on each item so far, in the order given."""
-        items = self._model.q.items
-        return {items[at]: None if each < 0 else each for at, each in self._answers.items()}
+    def answers(self) -> dict[str, int | str | None]:
+        """The answer to each item so far, in the order given."""
+        q = self._model.q
+        return {q.items[at]: answer_of(q, at, each) for at, each in self._answers.items()}
 
     @property
     def mastery(self) -> pd.Series:
@@ -145,7 +146,7 @@ class Session(Result):
             f"An adaptive test after {len(self._answers)} items; {stage}.\n"
             f"The most probable profile is {self.profile}, at {self.certainty:.1%}."
         )
-        answered = [at for at, category in self._answers.items() if category >= 0]
+        answered = [at for at, category in self._answers.items() if category != NO_ANSWER]
         asked = needs_by_item(model.q)[answered].sum(axis=0)
         columns = [k for k, _ in model.classes.level_columns]
         yield ShownTable(
@@ -153,17 +154,6 @@ class Session(Result):
         )
         yield Exported("answers", "mastery", "profile", "certainty", next_item=following)
         yield Notes(list(cautions(self._test.calibration)))
-
-    def _category(self, item: int, score: object) -> int:
-        q, value = self._model.q, number(label(score))
-        if value is not None and np.isnan(value):
-            return -1
-        if value is None or value not in range(q.max_scores[item] + 1):
-            raise InputError(
-                f"The score on '{q.items[item]}' is a whole number from 0 to "
-                f"{q.max_scores[item]}, or None for no answer; not {score!r}."
-            )
-        return int(value)
 
 
 @takes(Calibration | Fit, SOURCES)

@@ -23,14 +23,14 @@ from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 from cogdiag.workflows.item_bank.adaptive_test import (
     AdaptiveTest,
-    Answering,
     Sittings,
     batches,
-    simulated,
 )
+from cogdiag.workflows.item_bank.answers import NO_ANSWER, Answering, categories_of
 from cogdiag.workflows.item_bank.bank import SOURCES, calibration_of, cautions
 from cogdiag.workflows.item_bank.blueprint import Requirements
 from cogdiag.workflows.item_bank.exposure import held_back
+from cogdiag.workflows.item_bank.respondents import simulated
 from cogdiag.workflows.item_bank.session import shared
 from cogdiag.workflows.item_bank.simulation_result import AdaptiveSimulation, Courses
 
@@ -97,7 +97,7 @@ def simulate_adaptive(
     data = data.take(rows)
     _require_room(test, data.n_rows)
     groups = group_codes(model, data) // (len(model.occasions) or 1)
-    courses, _ = _run(test, groups, data.scores, rng)
+    courses, _ = _run(test, groups, categories_of(model.q, data), rng)
     return AdaptiveSimulation(test, courses, known, data.index, False, tuple(notes))
 
 
@@ -114,9 +114,9 @@ def _run(
             for own in (members[batch] for batch in batches(bank, len(members))):
                 absent: Flags | None = None
                 if answers is None:
-                    classes[own], answering = simulated(bank, len(own), rng)
+                    courses.draws[own], classes[own], answering = simulated(bank, len(own), rng)
                 else:
-                    absent, answering = answers[own] < 0, _looking_up(answers[own])
+                    absent, answering = answers[own] == NO_ANSWER, _looking_up(answers[own])
                 sittings = Sittings(test, bank, held_back(test, group, len(own), rng), absent)
                 for step, (rows, items) in enumerate(sittings.run(answering)):
                     posteriors = sittings.posteriors[rows]

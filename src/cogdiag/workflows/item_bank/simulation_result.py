@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cogdiag.arrays import Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.engine.item_bank.sittings import NO_ITEM
 from cogdiag.models.model import Model
 from cogdiag.models.tables import level_labels
 from cogdiag.results.respondents import side_by_side
 from cogdiag.workflows.item_bank.adaptive_test import AdaptiveTest
+from cogdiag.workflows.item_bank.respondents import standard_error
 
 _ROWS_SHOWN = 20
 
@@ -26,12 +27,14 @@ class Courses(NamedTuple):
     classes: Ints  # the most probable, after that item
     certainties: Floats
     mastery: Floats  # respondents x levels of attributes
+    draws: Ints  # per respondent: the one from which the answers were simulated
 
     @classmethod
     def empty(cls, n: int, longest: int, n_levels: int) -> "Courses":
         """Room for so many respondents."""
         items, classes = np.full((2, n, longest), NO_ITEM, np.int32)
-        return cls(items, classes, np.zeros((n, longest)), np.zeros((n, n_levels)))
+        certainties, mastery = np.zeros((n, longest)), np.zeros((n, n_levels))
+        return cls(items, classes, certainties, mastery, np.zeros(n, np.intp))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +71,13 @@ class AdaptiveSimulation(Result):
         return None if self._true_profiles is None else float(self.by_length["accuracy"].iloc[-1])
 
     @property
+    def accuracy_se(self) -> float | None:
+        """Its standard error. For simulated respondents that includes the calibration's error."""
+        if self._true_profiles is None:
+            return None
+        return standard_error(self._right, self._courses.draws)
+
+    @property
     def certainty(self) -> float:
         """The mean probability of that profile: the accuracy that the test claims."""
         return float(self.by_length["certainty"].iloc[-1])
@@ -95,9 +105,8 @@ class AdaptiveSimulation(Result):
         """The share of those profiles that are right on each attribute."""
         if self._true_profiles is None:
             return None
-        assigned = self._model.classes.profiles[self._last(self._courses.classes)]
         names = pd.Index(self._model.q.attributes, name="attribute")
-        return pd.Series((assigned == self._true_profiles).mean(axis=0), names, name="accuracy")
+        return pd.Series(self._right_by_attribute.mean(axis=0), names, name="accuracy")
 
     @cached_property
     def exposure(self) -> pd.Series:
@@ -121,7 +130,7 @@ class AdaptiveSimulation(Result):
             "length": self._lengths,
         }
         if self._true_profiles is not None:
-            more["right"] = (classes.profiles[last] == self._true_profiles).all(axis=1)
+            more["right"] = self._right
         reached, levels = self._courses.mastery.clip(max=1), list(level_labels(self._model))
         mastery = pd.DataFrame(reached, self._index, levels)
         return side_by_side(mastery, pd.DataFrame(more, self._index))
@@ -139,7 +148,7 @@ class AdaptiveSimulation(Result):
         test, exposure = self._test, self.exposure
         claim = f"The test is {self.certainty:.1%} certain of a whole profile, on average."
         if (accuracy := self.accuracy) is not None:
-            error = np.sqrt(accuracy * (1 - accuracy) / self.n)
+            error = self.accuracy_se
             claim = f"{accuracy:.1%} of whole profiles are right (SE {error:.1%}). {claim}"
         sentences = [claim]
         if test.certainty is not None:
@@ -147,7 +156,7 @@ class AdaptiveSimulation(Result):
             ending = f"It takes {self.mean_length:.1f} items on average, and {certain.mean():.1%}"
             ending += " reach the certainty."
             if accuracy is not None and certain.any():
-                ending += f" Of those, {self.respondents['right'][certain].mean():.1%} are right."
+                ending += f" Of those, {self._right[certain].mean():.1%} are right."
             sentences.append(ending)
         return [
             *sentences,
@@ -170,8 +179,8 @@ class AdaptiveSimulation(Result):
         )
         if self.attributes is not None:
             yield ShownTable(self.attributes.to_frame(), number_format=style)
-        yield Exported("n", "is_simulated", "accuracy", "certainty", "mean_length", "attributes")
-        yield Exported("exposure", "overlap")
+        yield Exported("n", "is_simulated", "accuracy", "accuracy_se", "certainty")
+        yield Exported("mean_length", "attributes", "exposure", "overlap")
         yield Notes(self.notes)
 
     @property
@@ -181,6 +190,15 @@ class AdaptiveSimulation(Result):
     @cached_property
     def _lengths(self) -> Ints:
         return np.count_nonzero(self._courses.items != NO_ITEM, axis=1)
+
+    @cached_property
+    def _right_by_attribute(self) -> Flags:
+        assigned = self._model.classes.profiles[self._last(self._courses.classes)]
+        return assigned == self._true_profiles
+
+    @property
+    def _right(self) -> Flags:
+        return self._right_by_attribute.min(axis=1)
 
     def _last(self, by_step: np.ndarray) -> np.ndarray:
         return by_step[np.arange(self.n), self._lengths - 1]
