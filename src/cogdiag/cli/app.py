@@ -1,5 +1,7 @@
 """The `cogdiag` command."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated, Any
@@ -82,4 +84,8 @@ def main() -> None:
     """Run the command that the arguments name."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # item names in any locale
+    # The libraries' modules are countless objects that never die. Searching them for garbage, while
+    # they load and again on leaving, would take a fifth of a short command's time.
+    gc.set_threshold(200_000, 3)
+    atexit.register(gc.freeze)
     app(prog_name="cogdiag")

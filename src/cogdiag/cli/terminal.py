@@ -9,8 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import wraps
-from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
@@ -18,10 +17,6 @@ from cogdiag import progress
 from cogdiag.errors import CogdiagError
 from cogdiag.interface import as_flag, wording
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-_QUIET_SECONDS = 0.4  # a bar for shorter work would only flicker
 _warned: set[str] = set()  # by the command that is running
 
 
@@ -113,35 +108,10 @@ def _progress_bars() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    from rich.console import Console
-    from rich.progress import Progress
+    from cogdiag.cli.bars import Bars
 
-    bars = Progress(
-        console=Console(stderr=True, markup=False), transient=True, redirect_stdout=False
-    )
-    with progress.listening(lambda description, total: _bar(bars, description, total)):
+    with progress.listening(Bars().listen):
         yield
-
-
-@contextmanager
-def _bar(bars: "Progress", description: str, total: int | None) -> Iterator[progress.Advance]:
-    from rich.markup import escape
-
-    began, outermost = monotonic(), not bars.tasks
-    task = bars.add_task(escape(description), total=total, visible=False)
-
-    def advance(done: int) -> None:
-        late = monotonic() - began > _QUIET_SECONDS
-        bars.update(task, advance=done, visible=late)
-        if late:
-            bars.start()
-
-    try:
-        yield advance
-    finally:
-        bars.remove_task(task)
-        if outermost:
-            bars.stop()
 
 
 @contextmanager

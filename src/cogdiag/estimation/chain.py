@@ -152,7 +152,7 @@ class Chain:
             stop_if_cancelled()
             run = begin, min(begin + per_call, count)
             sweeps.sweep(self._rng, target, self._state, schedule, run, tuning, trace, thinning)
-            advance(1)
+            advance((run[1] - begin) * bool(schedule.class_rounds))
 
     def _empty_trace(self, n_draws: int) -> Trace:
         model = self._setup.model

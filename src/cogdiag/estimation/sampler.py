@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import Any, NamedTuple
 
@@ -165,29 +165,30 @@ def run_chains(
     affordable = _MOST_PROBE_WORK // (n_draws * len(chains) * sample.n_classes)
     n_probes = min(max(affordable, _LEAST_PROBES), _MOST_PROBES)
 
-    with progress.task(f"Sampling {model.title}") as advance:
+    def extend(advance: progress.Advance, job: tuple[Chain, "_Kept | None"]) -> "_Kept":
+        chain, before = job
+        if before is None:
+            chain.warm_up(n_draws * thinning // 2, advance)
+        trace = chain.run(n_draws // 2 if before else n_draws, thinning, advance)
+        new = _Kept(trace, setup.probe(trace, n_probes))
+        return _joined([_joined([before], slice(1, None, 2)), new]) if before else new
 
-        def extend(job: tuple[Chain, "_Kept | None"]) -> "_Kept":
-            chain, before = job
-            if before is None:
-                chain.warm_up(n_draws * thinning // 2, advance)
-            trace = chain.run(n_draws // 2 if before else n_draws, thinning, advance)
-            new = _Kept(trace, setup.probe(trace, n_probes))
-            return _joined([_joined([before], slice(1, None, 2)), new]) if before else new
-
-        kept: list[Any] = [None] * len(chains)
-        while True:
-            kept = map_in_threads(extend, list(zip(chains, kept, strict=True)), n_threads)
-            trace, probed = _joined(kept)
-            draws, n_sweeps = _draws(setup, trace), n_draws * thinning
-            found = Chains(draws, len(chains), n_sweeps, probed, trace, sizes, settings.seed)
-            if 2 * n_sweeps > most_sweeps or (
-                found.mastery_error <= effort.mastery_error
-                and found.effective_draws >= effort.effective_draws
-                and (is_done is None or is_done(found))
-            ):
-                return found
-            thinning *= 2
+    kept: list[Any] = [None] * len(chains)
+    while True:
+        n_sweeps, jobs = n_draws * thinning, list(zip(chains, kept, strict=True))
+        title, new = (" further", n_sweeps // 2) if kept[0] else ("", n_sweeps * 3 // 2)
+        with progress.task(f"Sampling {model.title}{title}", new * len(chains)) as advance:
+            kept = map_in_threads(partial(extend, advance), jobs, n_threads)
+        trace, probed = _joined(kept)
+        draws = _draws(setup, trace)
+        found = Chains(draws, len(chains), n_sweeps, probed, trace, sizes, settings.seed)
+        if 2 * n_sweeps > most_sweeps or (
+            found.mastery_error <= effort.mastery_error
+            and found.effective_draws >= effort.effective_draws
+            and (is_done is None or is_done(found))
+        ):
+            return found
+        thinning *= 2
 
 
 def _enough_rows(sample: Sample, enough: float) -> Ints:
@@ -206,7 +207,9 @@ def _lengths(setup: Setup, effort: Effort) -> tuple[int, int, float]:
     room = _MOST_KEPT_PROPORTIONS // size_of_a_draw(setup.model)
     n_draws = int(min(effort.draws_per_chain, first, max(room, _LEAST_DRAWS) / effort.n_chains))
     n_draws += -n_draws % _BATCHES_PER_CHAIN
-    return n_draws, max(round(first / n_draws), 1), min(affordable, effort.most_sweeps)
+    # Dear sweeps mean many responses, whose chains mostly mix at once. Those that do not, go on.
+    thinning = max(round(min(first, affordable / 12) / n_draws), 1)
+    return n_draws, thinning, min(affordable, effort.most_sweeps)
 
 
 def _draws(setup: Setup, trace: Trace) -> Draws:

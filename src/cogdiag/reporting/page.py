@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ABSENT = "\N{EN DASH}"
+_SVG = {"savefig.format": "svg", "svg.fonttype": "none", "svg.hashsalt": "cogdiag"}
 # Only the options that advice gives with a value take the next word: "--seed changes" has none.
 _OPTION = re.compile(
     r"""(?<!\S)(
@@ -117,8 +118,12 @@ def figure(draw: Callable[[], "Figure | Axes"], caption: str = "", *, note: str 
 
     buffer = io.BytesIO()
     # Matplotlib warns of scripts that its font lacks, but the browser draws the text.
-    with own_style({"svg.fonttype": "none", "svg.hashsalt": "cogdiag"}), ignoring(UserWarning):
-        draw().figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})  # type: ignore[union-attr]
+    with own_style(_SVG), ignoring(UserWarning):
+        drawn: Any = draw().figure
+        if engine := drawn.get_layout_engine():  # `savefig` would draw it all twice for this
+            engine.execute(drawn)
+            drawn.set_layout_engine(None)
+        drawn.savefig(buffer, dpi=150, metadata={"Date": None})
     image = base64.b64encode(buffer.getvalue()).decode()
     return Markup(render("figure.html", image=image, caption=caption, note=note))
 

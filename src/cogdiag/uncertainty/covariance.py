@@ -11,7 +11,7 @@ from cogdiag.threads import blas_threads_for, stop_if_cancelled
 _LEAST_EIGENVALUE = 1e-10
 # A squared component in the null space above this share of a variance is not rounding error.
 MOST_NULL_SHARE = 1e-6
-_LEAST_TO_SPLIT = 500
+_LARGE = 500  # the order from which it pays to look for a quicker way
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def invert(
 
 def _blocks(information: Floats) -> list[Ints]:
     """Sets of parameters that bear on no others, such as each group's when no item is shared."""
-    if len(information) < _LEAST_TO_SPLIT:
+    if len(information) < _LARGE:
         return [np.arange(len(information))]
     from scipy.sparse import csgraph, csr_array
 
@@ -107,6 +107,25 @@ def _inverse_root(matrix: Floats) -> tuple[Floats, Floats]:
         root, _ = lapack.dtrtri(factor)
         if (root**2).sum() < 1 / _LEAST_EIGENVALUE:
             return root, root[:, :0]
+    if len(matrix) >= _LARGE and (found := _by_pivoting(matrix)):
+        return found
     values, vectors = np.linalg.eigh(matrix)
     known = values > _LEAST_EIGENVALUE
     return vectors[:, known] / np.sqrt(values[known]), vectors[:, ~known]
+
+
+def _by_pivoting(matrix: Floats) -> tuple[Floats, Floats] | None:
+    """The same in a tenth of the time of eigenvalues; None if the rank is not clear."""
+    from scipy.linalg import lapack, qr
+
+    factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=_LEAST_EIGENVALUE)
+    stop_if_cancelled()
+    inverse, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
+    root, null_space = np.zeros((len(matrix), rank)), np.empty((len(matrix), len(matrix) - rank))
+    root[pivots[:rank] - 1] = inverse
+    null_space[pivots[:rank] - 1] = -inverse @ factor[:rank, rank:]
+    null_space[pivots[rank:] - 1] = np.eye(len(matrix) - rank)
+    stop_if_cancelled()
+    null_space = qr(null_space, mode="economic")[0]
+    root -= null_space @ (null_space.T @ root)
+    return (root, null_space) if (root**2).sum() < 1 / _LEAST_EIGENVALUE else None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.estimation.solution import Solution
 from cogdiag.likelihood.sample import Sample
@@ -52,9 +53,11 @@ def gradient_products(
                 first_row = part.start + run.rows.start
                 weights = rows.sample.weights[part][run.rows]
                 evidence.append(unseen.evidence(first_row, run.gradients, weights))
+            advance(run.gradients.shape[1])
         return sums, evidence
 
-    parts = map_in_threads(add_up, _parts(rows, gradients.n_params), fit.settings.n_threads)
+    with progress.task("The information matrix", len(rows.examples)) as advance:
+        parts = map_in_threads(add_up, _parts(rows, gradients.n_params), fit.settings.n_threads)
     sums, evidence = parts[0]
     for more_sums, more_evidence in parts[1:]:
         sums += more_sums

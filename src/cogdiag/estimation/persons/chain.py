@@ -108,7 +108,7 @@ class PersonChain(Chain):
             self._draw_parameters(schedule.item_rounds, tuning)
             if not tuning and (number + 1) % thinning == 0:
                 self._keep(trace, number // thinning)
-        advance(1)
+            advance(bool(schedule.class_rounds))
 
     def _draw_parameters(self, item_rounds: int, tuning: bool) -> None:
         setup, state, rng = self._setup, self._state, self._rng
