@@ -87,10 +87,10 @@ def test_with_coded_options_and_strategies():
     check(bank, x[(x["m1"] == "B") & (x["m3"] != "C")].iloc[0])
 
     # Stored answers count with their options, or as merely wrong where those are not known.
-    scores = pd.DataFrame(bank.evaluate(x, groups=groups).responses.scores, columns=x.columns)
-    for answers in (x, scores):
-        tried = cd.simulate_adaptive(bank, 7, responses=answers, groups=groups)
-        expected = bank.evaluate(answers, groups=groups).mastery
+    chosen = bank.evaluate(x, groups=groups).responses
+    for answers in (chosen, replace(chosen, choices={})):
+        tried = cd.simulate_adaptive(bank, 7, responses=answers)
+        expected = bank.evaluate(answers).mastery
         np.testing.assert_allclose(tried.respondents[expected.columns], expected, atol=1e-9)
 
     session = cd.adaptive(bank, 7, group="a")
