@@ -118,6 +118,15 @@ def test_sparse_responses_are_matched_to_another_qmatrix(log, sparsely):
         as_responses(graded, Q)
 
 
+def test_one_form_of_a_bank_is_sparse_too(sparsely):
+    form = pd.DataFrame({"i30": ["A", "B", None], "i2": [1, 0, 1], "i11": ["C", "C", "D"]})
+    options = {"subset": True, "key": {"i30": "A", "i11": "D", "i5": "B"}}
+    read = sparsely(lambda: as_responses(form, Q, **options))
+    assert read.is_sparse
+    for part, expected in zip(read.log, as_responses(form, Q, **options).log, strict=True):
+        assert_array_equal(part, expected, strict=True)
+
+
 def test_a_large_log_never_becomes_a_matrix(tmp_path):
     names = np.arange(30_000)
     q = as_qmatrix(pd.DataFrame({"item": names, "skills": names % 7 + 1}))
@@ -148,6 +157,7 @@ def kept(frame, which, **options):
         ("Timestamp", ["2025-01-02T10:00Z", "2025-01-02 10:30:05Z", "2025-01-02T11:00+02:00"]),
         ("timestamp", pd.to_datetime(["2025-01-02", "2025-02-01", "2024-12-31"], utc=True)),
         ("date", ["02.01.2025", "01.02.2025", "31.12.2024"]),
+        ("date", ["2 Jan 2025 09:00", "1 Feb 2025 08:00", "31 Dec 2024 10:00"]),
         ("time", ["1/2/2025 11:00 AM", "1/2/2025 1:00 PM", "1/2/2025 9:00 AM"]),
     ],
 )
@@ -186,6 +196,7 @@ def test_attempts_are_those_that_pandas_keeps(which):
         (attempts(date=["1/2/2025", "2/1/2025", "1/3/2025"]), "first", "day or the month first"),
         (attempts(date=["soon", "later", "never"]), "first", "does not hold numbers or dates"),
         (attempts(attempt=[1, None, 3]), "first", "row 2, column 'attempt' is empty"),
+        (attempts(date=[1, 2, 3]).drop(columns="id"), "first", "needs an id column"),
         (attempts(), "best", "'first' or 'last'"),
         (pd.DataFrame({"i0": [0, 1]}), "first", "applies to a table with a row per response"),
     ],

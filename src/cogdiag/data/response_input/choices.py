@@ -7,9 +7,12 @@ import numpy as np
 from cogdiag.data.cells import coded, is_blank, meaning
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.scores import Coding
-from cogdiag.data.responses import Chosen
+from cogdiag.data.response_input.widened import Widened
+from cogdiag.data.responses import MOST_CELLS, Chosen
 from cogdiag.data.tables.table import RawTable
-from cogdiag.errors import InputError
+from cogdiag.errors import InputError, LimitError
+
+_MOST_CHOICES = MOST_CELLS // 4  # of a long table, at four bytes each
 
 
 def read_choices(
@@ -19,6 +22,11 @@ def read_choices(
 
     A blank that counts as wrong, and a recoded value, show no option.
     """
+    if isinstance(table.columns, Widened) and table.n_rows * len(q.options) > _MOST_CHOICES:
+        raise LimitError(
+            f"{table.n_rows:,} respondents x {len(q.options):,} items with coded options are past "
+            f"the limit of {_MOST_CHOICES:,}. Give the Q-matrix one row for each item."
+        )
     choices = {}
     for item, name in enumerate(q.items if q.options else ()):
         if name not in q.options:

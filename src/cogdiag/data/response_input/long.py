@@ -22,7 +22,13 @@ from cogdiag.data.response_input.occasions import spelt_alike
 from cogdiag.data.response_input.row_values import row_values
 from cogdiag.data.response_input.widened import Widened
 from cogdiag.data.tables.table import RawTable
-from cogdiag.data.words import ID_HEADING, LONG_ITEM_HEADING, RESPONSE_HEADING, SCORE_HEADING
+from cogdiag.data.words import (
+    ID_HEADING,
+    LONG_ITEM_HEADING,
+    ORDER_HEADINGS,
+    RESPONSE_HEADING,
+    SCORE_HEADING,
+)
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 
@@ -49,7 +55,7 @@ def id_column(table: RawTable, reading: Reading, taken: Sequence[int]) -> int:
     others = [column for column in range(len(table.columns)) if column not in taken]
     if headed := [column for column in table.headed(ID_HEADING) if column in others]:
         return headed[0]
-    if len(others) != 1:
+    if len(others) != 1 or others[0] in table.headed(*ORDER_HEADINGS):
         raise InputError(
             f"{table.origin} has a row per response, so it needs an id column; "
             f"name it with {option('id')}."

@@ -12,16 +12,10 @@ import pandas as pd
 
 from cogdiag.arrays import Ints
 from cogdiag.data.key import key_notes, read_key
-from cogdiag.data.log import Log
 from cogdiag.data.names import numbered
 from cogdiag.data.options import FileOptions, Reading
 from cogdiag.data.qmatrix import MANY_ATTRIBUTES, QMatrix
-from cogdiag.data.response_input.advice import (
-    require_long_scores,
-    require_long_wrong_answers,
-    require_scores,
-    require_wrong_answers,
-)
+from cogdiag.data.response_input.checked_scores import checked_scores
 from cogdiag.data.response_input.choices import read_choices
 from cogdiag.data.response_input.covariates import with_covariates
 from cogdiag.data.response_input.ids import IdCount, labels_respondents, read_ids
@@ -48,8 +42,8 @@ from cogdiag.data.response_input.sampling import (
     with_frequencies,
     with_sampling,
 )
-from cogdiag.data.response_input.scores import Coding, read_scores
-from cogdiag.data.response_input.widened import Widened, require_room_for_all
+from cogdiag.data.response_input.scores import Coding
+from cogdiag.data.response_input.widened import Widened, is_sparse
 from cogdiag.data.responses import MISSING, Responses, holding
 from cogdiag.data.source import reconciled
 from cogdiag.data.tables.files import PathLike, as_table, read_pieces
@@ -242,7 +236,8 @@ def _respondent_tables(
 def _may_lack_items(table: RawTable, q: QMatrix) -> bool:
     """Whether a long table is the log of a bank of items, some of which nobody need have met."""
     assert isinstance(table.columns, Widened)
-    return table.columns.is_sparse(len(q.items)) or len(q.attributes) >= MANY_ATTRIBUTES
+    sparse = is_sparse(len(table.columns.rows), table.n_rows, len(q.items))
+    return sparse or len(q.attributes) >= MANY_ATTRIBUTES
 
 
 def _best_scores(data: Responses) -> Ints:
@@ -253,38 +248,13 @@ def _best_scores(data: Responses) -> Ints:
     return best
 
 
-def _checked_scores(
-    table: RawTable, match: Match, q: QMatrix, coding: Coding, *, first: bool
-) -> Ints | Log:
-    """The scores in the matched columns. The ``first`` of a table must show what blanks are."""
-    reading, columns = coding.reading, table.columns
-    if not isinstance(columns, Widened):
-        table.require_values(match.items)
-        scores = read_scores(table, match.items, q, coding)
-        require_scores(scores, table, match, q, coding)
-        if first:
-            require_wrong_answers(scores, table, match, reading)
-        return scores
-    given = columns.scored(match.items, q, coding)
-    require_long_scores(given, table, match, q, coding)
-    if first:
-        require_long_wrong_answers(given, table, match, reading)
-    if columns.is_sparse(len(q.items)):
-        if reading.blanks != "wrong" and not match.by_occasion:
-            return given.as_log(table.n_rows)
-        require_room_for_all(table.n_rows, len(q.items), table.origin, coding)
-    blank = coding.score("", 0, 1)
-    unlisted = [MISSING if column is None else blank for column in match.items]
-    return given.as_matrix(table.n_rows, np.array(unlisted, np.int8))
-
-
 def _convert(
     table: RawTable, match: Match, q: QMatrix, coding: Coding, *, subset: bool, first: bool
 ) -> Responses:
     reading = coding.reading
     table.require_values([match.id, *role_columns(table, reading)])
     scores: list[Any] = [
-        _checked_scores(table, replace(match, items=items), q, coding, first=first and not at)
+        checked_scores(table, replace(match, items=items), q, coding, first=first and not at)
         for at, items in enumerate(match.by_occasion.values() or [match.items])
     ]
     ids = None if match.id is None else read_ids(table, match.id)
@@ -327,7 +297,7 @@ def _realigned(data: Responses, q: QMatrix, reading: Reading, subset: bool) -> R
             table = replace(table, header=None)
         how = Reading(by_position=reading.by_position)
         match = match_columns(table, q, how, subset=subset or data.is_sparse, ids=False)
-        scores = _checked_scores(table, match, q, _READ_BEFORE, first=False)
+        scores = checked_scores(table, match, q, _READ_BEFORE, first=False)
         sources = [None if column is None else data.items[column] for column in match.items]
         pairs = zip(q.items, sources, strict=True)
         choices = {name: data.choices[old] for name, old in pairs if old and old in data.choices}

@@ -13,6 +13,8 @@ from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import plain
 
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y-%m", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%b %Y", "%B %Y")
+_OTHER_DATES = ("%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y")
+_WORDED_DATES = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _STAGES = (
     "baseline",
@@ -46,7 +48,8 @@ def as_moments(stamps: Sequence[str]) -> list[Floats]:
     if all(number(stamp) is not None for stamp in stamps):
         return [np.array([number(stamp) for stamp in stamps])]
     texts, ways = pd.Series([None if is_blank(stamp) else stamp for stamp in stamps]), []
-    for pattern in ("ISO8601", *(date + clock for date in _DATES for clock in _CLOCKS)):
+    dates = (*_DATES, *_OTHER_DATES, *_WORDED_DATES)
+    for pattern in ("ISO8601", *(date + clock for date in dates for clock in _CLOCKS)):
         with suppress(ValueError):
             ways.append(pd.to_datetime(texts, format=pattern, utc=True).rank().to_numpy())
         if ways and pattern == "ISO8601":

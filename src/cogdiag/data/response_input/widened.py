@@ -12,12 +12,15 @@ from cogdiag.data.cells import Column
 from cogdiag.data.log import MISSING, Log
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.scores import Coding
-from cogdiag.data.responses import MOST_CELLS
-from cogdiag.errors import LimitError
-from cogdiag.interface import option
 
 SPARSE_ABOVE_CELLS = 2**25
 _SPARSE_BELOW_SHARE = 0.1
+
+
+def is_sparse(n_responses: int, n_rows: int, n_items: int) -> bool:
+    """Whether a matrix of these responses would be large and nearly empty."""
+    cells = n_rows * n_items
+    return cells > SPARSE_ABOVE_CELLS and n_responses < _SPARSE_BELOW_SHARE * cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +56,6 @@ class Widened(Sequence[Column]):
         """The position among the responses of a cell of an item's column."""
         return int(((self.rows == row) & (self.items == column - len(self.front))).argmax())
 
-    def is_sparse(self, n_items: int) -> bool:
-        """Whether a matrix with so many items would be large and nearly empty."""
-        cells = self.n_rows * n_items
-        return cells > SPARSE_ABOVE_CELLS and len(self.rows) < _SPARSE_BELOW_SHARE * cells
-
     def scored(self, columns: list[int | None], q: QMatrix, coding: Coding) -> "Scored":
         """The responses in the columns that the Q-matrix's items have."""
         position = np.full(self.n_items, -1, np.int32)
@@ -92,22 +90,6 @@ class Scored:
         scores = np.tile(unlisted, (n_rows, 1))
         scores[self.rows, self.items] = self.scores
         return frozen(scores)
-
-
-def require_room_for_all(n_rows: int, n_items: int, origin: str, coding: Coding) -> None:
-    """Refuse an option that needs every cell of a sparse table, if they are too many."""
-    if n_rows * n_items <= MOST_CELLS:
-        return
-    advice = f"Give each response its occasion in a column, and name that in {option('occasion')}."
-    if coding.reading.blanks == "wrong":
-        advice = (
-            f"With {option('blanks', 'wrong')}, every item that somebody did not meet is wrong "
-            "too. If only the empty scores are, write 0 in them."
-        )
-    raise LimitError(
-        f"{origin}: {n_rows:,} respondents x {n_items:,} items are past the limit of "
-        f"{MOST_CELLS:,} cells. {advice}"
-    )
 
 
 def _scores(

@@ -96,10 +96,8 @@ def _tables(file: TextIO, path: Path, options: FileOptions, rows: int | None) ->
     for _ in islice(_split(_from_start(file), separator), shape.first_row):
         pass
     kinds = _kinds(sample[shape.first_row :], shape, options)
-    as_stored = file is opened and codecs.lookup(file.encoding).name in ("utf-8", "utf-8-sig")
     above = lines[: shape.first_row + 1]
-    line_by_line = len(list(_split(above, separator))) == len(above)
-    if rows is None and as_stored and line_by_line and separator.isascii() and not spaced:
+    if rows is None and file is opened and _suits_arrow(file.encoding, separator, above):
         repetitive = _repetitive(kinds, shape, options)
         if columns := read_regular(path, separator, shape.first_row, repetitive):
             numbers = np.arange(len(columns[0]), dtype=np.int32) + shape.first_row + 1
@@ -169,6 +167,13 @@ def _kinds(body: Rows, shape: Shape, options: FileOptions) -> dict[int, object]:
         scores = column not in labels and all(len(cell) == 1 or is_blank(cell) for cell in cells)
         kinds[column] = "category" if scores else str
     return kinds
+
+
+def _suits_arrow(encoding: str, separator: str, down_to_data: Sequence[str]) -> bool:
+    """Arrow parts UTF-8 at one byte, and counts the rows above the data by their lines."""
+    is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    line_by_line = len(list(_split(down_to_data, separator))) == len(down_to_data)
+    return is_utf8 and line_by_line and separator.isascii() and separator != " "
 
 
 def _repetitive(kinds: dict[int, object], shape: Shape, options: FileOptions) -> dict[int, bool]:
