@@ -57,9 +57,13 @@ class Screen:
             self.take(posted)
             if files:
                 self._upload(files)
-            return getattr(self, f"on_{action}")(argument) if action and not files else None
+            return getattr(self, f"on_{action}")(argument) if action else None
         except Exception as error:
             return self.problem(explained(error), "upload" if files else "action")
+
+    def on_added(self, _: str) -> str:
+        """Show what came of an upload."""
+        return "#heading"
 
     def on_follow(self, advice: str) -> str | None:
         """Set an option as a message advises."""

@@ -43,11 +43,12 @@ class Files(Screen):
         if saved:
             raise InputError(f"{saved[0]} seems to be a saved test. Go to “Score new pupils”.")
 
-    def on_demo(self, which: str) -> None:
+    def on_demo(self, which: str) -> str:
         """Take a simulated test."""
         content = io.BytesIO(demo_workbook(DEMOS[which]))
         self.receive([self.workspace.uploads.add(DEMOS[which].file, content)])
         self.draft.options["title"] = demo.TITLE
+        return "#heading"
 
     def on_next(self, _: str) -> str:
         """Go on, once the files can be read."""

@@ -61,7 +61,7 @@ async function show(request, isUpToDate) {
   if (isUpToDate()) {
     const focused = document.activeElement;
     patch(form, page.getElementById("screen"));
-    const lost = !focused.isConnected && (form.querySelector("[data-outcome]") ?? form.querySelector("#heading, main"));
+    const lost = !focused.isConnected && form.querySelector("[data-outcome]");
     reveal(byId(form.dataset.focus) ?? lost);
   }
   settle();
@@ -89,7 +89,7 @@ function fitFrame(frame) {
 function upload() {
   const input = byId("upload");
   const bytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
-  if (bytes <= input.dataset.mostBytes && input.files.length <= input.dataset.mostFiles) return save("upload");
+  if (bytes <= input.dataset.mostBytes && input.files.length <= input.dataset.mostFiles) return save("added");
   input.value = "";
   complain(input.dataset.refusal, byId("refusal"));
 }
