@@ -42,6 +42,7 @@ CONDITIONS = {
     "scored twice, no change": Condition(scored=True, gains=(0, 0), loss=0),
     "weak items": Condition(AWKWARD["weak items"]),
     "very easy items": Condition(AWKWARD["very easy items"]),
+    "very easy items, scored": Condition(AWKWARD["very easy items"], scored=True),
 }
 
 
