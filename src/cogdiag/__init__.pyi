@@ -38,8 +38,8 @@ from .reporting.item_bank_output import write_assembly as write_assembly
 from .reporting.study_report import write_study_report as write_study_report
 from .results.fit import Calibration as Calibration
 from .results.fit import Fit as Fit
-from .results.fit import load as load
 from .results.fitting import fit as fit
+from .results.loading import load as load
 from .results.nonparametric import classify_nonparametric as classify_nonparametric
 from .threads import Cancellation as Cancellation
 from .workflows.analysis import analyze as analyze

@@ -16,9 +16,16 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def takes(
-    kind: type | UnionType, source: str = "cogdiag.fit or a calibration's evaluate"
+    kind: type | UnionType,
+    source: str = "cogdiag.fit or a calibration's evaluate",
+    *,
+    attributewise: bool | Callable[..., Any] = False,
 ) -> Callable[[_Function], _Function]:
-    """Have a function refuse a first argument that is not of this kind, which `source` gives."""
+    """Have a function refuse a first argument that is not of this kind, which `source` gives.
+
+    It also refuses a fit or a calibration whose attributes are sampled one at a time, unless
+    `attributewise` is true, or is the function that serves those in its place.
+    """
     members: tuple[Any, ...] = get_args(kind) or (kind,)
     kinds = " or ".join(each.__name__ for each in members)
 
@@ -27,11 +34,16 @@ def takes(
 
         @wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
-            if not isinstance(given := arguments[0] if arguments else keywords.get(name), kind):
+            given: Any = arguments[0] if arguments else keywords.get(name)
+            if not isinstance(given, kind):
                 raise InputError(
                     f"`{name}` must be the {kinds} from {source}; "
                     f"this is of type {type(given).__name__}."
                 )
+            if getattr(given, "is_attributewise", False) and attributewise is not True:
+                if not attributewise:
+                    cast(Any, given).model.require_listable(function.__name__)
+                return cast(Any, attributewise)(*arguments, **keywords)
             return function(*arguments, **keywords)
 
         return cast(_Function, checked)

@@ -5,7 +5,8 @@ from pathlib import Path
 from cogdiag.app.workspace import Workspace
 from cogdiag.errors import InputError
 from cogdiag.reporting.analysis_output import MODEL
-from cogdiag.results.fit import Calibration, load
+from cogdiag.results.fit import Calibration
+from cogdiag.results.loading import load
 
 OWN = "/analysis"  # no upload can have this name
 

@@ -78,7 +78,7 @@ def dif(
         inputs = [responses, q, reading.key, modelling.fixed]
         require_room(output, _FILES, if_all_present(*_FILES), inputs)
     qmatrix = modelling.qmatrix(q, reading.value)
-    options = replace(modelling.value, model=model_choice(model, qmatrix))
+    options = replace(modelling.value, model=model_choice(model, qmatrix)).listed
     fit = read_and_fit(responses, qmatrix, reading.value, options, estimating.value)
     if drift or reading.groups is None:
         result = cd.drift(fit, split(anchors), purify, alpha=alpha)

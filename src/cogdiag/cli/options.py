@@ -95,6 +95,17 @@ def counts(text: str | None, option: str) -> int | dict[str, int] | None:
         raise InputError(f"{option} takes a number, or NAME=NUMBER pairs; not {text}.") from None
 
 
+def _traits(text: str | None) -> int | dict[str, list[str]] | None:
+    if text is None or text.strip().isdecimal():
+        return None if text is None else int(text)
+    traits: dict[str, list[str]] = {}
+    for attribute, _, trait in (pair.rpartition("=") for pair in split(text)):
+        if not (attribute and trait):
+            raise InputError(f"--traits takes 1, or ATTRIBUTE=TRAIT pairs; not {text}.")
+        traits.setdefault(trait.strip(), []).append(attribute.strip())
+    return traits
+
+
 def _bounds(texts: list[str]) -> dict[str, dict[str, tuple[float, float]]]:
     bounds: dict[str, dict[str, tuple[float, float]]] = {}
     for text in texts:
@@ -129,7 +140,14 @@ class Modelling:
         _model(
             "The distribution of the profiles: saturated, independent, loglinear, "
             "higher-order (Rasch), higher-order:1pl or higher-order:2pl. By default saturated, "
-            "and analyze tries higher-order:1pl too."
+            "and analyze tries higher-order:1pl too; past 12 attributes, higher-order:2pl."
+        ),
+    ] = None
+    traits: Annotated[
+        str | None,
+        _model(
+            "Sample the attributes one at a time, however few: under 1 trait, or under each "
+            "attribute's own, as in A1=algebra,A2=algebra,A3=geometry."
         ),
     ] = None
     hierarchy: HierarchyText = None
@@ -161,6 +179,7 @@ class Modelling:
         given = dict(vars(self))
         given["bounds"] = _bounds(given.pop("bound") or [])
         given["hierarchy"] = prerequisites(self.hierarchy)
+        given["traits"] = _traits(self.traits)
         given["graded"] = counts(self.graded, "--graded")
         given["levels"] = counts(self.levels, "--levels")
         given["free_items"] = split(self.free_items)

@@ -15,8 +15,10 @@ from cogdiag.diagnostics.moments import rows_by_group
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.likelihood.enumeration import Enumerated, require_enumerated
+from cogdiag.models.attributewise.drawing import draw_respondents
 from cogdiag.models.classes import Classes
 from cogdiag.models.persons.drawing import draw_each_group
+from cogdiag.results.attributewise.fit import TraitCalibration, TraitFit
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 
@@ -25,7 +27,6 @@ MOST_CLASSES_FOR_RETEST = 2**16
 # The retest estimate pairs respondents within a class; pairs of one person always agree.
 _MOST_SELF_PAIRS = 0.1
 _SIMULATED = 20_000  # an accuracy then has a Monte Carlo error of at most 0.004
-_DRAWS_IN_ALL = 200_000  # and here of about 0.001
 
 
 class _ClassSums:
@@ -190,8 +191,8 @@ def _labels(classes: Classes, name: str) -> pd.Index:
     return pd.Index(classes.labels, name=name)
 
 
-@takes(Fit | Calibration)
-def accuracy(fit: Fit | Calibration, method: str = "map", cutoff: float = 0.5) -> Accuracy:
+@takes(Fit | Calibration, attributewise=True)
+def accuracy(fit: Fit | Calibration, method: str | None = None, cutoff: float = 0.5) -> Accuracy:
     """Estimate how accurate and how consistent classifications are.
 
     Parameters
@@ -199,8 +200,9 @@ def accuracy(fit: Fit | Calibration, method: str = "map", cutoff: float = 0.5) -
     fit : Fit or Calibration
         For a calibration, the figures are those of 20,000 simulated respondents from its
         population, in groups of equal size.
-    method : {"map", "eap", "mle"}
-        The rule of classification, as in `Fit.classify`.
+    method : {"map", "eap", "mle"}, optional
+        The rule of classification, as in `Fit.classify`. The default is "map", or "eap" where the
+        attributes are sampled one at a time.
     cutoff : float
         Under "eap", the probability that mastery must exceed.
 
@@ -214,6 +216,7 @@ def accuracy(fit: Fit | Calibration, method: str = "map", cutoff: float = 0.5) -
         raise InputError("Accuracy is that of a Fit or a Calibration.")
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
+    method = method or ("eap" if isinstance(fit, TraitFit) else "map")
     return accuracy_of(fit.assigned(method, cutoff), fit, method)
 
 
@@ -224,7 +227,8 @@ def _new_respondents(calibration: Calibration) -> Responses:
         values = zip(draws.probabilities, draws.structure_params, strict=True)
         sources = [Calibration(draws.model, *each) for each in values]
     n = -(-_SIMULATED // (calibration.model.n_groups * len(sources)))
-    parts = [draw_each_group(source, n, rng)[0] for source in sources]
+    draw = draw_respondents if isinstance(calibration, TraitCalibration) else draw_each_group
+    parts = [draw(source, n, rng)[0] for source in sources]
     n_rows = len(parts[0].scores)
     whole = parts[0].take(np.tile(np.arange(n_rows), len(parts)))
     if whole.occasions:
@@ -243,7 +247,7 @@ def _new_respondents(calibration: Calibration) -> Responses:
 def accuracy_of(profiles: Ints, fit: Fit, method: str) -> Accuracy:
     """How accurate any assignment of profiles to a fit's rows is, by that fit's posteriors."""
     sums = _ClassSums(fit, profiles) if isinstance(fit.posterior, Enumerated) else None
-    hits, squares = (sums.hits.sum(), sums.squares) if sums else _by_drawing(fit, profiles)
+    hits, squares = (sums.hits.sum(), sums.squares) if sums else fit.posterior.agreements(profiles)
     index = pd.Index(fit.model.q.attributes, name="attribute")
     right, agreeing = np.array(list(_by_attribute(fit, profiles))).T
     retest = attribute_retest = None
@@ -262,14 +266,6 @@ def accuracy_of(profiles: Ints, fit: Fit, method: str) -> Accuracy:
         fit,
         sums,
     )
-
-
-def _by_drawing(fit: Fit, profiles: Ints) -> tuple[float, float]:
-    """The weighted number of rows whose drawn profile is the assigned one, and is another draw."""
-    count, weights = _DRAWS_IN_ALL // len(profiles) + 1, fit.sample.weights
-    first, second = np.split(fit.posterior.draw(np.random.default_rng(0), 2 * count), 2)
-    hits, repeats = ((first == other).all(axis=2).mean(axis=0) for other in (profiles, second))
-    return float(weights @ hits), float(weights @ repeats)
 
 
 def _by_attribute(fit: Fit, profiles: Ints) -> Iterator[tuple[float, float]]:

@@ -175,6 +175,7 @@ def baselines(fit: Fit) -> Baselines:
     """
     if not isinstance(fit, Fit):
         raise InputError("baselines takes a fit: baselines(cd.fit(responses, q)).")
+    fit.model.require_listable()
     if fit.mixing:  # the baselines are at their maxima, so the fit must be too
         settings = replace(fit.settings, estimator="ml")
         fit = estimate(fit.model, fit.responses, settings, [fit.estimates])

@@ -8,8 +8,11 @@ import pandas as pd
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data.cells import meaning
 from cogdiag.data.names import listing
+from cogdiag.diagnostics.attributewise.held_out import Rival, held_out
 from cogdiag.engine.equal_rows import equal_rows
 from cogdiag.errors import InputError, UnavailableError
+from cogdiag.interface import option
+from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.results.fit import Fit
 from cogdiag.results.summary import CRITERIA, person_traits
 from cogdiag.uncertainty.sampling_design import has_design
@@ -17,6 +20,11 @@ from cogdiag.uncertainty.sampling_design import has_design
 _DESCRIPTIONS: tuple[Callable[[Fit], str], ...] = (
     lambda fit: fit.model.structure_name,
     lambda fit: "hierarchy" if fit.model.classes.hierarchy else "",
+    lambda fit: (
+        f"{len(fit.model.traits)} traits"
+        if isinstance(fit, TraitFit) and len(fit.model.traits) > 1
+        else ""
+    ),
     lambda fit: "monotone" if fit.model.monotone else "",
     lambda fit: "groups" if fit.model.groups else "",
     lambda fit: ", ".join(person_traits(fit.model)),
@@ -37,7 +45,9 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     -------
     DataFrame
         A row per fit, with columns -2LL, parameters, identified, AIC, AICc, BIC, CAIC, SABIC and
-        note. The criteria use the nominal count, parameters.
+        note. The criteria use the nominal count, parameters. Fits whose attributes are sampled one
+        at a time are compared on held-out responses, beside two baselines: the columns are
+        log_loss, its difference from the best, the se of that, and auc.
 
     Raises
     ------
@@ -47,6 +57,8 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     every = [*fits, *named.values()]
     if not every or not all(isinstance(fit, Fit) for fit in every):
         raise InputError("Give one or more fits, each as an argument: compare(dina, gdina).")
+    if any(isinstance(fit, TraitFit) for fit in every):
+        return _by_prediction(dict(zip([*labels(fits), *named], every, strict=True)))
     for fit in every:
         require_same_responses(every[0], fit)
 
@@ -62,6 +74,22 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
         "note": [_note(fit) for fit in every],
     }
     return pd.DataFrame(columns, pd.Index([*labels(fits), *named], name="model"), copy=False)
+
+
+def _by_prediction(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    first = next(iter(fits.values())).responses
+    for fit in fits.values():
+        if not (isinstance(fit, TraitFit) and fit.is_estimated):
+            raise UnavailableError(
+                "A fit whose attributes are sampled one at a time is compared by fitting it again "
+                f"to part of the responses. Fit every model that way, with {option('traits', 1)}."
+            )
+        own = (*fit.responses.log, fit.responses.items, fit.responses.weights)
+        if not all(map(np.array_equal, own, (*first.log, first.items, first.weights))):
+            raise UnavailableError(
+                "The fits need the same responses and weights, in the same order."
+            )
+    return held_out({name: Rival.of(fit) for name, fit in fits.items()}).table
 
 
 def charged(table: pd.DataFrame, charges: Mapping[str, float]) -> pd.DataFrame:

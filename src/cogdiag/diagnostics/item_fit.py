@@ -9,6 +9,7 @@ import pandas as pd
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import takes
+from cogdiag.diagnostics.attributewise import item_fit as by_draws
 from cogdiag.diagnostics.moments import reaching_scores, rows_by_group
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.likelihood.posterior import PatternCounts
@@ -62,7 +63,7 @@ class ItemFit(Result):
         return pd.DataFrame(self._values.swapaxes(0, 1).reshape(len(index), -1), index, _COLUMNS)
 
 
-@takes(Fit)
+@takes(Fit, attributewise=by_draws.item_fit)
 @one_blas_thread()
 def item_fit(fit: Fit) -> ItemFit:
     """Compute each item's discrimination, GDI, RMSD and mean deviation.
@@ -74,6 +75,7 @@ def item_fit(fit: Fit) -> ItemFit:
     Returns
     -------
     ItemFit
+        A `TraitItemFit` where the attributes are sampled one at a time.
     """
     model, posterior, notes = fit.model, fit.plug_in.posterior, []
     countable = len(model.q.entries) * len(model.classes) <= MOST_STEPS_BY_CLASSES

@@ -17,6 +17,7 @@ from cogdiag.likelihood.posterior import Posterior
 from cogdiag.likelihood.sample import sample_of
 from cogdiag.models.tables import level_labels
 from cogdiag.results import respondents
+from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.threads import one_blas_thread
 
@@ -68,7 +69,7 @@ class PlausibleValues(Result):
         yield Notes(self.notes)
 
 
-@takes(Fit)
+@takes(Fit, attributewise=True)
 @one_blas_thread()
 def plausible_values(fit: Fit, n: int = 20, seed: int = 0) -> PlausibleValues:
     """Draw every respondent's profile several times, each time under another draw of the model.
@@ -90,11 +91,16 @@ def plausible_values(fit: Fit, n: int = 20, seed: int = 0) -> PlausibleValues:
     """
     require_count("n", n, 1)
     require_count("seed", seed, 0)
-    shape = n, len(fit.responses.scores), len(fit.model.q.attributes)
+    shape = n, fit.responses.n_rows, len(fit.model.q.attributes)
     if n > MOST_SETS or np.prod(shape) > MOST_VALUES:
         raise LimitError(
             f"The limit is {MOST_SETS} sets of plausible values, and {MOST_VALUES:,} values in all."
         )
+    if isinstance(fit, TraitFit):
+        if not fit.is_estimated:
+            fit.model.require_listable("Estimating the population of scored respondents")
+        kept = fit.posterior.draw(np.random.default_rng(seed), n)
+        return PlausibleValues(seed, tuple(_notes(fit, fit)), fit, frozen(kept))
     estimated, profiles = with_own_class_proportions(fit), np.empty(shape, np.int8)
     with progress.task("Plausible values", n) as advance:
         for number, posterior in enumerate(_posteriors(estimated, n)):
@@ -126,9 +132,9 @@ def _notes(given: Fit, fit: Fit) -> Iterator[str]:
         f"The values are drawn given {' and '.join(known)}. Their relations with any other "
         "variable come out too weak: make it a covariate of the fit."
     )
-    if given.convergence is None:
+    if not given.is_estimated:
         yield "The items are the calibration's; the class proportions are estimated anew."
-    if not fit.is_sampled:
+    if fit.settings.plug_in:
         yield "The fit takes its estimates as true (plug-in), so the sets differ too little."
     if fit.responses.clusters is not None:
         yield "The draws ignore the clusters, so the values are too little alike within them."

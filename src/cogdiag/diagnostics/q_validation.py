@@ -13,6 +13,7 @@ from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import require_choice, require_count, takes
 from cogdiag.data import QMatrix, Responses
 from cogdiag.data.names import listing
+from cogdiag.diagnostics.attributewise import q_validation as by_draws
 from cogdiag.diagnostics.pvaf import Candidates, candidates_of, require_feasible
 from cogdiag.diagnostics.q_suggestions import METHODS, Constraints, refitted
 from cogdiag.diagnostics.wald import require_maximum_likelihood
@@ -24,6 +25,7 @@ from cogdiag.models.classes import profile_labels, profile_order
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.models.model import Model
 from cogdiag.models.specify import find_rows
+from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
 from cogdiag.threads import one_blas_thread
@@ -138,7 +140,23 @@ class QValidation(Result):
         return pd.Index(self._q.row_labels, name="item")
 
 
-@takes(Fit)
+def _by_draws(
+    fit: TraitFit,
+    method: str = "evidence",
+    cutoff: float | Literal["auto"] = 0.95,
+    locked: Any = None,
+    bootstrap: int = 0,
+    seed: int = 0,
+) -> by_draws.TraitQValidation:
+    _check_options(method := str(method).lower(), cutoff, bootstrap, seed)
+    if method != "evidence" or bootstrap:
+        fit.model.require_listable("A bootstrap" if bootstrap else f"The method {method}")
+    if fit.model.q.strategies:
+        raise UnavailableError("The method weighs one q-vector for each item, not strategies.")
+    return by_draws.validate_q(fit, _locks(fit.model, locked))
+
+
+@takes(Fit, attributewise=_by_draws)
 @one_blas_thread()
 def validate_q(
     fit: Fit,
@@ -174,6 +192,7 @@ def validate_q(
     Returns
     -------
     QValidation
+        A `TraitQValidation` where the attributes are sampled one at a time.
 
     Raises
     ------

@@ -13,9 +13,10 @@ from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import takes
 from cogdiag.data import QMatrix
 from cogdiag.data.names import listing
+from cogdiag.diagnostics.attributewise import residuals as by_draws
 from cogdiag.diagnostics.effective_sizes import effective_sizes
 from cogdiag.diagnostics.moments import PairMoments, pair_moments
-from cogdiag.diagnostics.wald import holm
+from cogdiag.diagnostics.wald import ADJUSTMENTS
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError
 from cogdiag.results.by_row import by_row
@@ -24,7 +25,6 @@ from cogdiag.threads import one_blas_thread
 
 _LEVEL = 0.05
 _PAIR_STATISTICS = ("correlation", "log_odds")
-_ADJUSTMENTS = {"holm": holm, "bonferroni": lambda p: (p * np.isfinite(p).sum()).clip(max=1)}
 
 
 class _Tests(NamedTuple):
@@ -77,7 +77,7 @@ class Residuals(Result):
         rows = {}
         for name, family in self._tests.items():
             sizes, z, p = (pd.Series(np.abs(x)) for x in (family.residual, family.z, family.p))
-            corrected = pd.Series(_ADJUSTMENTS[self.adjust](family.p))
+            corrected = pd.Series(ADJUSTMENTS[self.adjust](family.p))
             figures = sizes.mean(), sizes.max(), z.max(), p.min(), corrected.min()
             rows[name] = (z.count(), *figures, (corrected < _LEVEL).sum())
         columns = ["tests", "mean", "largest", "z", "p", "adjusted_p", "significant"]
@@ -132,7 +132,7 @@ class Residuals(Result):
     def _columns(self, name: str) -> dict[str, np.ndarray]:
         family = self._tests[name]
         columns = {key: getattr(family, key) for key in ("observed", "expected", "residual", "z")}
-        return columns | {"p": family.p, "adjusted_p": _ADJUSTMENTS[self.adjust](family.p)}
+        return columns | {"p": family.p, "adjusted_p": ADJUSTMENTS[self.adjust](family.p)}
 
     def _square(self, name: str, values: Floats) -> Floats:
         family, square = self._tests[name], np.full_like(self._counts, np.nan)
@@ -140,7 +140,7 @@ class Residuals(Result):
         return square
 
 
-@takes(Fit)
+@takes(Fit, attributewise=by_draws.residuals)
 @one_blas_thread()
 def residuals(fit: Fit, adjust: str = "holm") -> Residuals:
     """Compare each item's mean, and each pair's association, with the model's exact values.
@@ -153,10 +153,11 @@ def residuals(fit: Fit, adjust: str = "holm") -> Residuals:
     Returns
     -------
     Residuals
+        A `TraitResiduals` where the attributes are sampled one at a time.
     """
     fit = by_row(fit)
     adjust, q = str(adjust).lower(), fit.model.q
-    if adjust not in _ADJUSTMENTS:
+    if adjust not in ADJUSTMENTS:
         raise InputError(f"Unknown adjustment {adjust!r}. Choose holm or bonferroni.")
     counts, observed, expected = pair_moments(fit)
     sizes = effective_sizes(fit, counts, observed)

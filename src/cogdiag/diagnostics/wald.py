@@ -98,3 +98,6 @@ def require_maximum_likelihood(fit: Fit, what: str) -> None:
             f"{what} is not valid, since {fit.model.title} did not converge. "
             f"Raise {option('max_iterations')}."
         )
+
+
+ADJUSTMENTS = {"holm": holm, "bonferroni": lambda p: (p * np.isfinite(p).sum()).clip(max=1)}

@@ -79,6 +79,7 @@ class ItemState(NamedTuple):
     hyper: Floats
     step_sizes: Floats  # per parameter, block's bend, shift and hyperparameter
     trial: Floats  # working memory, per latent group
+    offsets: Floats  # per pair of ends: what is added to the centres of its easiness and its gap
 
 
 @inlined
@@ -195,17 +196,30 @@ def _has_bend(block: Ints) -> bool:
 
 
 @inlined
-def _gap_centre(prior: ItemPrior, hyper: Floats, pair: int) -> float:
-    return hyper[GAP] + hyper[GAP_BY_SIZE] * prior.centres[pair]
+def _gap_centre(prior: ItemPrior, state: ItemState, pair: int) -> float:
+    by_size = state.hyper[GAP_BY_SIZE] * prior.centres[pair]
+    return state.hyper[GAP] + by_size + state.offsets[pair + 1]
+
+
+@inlined
+def pair_density(prior: ItemPrior, state: ItemState, pair: int, family: int, scale: float) -> float:
+    """The log density of the easiness, or of the gap, of a pair of ends."""
+    low, high = state.params[pair], state.params[pair + 1]
+    if family == EASINESS:
+        return log_logistic((low + high) / 2.0, state.hyper[EASINESS] + state.offsets[pair], scale)
+    centre = _gap_centre(prior, state, pair)
+    # Under monotonicity, the distribution is cut off at a gap of zero.
+    kept = log_expit(centre / scale) if prior.monotone else 0.0
+    return log_logistic(high - low, centre, scale) - kept
 
 
 @inlined
 def _ends_density(prior: ItemPrior, state: ItemState, pair: int, scales: tuple) -> float:
-    low, high, hyper = state.params[pair], state.params[pair + 1], state.hyper
+    low, high = state.params[pair], state.params[pair + 1]
     if prior.monotone and high <= low:
         return -inf
-    easiness = log_logistic((low + high) / 2.0, hyper[EASINESS], scales[0])
-    return easiness + log_logistic(high - low, _gap_centre(prior, hyper, pair), scales[1])
+    easiness = pair_density(prior, state, pair, EASINESS, scales[0])
+    return easiness + log_logistic(high - low, _gap_centre(prior, state, pair), scales[1])
 
 
 @inlined
@@ -358,14 +372,7 @@ def _family_density(prior: ItemPrior, state: ItemState, family: int) -> float:
                 density += log_logistic(_bend(prior, block, params), hyper[BEND], scale)
             continue
         for pair in range(block[ENDS], block[SHAPE], 2):
-            low, high = params[pair], params[pair + 1]
-            if family == EASINESS:
-                density += log_logistic((low + high) / 2.0, hyper[EASINESS], scale)
-                continue
-            centre = _gap_centre(prior, hyper, pair)
-            density += log_logistic(high - low, centre, scale)
-            if prior.monotone:  # the distribution is cut off at a gap of zero
-                density -= log_expit(centre / scale)
+            density += pair_density(prior, state, pair, family, scale)
         if block[KIND] == TIED:
             for at in range(block[SHAPE], block[SHAPE_END]):
                 if _family_of(prior, at) == family:
@@ -439,7 +446,7 @@ def draw_shifts(
             gain += _likelihood_gain(prior, block, counts, state.trial, probabilities)
             for pair in range(block[ENDS], block[SHAPE], 2):
                 if prior.monotone and family == GAP:  # the cut-off at zero does not move along
-                    centre = _gap_centre(prior, hyper, pair)
+                    centre = _gap_centre(prior, state, pair)
                     gain += log_expit((centre - shift) / scale) - log_expit(centre / scale)
                     gain -= inf if state.params[pair + 1] <= state.params[pair] else 0.0
         if accepts(rng, gain, state.step_sizes, step, tuning):

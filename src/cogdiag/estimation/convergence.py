@@ -8,6 +8,7 @@ import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.estimation.sampler import Chains
+from cogdiag.likelihood.attributewise.people import Kept
 
 # Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) advise these.
 MOST_R_HAT, LEAST_ESS = 1.01, 400
@@ -81,7 +82,7 @@ def mixing_of(chains: Chains) -> Mixing:
     return Mixing(float(np.nanmax(r_hat)), float(np.nanmin(ess)))
 
 
-def imprecision(chains: Chains) -> Iterator[str]:
+def imprecision(chains: Chains | Kept) -> Iterator[str]:
     """A sentence, if the sampler stopped at its limit well short of its aim."""
     if chains.mastery_error > _MOST_MASTERY_ERROR:
         yield (

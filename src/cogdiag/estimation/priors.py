@@ -55,20 +55,21 @@ class Prior:
     items: Mapping[str, Mapping[str, Beta]] = field(default_factory=dict)
     classes: float = 1.0
 
-    def on(self, model: Model) -> PseudoCounts:
-        """Lay this prior over a model's latent groups and classes."""
-        general = {
-            key: beta for key in ("guess", "slip", "between") if (beta := getattr(self, key))
-        }
+    @property
+    def _general(self) -> dict[str, Beta]:
+        return {key: beta for key in ("guess", "slip", "between") if (beta := getattr(self, key))}
+
+    def answers_on(self, model: Model) -> Floats:
+        """A model's latent groups x the imagined wrong and right answers."""
         own = {
             name: betas for item, betas in self.items.items() for name in find_steps(model, item)
         }
         answers = np.zeros((model.n_latent_groups, 2))
-        for step in model.steps:
+        for step in model.steps if own or self._general else ():
             first, last = step.latent_groups.start, step.latent_groups.stop - 1
             latent_groups = {"guess": first, "slip": last, "between": slice(first + 1, last)}
             places = latent_groups | model.patterns(step)
-            shared = {} if step.option else general  # a wrong option has no guess or slip
+            shared = {} if step.option else self._general  # a wrong option has no guess or slip
             for key, beta in [*shared.items(), *own.get(step.name, {}).items()]:
                 if key not in places:
                     raise InputError(
@@ -76,13 +77,17 @@ class Prior:
                     )
                 extra = _beyond_one(beta, (2,))
                 answers[places[key]] = extra if key == "slip" else extra[::-1]
+        return answers
+
+    def on(self, model: Model) -> PseudoCounts:
+        """Lay this prior over a model's latent groups and classes."""
         sizes = np.full((model.n_groups, len(model.classes)), _beyond_one(self.classes, ()))
-        parts = [f"Beta{tuple(beta)} on {key}" for key, beta in general.items()]
+        parts = [f"Beta{tuple(beta)} on {key}" for key, beta in self._general.items()]
         if self.items:
             parts.append(f"own Beta priors on {', '.join(map(str, self.items))}")
         if self.classes != 1:
             parts.append(f"Dirichlet({self.classes:g}) on the classes")
-        return PseudoCounts("; ".join(parts) or "flat", answers, sizes)
+        return PseudoCounts("; ".join(parts) or "flat", self.answers_on(model), sizes)
 
 
 def _beyond_one(given: Any, shape: tuple[int, ...]) -> Floats:

@@ -165,6 +165,11 @@ class Solution:
         return frozen(np.array([posterior.pattern_sizes(every, group) for group in groups]))
 
     @property
+    def is_estimated(self) -> bool:
+        """Whether the values come from these responses, and were not only used to score them."""
+        return self.convergence is not None
+
+    @property
     def is_sampled(self) -> bool:
         """Whether what it says about respondents rests on chains run on these responses."""
         return self.convergence is not None and not self.settings.plug_in

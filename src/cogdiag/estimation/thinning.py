@@ -33,10 +33,10 @@ def representative(chains: Chains) -> Draws:
         if near and len(picked) >= _LEAST_DRAWS:
             break
     draws = chains.draws[np.sort(picked)]
-    return Draws(model, _rounded(draws.probabilities), _rounded(draws.structure_params))
+    return Draws(model, rounded(draws.probabilities), rounded(draws.structure_params))
 
 
-def _rounded(values: Floats) -> Floats:
+def rounded(values: Floats) -> Floats:
     """Six significant digits, which keep a saved calibration small."""
     values = values.astype(float)
     scale = 10 ** (5 - np.floor(np.log10(np.abs(values).clip(min=1e-17))))

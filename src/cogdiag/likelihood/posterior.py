@@ -13,6 +13,8 @@ from cogdiag.models.classes import Classes
 from cogdiag.models.parameters import Parameters
 from cogdiag.models.steps import Step
 
+_DRAWS_IN_ALL = 200_000  # a share of whole profiles then has a Monte Carlo error of about 0.001
+
 
 class PatternCounts(NamedTuple):
     """Weighted sums of the posteriors of some attributes' patterns."""
@@ -65,6 +67,13 @@ class Posterior(ABC):
     def every_attribute(self) -> range:
         """The positions of all attributes, whose patterns are the classes."""
         return range(len(self.model.classes.levels))
+
+    def agreements(self, profiles: Ints) -> tuple[float, float]:
+        """The weighted number of rows whose drawn profile is the given one, and is another draw."""
+        count, weights = _DRAWS_IN_ALL // len(profiles) + 1, self.sample.weights
+        first, second = np.split(self.draw(np.random.default_rng(0), 2 * count), 2)
+        hits, repeats = ((first == other).all(axis=2).mean(axis=0) for other in (profiles, second))
+        return float(weights @ hits), float(weights @ repeats)
 
     def patterns(self, attributes: Sequence[int]) -> Classes:
         """The classes of a test that has only these attributes."""

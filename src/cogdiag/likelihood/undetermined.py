@@ -3,6 +3,7 @@
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, frozen
+from cogdiag.likelihood.attributewise.sample import SparseSample
 from cogdiag.likelihood.enumeration import Enumerated, best_classes
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.equivalence import EquivalenceClasses
@@ -18,6 +19,8 @@ LEAST_RANGE = 0.005
 @one_blas_thread()
 def unasked(model: Model, sample: Sample) -> Flags:
     """Rows x attributes: where the row has no response that bears on the attribute."""
+    if isinstance(sample, SparseSample):
+        return sample.unasked()
     flags = np.zeros((len(sample.binary), len(model.q.attributes)), bool)
     if sample.binary.min() < 0 or not model.q.entries.any(axis=0).all():
         needs = (model.q.entries[[step.row for step in model.steps]] > 0).astype(np.float32)

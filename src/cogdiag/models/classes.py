@@ -86,11 +86,6 @@ class Classes:
         """Attribute positions, sorted by name."""
         return sorted(range(len(self.attributes)), key=self.attributes.__getitem__)
 
-    @property
-    def learning_order(self) -> list[int]:
-        """Attribute positions, each after its prerequisites."""
-        return list(self._prerequisites)
-
     @cached_property
     def profiles(self) -> Ints:
         """Classes x attributes: each class's levels, with columns in the user's order."""

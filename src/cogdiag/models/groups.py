@@ -62,7 +62,7 @@ def group_codes(model: Model, responses: Responses) -> Ints:
 
 def _codes_among(groups: tuple[str, ...], responses: Responses) -> Ints:
     if len(groups) < 2:
-        return np.zeros(len(responses.scores), np.intp)
+        return np.zeros(responses.n_rows, np.intp)
     if responses.groups is None:
         raise InputError(
             f"The model has a class distribution for each of {', '.join(groups)}: "

@@ -86,7 +86,7 @@ def item_state(prior: ItemPrior, params: Floats) -> ItemState:
     """A chain's items, at these parameters."""
     hyper = prior.first_hyper
     steps = np.full(len(params) + len(prior.blocks) + len(hyper) + item_draws.N_SHIFTS, FIRST_STEP)
-    return ItemState(params.copy(), hyper, steps, np.empty(len(prior.lower)))
+    return ItemState(params.copy(), hyper, steps, np.empty(len(prior.lower)), np.zeros_like(params))
 
 
 def _parts_of(block: ParameterBlock, q: QMatrix) -> _Parts:

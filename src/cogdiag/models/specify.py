@@ -16,6 +16,7 @@ from cogdiag.models.structures import structure_name
 
 ModelChoice = str | Mapping[str, str] | Sequence[str]
 Hierarchy = Iterable[Sequence[str | int]]
+TraitChoice = int | Mapping[str, Sequence[str | int]]
 Interval = tuple[float | None, float | None]
 Bounds = Mapping[str, Interval | Mapping[str, Interval]]
 
@@ -24,13 +25,15 @@ Bounds = Mapping[str, Interval | Mapping[str, Interval]]
 class ModelOptions:
     """What to fit: the keywords of `cogdiag.fit` that describe the model.
 
-    A `structure` of None is saturated, and leaves an analysis free to try another.
+    A `structure` of None is saturated, unless the classes are very many. It leaves an analysis free
+    to try another.
     """
 
     model: ModelChoice = "gdina"
     monotone: bool = True
     max_order: int | None = None
     structure: str | None = None
+    traits: TraitChoice | None = None
     hierarchy: Hierarchy | None = None
     levels: int | Mapping[str, int] | None = None
     graded: int | Mapping[str, int] | None = None
@@ -46,6 +49,11 @@ class ModelOptions:
                 object.__setattr__(self, field.name, tuple(given))
         free = [self.free_items] if isinstance(self.free_items, str) else self.free_items
         object.__setattr__(self, "free_items", tuple(free))
+
+    @property
+    def listed(self) -> "ModelOptions":
+        """The same for a statistic that needs the classes, however many they are."""
+        return self if self.structure or self.traits else replace(self, structure="saturated")
 
     def specify(self, q: QMatrix, groups: Sequence[str] = ()) -> Model:
         """The model, before any item is freed, fixed or bounded."""

@@ -106,11 +106,11 @@ def class_needs(pupils: Pupils) -> Iterator[ClassNeeds]:
     fit, responses = pupils.fit, pupils.fit.responses
     groups = np.zeros(responses.n_rows, int) if responses.groups is None else responses.groups
     codes = np.unique(groups).tolist()
-    whole = None if fit.convergence is None else _drawn(fit)
+    whole = _drawn(fit) if fit.is_estimated else None
     with progress.task("Class pages", len(codes)) as advance:
         for code in codes:
             members = np.flatnonzero(groups == code)
-            if fit.convergence is None:  # a scored class does not depend on the file's others
+            if not fit.is_estimated:  # a scored class does not depend on the file's others
                 drawn = _drawn(fit.calibration.evaluate(responses.take(members)))
             else:
                 drawn = None if whole is None else whole[:, members]

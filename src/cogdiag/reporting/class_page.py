@@ -23,7 +23,7 @@ _LAYOUT = {
 }
 
 
-@takes(Fit)
+@takes(Fit, attributewise=True)
 def write_class_page(
     fit: Fit,
     path: str | PathLike[str],

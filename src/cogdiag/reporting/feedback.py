@@ -113,7 +113,7 @@ def own_pages(folder: Path) -> list[str]:
     return [path.name for path in folder.glob(f"*{_ENDING}") if is_own_page(path)]
 
 
-@takes(Fit)
+@takes(Fit, attributewise=True)
 def _pupils(fit: Fit, options: PageOptions) -> Pupils:
     return Pupils(fit, options)
 

@@ -28,7 +28,7 @@ from cogdiag.models.persons.drawing import draw_each_group
 from cogdiag.models.persons.views import for_scoring, over_covariates
 from cogdiag.models.specify import ModelChoice, specify
 from cogdiag.results import export, growth, prediction, prevalence, respondents, summary
-from cogdiag.results.notes import notes
+from cogdiag.results.notes import cautions, notes
 from cogdiag.results.regression import regression
 from cogdiag.results.simulated import Simulation
 from cogdiag.threads import one_blas_thread
@@ -183,27 +183,6 @@ class Calibration(Parameters, Result):
         from cogdiag.models.file.storage import save  # pydantic is slow to import
 
         save(self, path)
-
-
-def load(path: str | PathLike[str]) -> Calibration:
-    """Read a calibration that `Calibration.save` wrote.
-
-    Parameters
-    ----------
-    path : path
-
-    Returns
-    -------
-    Calibration
-
-    Raises
-    ------
-    CogdiagError
-        If the file is no valid calibration, or comes from a newer release.
-    """
-    from cogdiag.models.file import storage  # pydantic is slow to import
-
-    return Calibration.of(storage.load(path))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -457,6 +436,11 @@ class Fit(Solution, Result):
     def notes(self) -> tuple[str, ...]:
         """What a reader of these results should know."""
         return tuple(notes(self))
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Those of the notes that `cogdiag.fit` also raises as warnings."""
+        return tuple(cautions(self))
 
     def refit(self, model: Model | None = None, responses: Any = None, **reading: Any) -> "Fit":
         """Continue from this solution, in one run, with another model or other responses.

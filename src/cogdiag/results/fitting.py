@@ -13,13 +13,21 @@ from cogdiag.estimation.priors import Prior
 from cogdiag.estimation.sampler import SampledModel
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.solving import solve
+from cogdiag.models.attributewise.choosing import attributewise
 from cogdiag.models.groups import groups_with_responses, with_free_items
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
 from cogdiag.models.persons.building import for_persons
-from cogdiag.models.specify import Bounds, Hierarchy, ModelChoice, ModelOptions, with_bounds
+from cogdiag.models.specify import (
+    Bounds,
+    Hierarchy,
+    ModelChoice,
+    ModelOptions,
+    TraitChoice,
+    with_bounds,
+)
+from cogdiag.results.attributewise.fit import sampled_fit
 from cogdiag.results.fit import Fit
-from cogdiag.results.notes import cautions
 
 
 def fit(
@@ -29,7 +37,8 @@ def fit(
     *,
     monotone: bool = True,
     max_order: int | None = None,
-    structure: str = "saturated",
+    structure: str | None = None,
+    traits: TraitChoice | None = None,
     hierarchy: Hierarchy | None = None,
     levels: int | Mapping[str, int] | None = None,
     graded: int | Mapping[str, int] | None = None,
@@ -66,8 +75,13 @@ def fit(
         Mastering one more attribute never lowers a success probability.
     max_order : int, optional
         The highest order of interaction in gdina and lcdm items.
-    structure : str
-        saturated, independent, loglinear, higher-order, higher-order:1pl or higher-order:2pl.
+    structure : str, optional
+        saturated, independent, loglinear, higher-order, higher-order:1pl or higher-order:2pl. The
+        default is saturated up to 4,096 classes (12 attributes), and higher-order:2pl for more or
+        for a sparse log. There a higher-order model is sampled one attribute at a time.
+    traits : 1 or mapping, optional
+        Sample that way however few the attributes are: under one trait, or under several
+        correlated ones, given as ``{trait: [attributes]}``.
     hierarchy : list of (prerequisite, attribute), optional
     levels : int or mapping, optional
         The number of levels of all or of named attributes, if more than the Q-matrix shows.
@@ -121,6 +135,7 @@ def fit(
         monotone=monotone,
         max_order=max_order,
         structure=structure,
+        traits=traits,
         hierarchy=hierarchy,
         levels=levels,
         graded=graded,
@@ -140,20 +155,43 @@ def read_and_fit(
     """`fit`, with its keywords as values."""
     qmatrix = as_qmatrix(q, graded=options.graded, reading=reading)
     data = as_responses(responses, qmatrix, reading=reading)
-    result = fit_checked(data, qmatrix, options, settings)
-    for caution in cautions(result):
+    result = fit_of_any_size(data, qmatrix, options, settings)
+    for caution in result.cautions:
         warnings.warn(caution, CogdiagWarning, stacklevel=3)
     return result
 
 
+def fit_of_any_size(data: Responses, q: QMatrix, options: ModelOptions, settings: Settings) -> Fit:
+    """Build the model that the options describe for these responses, and fit it as suits it."""
+    model = model_for(data, q, options)
+    if many := attributewise(model, data, options, settings.plug_in):
+        return sampled_fit(*constrained(many, options), data, settings)
+    return _maximised(model, data, options, settings)
+
+
 def fit_checked(data: Responses, q: QMatrix, options: ModelOptions, settings: Settings) -> Fit:
-    """Build the model that the options describe for these responses, and fit it."""
+    """The same over a list of the classes, however many they are."""
+    return _maximised(model_for(data, q, options), data, options, settings)
+
+
+def _maximised(model: Model, data: Responses, options: ModelOptions, settings: Settings) -> Fit:
     if settings.starts != "auto":
         require_count("starts", settings.starts, 1)
+    model, sampled_model = constrained(model, options)
+    return replace(estimate(model, data, settings), sampled_model=sampled_model)
+
+
+def model_for(data: Responses, q: QMatrix, options: ModelOptions) -> Model:
+    """The model of these responses, before any item is fixed or bounded."""
     built = options.specify(q.with_options(data.options), groups_with_responses(data))
     built = for_persons(built, data, options.transitions, options.forgetting)
     if options.free_items:
         built = with_free_items(built, data, q.find_items(options.free_items))
+    return built
+
+
+def constrained(built: Model, options: ModelOptions) -> tuple[Model, SampledModel | None]:
+    """The model with its fixed and bounded items; and one to sample, if the first are uncertain."""
     fixed, sampled_model = loaded(options.fixed), None
     if isinstance(fixed, Parameters) and fixed.draws is not None:
         free_model, anchors = with_uncertain_anchors(built, fixed.draws)
@@ -162,7 +200,7 @@ def fit_checked(data: Responses, q: QMatrix, options: ModelOptions, settings: Se
         built = with_fixed(built, fixed)
     if options.bounds:
         built = with_bounds(built, options.bounds)
-    return replace(estimate(built, data, settings), sampled_model=sampled_model)
+    return built, sampled_model
 
 
 def estimate(

@@ -17,14 +17,8 @@ _FLAT = 0.005
 
 def notes(fit: Solution) -> Iterator[str]:
     """Everything about the data and the solution that deserves a sentence."""
-    yield from fit.responses.notes
-    if blank := np.count_nonzero(~fit.responses.answered):
-        yield f"{blank:,} of the rows have no responses; they stay in the output but not in N."
+    yield from on_data(fit)
     model = fit.model
-    if model.cohorts and (empty := set(fit.responses.group_names) - set(model.cohorts)):
-        yield f"Left out for having no respondents: group {listing(sorted(empty))}."
-    if fit.estimates.is_noise:
-        yield "The responses behind this model show no structure, so everyone is undetermined."
     if fit.convergence and (
         names := [s.name for s in model.scored_steps if _ignores_strategies(model, s)]
     ):
@@ -36,14 +30,7 @@ def notes(fit: Solution) -> Iterator[str]:
         yield from _open_attributes(fit)
     if fit.convergence and model.occasions:
         yield from _unlinked_attributes(fit)
-    if model.limits:
-        fixed = [model.q.row_labels[row] for row in sorted(model.fixed_rows)]
-        held = {step.name for block in model.blocks if block.fixed for step in block.steps}
-        bounded = [label for label in model.limits if label not in held]
-        if fixed:
-            yield f"Fixed at given values: {listing(fixed)}."
-        if bounded:
-            yield f"Bounds were set on {listing(bounded)}."
+    yield from on_limits(model)
     if fit.convergence:
         yield from cautions(fit)
         if fit.mixing:
@@ -55,6 +42,30 @@ def notes(fit: Solution) -> Iterator[str]:
         steps = (model.steps[at] for at in model.display_order)
         if labels := listing(step.label for step in steps if bound[step.latent_groups].any()):
             yield f"{bound.sum()} of {len(bound)} probabilities sit on a bound, in {labels}."
+
+
+def on_data(fit: Solution) -> Iterator[str]:
+    """What was assumed of the responses, and left out."""
+    yield from fit.responses.notes
+    if blank := np.count_nonzero(~fit.responses.answered):
+        yield f"{blank:,} of the rows have no responses; they stay in the output but not in N."
+    model = fit.model
+    if model.cohorts and (empty := set(fit.responses.group_names) - set(model.cohorts)):
+        yield f"Left out for having no respondents: group {listing(sorted(empty))}."
+    if fit.estimates.is_noise:
+        yield "The responses behind this model show no structure, so everyone is undetermined."
+
+
+def on_limits(model: Model) -> Iterator[str]:
+    """Which items are fixed or bounded."""
+    if model.limits:
+        fixed = [model.q.row_labels[row] for row in sorted(model.fixed_rows)]
+        held = {step.name for block in model.blocks if block.fixed for step in block.steps}
+        bounded = [label for label in model.limits if label not in held]
+        if fixed:
+            yield f"Fixed at given values: {listing(fixed)}."
+        if bounded:
+            yield f"Bounds were set on {listing(bounded)}."
 
 
 def _ignores_strategies(model: Model, step: Step) -> bool:

@@ -41,7 +41,8 @@ def person_traits(model: Model) -> list[str]:
     return traits if model.forgetting else [*traits, "no forgetting"]
 
 
-def _title(model: Model, *, weighted: bool = False) -> str:
+def model_title(model: Model, *, weighted: bool = False) -> str:
+    """The item model, and in brackets what else sets the model apart."""
     traits = ["monotone" if model.monotone else "not monotone", f"{model.structure_name} structure"]
     if model.classes.hierarchy:
         traits.append("hierarchy")
@@ -68,7 +69,7 @@ def headline(fit: Solution) -> list[str]:
     if fit.n_identified_params < fit.n_params:
         identified = f" ({fit.n_identified_params:,} identified)"
     lines = [
-        _title(fit.model, weighted=fit.responses.weights is not None),
+        model_title(fit.model, weighted=fit.responses.weights is not None),
         f"{fit.n:,} respondents, {_sizes(fit.model)}{identified}",
     ]
     if not (run := fit.convergence):
@@ -136,7 +137,7 @@ def parts_of_fit(fit: Solution) -> Iterator[Part]:
         yield ShownTable(table, title, number_format="{:.3f}")
     model, run = fit.model, fit.convergence
     yield Exported(
-        **_specification(model),
+        **specification(model),
         prior=fit.prior and fit.prior.description,
         estimator=fit.settings.estimator,
         plug_in=fit.draws is None,
@@ -144,7 +145,7 @@ def parts_of_fit(fit: Solution) -> Iterator[Part]:
     yield Exported("loglik", "n", "n_params", "n_identified_params", *CRITERIA, "converged")
     yield Exported(
         convergence=run and {key: getattr(run, key) for key in _CONVERGENCE},
-        **_items(fit.estimates),
+        **item_values(fit.estimates),
         class_proportions=lambda: _largest(prevalence.class_proportions(fit).dropna()),
         prevalence=lambda: prevalence.shares(fit).dropna(),
         prevalence_range=lambda: _limits(prevalence.ranges(fit)[["lowest", "highest"]]),
@@ -158,20 +159,17 @@ def parts_of_fit(fit: Solution) -> Iterator[Part]:
 def parts_of_calibration(values: Parameters) -> Iterator[Part]:
     """The summary of a calibration, and its values."""
     model = values.model
-    scoring = "takes these values as true"
-    if values.draws is not None:
-        scoring = f"averages over {len(values.draws):,} draws of these values"
-    yield f"Calibration: {_title(model)}\n{_sizes(model)}\nScoring {scoring}"
+    yield f"Calibration: {model_title(model)}\n{_sizes(model)}\n{how_it_scores(values)}"
     classes = pd.DataFrame(class_proportions(model, values.proportions))
     yield ShownTable(
         classes, "Class proportions", number_format="{:.3f}", most_rows=_MOST_CLASSES_SHOWN
     )
     yield ShownTable(guess_slip(model, values.probabilities), "Items", number_format="{:.3f}")
     yield Exported(
-        **_specification(model),
+        **specification(model),
         groups=model.groups,
         plug_in=values.draws is None,
-        **_items(values),
+        **item_values(values),
         class_proportions=lambda: (
             {group: _largest(classes[group]) for group in model.groups}
             or _largest(classes.iloc[:, 0])
@@ -179,7 +177,15 @@ def parts_of_calibration(values: Parameters) -> Iterator[Part]:
     )
 
 
-def _specification(model: Model) -> dict[str, Any]:
+def how_it_scores(values: Parameters) -> str:
+    """Whether a calibration allows for what is unknown about its values."""
+    if values.draws is None:
+        return "Scoring takes these values as true"
+    return f"Scoring averages over {len(values.draws):,} draws of these values"
+
+
+def specification(model: Model) -> dict[str, Any]:
+    """What was fitted, for JSON."""
     return {
         "model": model.title,
         "monotone": model.monotone,
@@ -188,7 +194,8 @@ def _specification(model: Model) -> dict[str, Any]:
     }
 
 
-def _items(values: Parameters) -> dict[str, Any]:
+def item_values(values: Parameters) -> dict[str, Any]:
+    """The items' models and probabilities, for JSON."""
     model = values.model
     steps = [model.steps[at] for at in model.display_order]
     return {

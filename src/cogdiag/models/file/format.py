@@ -23,10 +23,11 @@ class Header(BaseModel):
 
 
 class Attribute(Strict):
-    """An attribute, and its number of levels."""
+    """An attribute, its number of levels, and its trait."""
 
     name: str
     levels: int
+    trait: str | None = None  # all have one if they are sampled one at a time
 
 
 class Step(Strict):

@@ -16,6 +16,9 @@ from cogdiag.data.vectors import Vectors
 from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.errors import InputError
 from cogdiag.models import tables, values
+from cogdiag.models.attributewise.choosing import traits_of
+from cogdiag.models.attributewise.model import TraitModel
+from cogdiag.models.attributewise.structure import SLOPES
 from cogdiag.models.draws import Draws
 from cogdiag.models.file import format as file_format
 from cogdiag.models.file.format import FORMAT, VERSION, File, Header, Label
@@ -31,11 +34,10 @@ def save(calibration: Parameters, path: str | PathLike[str]) -> None:
     """Write `calibration` whole, or not at all."""
     calibration = over_covariates(calibration)
     model, q = calibration.model, calibration.model.q
-    levels = zip(q.attributes, model.classes.levels, strict=True)
     content = {
         "format": FORMAT,
         "version": VERSION,
-        "attributes": [{"name": name, "levels": count} for name, count in levels],
+        "attributes": _attributes(model),
         "hierarchy": [(q.attributes[a], q.attributes[b]) for a, b in model.classes.hierarchy],
         "groups": model.cohorts,
         "monotone": model.monotone,
@@ -58,6 +60,15 @@ def save(calibration: Parameters, path: str | PathLike[str]) -> None:
         text = text.removesuffix("\n}") + f',\n "draws": {compact}\n}}'
     with replacing_text(path) as file:
         file.write(text)
+
+
+def _attributes(model: Model) -> list[dict[str, Any]]:
+    levels = zip(model.q.attributes, model.classes.levels, strict=True)
+    attributes: list[dict[str, Any]] = [{"name": name, "levels": count} for name, count in levels]
+    if isinstance(model, TraitModel):
+        for each, trait in zip(attributes, model.trait_of_attribute, strict=True):
+            each["trait"] = model.traits[trait]
+    return attributes
 
 
 def _items(model: Model) -> list[dict[str, Any]]:
@@ -124,9 +135,7 @@ def _calibration(file: File, unlabelled: list[float] | None = None) -> Parameter
         params = _proportions(model, file.class_proportions, ())
     else:
         given = unlabelled or [each.value for each in _in_order(model, file.structure_parameters)]
-        params, (lower, upper) = np.array(given), model.structure.bounds()
-        if params.shape != lower.shape or (params < lower).any() or (params > upper).any():
-            raise _unsuitable(model)
+        _require_within_bounds(model, params := np.array(given))
     draws = _draws(file, file.draws) if file.draws else None
     return Parameters(model, probabilities, params, draws, file.is_noise)
 
@@ -147,7 +156,9 @@ def _draws(file: File, drawn: file_format.Draws) -> Draws:
     probabilities = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     draws = Draws(model, frozen(probabilities.T.copy()), frozen(params.T.copy()))
     with np.errstate(all="ignore"):
-        if not (draws.proportions >= 0).all():
+        if isinstance(model, TraitModel):
+            _require_within_bounds(model, draws.structure_params)
+        elif not (draws.proportions >= 0).all():
             raise _unsuitable(model)
     return draws
 
@@ -184,6 +195,12 @@ def _in_order(model: Model, parameters: Sequence[Label]) -> list[Any]:
     return [given[each] for each in wanted]
 
 
+def _require_within_bounds(model: Model, params: Floats) -> None:
+    lower, upper = model.structure.bounds()
+    if params.shape[-1:] != lower.shape or (params < lower).any() or (params > upper).any():
+        raise _unsuitable(model)
+
+
 def _unsuitable(model: Model) -> InputError:
     return InputError(f"structure_parameters do not suit a {model.structure_name} structure.")
 
@@ -197,6 +214,16 @@ def _vectors(item: file_format.Item, variants: list[file_format.Variant], q: QMa
     if not (agree and in_order) or len(set(vectors.labels)) < len(variants):
         raise InputError(f"the options or strategies of item {item.name} do not suit its steps.")
     return vectors
+
+
+def _with_traits(model: Model, file: File) -> TraitModel:
+    if model.structure_name not in SLOPES or file.occasions or model.q.options:
+        raise InputError("traits need a higher-order structure, no occasions and no coded options.")
+    members: dict[str, list[str]] = {}
+    for each in file.attributes:
+        if each.trait is not None:
+            members.setdefault(each.trait, []).append(each.name)
+    return TraitModel.of(model, *traits_of(model.q, members))
 
 
 def _model(file: File, item_models: list[str], part: File | file_format.Draws) -> Model:
@@ -226,7 +253,9 @@ def _model(file: File, item_models: list[str], part: File | file_format.Draws) -
         levels=levels,
         groups=file.groups,
     )
-    if when := part.occasions:
+    if any(each.trait is not None for each in file.attributes):
+        model = _with_traits(model, file)
+    elif when := part.occasions:
         if len(set(when.names)) < len(when.names):
             raise InputError("two occasions have the same name.")
         model = PersonModel.of(model, when.names)

@@ -20,7 +20,7 @@ from cogdiag.results.fit import Fit
 _BAR, _BAR_WITHOUT_INTERVAL = "#6f9fc8", "#b4bec8"
 
 
-@takes(Fit)
+@takes(Fit, attributewise=True)
 def item_probabilities(
     fit: Fit,
     ax: Axes | None = None,

@@ -13,7 +13,8 @@ from cogdiag.errors import InputError
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
-from cogdiag.results.fit import Calibration, Fit, load
+from cogdiag.results.fit import Calibration, Fit
+from cogdiag.results.loading import load
 from cogdiag.workflows.simulation.population import Population, cycled, population
 from cogdiag.workflows.simulation.true_values import TrueValues
 

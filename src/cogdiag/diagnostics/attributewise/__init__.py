@@ -1,0 +1,1 @@
+"""The statistics of a fit whose attributes are sampled one at a time."""

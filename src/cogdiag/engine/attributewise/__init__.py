@@ -1,0 +1,1 @@
+"""Kernels that visit the attributes one at a time, at a cost that follows the responses."""

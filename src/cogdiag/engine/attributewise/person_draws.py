@@ -1,0 +1,233 @@
+"""Draw each respondent's attributes one at a time, and then their traits.
+
+A *skill* is one level of one attribute, which a respondent has reached or not. A *cell* is a
+respondent's skill that one of their responses depends on, or that has a link in the hierarchy.
+Their other skills are integrated out. So is an *idle* cell, on which no response bears even through
+the hierarchy: it is drawn from what it needs, and nothing is drawn from it.
+"""
+
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdiag.arrays import Flags, Floats, Ints
+from cogdiag.engine import lanes
+from cogdiag.engine.compiling import inlined, loops_are_short, routine
+from cogdiag.engine.lanes import NARROW
+
+# A trait is on a grid, and moves within a window of it. The grid's margins are never entered.
+WINDOW, SPACING = 2 * NARROW, 0.125
+N_NODES = 64 + 2 * WINDOW
+GRID = (np.arange(N_NODES) - (N_NODES - 1) / 2) * SPACING
+
+
+class Cells(NamedTuple):
+    """The responses, and for each cell an *entry* per response that depends on it.
+
+    Each ``first_`` array says where each owner's run begins, and where the last one ends.
+    """
+
+    first_response: Ints  # per respondent
+    places: Ints  # per response: its place in the table of likelihoods, without any skill
+    first_cell: Ints  # per respondent
+    skills: Ints  # per cell, each after those that it needs
+    idle: Flags  # per cell
+    first_entry: Ints  # per cell
+    responses: Ints  # per entry
+    strides: Ints  # per entry: how far having the skill moves the response's place
+    groups: Ints
+    weights: Floats
+
+
+class Skills(NamedTuple):
+    """The trait of each skill, the skills that it needs, and those that need it."""
+
+    traits: Ints
+    first_needed: Ints
+    needed: Ints
+    first_needing: Ints
+    needing: Ints
+
+
+class Tables(NamedTuple):
+    """What the parameters give, and the weighted counts that they are drawn from."""
+
+    log_likelihoods: Floats  # steps x patterns x wrong and right
+    log_priors: Floats  # groups x skills x lacking and having x nodes
+    loadings: Floats  # of each trait on what the traits share
+    answers: Floats  # as `log_likelihoods`
+    tallies: Floats  # as `log_priors`
+    products: Floats  # traits x traits
+
+
+class People(NamedTuple):
+    """Where the respondents are, and sums over the sweeps."""
+
+    streams: Ints  # each one's own random numbers
+    held: Ints  # per cell
+    places: Ints  # per response
+    nodes: Ints  # respondents x traits
+    mastery_sums: Floats  # per cell
+    trait_sums: Floats  # respondents x traits x the first two powers
+    cell_of: Ints  # working memory, per skill that has a link
+    windows: Floats  # working memory, traits x `WINDOW`
+    window_begins: Ints  # working memory, per trait
+
+
+@inlined
+def _uniform(streams: Ints, person: int) -> float:
+    """SplitMix64 (Steele, Lea and Flood, 2014)."""
+    streams[person] += np.uint64(0x9E3779B97F4A7C15)
+    mixed = streams[person]
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def _is_open(skills: Skills, people: People, skill: int, given: int) -> bool:
+    """Whether all that a skill needs is held, or is `given`."""
+    for at in range(skills.first_needed[skill], skills.first_needed[skill + 1]):
+        if not people.held[people.cell_of[skills.needed[at]]] and skills.needed[at] != given:
+            return False
+    return True
+
+
+@inlined
+def _is_tried(cells: Cells, skills: Skills, people: People, cell: int) -> bool:
+    """Whether a cell tells of its trait."""
+    if not len(skills.needed):
+        return True
+    return not cells.idle[cell] and _is_open(skills, people, cells.skills[cell], -1)
+
+
+@inlined
+def _row(skills: Skills, group: int, skill: int) -> int:
+    """Where the log probabilities of lacking a skill begin; those of having it follow."""
+    return 2 * N_NODES * (group * len(skills.traits) + skill)
+
+
+@routine
+def _hierarchy_term(
+    cells: Cells, skills: Skills, log_priors: Floats, people: People, person: int, skill: int
+) -> float:
+    """What the hierarchy adds to the log odds of a skill."""
+    if not _is_open(skills, people, skill, -1):
+        return -np.inf
+    term, group, nodes = 0.0, cells.groups[person], people.nodes[person]
+    for at in range(skills.first_needing[skill], skills.first_needing[skill + 1]):
+        later = skills.needing[at]
+        if cells.idle[people.cell_of[later]]:
+            continue
+        if people.held[people.cell_of[later]]:
+            return np.inf
+        if _is_open(skills, people, later, skill):
+            term += log_priors[_row(skills, group, later) + nodes[skills.traits[later]]]
+    return term
+
+
+@inlined
+def _draw_skills(cells: Cells, skills: Skills, tables: Tables, people: People, person: int) -> None:
+    group, nodes, logs = cells.groups[person], people.nodes[person], tables.log_likelihoods
+    places, linked = people.places, len(skills.needed) > 0
+    for cell in range(cells.first_cell[person], cells.first_cell[person + 1]):
+        skill, held = cells.skills[cell], people.held[cell]
+        begin, end = np.uint64(cells.first_entry[cell]), np.uint64(cells.first_entry[cell + 1])
+        sign, gain = 1 - 2 * held, 0.0
+        for entry in range(begin, end):
+            place = places[cells.responses[entry]]
+            gain += logs[np.uint32(place + sign * cells.strides[entry])] - logs[place]
+        lacking = np.uint64(_row(skills, group, skill) + nodes[skills.traits[skill]])
+        log_odds = sign * gain - tables.log_priors[lacking]
+        log_odds += tables.log_priors[lacking + np.uint64(N_NODES)]
+        if linked:
+            log_odds += _hierarchy_term(cells, skills, tables.log_priors, people, person, skill)
+        probability = 1.0 / (1.0 + exp(-log_odds))
+        people.mastery_sums[cell] += probability
+        if (_uniform(people.streams, person) < probability) != held:
+            people.held[cell] = 1 - held
+            for entry in range(begin, end):
+                places[cells.responses[entry]] += sign * cells.strides[entry]
+
+
+@inlined
+def _given_other_traits(loadings: Floats, nodes: Ints, trait: int) -> tuple[float, float]:
+    """The mean and the variance of one trait."""
+    precision, weighted = 1.0, 0.0
+    for other in range(len(nodes)):
+        if other != trait:
+            weight = loadings[other] / (1.0 - loadings[other] ** 2)
+            precision += weight * loadings[other]
+            weighted += weight * GRID[nodes[other]]
+    own = loadings[trait]
+    return own * weighted / precision, 1.0 - own**2 + own**2 / precision
+
+
+@inlined
+def _draw_traits(cells: Cells, skills: Skills, tables: Tables, people: People, person: int) -> None:
+    """Each trait from its exact distribution within a window that is placed at random."""
+    nodes, windows, like = people.nodes[person], people.windows, lanes.narrow(0.0)
+    for trait in range(len(nodes)):
+        people.window_begins[trait] = nodes[trait] - int(WINDOW * _uniform(people.streams, person))
+        for half in (0, NARROW):
+            lanes.store(windows, trait * WINDOW + half, like)
+    for cell in range(cells.first_cell[person], cells.first_cell[person + 1]):
+        skill = cells.skills[cell]
+        if _is_tried(cells, skills, people, cell):
+            trait = skills.traits[skill]
+            begin = _row(skills, cells.groups[person], skill) + N_NODES * people.held[cell]
+            begin += people.window_begins[trait]
+            for half in (0, NARROW):
+                at, more = trait * WINDOW + half, lanes.load(tables.log_priors, begin + half, like)
+                lanes.store(windows, at, lanes.add(lanes.load(windows, at, like), more))
+    for trait in range(len(nodes)):
+        window, begin = windows[trait * WINDOW :], people.window_begins[trait]
+        mean, variance = _given_other_traits(tables.loadings, nodes, trait)
+        first, end = max(WINDOW - begin, 0), min(N_NODES - WINDOW - begin, WINDOW)
+        highest, total = -np.inf, 0.0
+        for at in range(first, end):
+            window[at] -= (GRID[begin + at] - mean) ** 2 * (0.5 / variance)
+            highest = max(highest, window[at])
+        for at in range(first, end):
+            total += exp(window[at] - highest)
+            window[at] = total
+        threshold, node = total * _uniform(people.streams, person), begin + first
+        for at in range(first, end - 1):
+            node += window[at] < threshold
+        nodes[trait] = node
+        people.trait_sums[person, trait, 0] += GRID[node]
+        people.trait_sums[person, trait, 1] += GRID[node] ** 2
+
+
+@inlined
+def _count(cells: Cells, skills: Skills, tables: Tables, people: People, person: int) -> None:
+    weight, nodes = cells.weights[person], people.nodes[person]
+    begin, end = cells.first_response[person], cells.first_response[person + 1]
+    for response in range(np.uint64(begin), np.uint64(end)):
+        tables.answers[people.places[response]] += weight
+    for cell in range(cells.first_cell[person], cells.first_cell[person + 1]):
+        skill = cells.skills[cell]
+        if _is_tried(cells, skills, people, cell):
+            at = _row(skills, cells.groups[person], skill) + N_NODES * people.held[cell]
+            tables.tallies[np.uint64(at + nodes[skills.traits[skill]])] += weight
+    for trait in range(len(nodes)):
+        for other in range(len(nodes)):
+            tables.products[trait, other] += weight * GRID[nodes[trait]] * GRID[nodes[other]]
+
+
+@routine
+def visit_people(
+    cells: Cells, skills: Skills, tables: Tables, people: People, drawing: bool, counting: bool
+) -> None:
+    """Draw everyone's skills and traits, or count everyone into the tables, or both."""
+    loops_are_short()
+    for person in range(len(cells.groups)):
+        if len(skills.needed):
+            for cell in range(cells.first_cell[person], cells.first_cell[person + 1]):
+                people.cell_of[cells.skills[cell]] = cell
+        if drawing:
+            _draw_skills(cells, skills, tables, people, person)
+            _draw_traits(cells, skills, tables, people, person)
+        if counting:
+            _count(cells, skills, tables, people, person)

@@ -1,0 +1,1 @@
+"""The sampler that visits the attributes one at a time."""

@@ -1,0 +1,1 @@
+"""A fit and a calibration whose attributes are sampled one at a time."""
