@@ -69,7 +69,7 @@ def three_step(
     else:
         read = as_responses(responses, qmatrix, reading=how)
         variables = read_variables(read, None, outcomes, responses, how)
-    options = replace(modelling.value, model=model_choice(model, qmatrix))
+    options = replace(modelling.value, model=model_choice(model, qmatrix)).listed
     alone = replace(read, covariates=None)
     fit = read_and_fit(alone, qmatrix, cd.Reading(), options, estimating.value)
     result = relate(fit, *variables, correction)

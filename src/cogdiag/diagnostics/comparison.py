@@ -1,6 +1,7 @@
 """Information criteria of several fits to the same responses."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,14 +79,15 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
 
 def _by_prediction(fits: Mapping[str, Fit]) -> pd.DataFrame:
     first = next(iter(fits.values())).responses
+    shared: tuple[Any, ...] = (*first.log, first.items, first.weights)
     for fit in fits.values():
         if not (isinstance(fit, TraitFit) and fit.is_estimated):
             raise UnavailableError(
                 "A fit whose attributes are sampled one at a time is compared by fitting it again "
                 f"to part of the responses. Fit every model that way, with {option('traits', 1)}."
             )
-        own = (*fit.responses.log, fit.responses.items, fit.responses.weights)
-        if not all(map(np.array_equal, own, (*first.log, first.items, first.weights))):
+        own: tuple[Any, ...] = (*fit.responses.log, fit.responses.items, fit.responses.weights)
+        if not all(map(np.array_equal, own, shared)):
             raise UnavailableError(
                 "The fits need the same responses and weights, in the same order."
             )

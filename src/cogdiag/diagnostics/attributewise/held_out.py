@@ -109,7 +109,7 @@ def held_out(rivals: Mapping[str, Rival]) -> HeldOut:
     }
     return HeldOut(
         pd.DataFrame(losses),
-        np.bincount(units, own),
+        np.bincount(units, own).astype(float),
         {name: auc(right, p, own) for name, p in found.items()},
     )
 

@@ -45,7 +45,7 @@ def item_fit(fit: TraitFit) -> TraitItemFit:
     weights, counted = sample.weights[sample.rows], sample.counted[sample.rows]
     traits = model.structure.trait_of_skill[table.skills[table.first_need[:-1]]]
     places, pivot = sample.rows * np.int64(len(model.traits)) + traits[steps], Pivot()
-    gaps, sizes, masses = np.zeros(5 * n_steps), np.zeros(5 * n_steps), np.zeros(n_patterns)
+    gaps, sizes, masses = np.zeros((n_steps, 5)), np.zeros((n_steps, 5)), np.zeros(n_patterns)
     for draw, patterns in each_draw(posterior, "Item fit"):
         rates, nodes = (
             posterior.probabilities_in(draw),
@@ -56,8 +56,8 @@ def item_fit(fit: TraitFit) -> TraitItemFit:
             5 * steps + _FIFTHS[nodes],
             GRID[nodes] * counted,
         )
-        gaps += np.bincount(bands, weights * residuals, len(gaps))
-        sizes += np.bincount(bands, weights, len(gaps))
+        gaps += np.bincount(bands, weights * residuals, gaps.size).reshape(-1, 5)
+        sizes += np.bincount(bands, weights, gaps.size).reshape(-1, 5)
         masses += np.bincount(patterns, weights, n_patterns)
         n, total, squares, surplus, product = (
             np.bincount(patterns, each, n_patterns)
@@ -66,7 +66,7 @@ def item_fit(fit: TraitFit) -> TraitItemFit:
         means = total / n.clip(min=1)
         parts = product - means * surplus, rates * (1 - rates) * (squares - means * total)
         pivot.add(*(np.add.reduceat(each, first_pattern) for each in parts))
-    gaps, sizes, rates = gaps.reshape(-1, 5), sizes.reshape(-1, 5), fit.estimates.probabilities
+    rates = fit.estimates.probabilities
     totals = np.where(sizes.any(axis=1), sizes.sum(axis=1), np.nan)
     mean, square = (
         np.add.reduceat(masses * rates[table.latent_groups] ** k, first_pattern) / totals

@@ -41,7 +41,7 @@ def predictions(answers: csr_array, weights: Floats, rows: Ints, items: Ints) ->
             ..., 0
         ].clip(-1, 1)
     rates = expit(values @ design.T)
-    return sum(
-        at_node[rows] * of_items[items]
-        for at_node, of_items in zip(posterior.T, rates.T, strict=True)
-    )
+    found = np.zeros(len(rows))
+    for at_node, of_items in zip(posterior.T, rates.T, strict=True):
+        found += at_node[rows] * of_items[items]
+    return found

@@ -149,11 +149,11 @@ def _missing_attributes(
     )
     candidates = _likeliest(posterior, judged, barred, residuals)
     skills = np.array([model.structure.skill_of[k, 1] for k in range(barred.shape[1])])
-    trials = []
+    trials: list[tuple[Ints, Ints, Pivot]] = []
     for attributes in candidates.T:
         of_step = np.full(len(model.steps), -1)
         of_step[judged] = np.where(attributes >= 0, skills[attributes], -1)
-        responses = np.flatnonzero((of_step[sample.steps] >= 0) & sample.counted[sample.rows])
+        responses: Ints = np.flatnonzero((of_step[sample.steps] >= 0) & sample.counted[sample.rows])
         cells = posterior.cells_of(sample.rows[responses], of_step[sample.steps[responses]])
         trials.append(
             (responses[cells >= 0].astype(np.uint32), cells[cells >= 0].astype(np.uint32), Pivot())

@@ -60,9 +60,9 @@ def residuals(fit: TraitFit, adjust: str = "holm") -> TraitResiduals:
     sample, posterior, steps = fit.sample, fit.posterior, fit.sample.model.steps
     counted = sample.counted[sample.rows]
     columns = _most_frequent(sample.steps[counted], len(steps), MOST_ITEMS)
-    n_columns, taken = columns.max() + 1, counted & (columns[sample.steps] >= 0)
-    rows = _most_frequent(sample.rows[taken], len(sample.groups), _MOST_WORK // n_columns**2)
-    taken = np.flatnonzero(taken & (rows[sample.rows] >= 0))
+    n_columns, on_items = columns.max() + 1, counted & (columns[sample.steps] >= 0)
+    rows = _most_frequent(sample.rows[on_items], len(sample.groups), _MOST_WORK // n_columns**2)
+    taken = np.flatnonzero(on_items & (rows[sample.rows] >= 0))
     cells = rows[sample.rows[taken]] * n_columns + columns[sample.steps[taken]]
     block = np.zeros((rows.max() + 1, n_columns), np.float32)
     first, second = np.triu_indices(n_columns, 1)

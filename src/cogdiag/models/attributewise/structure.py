@@ -194,7 +194,7 @@ class Traits(Stepwise):
             **dict(zip(names, intercepts[:, order], strict=True)),
         }
 
-    def _unlisted(self, *_: Any) -> NoReturn:
+    def _unlisted(self, *_: Any, **__: Any) -> NoReturn:
         raise needs_classes(self.classes, "This")
 
     proportions = update = prior = from_draws = jacobian = _unlisted

@@ -37,7 +37,7 @@ def traits(posterior: Attributewise, responses: Responses) -> pd.DataFrame:
     means, variances = (
         np.where(responses.answered[:, None], each, nan) for each in posterior.traits
     )
-    columns = {}
+    columns: dict[str, Floats] = {}
     for at, name in enumerate(posterior.model.traits):
         title = "trait" if len(posterior.model.traits) == 1 else f"trait {name}"
         columns |= {title: means[:, at], f"{title}_se": np.sqrt(variances[:, at])}
@@ -88,7 +88,9 @@ def prevalence(posterior: Attributewise, clusters: Ints | None) -> pd.DataFrame:
     reach = 2 * np.sqrt(variances) / (bounded * (1 - bounded))
     ends = {"lower": expit(logit(bounded) - reach), "upper": expit(logit(bounded) + reach)}
     table = np.where(
-        weights.any(axis=1)[:, None, None], np.stack([means, *ends.values()], axis=2), nan
+        weights.any(axis=1, keepdims=True)[..., None],
+        np.stack([means, *ends.values()], axis=2),
+        nan,
     )
     names = [*posterior.model.groups, ""] if structure.n_groups > 1 else [""]
     index = pd.MultiIndex.from_product(

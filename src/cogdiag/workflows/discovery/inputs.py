@@ -21,7 +21,8 @@ from cogdiag.data import (
 )
 from cogdiag.data.names import listing, matches
 from cogdiag.errors import InputError, LimitError
-from cogdiag.results.fit import Calibration, Fit, load
+from cogdiag.results.fit import Calibration, Fit
+from cogdiag.results.loading import load
 
 _TRUST_IN_DOUBTFUL = 0.9
 _MOST_KNOWN_PER_ITEM = 8
