@@ -61,6 +61,11 @@ class HeldOut(NamedTuple):
         mean = gaps.sum() / total
         return mean, float(np.linalg.norm(gaps - mean * self.sizes) / total)
 
+    def is_better(self, name: str, other: str) -> bool:
+        """Whether one model's loss is less than another's by two standard errors."""
+        gap, error = self.difference(other, name)
+        return gap > 2 * error
+
     @property
     def table(self) -> pd.DataFrame:
         """Columns log_loss, difference (from the best), se (of that) and auc."""

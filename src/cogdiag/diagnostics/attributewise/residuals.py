@@ -97,7 +97,8 @@ def residuals(fit: TraitFit, adjust: str = "holm") -> TraitResiduals:
     notes = []
     if len(taken) < np.count_nonzero(counted):
         notes.append(
-            f"These are the {n_columns:,} most answered items, among the {len(block):,} respondents "
+            f"These are the {n_columns:,} most answered items, among the {len(block):,} "
+            "respondents "
             "who answered most of them."
         )
     return TraitResiduals(adjust, pd.DataFrame(pairs), tuple(notes))

@@ -10,6 +10,7 @@ from itertools import chain
 from cogdiag.reporting.blocks import Block
 from cogdiag.reporting.sections import (
     accuracy,
+    attributewise,
     baselines,
     comparison,
     covariates,
@@ -24,6 +25,7 @@ from cogdiag.reporting.sections import (
     registered,
 )
 from cogdiag.workflows.analysis import Analysis
+from cogdiag.workflows.analysis.attributewise.result import TraitAnalysis
 
 Section = Callable[[Analysis], Iterator[Block]]
 
@@ -49,6 +51,8 @@ SECTIONS: dict[str, Section] = {
 
 def sections_of(analysis: Analysis) -> dict[str, list[Block]]:
     """The blocks under each heading that has any."""
+    if isinstance(analysis, TraitAnalysis):
+        return attributewise.sections(analysis)
     found = {heading: list(build(analysis)) for heading, build in SECTIONS.items()}
     for heading, blocks in registered.sections(analysis).items():
         found.setdefault(heading, []).extend(blocks)

@@ -27,7 +27,7 @@ _CLASSIFYING = {"map": "their most probable profile (MAP)", "mle": "their likeli
 
 
 def blocks(analysis: Analysis) -> Iterator[Block]:
-    for paragraph in (_estimation, _persons, _evaluation, _software):
+    for paragraph in (_estimation, _persons, _evaluation, software):
         if text := " ".join(paragraph(analysis)):
             yield Text(text)
     warned = set(cautions(analysis.fit))
@@ -205,6 +205,7 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
         yield "That model contains the reduced ones, and its prior learns which way the items lean."
 
 
-def _software(analysis: Analysis) -> Iterator[str]:
+def software(analysis: Analysis) -> Iterator[str]:
+    """The sentence on versions and the seed."""
     first, *rest = (" ".join(pair) for pair in versions().items())
     yield f"The analysis used {first} ({', '.join(rest)}) with seed {analysis.fit.settings.seed}."

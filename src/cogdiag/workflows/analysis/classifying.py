@@ -1,11 +1,14 @@
 """What the respondents' results rest on: more than the one model that was recommended."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 from cogdiag.diagnostics.accuracy import Accuracy, accuracy_of
 from cogdiag.estimation.sampler import SampledModel
 from cogdiag.models.items import ITEM_MODELS
 from cogdiag.results.fit import Fit
+
+_Fit = TypeVar("_Fit", bound=Fit)
 
 
 def over_item_models(chosen: Fit, general: Fit, structure: str) -> Fit:
@@ -23,7 +26,7 @@ def over_item_models(chosen: Fit, general: Fit, structure: str) -> Fit:
     return replace(chosen, sampled_model=SampledModel(saturated, anchors))
 
 
-def without_verdicts(fit: Fit) -> Fit:
+def without_verdicts(fit: _Fit) -> _Fit:
     """The fit of responses that look like noise. Its saved calibration gives no verdicts either."""
     return replace(fit, estimates=replace(fit.estimates, is_noise=True))
 

@@ -21,6 +21,8 @@ from cogdiag.models.specify import ModelChoice, ModelOptions
 from cogdiag.results.fit import Fit
 from cogdiag.silencing import ignoring
 from cogdiag.workflows.analysis.absent import Absent, attempt
+from cogdiag.workflows.analysis.attributewise import steps as by_draws
+from cogdiag.workflows.analysis.attributewise.result import TraitAnalysis
 from cogdiag.workflows.analysis.candidates import SIX, Candidates
 from cogdiag.workflows.analysis.choosing import choose
 from cogdiag.workflows.analysis.classifying import (
@@ -63,7 +65,8 @@ def analyze(
     The model with the lowest BIC is recommended. Unless a `structure` is given, the item models are
     also tried under a higher-order one. What is said about respondents allows for not knowing the
     item model, unless you name one. Suggested changes to the Q-matrix and items proposed for
-    removal are reported, never applied.
+    removal are reported, never applied. Past 12 attributes, or for a sparse log, the models are
+    higher-order, and are compared on held-out responses: the result is then a `TraitAnalysis`.
 
     Parameters
     ----------
@@ -148,7 +151,19 @@ def run_analysis(
     fitter, on_kept = whole.without(dropped), options.without(whole_q, dropped)
     candidates = Candidates.of(options.models, fitter.q, model_options.max_order)
     with ignoring(CogdiagWarning):  # they are among the advice
-        q_check = _check(fitter, candidates)
+        given: dict[str, Any] = {
+            "q_check": _check(fitter, candidates),
+            "dropped": dropped,
+            "candidates": candidates,
+            "options": options,
+            "reading": reading,
+            "model_options": model_options,
+            "settings": settings,
+            "inputs": inputs,
+        }
+        if by_draws.samples_attributes(fitter, candidates, on_kept):
+            found = by_draws.results(fitter, candidates, on_kept)
+            return TraitAnalysis(**found, **given, before_dropping=None)
         choice = choose(fitter, candidates, on_kept)
         fits, chosen = choice.fits, choice.chosen
         general, described = fits[candidates.general.title], fits[chosen]
@@ -166,7 +181,6 @@ def run_analysis(
             comparison=charged(compare(**fits), choice.charges),
             higher_order=choice.higher_order,
             baselines=choice.baselines,
-            q_check=q_check,
             item_selection=choice.item_selection,
             accuracy=_each("Accuracy", reported, lambda f: accuracy_beside(f, described, *rule)),
             absolute_fit=_each("Absolute fit", fits, absolute_fit),
@@ -176,14 +190,8 @@ def run_analysis(
                 "Agreement", reduced, lambda f: agreement(general.plug_in, f.plug_in, *rule)
             ),
             statistics=_each("Items and respondents", statistics, lambda each: each.compute(run)),
-            dropped=dropped,
             before_dropping=_before(whole, candidates, options) if dropped else None,
-            candidates=candidates,
-            options=options,
-            reading=reading,
-            model_options=model_options,
-            settings=settings,
-            inputs=inputs,
+            **given,
         )
 
 

@@ -1,0 +1,1 @@
+"""An analysis of a model whose attributes are sampled one at a time."""
