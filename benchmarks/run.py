@@ -9,7 +9,17 @@ from importlib import import_module
 
 from peer import Peer
 
-SUITES = ("fits", "mastery", "models", "features", "shapes", "scale", "studies", "search_quality")
+SUITES = (
+    "fits",
+    "mastery",
+    "models",
+    "features",
+    "shapes",
+    "scale",
+    "studies",
+    "study_measures",
+    "search_quality",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

@@ -29,6 +29,7 @@ def test_whatever_an_estimator_returns_is_scored_as_the_built_in_one_is():
     returns = {
         "built in": "monotone",
         "fit": partial(cd.fit, model="dina", plug_in=True),
+        "decorated": lambda *given, **named: dina(*given, **named),
         "calibration": lambda x, q: dina(x, q).estimates,
         "dict": lambda x, q: {"mastery": dina(x, q), "steps": 3},
         "table": lambda x, q: dina(x, q).mastery.iloc[::-1, ::-1],
@@ -40,7 +41,7 @@ def test_whatever_an_estimator_returns_is_scored_as_the_built_in_one_is():
     study = run(factors={"kind": levels}, q_errors=0.1, missing=0.1, measures=["calibration"])
     summary = study.summary.set_index("kind")
     assert study.failures.empty
-    for name, n_having in (("profile_accuracy", 8), ("calibration_brier", 7), ("slip_rmse", 4)):
+    for name, n_having in (("profile_accuracy", 9), ("calibration_brier", 8), ("slip_rmse", 5)):
         assert summary[name].count() == n_having
         np.testing.assert_allclose(summary[name][:n_having], summary[name].iloc[0], atol=1e-5)
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
-from inspect import BoundArguments, signature
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
@@ -133,18 +133,23 @@ def _by_value(function: Callable[..., Any], fingerprint: Fingerprint, stack: Exi
     return content.getvalue()
 
 
-def wanted(function: Callable[..., Any], role: Role) -> dict[str, str]:
-    """What each parameter without a default is to get."""
-    found: dict[str, str] = {}
-    for at, (name, parameter) in enumerate(signature(function).parameters.items()):
-        if parameter.default is not parameter.empty or "VAR_" in parameter.kind.name:
-            continue
-        if name not in role.offered and at >= len(role.leading):
-            raise InputError(
-                f"{name_of(function)} has a parameter {name!r} without a default. {role.title} "
-                f"can ask for {', '.join(role.offered)}."
-            )
-        found[name] = name if name in role.offered else role.leading[at]
+def wanted(function: Callable[..., Any], role: Role) -> dict[str, tuple[str, ...]]:
+    """What each parameter without a default is to get; only ``*arguments`` can get several."""
+    found: dict[str, tuple[str, ...]] = {}
+    try:
+        parameters = signature(function).parameters
+    except ValueError:  # as some compiled functions do not say
+        raise InputError(f"Call {name_of(function)} from a function of your own.") from None
+    for at, (name, parameter) in enumerate(parameters.items()):
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            found[name] = role.leading[at:]
+        elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD:
+            if name not in role.offered and at >= len(role.leading):
+                raise InputError(
+                    f"{name_of(function)} has a parameter {name!r} without a default. "
+                    f"{role.title} can ask for {', '.join(role.offered)}."
+                )
+            found[name] = (name if name in role.offered else role.leading[at],)
     return found
 
 
@@ -161,12 +166,15 @@ class Function:
 
     def asks_for(self, name: str) -> bool:
         """Whether it takes this argument."""
-        return name in self._wanted.values()
+        return any(name in each for each in self._wanted.values())
 
     def __call__(self, offer: Callable[[str], Any]) -> Any:
         """Call it with what it asks for. Unseeded randomness follows the replication's seed."""
-        given = {name: offer(what) for name, what in self._wanted.items()}
-        bound = BoundArguments(signature(self._function), given)
+        bound = signature(self._function).bind_partial()
+        for name, asked in self._wanted.items():
+            values = tuple(map(offer, asked))
+            takes_several = bound.signature.parameters[name].kind is Parameter.VAR_POSITIONAL
+            bound.arguments[name] = values if takes_several else values[0]
         try:
             with _seeded(offer("seed")):
                 return self._function(*bound.args, **bound.kwargs)

@@ -41,7 +41,8 @@ def _true_probabilities(model: Model, truth: Calibration) -> Floats:
     by_class, parts = truth.step_probabilities(), []
     for step, of_class in zip(model.steps, model.latent_groups.of_class, strict=True):
         group = min(step.groups[0] if step.groups else 0, truth.model.n_groups - 1)
-        true, shares = by_class[truth.model.steps_of(group)[step.row]], truth.proportions[group]
+        alike = (s.name == step.name and s.serves(group) for s in truth.model.steps)
+        true, shares = by_class[[*alike].index(True)], truth.proportions[group]
         parts.append(np.bincount(of_class, shares * true) / np.bincount(of_class, shares))
     return np.concatenate(parts)
 

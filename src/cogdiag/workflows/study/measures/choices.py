@@ -74,7 +74,8 @@ def select_item_models(outcome: Outcome, **options: Any) -> Values:
 def _rows_that_hold(model: Model, truth: Calibration) -> set[str]:
     """The rows whose true probabilities the model can give, whatever generated them."""
     true, rows = truth.step_probabilities()[truth.model.steps_of(0)], set()
-    for step, of_class in zip(model.steps, model.latent_groups.of_class, strict=True):
+    for at in model.steps_of(0):
+        step, of_class = model.steps[at], model.latent_groups.of_class[at]
         design, wanted = step.design.matrix[of_class], step.design.model.link.of(true[step.row])
         if np.abs(design @ np.linalg.lstsq(design, wanted)[0] - wanted).max() < _EXACT:
             rows.add(model.q.row_labels[step.row])
