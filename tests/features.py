@@ -29,6 +29,7 @@ class Feature:
 
 def models(fit):
     free = (step for step in fit.model.steps if step.row not in fit.model.fixed_rows)
+    free = (step for step in free if step.design.model.name != "mcdina")
     return {step.design.model.name for step in free}
 
 
@@ -63,6 +64,10 @@ FEATURES = {
     "levels": Feature(lambda fit: fit.model.q.entries.max() == 2 < fit.model.classes.levels[2]),
     "declared levels": Feature(lambda fit: fit.model.classes.levels[1] == 3, {"levels": {"A2": 3}}),
     "graded": Feature(lambda fit: len(chances(fit, "i15:2")) == 1, {"graded": {"i15": 2}}),
+    "options": Feature(lambda fit: len(chances(fit, "i13=2")) == 1),
+    "strategies": Feature(
+        lambda fit: "gmsdina" in models(fit), {"model": {"i12": "gms-dina"}}, "model"
+    ),
     "hierarchy": Feature(
         lambda fit: not any(each.startswith("01") for each in fit.model.classes.labels),
         {"hierarchy": CHAIN},
@@ -143,6 +148,12 @@ def bundles():
         yield tuple(name for name in FEATURES if name in bundle)
 
 
+def with_second_row(q, kind, item, needs):
+    q = q.assign(**{kind: np.where(q.index == item, "1", "")})
+    second = q.loc[[item]].assign(**{kind: "2"}, A1=needs[0], A2=needs[1], A3=needs[2])
+    return pd.concat([q, second])
+
+
 @cache
 def inputs(names, n):
     """Simulated DINA responses with these features, their Q-matrix, and the keywords of the fit."""
@@ -157,6 +168,11 @@ def inputs(names, n):
     second_step, q = responses.pop("i16"), q.drop("i16")
     if "graded" in names:
         responses["i15"] *= 1 + second_step
+    if "options" in names:  # 1 is the key, 2 is coded, and 3 is not
+        responses["i13"] = 1 + (1 - responses["i13"]) * (1 + np.arange(n) // 2 % 2)
+        q = with_second_row(q, "option", "i13", [1, 0, 0])
+    if "strategies" in names:
+        q = with_second_row(q, "strategy", "i12", [1, 0, 1])
     keywords = {key: value for name in names for key, value in FEATURES[name].keywords.items()}
     keywords = {key: value(n) if callable(value) else value for key, value in keywords.items()}
     if "missing" in names:

@@ -36,23 +36,32 @@ def enumerated_joint(calibration, row, group=None):
     models = dict(zip(q.index, calibration.model.item_models, strict=True))
     needs_of = dict(zip(q.index, q.to_numpy().tolist(), strict=True))
     answers = [
-        ([label for label in needs_of if label.split(":")[0] == item], int(score))
+        (item, [label for label in needs_of if label.split(":")[0] == item], int(score))
         for item, score in row.dropna().items()
     ]
 
-    def passing(label, profile):
+    def passing(label, profile, option=""):
         pairs = [
             (int(has), needs) for has, needs in zip(profile, needs_of[label], strict=True) if needs
         ]
         seen = [has if models[label].name == "gdm" else int(has >= needs) for has, needs in pairs]
+        label += option
         return chances.get(label, chances.get(f"{label} [{group}]"))["".join(map(str, seen))]
 
-    def scoring(labels, score, profile):
+    def choosing(item, option, profile):
+        options = calibration.model.q.options[item].labels
+        steps = [passing(item, profile, each) for each in ["", *(f"={o}" for o in options[1:-1])]]
+        at = options.index(str(option))
+        return prod(1 - step for step in steps[:at]) * [*steps, 1][at]
+
+    def scoring(item, labels, score, profile):
+        if item in calibration.model.q.options:
+            return choosing(item, score, profile)
         steps = [passing(label, profile) for label in labels]
         return prod(steps[:score]) * (1 - [*steps, 0][score])
 
     return {
-        profile: share * prod(scoring(labels, score, profile) for labels, score in answers)
+        profile: share * prod(scoring(*answer, profile) for answer in answers)
         for profile, share in (shares if group is None else shares[group]).items()
     }
 

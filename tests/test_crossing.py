@@ -13,6 +13,7 @@ from cogdiag.errors import UnavailableError
 N = 600
 # These cannot give the DINA data of the others, so theirs are drawn from a first fit to those.
 REDRAWN = {"higher-order:rasch", "llm", "rrum", "nida", "nido", "gdm", "mix", "max order", "bounds"}
+REDRAWN |= {"strategies"}
 
 # The pairings that have no valid statistic, with words of the reason that must be given.
 NO_STATISTIC = {
@@ -20,6 +21,8 @@ NO_STATISTIC = {
     ("own prior", "m2"): "prior",
     ("learnt prior", "item_selection"): "prior",
     ("own prior", "item_selection"): "prior",
+    ("options", "q_validation"): "one q-vector",
+    ("strategies", "q_validation"): "one q-vector",
     **{
         (name, "item_selection"): "saturated"
         for name in ("dina", "llm", "rrum", "nida", "nido", "gdm")

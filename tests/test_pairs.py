@@ -33,7 +33,11 @@ def assert_within_its_constraints(fit):
             np.array([*by_pattern.values()]),
         )
         assert ((chances > 0) & (chances < 1)).all(), item
-        if fit.model.monotone:
+        name = item.split(" [")[0].split("=")[0]
+        if name in fit.model.q.options:  # only the key has an order, with all the attributes on top
+            below &= ("=" not in item) & (np.arange(len(below)) == len(below) - 1)
+        # Between two strategies, mastering more can draw a respondent to the weaker one.
+        if fit.model.monotone and name not in fit.model.q.strategies:
             assert (chances[:, None] <= chances + 1e-7)[below].all(), item
     np.testing.assert_allclose(fit.estimates.proportions.sum(axis=1), 1)
 

@@ -258,6 +258,15 @@ def test_dif_in_the_wrong_options_alone_is_found():
     assert (found.df.m1, found.unsigned.m1 < 0.06) == (12, True)
 
 
+def test_a_study_keeps_the_options(tmp_path):
+    fixed = {"q": Q, "model": "dina", "groups": 2, "dif": {"m1": 0.1}, "starts": 1}
+    design = {"replications": 2, "fixed": fixed, "factors": {"n": [300, 5000]}}
+    study = cd.run_study(design, tmp_path, workers=1)
+    assert set(study.design.data(0, 0).responses.m1) == {*"ABCD"}
+    small, large = study.summary["probability_rmse"]
+    assert large < min(small / 2, 0.08)
+
+
 @pytest.mark.usefixtures("short_chains")
 def test_the_commands_simulate_analyze_and_score(tmp_path):
     def run(*words):

@@ -200,7 +200,9 @@ class Responses(Result):
         scores = self.to_frame().reset_index(drop=True)
         for name, chosen in self.choices.items():
             codes = np.where(scores[name].isna(), -1, chosen.codes)
-            scores[name] = np.array([*chosen.labels, None], object)[codes]
+            options = pd.Series(np.array([*chosen.labels, None], object)[codes])
+            are_numbers = all(map(str.isdecimal, chosen.labels))
+            scores[name] = pd.to_numeric(options) if are_numbers else options
         return pd.concat([pd.DataFrame(columns, scores.index), scores], axis=1)
 
 

@@ -81,11 +81,11 @@ class Groups:
     ) -> Calibration:
         """The calibration of all groups; of `others`, it takes only the class distribution."""
         shifts = {item: self._shifts[item].draw(rng) for item in sorted(self._shifts)}
-        of_row = {step.row: step.latent_groups for step in reference.model.steps}
+        by_name = {step.name: step.latent_groups for step in reference.model.steps}
         parts = []
         for step in self.model.steps:
-            own = reference.probabilities[of_row[step.row]]
-            is_shifted = 1 in step.groups
+            own = reference.probabilities[by_name[step.name]]
+            is_shifted = 1 in step.groups and not step.option
             parts.append(
                 _shifted(step, own, *shifts[self.model.q.items[step.item]]) if is_shifted else own
             )
@@ -142,4 +142,6 @@ def _shifted(step: Step, probabilities: Floats, guess: float, slip: float | None
     low, high = link.of(ends.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
     old = link.of(probabilities)
     rise = step.design.even_rise if old[0] == old[-1] else (old - old[0]) / (old[-1] - old[0])
-    return link.inverse(low + (high - low) * rise).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    moved = link.inverse(low + (high - low) * rise).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    mix = step.design.mix  # it keeps its form only by the nearest coefficients
+    return mix.probabilities(mix.coefficients(moved)) if mix else moved

@@ -189,8 +189,12 @@ def _without_classes(
 def with_every_option(q: QMatrix) -> QMatrix:
     """Give each multiple-choice item that lists no uncoded option those that any item lists."""
     labels = [label for options in q.options.values() for label in options.labels]
-    lacking = [name for name, each in q.options.items() if len(each.coded) == len(each.labels)]
-    whole = q.with_options(dict.fromkeys(lacking, labels))
+    alike = {
+        name: [label for label in labels if label.isdecimal() == own.labels[0].isdecimal()]
+        for name, own in q.options.items()
+        if len(own.coded) == len(own.labels)
+    }
+    whole = q.with_options(alike)
     if lone := [name for name, options in whole.options.items() if len(options.labels) < 2]:
         raise InputError(
             f"Item {lone[0]} has no wrong option. Give each a row, of zeros if need be."

@@ -22,7 +22,13 @@ from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelOptions, specify
 from cogdiag.workflows.simulation.estimators import Estimator
 from cogdiag.workflows.simulation.groups import GROUP_VALUES, GroupValues
-from cogdiag.workflows.simulation.population import Draw, Population, cycled, population
+from cogdiag.workflows.simulation.population import (
+    Draw,
+    Population,
+    cycled,
+    population,
+    with_every_option,
+)
 from cogdiag.workflows.simulation.qmatrices import MOST_ITEMS, random_q, with_errors
 from cogdiag.workflows.simulation.ranges import require_keys
 from cogdiag.workflows.simulation.true_values import TRUE_VALUES, TrueValues
@@ -83,6 +89,7 @@ class Condition:
         content = [items, hierarchy, self._true_values.stated, self.population.missing]
         if grouped := GroupValues.among(self.settings).stated:
             content.append(grouped)
+        content += filter(None, (self.q.options, self.q.strategies))
         floats = json.loads(json.dumps(content), parse_int=float)  # 3 is 3.0
         return json.dumps([self.study_seed, floats], sort_keys=True).encode()
 
@@ -181,10 +188,12 @@ def _prior(given: Any, model: Model) -> Prior | None:
 
 def _of_length(table: Any, items: int | None) -> QMatrix:
     """The first `items` items of a Q-matrix, which is repeated if it is shorter."""
-    entries = np.array(table["data"], np.int8)
-    if any(":" in label for label in table["index"]):  # steps of graded items, perhaps
-        q = as_qmatrix(pd.DataFrame(entries, table["index"], table["columns"]))
+    labels = table["index"]
+    if isinstance(table["data"][0][0], str) or any(":" in label for label in labels):
+        # It has options or strategies, or perhaps the steps of graded items.
+        q = with_every_option(as_qmatrix(pd.DataFrame(table["data"], labels, table["columns"])))
     else:
+        entries = np.array(table["data"], np.int8)
         names = tuple(table["index"]), tuple(table["columns"])
         q = QMatrix(frozen(entries), *names, np.arange(len(entries)), named=True)
     if items is None:
@@ -194,6 +203,10 @@ def _of_length(table: Any, items: int | None) -> QMatrix:
         raise LimitError(f"{items:,} items are past the limit of {MOST_ITEMS:,}.")
     if items <= len(q.items):
         return require_usable(q.select(range(items)))
+    if q.options or q.strategies:
+        raise InputError(
+            f"A Q-matrix with options or strategies is not repeated: list {items} items."
+        )
     rows = [np.flatnonzero(q.item_of_row == at % len(q.items)) for at in range(items)]
     item_of_row = np.arange(items).repeat([len(each) for each in rows])
     repeated = frozen(q.entries[np.concatenate(rows)])

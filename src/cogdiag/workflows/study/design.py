@@ -129,7 +129,7 @@ class Design(Result):
         DataFrame
         """
         require_count("replication", replication, 0)
-        return self.condition(condition).estimator(replication).model.q.to_frame()
+        return self.condition(condition).estimator(replication).model.q.as_table()
 
     def has_same_settings(self, other: "Design") -> bool:
         """Whether the two differ at most in names, replications and what their functions do."""

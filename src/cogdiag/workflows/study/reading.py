@@ -165,4 +165,4 @@ def _written_out(q: Any, folder: Path) -> dict[str, Any]:
         q = [[int(digit) for digit in row] for row in q.split()]
     elif isinstance(q, str):
         q = folder / Path(q).expanduser()
-    return as_qmatrix(q).to_frame().to_dict("split")
+    return as_qmatrix(q).as_table().to_dict("split")
