@@ -13,9 +13,11 @@ from starlette.datastructures import FormData, UploadFile
 import cogdiag as cd
 from cogdiag.app.bundle import Bundle
 from cogdiag.app.drawing import draw
+from cogdiag.app.grid import Grid, Skill
 from cogdiag.app.tabs import Tab
 from cogdiag.cli.app import app
 from cogdiag.data import as_qmatrix, as_responses
+from cogdiag.data.descriptions import Description, as_descriptions
 from cogdiag.interface import Option, as_flag, wording
 
 READING = {each.name for each in fields(cd.Reading)}
@@ -101,6 +103,21 @@ def test_other_kinds_of_q_matrix_survive_being_saved(tab, shared, name, tmp_path
         draft.grid = draft.grid.with_row(row, dict.fromkeys(original.attributes, 0))
     _, q, keywords = as_the_command_reads(tab, tmp_path / "job")
     assert q.as_table().equals(original.drop("i1").as_table()) and "drop" not in keywords
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("+ and -", "=1+1"), ("{=A1}", "a, b"), ("1", "2"), ("Points", "step"), ("text", "item")],
+)
+def test_skills_keep_their_names_and_descriptions(tab, names, tmp_path):
+    add(tab, ("r.csv", "id,01,b:c,-d\nann,1,0,1\nbo,0,1,0"))
+    draft, words = tab.screens["files"].draft, Description("- count on", "=practise")
+    needs = {"01": 1, "-d": 1}, {"b:c": 1, "-d": 1}
+    draft.grid = Grid(tuple(Skill(*each, words) for each in zip(names, needs, strict=True)))
+    _, q, _ = as_the_command_reads(tab, tmp_path / "job")
+    assert q.to_frame().equals(draft.qmatrix().to_frame()) and q.attributes == names
+    described = Bundle(tmp_path / "other").keep_table(draft.grid.descriptions(), "words")
+    assert as_descriptions(described, q) == dict.fromkeys(names, words)
 
 
 def test_an_item_without_answers_can_be_left_out(tab, tmp_path):

@@ -80,7 +80,7 @@ def start_analysis(workspace: Workspace, draft: Draft) -> None:
         responses, q, keywords = draft.inputs(bundle)
         keywords |= draft.options.keywords()
         if (descriptions := draft.grid.descriptions()) is not None:
-            keywords["descriptions"] = bundle.keep_table(descriptions, "descriptions.csv")
+            keywords["descriptions"] = bundle.keep_table(descriptions, "descriptions")
         bundle.record("analyze", responses, q, **keywords, output=bundle.results)
         pages, snapshot, caveat = page_options(keywords), draft.snapshot(), _caveat(draft)
         output = {name: keywords.pop(name) for name in _OF_THE_OUTPUT if name in keywords}

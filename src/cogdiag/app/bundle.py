@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from cogdiag import __version__
-from cogdiag.data import write_csv
 from cogdiag.interface import Option, as_flag, quoted
+
+_TEXT_STAYS_TEXT = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
 
 
 class Bundle:
@@ -31,8 +32,9 @@ class Bundle:
         return self._copies[file]
 
     def keep_table(self, table: pd.DataFrame, name: str) -> Path:
-        """A file of what was entered in the page."""
-        write_csv(table, path := self._unused(name))
+        """A workbook of what was entered in the page. In CSV, "+ and -" would get an apostrophe."""
+        path = self._unused(f"{name}.xlsx")
+        table.to_excel(path, engine="xlsxwriter", engine_kwargs={"options": _TEXT_STAYS_TEXT})
         return path
 
     def record(self, command: str, *arguments: Path, **options: Any) -> None:

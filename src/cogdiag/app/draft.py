@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -149,13 +148,12 @@ def kept_as_file(q: QMatrix, bundle: Bundle) -> tuple[Path, dict[str, Any]]:
     table = q.as_table()
     if not (q.named or q.graded):  # so that the items are still matched by position
         table.index = pd.RangeIndex(1, len(table) + 1)
-    path = bundle.keep_table(table, "skills.csv")
+    path = bundle.keep_table(table, "skills")
     # A skill may have a name like Total, which the reader would take for something else.
     explicit: dict[str, Any] = {"q_header": "1", "q_columns": list(q.attributes)}
     for keywords in ({}, explicit):
         with suppress(InputError):
-            read = as_qmatrix(path, **keywords)
-            if _same(q, replace(read, items=q.items)) and len(read.items) == len(q.items):
+            if _same(q, as_qmatrix(path, **keywords)):
                 return path, keywords
     raise InputError(
         f"The skills {listing(q.attributes)} cannot be saved as a table that reads back the same. "
@@ -164,5 +162,5 @@ def kept_as_file(q: QMatrix, bundle: Bundle) -> tuple[Path, dict[str, Any]]:
 
 
 def _same(first: QMatrix, second: QMatrix) -> bool:
-    names = [(q.items, [name.removeprefix("'") for name in q.attributes]) for q in (first, second)]
-    return names[0] == names[1] and np.array_equal(first.entries, second.entries)
+    has_same_names = (first.items, first.attributes) == (second.items, second.attributes)
+    return has_same_names and np.array_equal(first.entries, second.entries)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
+from time import monotonic
 from typing import Any
 
 from cogdiag import progress
@@ -42,6 +43,7 @@ class Job:
         self.result: Any = None
         self.problem = ""
         self.steps: list[Step] = []
+        self._began = monotonic()
         self._folder, self._cancellation = folder, Cancellation()
         self._thread = Thread(target=self._run, args=(work, words), daemon=True)
         self._thread.start()
@@ -55,6 +57,11 @@ class Job:
     def running(self) -> bool:
         """Whether a result may still come."""
         return self._thread.is_alive() and not self.cancelled
+
+    @property
+    def seconds(self) -> int:
+        """Since it began."""
+        return int(monotonic() - self._began)
 
     def discard(self) -> None:
         """Stop the work, and remove its files."""

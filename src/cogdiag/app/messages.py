@@ -18,7 +18,7 @@ class Wording:
 
     def __init__(self, folder: Path) -> None:
         self._options: dict[str, Option] = {}
-        self._folders = re.compile(rf"{re.escape(str(folder))}[\\/](uploads|\d+[\\/]inputs)[\\/]")
+        self._folders = re.compile(rf"{re.escape(str(folder))}[\\/](uploads|\d+[\\/]\w+)[\\/]")
 
     def __call__(self, given: Option) -> str:
         flag = as_flag(given)

@@ -1,5 +1,6 @@
 """The app's addresses. All of a tab's lie under its token."""
 
+import mimetypes
 from collections.abc import Awaitable, Callable
 from functools import wraps
 
@@ -29,6 +30,7 @@ _OfTab = Callable[[Request, Tab], Awaitable[Response]]
 
 def application(tabs: Tabs) -> Starlette:
     """The whole app."""
+    mimetypes.add_type("text/javascript", ".js")  # Windows may know it as plain text
     app = Starlette(
         routes=[
             Route("/", _start),

@@ -97,7 +97,7 @@ class Score(Screen):
         path, reading = bundle.keep(self.answers.path), self.answers.keywords(bundle.keep)
         given = self.options.keywords()
         if (descriptions := self._described(saved).descriptions()) is not None:
-            given["descriptions"] = bundle.keep_table(descriptions, "descriptions.csv")
+            given["descriptions"] = bundle.keep_table(descriptions, "descriptions")
         snapshot, apart = self.snapshot(), given.get("per_pupil", False)
         files = {"output": results / MASTERY}
         if responses.n_rows <= MOST_ROWS:
