@@ -14,8 +14,9 @@ from cogdiag.models.constraints import item_constraints
 from cogdiag.models.specify import specify, with_bounds
 
 
-def m_step(model, answers, repeats=1):
+def m_step(model, answers, repeats=1, start=None):
     items, p = item_constraints(model)
+    p = p if start is None else start.copy()
     for _ in range(repeats):
         work, int_work = allocate_work(items)
         work[:], int_work[:] = np.nan, -99  # what memory held before must not matter
@@ -43,7 +44,21 @@ def test_monotone_gdina_is_the_max_min_of_pooled_rates(seed):
         )
         for latent_group in range(8)
     ]
-    assert_allclose(m_step(model, answers), np.clip(expected, 1e-4, 1 - 1e-4), atol=1e-10)
+    # The level sets of the start are a guess at the result's: all tied, none, right or wrong.
+    for start in (None, np.linspace(0.1, 0.9, 8), np.array(expected), m_step(model, answers[::-1])):
+        found = m_step(model, answers, start=start)
+        assert_allclose(found, np.clip(expected, 1e-4, 1 - 1e-4), atol=1e-10)
+
+
+@given(st.integers(0, 10_000))
+def test_a_wide_item_gets_the_same_regression_from_any_start(seed):
+    model, rng = specify(as_qmatrix(q_frame("111111"))), np.random.default_rng(seed)
+    answers = rng.exponential(size=(64, 2)) ** 3 + 0.01
+    answers[:, 1] *= 0.2 + model.mastered_share
+    found = m_step(model, answers)
+    assert np.diff(found[model.blocks[0].edges]).min() >= 0
+    for start in (rng.random(64), m_step(model, answers * rng.uniform(0.5, 2, (64, 2)))):
+        assert_allclose(m_step(model, answers, start=start), found, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", ["acdm", "llm", "rrum", "lcdm:2", "nida", "nido", "gdina"])

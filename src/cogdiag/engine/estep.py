@@ -14,7 +14,7 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import inlined, kernel, routine
 from cogdiag.engine.lanes import NARROW, WIDE, add, load, multiply, narrow, store, total, wide
 from cogdiag.engine.rows import Rows
-from cogdiag.engine.tiles import LatentGroups, Tile, fill_tile, fold_tile
+from cogdiag.engine.tiles import LatentGroups, Tile, fill_tile, fold_tile, rounded
 
 # A likelihood is kept as a value and a shift: value / _BOOST ** shift.
 _BOOST = 1e100
@@ -23,16 +23,16 @@ _NEGLIGIBLE = 1e-20  # a row's posterior mass in a tile, if it is lost in the ro
 
 
 @inlined
-def _multiply_leaves(rows: Rows, row: int, tile: Tile, ones: Any, stride: int) -> float:
-    running = 0.0
+def _multiply_leaves(rows: Rows, row: int, tile: Tile, zeros: Any, ones: Any, stride: int) -> float:
+    running = zeros
     for lane in range(0, tile.width, stride):
         product = ones
         for at in range(rows.first_leaf[row], rows.first_leaf[row + 1]):
             leaf = rows.leaves[np.uint32(at)] * tile.width + lane
             product = multiply(product, load(tile.products, leaf, ones))
         store(tile.joint, lane, product)
-        running += total(product)
-    return running
+        running = add(running, product)
+    return np.float64(total(running))
 
 
 @inlined
@@ -47,11 +47,12 @@ def _add_to_leaves(rows: Rows, row: int, tile: Tile, weight: Any, stride: int) -
 @inlined
 def fill_joint(rows: Rows, row: int, tile: Tile) -> tuple[float, float]:
     """Put a row's proportion x likelihood in ``tile.joint``; return their sum and its shift."""
+    zero, one = rounded(0.0, tile), rounded(1.0, tile)
     if tile.width < WIDE:
-        value = _multiply_leaves(rows, row, tile, narrow(1.0), NARROW)
+        value = _multiply_leaves(rows, row, tile, narrow(zero), narrow(one), NARROW)
     else:
-        value = _multiply_leaves(rows, row, tile, wide(1.0), WIDE)
-    if value > _TINY:
+        value = _multiply_leaves(rows, row, tile, wide(zero), wide(one), WIDE)
+    if value > _TINY or tile.joint.itemsize < 8:  # in single precision, the caller checks
         return value, 0.0
     leaves = rows.leaves[rows.first_leaf[row] : rows.first_leaf[row + 1]]
     return _fill_joint_boosting(leaves, tile.products, tile.joint)
@@ -60,14 +61,14 @@ def fill_joint(rows: Rows, row: int, tile: Tile) -> tuple[float, float]:
 @routine
 def _fill_joint_boosting(leaves: Ints, products: Floats, joint: Floats) -> tuple[float, float]:
     """The same for a row so long that its product would underflow."""
-    width, value, shift, ones = len(joint), 1.0, 0.0, narrow(1.0)
+    width, value, shift, ones = len(joint), 1.0, 0.0, narrow(joint.dtype.type(1.0))
     for at in range(len(leaves) + 1):
         boost = 1.0
         while 0.0 < value * boost < 1.0 / _BOOST:
             boost, shift = boost * _BOOST, shift + 1.0
-        value = 0.0
+        value, boosts = 0.0, narrow(joint.dtype.type(boost))
         for lane in range(0, width, NARROW):
-            product = multiply(load(joint, lane, ones), narrow(boost)) if at else ones
+            product = multiply(load(joint, lane, ones), boosts) if at else ones
             if at < len(leaves):
                 product = multiply(product, load(products, leaves[at] * width + lane, ones))
             store(joint, lane, product)
@@ -112,7 +113,7 @@ def _log_likelihood(weights: Floats, tile: Tile) -> float:
             loglik += weights[row] * log(tile.row_values[row])
             continue
         product *= tile.row_values[row]
-        if product < 1.0 / _BOOST:
+        if not 1.0 / _BOOST < product < _BOOST:
             loglik, product = loglik + log(product), 1.0
     return loglik + log(product) - shifts * log(_BOOST)
 
@@ -144,10 +145,11 @@ def expect(
             tile.sums[at] = 0.0
         for row in range(len(rows.weights)):
             value, scale = _posterior_scale(rows, row, tile, only_tile)
+            weight = rounded(scale * rows.weights[row], tile)
             if tile.width < WIDE:
-                _add_to_leaves(rows, row, tile, narrow(scale * rows.weights[row]), NARROW)
+                _add_to_leaves(rows, row, tile, narrow(weight), NARROW)
             elif only_tile or value * scale > _NEGLIGIBLE:
-                _add_to_leaves(rows, row, tile, wide(scale * rows.weights[row]), WIDE)
+                _add_to_leaves(rows, row, tile, wide(weight), WIDE)
         fold_tile(rows, latent_groups, tile, first_class, counts)
     return _log_likelihood(rows.weights, tile) if end >= 2 * n_tiles else np.nan
 

@@ -1,4 +1,4 @@
-"""Several doubles as one value: a vector, each of whose *lanes* holds one of them.
+"""Several floats as one value: a vector, each of whose *lanes* holds one of them.
 
 Most models have 8 to 64 classes. On loops that short, an automatically vectorised loop spends
 its time in set-up, so the E-step names its vectors itself. LLVM maps them to whatever the
@@ -14,42 +14,41 @@ from numba.extending import intrinsic, models, register_model
 
 from cogdiag.arrays import Floats
 
-# Lanes per vector: one cache line for few classes, and four for many, which share a loop's cost.
+# Lanes per vector: a cache line of doubles for few classes; for many, four share a loop's cost.
 NARROW, WIDE = 8, 32
+_CACHE_LINE = 64
 _INDEX = ir.IntType(32)
+_ELEMENTS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
 
 
 class _Lanes(types.Type):
     """Numba's type for a vector."""
 
-    def __init__(self, count: int) -> None:
-        super().__init__(f"lanes{count}")
-        self.count = count
-
-
-def _vector(count: int) -> ir.VectorType:
-    return ir.VectorType(ir.DoubleType(), count)
+    def __init__(self, count: int, element: types.Float) -> None:
+        super().__init__(f"lanes{count}x{element}")
+        self.count, self.element, self.alignment = count, element, element.bitwidth // 8
+        self.vector = ir.VectorType(_ELEMENTS[element], count)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, _vector(lanes.count))
+        super().__init__(manager, lanes, lanes.vector)
 
 
-def aligned(size: int) -> Floats:
-    """An uninitialised array that starts on a vector boundary."""
-    raw = np.empty(size + NARROW)
-    skip = -(raw.ctypes.data // raw.itemsize) % NARROW
+def aligned(size: int, dtype: type = np.float64) -> Floats:
+    """An uninitialised array that starts on a cache line."""
+    raw: Floats = np.empty(size + WIDE, dtype)
+    skip = -raw.ctypes.data % _CACHE_LINE // raw.itemsize
     return raw[skip : skip + size]
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, lanes: _Lanes) -> Any:
     # LLVM does not unroll a loop around a convergent call, and these loops are too short to gain.
     nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
     builder.call(nothing, [], attrs=["convergent", "nounwind"])
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _vector(count).as_pointer())
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), lanes.vector.as_pointer())
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -62,9 +61,10 @@ def load(typing: Any, array: Any, offset: Any, like: Any) -> Any:
     """Read as many values as `like` has, from ``array[offset]`` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, arguments, like.count), align=8)
+        pointer = _pointer(context, builder, signature, arguments, like)
+        return builder.load(pointer, align=like.alignment)
 
-    return like(array, types.intp, like), emit
+    return (like(array, types.intp, like), emit) if array.dtype == like.element else None
 
 
 @intrinsic
@@ -72,22 +72,23 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write a vector from ``array[offset]`` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = _pointer(context, builder, signature, arguments, vector.count)
-        builder.store(arguments[2], pointer, align=8)
+        pointer = _pointer(context, builder, signature, arguments, vector)
+        builder.store(arguments[2], pointer, align=vector.alignment)
 
-    return types.none(array, types.intp, vector), emit
+    return (types.none(array, types.intp, vector), emit) if array.dtype == vector.element else None
 
 
 def _repeating(count: int) -> Any:
     @intrinsic
     def repeat(typing: Any, value: Any) -> Any:
-        """The same value in every lane."""
+        """The same value in every lane: in single precision if it is, and else in double."""
+        lanes = _Lanes(count, value if value == types.float32 else types.float64)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            first = builder.insert_element(_vector(count)(None), arguments[0], _INDEX(0))
+            first = builder.insert_element(lanes.vector(None), arguments[0], _INDEX(0))
             return _shuffle(builder, first, [0] * count)
 
-        return _Lanes(count)(types.float64), emit
+        return lanes(lanes.element), emit
 
     return repeat
 
@@ -118,4 +119,4 @@ def total(typing: Any, vector: Any) -> Any:
             partial, half = builder.fadd(*halves), half // 2
         return builder.extract_element(partial, _INDEX(0))
 
-    return types.float64(vector), emit
+    return vector.element(vector), emit

@@ -32,6 +32,7 @@ class Items(NamedTuple):
     edges: Ints  # pairs of a block's latent groups whose probability may not fall
     lower: Floats  # per latent group, on the block's link scale
     upper: Floats
+    most_newton_steps: int = 50
 
 
 def allocate_work(items: Items) -> tuple[Floats, Ints]:
@@ -39,7 +40,7 @@ def allocate_work(items: Items) -> tuple[Floats, Ints]:
     n_latent_groups, n_entries, n_edges = (items.blocks[:, 2::2] - items.blocks[:, 1::2]).T
     n_terms = int((n_entries // n_latent_groups).max(initial=0))
     width = int(max(2 * n_latent_groups.max(initial=1), n_edges.max(initial=0), n_terms))
-    n_rows = max(newton.rows_needed(n_terms), isotonic.FLOAT_ROWS + 1)
+    n_rows = max(newton.rows_needed(n_terms), isotonic.FLOAT_ROWS + 2)
     for block in items.blocks[items.blocks[:, 0] >= STRATEGIES]:
         needed = strategies.work_needed(items.designs[block[3] : block[4]])
         n_rows, width = max(n_rows, needed[0]), max(width, needed[1])
@@ -85,25 +86,22 @@ def _add_prior(n_latent_groups: int, pseudo_counts: Floats, point: Floats, count
 
 
 @inlined
-def _observed_shares(p: Floats, answers: Floats, totals: Floats) -> None:
-    """Write each latent group's total, and its share of right answers."""
+def _ordered_shares(p: Floats, answers: Floats, edges: Ints, work: Floats, int_work: Ints) -> None:
+    """Write each latent group's share of right answers, or else their isotonic regression."""
+    weights, shares, ordered, total = work[0], work[1], True, 0.0
     for each in range(len(p)):
-        totals[each] = answers[2 * each] + answers[2 * each + 1] + _INERTIA
-        p[each] = (answers[2 * each + 1] + _INERTIA * p[each]) / totals[each]
-
-
-@inlined
-def _put_in_order(p: Floats, edges: Ints, work: Floats, int_work: Ints) -> None:
-    """The isotonic regression of success probabilities, whose weights are in ``work[0]``."""
-    weights, ordered, total = work[0], True, 0.0
+        weights[each] = answers[2 * each] + answers[2 * each + 1] + _INERTIA
+        shares[each] = (answers[2 * each + 1] + _INERTIA * p[each]) / weights[each]
+        total += weights[each]
     for edge in range(len(edges)):
-        ordered &= p[edges[edge, 0]] <= p[edges[edge, 1]]
-    if not ordered:
+        ordered &= shares[edges[edge, 0]] <= shares[edges[edge, 1]]
+    if ordered:
         for each in range(len(p)):
-            total += weights[each]
-        for each in range(len(p)):
-            weights[each] = max(weights[each], _LEAST_WEIGHT * total)
-        isotonic.isotonic(p, weights, edges, work[1:], int_work)
+            p[each] = shares[each]
+        return
+    for each in range(len(p)):
+        weights[each] = max(weights[each], _LEAST_WEIGHT * total)
+    isotonic.isotonic(p, shares, weights, edges, work[2:], int_work)
 
 
 @kernel
@@ -118,12 +116,12 @@ def maximize(
         lower, upper = items.lower[begin:end], items.upper[begin:end]
         design, edges = items.designs[block[3] : block[4]], items.edges[block[5] : block[6]]
         if link == CLOSED_FORM:
-            _observed_shares(p, answers, work[0])
-            _put_in_order(p, edges, work, int_work)
+            _ordered_shares(p, answers, edges, work, int_work)
             for each in range(len(p)):
                 p[each] = min(max(p[each], lower[each]), upper[each])
         elif link < STRATEGIES:
-            newton.newton(p, answers, link, design, lower, upper, edges, work, int_work)
+            n_steps = items.most_newton_steps
+            newton.newton(p, answers, link, design, lower, upper, edges, n_steps, work, int_work)
         else:
             link -= STRATEGIES
             strategies.maximize(p, answers, link, design, lower, upper, edges, work, int_work)

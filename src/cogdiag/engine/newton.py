@@ -8,7 +8,7 @@ from cogdiag.engine.compiling import inlined, loops_are_short, routine
 
 IDENTITY, LOGIT, LOG = range(3)
 _VECTORS = 5
-_MOST_STEPS, _MOST_HALVINGS = 50, 30
+_MOST_HALVINGS = 30
 # A step that moves no probability by this share of its distance from 0 or 1 cannot double the
 # curvature, so it is sure to raise the likelihood.
 _SHORT = 0.25
@@ -56,6 +56,7 @@ def newton(
     lower: Floats,
     upper: Floats,
     edges: Ints,
+    most_steps: int,
     work: Floats,
     int_work: Ints,
 ) -> None:
@@ -64,7 +65,7 @@ def newton(
     eta, slope, curvature, step, trial = work[0], work[1], work[2], work[3], work[4]
     for at in range(len(p)):
         eta[at] = on_link_scale(link, p[at])
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         for at in range(len(p)):
             rise, curve = _derivatives(link, p[at], answers[2 * at], answers[2 * at + 1])
             # The floor keeps the step finite where the likelihood is straight or flat.

@@ -90,9 +90,7 @@ def _fit(forms: Forms, block: int, n_patterns: int, scratch: Scratch) -> float:
         counts[2 * group], counts[2 * group + 1], point[group] = 0.0, 0.0, forms.feasible[group]
     for at in range(2 * n_patterns):
         counts[2 * forms.group_of_pattern[block, at >> 1] + (at & 1)] += scratch.table[at]
-    alone = Items(
-        items.blocks[block : block + 1], items.designs, items.edges, items.lower, items.upper
-    )
+    alone = Items(items.blocks[block : block + 1], *items[1:])
     n_groups = len(alone.blocks)  # for a literal 1, Numba would compile the M-step again
     maximize(alone, n_groups, counts, point, scratch.work, scratch.marks)
     loglik = 0.0

@@ -15,7 +15,7 @@ from cogdiag.engine.compiling import kernel, routine
 RUNNING, CONVERGED, ITERATION_LIMIT, CUT_SHORT = range(4)
 START, FIRST, SECOND, LEAP, LANDED = range(5)
 # A leap covers at most this share of the way to a bound, from which EM would be slow to return.
-_TOWARDS_BOUND = 0.9
+TOWARDS_BOUND = 0.9
 # A run that would need this many more cycles like its last one to catch up is given up.
 _HOPELESS_CYCLES = 60
 # The limit on a leap's length grows by this factor whenever it binds, as in the authors' scheme,
@@ -82,8 +82,8 @@ def _copy(source: Floats, target: Floats) -> None:
 def aim(state: EMState, target: Floats) -> None:
     """Leap from the last EM step's result towards `target`, stopping short of the bounds."""
     for at, here in enumerate(state.updated):
-        lowest = here - _TOWARDS_BOUND * (here - state.lower[at])
-        highest = here + _TOWARDS_BOUND * (state.upper[at] - here)
+        lowest = here - TOWARDS_BOUND * (here - state.lower[at])
+        highest = here + TOWARDS_BOUND * (state.upper[at] - here)
         state.point[at] = min(max(target[at], lowest), highest)
 
 

@@ -4,13 +4,13 @@ A *tile* is a run of classes short enough for its tables to stay in the processo
 class has a *lane*: its column in those tables.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.compiling import routine
-from cogdiag.engine.lanes import NARROW, WIDE, add, aligned, load, multiply, narrow, store
+from cogdiag.engine.compiling import inlined, routine
+from cogdiag.engine.lanes import NARROW, WIDE, add, aligned, load, multiply, narrow, store, wide
 from cogdiag.engine.rows import Rows
 
 # One tile needs one pass over the rows and several need two, but a tile should fit the cache.
@@ -43,7 +43,13 @@ class Tile(NamedTuple):
     row_shifts: Floats
 
 
-def allocate_tile(chunks: list[Rows], latent_groups: LatentGroups, *, whole: bool = False) -> Tile:
+def allocate_tile(
+    chunks: list[Rows],
+    latent_groups: LatentGroups,
+    *,
+    whole: bool = False,
+    dtype: type = np.float64,
+) -> Tile:
     """Allocate working memory that serves any of `chunks`; if `whole`, all classes at once."""
     n_classes, n_outcomes = latent_groups.of_class.shape[1], 2 * chunks[0].n_steps
     n_nodes = max(len(rows.parent) for rows in chunks)
@@ -51,11 +57,43 @@ def allocate_tile(chunks: list[Rows], latent_groups: LatentGroups, *, whole: boo
     width = -(-n_classes // stride) * stride
     if width * n_nodes > _MOST_ENTRIES_IN_ONE_TILE and not whole:
         width = min(width, _TILE_WIDTH)
-    memory = aligned((n_outcomes + 2 * n_nodes + 1) * width)
+    memory = aligned((n_outcomes + 2 * n_nodes + 1) * width, dtype)
     outcomes, joint = memory[: n_outcomes * width], memory[-width:]
     products, sums = memory[len(outcomes) : -width].reshape(2, -1)
     values, shifts = np.empty((2, max(len(rows.weights) for rows in chunks)))
     return Tile(width, outcomes, products, sums, joint, values, shifts)
+
+
+@inlined
+def rounded(value: float, tile: Tile) -> Any:
+    """The value in the tile's precision."""
+    return tile.joint.dtype.type(value)
+
+
+@inlined
+def _multiply_down(rows: Rows, tile: Tile, ones: Any, stride: int) -> None:
+    width, products = tile.width, tile.products
+    for lane in range(0, width, stride):
+        store(products, rows.n_groups * width + lane, ones)
+    for node in range(rows.n_groups + 1, len(rows.parent)):
+        parent, outcome = rows.parent[node] * width, rows.outcome[node] * width
+        for lane in range(0, width, stride):
+            above = load(products, parent + lane, ones)
+            factor = load(tile.outcomes, outcome + lane, ones)
+            store(products, node * width + lane, multiply(above, factor))
+
+
+@inlined
+def _add_up(rows: Rows, tile: Tile, zeros: Any, stride: int) -> None:
+    width, sums, outcomes = tile.width, tile.sums, tile.outcomes
+    for lane in range(0, 2 * rows.n_steps * width, stride):
+        store(outcomes, lane, zeros)
+    for node in range(len(rows.parent) - 1, rows.n_groups, -1):
+        parent, outcome = rows.parent[node] * width, rows.outcome[node] * width
+        for lane in range(0, width, stride):
+            mass = load(sums, node * width + lane, zeros)
+            store(sums, parent + lane, add(load(sums, parent + lane, mass), mass))
+            store(outcomes, outcome + lane, add(load(outcomes, outcome + lane, mass), mass))
 
 
 @routine
@@ -64,7 +102,7 @@ def fill_tile(
 ) -> None:
     """Compute every node's likelihood in the classes from `first_class` on."""
     n_steps, n_classes = latent_groups.of_class.shape
-    width, outcomes, products, ones = tile.width, tile.outcomes, tile.products, narrow(1.0)
+    width, outcomes, products = tile.width, tile.outcomes, tile.products
     last = min(width, n_classes - first_class) - 1
     first = latent_groups.first
     for step in range(n_steps):
@@ -77,16 +115,10 @@ def fill_tile(
         proportions = point[first[n_steps] + group * n_classes + first_class :]
         for lane in range(width):
             products[group * width + lane] = proportions[lane] if lane <= last else 0.0
-    for lane in range(0, width, NARROW):
-        store(products, rows.n_groups * width + lane, ones)
-    for node in range(rows.n_groups + 1, len(rows.parent)):
-        parent, outcome = rows.parent[node] * width, rows.outcome[node] * width
-        for lane in range(0, width, NARROW):
-            above, factor = (
-                load(products, parent + lane, ones),
-                load(outcomes, outcome + lane, ones),
-            )
-            store(products, node * width + lane, multiply(above, factor))
+    if width < WIDE:
+        _multiply_down(rows, tile, narrow(rounded(1.0, tile)), NARROW)
+    else:
+        _multiply_down(rows, tile, wide(rounded(1.0, tile)), WIDE)
 
 
 @routine
@@ -95,16 +127,12 @@ def fold_tile(
 ) -> None:
     """Add the posterior mass that the nodes have gathered to the counts."""
     n_steps, n_classes = latent_groups.of_class.shape
-    width, sums, outcomes, zeros = tile.width, tile.sums, tile.outcomes, narrow(0.0)
+    width, sums, outcomes = tile.width, tile.sums, tile.outcomes
     used = min(width, n_classes - first_class)
-    for at in range(len(outcomes)):
-        outcomes[at] = 0.0
-    for node in range(len(rows.parent) - 1, rows.n_groups, -1):
-        parent, outcome = rows.parent[node] * width, rows.outcome[node] * width
-        for lane in range(0, width, NARROW):
-            mass = load(sums, node * width + lane, zeros)
-            store(sums, parent + lane, add(load(sums, parent + lane, mass), mass))
-            store(outcomes, outcome + lane, add(load(outcomes, outcome + lane, mass), mass))
+    if width < WIDE:
+        _add_up(rows, tile, narrow(rounded(0.0, tile)), NARROW)
+    else:
+        _add_up(rows, tile, wide(rounded(0.0, tile)), WIDE)
     first = latent_groups.first
     for step in range(n_steps):
         groups, wrong = latent_groups.of_class[step, first_class:], 2 * step * width

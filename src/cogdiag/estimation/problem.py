@@ -4,18 +4,21 @@ A *point* is a vector: the latent groups' success probabilities, and then the pa
 structure's `Mixture`.
 """
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import get_ident
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.engine import squarem
 from cogdiag.engine.anderson import Anderson
 from cogdiag.engine.em import take_steps
 from cogdiag.engine.mstep import allocate_work, m_step
 from cogdiag.engine.squarem import Stopping
+from cogdiag.engine.tiles import LatentGroups
 from cogdiag.likelihood.counts import WORK_PER_CALL, EStep
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.constraints import item_constraints
@@ -35,7 +38,14 @@ class Run:
     objective: float
     converged: bool
     steps: int
-    last_change: float
+    last_change: float  # infinite for a scout, whose objective is not exact
+    work: int = 0  # roughly, in multiplications
+    counts: Floats | None = None  # a scout's last ones
+
+    def continued(self, run_em: Callable[[Floats, Stopping], "Run"], stopping: Stopping) -> "Run":
+        """The result of carrying on from here, for as many steps as are left."""
+        further = run_em(self.point, stopping._replace(most_steps=stopping.most_steps - self.steps))
+        return replace(further, steps=min(self.steps + further.steps, stopping.most_steps))
 
 
 class Problem:
@@ -49,17 +59,17 @@ class Problem:
         self.mixture = model.structure.mixture(self.equivalence)
         self.e_step = EStep(sample, model.distinct_latent_groups, n_threads)
         self.work_per_step = self.e_step.work
-        self._items, self._feasible = item_constraints(model)
+        self.items, self._feasible = item_constraints(model)
         lower, upper = map(np.concatenate, zip(model.bounds, self.mixture.bounds(), strict=True))
         self.bounds = lower, upper
-        self.has_prior, self._pseudo_counts = False, _NO_PRIOR
+        self.has_prior, self.pseudo_counts = False, _NO_PRIOR
         self._memory: dict[int, tuple[Floats, Ints]] = {}
 
     def with_prior(self, answers: Floats, sizes: Floats) -> "Problem":
         """The same problem with the imagined answers and respondents of `PseudoCounts`."""
         problem = copy(self)
         problem.has_prior = True
-        problem._pseudo_counts = np.append(answers, self._imagined(sizes))
+        problem.pseudo_counts = np.append(answers, self._imagined(sizes))
         return problem
 
     def _imagined(self, sizes: Floats) -> Floats:
@@ -68,6 +78,15 @@ class Problem:
     def under(self, model: Model) -> "Problem":
         """The problem of another model with the same steps, on the same sample."""
         return Problem(model, self.sample, self.n_threads, self.advance)
+
+    def among(self, classes: Flags, entries: Flags) -> "Problem":
+        """The problem for `run_em` with some free `classes` alone: these `entries` of a point."""
+        problem, (of_class, first) = copy(self), self.e_step.latent_groups
+        latent_groups = LatentGroups(of_class.compress(classes, axis=1), first)
+        problem.e_step = EStep(self.sample, latent_groups, self.n_threads)
+        problem.bounds = self.bounds[0][entries], self.bounds[1][entries]
+        problem.pseudo_counts = self.pseudo_counts[: 2 * self.n_latent_groups]
+        return problem
 
     def structure_like(self, source: Parameters) -> Floats | None:
         """EM's parameters for another solution's distribution, if they follow from its own."""
@@ -91,9 +110,13 @@ class Problem:
         params = self.mixture.to_structure(point[self.n_latent_groups :])
         return self.model.structure.proportions(params)
 
+    def feasible_for(self, start: Floats) -> Floats:
+        """A point that meets the model's constraints, with the structure of `start`."""
+        return np.concatenate([self._feasible, start[self.n_latent_groups :]])
+
     def run_em(self, start: Floats, stopping: Stopping, *, feasible: bool = False) -> Run:
         """Run EM from `start`; say if that is known to meet the model's constraints."""
-        inside = start if feasible else np.append(self._feasible, start[self.n_latent_groups :])
+        inside = start if feasible else self.feasible_for(start)
         state = squarem.begin(start, inside, self.bounds, stopping)
         status, e_step = squarem.RUNNING, self.e_step
         counts, n_steps = np.empty(e_step.n_counts), WORK_PER_CALL // e_step.work
@@ -106,24 +129,23 @@ class Problem:
                 inputs = (
                     self.sample.chunks[0],
                     e_step.latent_groups,
-                    self._items,
-                    self._pseudo_counts,
+                    self.items,
+                    self.pseudo_counts,
                 )
-                status = take_steps(*inputs, state, e_step.tile, counts, *self._work(), n_steps)
+                status = take_steps(*inputs, state, e_step.tile, counts, *self.work(), n_steps)
             else:
                 status = accelerate(state, self._step(state.point, state.updated))
         objective, steps, change = state.progress[["objective", "steps", "change"]].item()
-        return Run(state.best, objective, status == squarem.CONVERGED, steps, change)
+        converged, work = status == squarem.CONVERGED, steps * self.work_per_step
+        return Run(state.best, objective, converged, steps, change, work)
 
     def resume(self, run: Run, stopping: Stopping) -> Run:
         """Carry on from where a run ended, under a stricter rule."""
         if run.last_change < stopping.tolerance:
             return run
-        if run.steps >= stopping.most_steps:
+        if run.steps >= stopping.most_steps and np.isfinite(run.last_change):
             return replace(run, converged=False)
-        remaining = stopping._replace(most_steps=stopping.most_steps - run.steps)
-        further = self.run_em(run.point, remaining, feasible=True)
-        return replace(further, steps=run.steps + further.steps)
+        return run.continued(partial(self.run_em, feasible=True), stopping)
 
     def _step(self, point: Floats, updated: Floats) -> float:
         """One EM step whose E-step is shared among threads, or whose structure is NumPy's job."""
@@ -142,10 +164,11 @@ class Problem:
         return loglik + self._m_step(counts, point, updated, self.model.n_groups), counts
 
     def _m_step(self, counts: Floats, point: Floats, updated: Floats, n_groups: int) -> float:
-        prior = self._pseudo_counts
-        return m_step(self._items, prior, n_groups, counts, point, updated, *self._work())
+        prior = self.pseudo_counts
+        return m_step(self.items, prior, n_groups, counts, point, updated, *self.work())
 
-    def _work(self) -> tuple[Floats, Ints]:
+    def work(self) -> tuple[Floats, Ints]:
+        """This thread's working memory for the M-step."""
         if (thread := get_ident()) not in self._memory:
-            self._memory[thread] = allocate_work(self._items)
+            self._memory[thread] = allocate_work(self.items)
         return self._memory[thread]

@@ -3,24 +3,29 @@
 After a first run of EM from a neutral point, each round perturbs the best solution so far and runs
 EM again. That finds higher maxima sooner than independent starts do. The search goes on for longer
 the more maxima it meets near the best, and the more estimates sit on a bound: both are signs
-of a rugged likelihood.
+of a rugged likelihood. Where they can be, these runs are made by `scouts`.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from cogdiag.arrays import Floats
 from cogdiag.engine.squarem import Stopping
+from cogdiag.estimation import scouts
 from cogdiag.estimation.problem import Problem, Run
-from cogdiag.estimation.starts import Starts
+from cogdiag.estimation.starts import FEW_CLASSES, Starts
+from cogdiag.models.parameters import Parameters
 from cogdiag.threads import map_in_threads
 
 _STARTS_PER_ROUND = 4
 # How many starts in a row must fail to improve on the best. These were tuned on simulated tests, to
 # end within 0.1 of the best of 200 starts; benchmarks/search_quality.py checks that.
 _LEAST_PATIENCE, _MOST_PATIENCE = 4, 64
-_PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 2, 6
+_PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 3, 6
+_AMPLE_RESPONDENTS = 2  # per parameter; with more, those two signs count for less
 # No further round begins after this many multiplications: about ten seconds on one core.
 _MOST_WORK = 4e10
 # In log-likelihood: what counts as the same maximum, as a near one, and as progress.
@@ -38,7 +43,10 @@ class Search:
         self.problem, self.stopping = problem, stopping
         self.starts = Starts(problem)
         self.objectives: list[float] = []  # of each run, in the order found
-        self._n_steps = 0
+        self._work = 0
+        few = len(problem.model.classes) <= FEW_CLASSES
+        self._manner = scouts.AMONG_FEW_CLASSES if few else scouts.AMONG_MANY_CLASSES
+        self._scouts: scouts.Scouts | None = None
         self._n_threads = (
             problem.n_threads if problem.work_per_step > _LEAST_WORK_FOR_THREADS else 1
         )
@@ -47,22 +55,28 @@ class Search:
         """Run each start to convergence."""
         self._add(lambda point: self.problem.run_em(point, self.stopping), points)
 
-    def run_if_promising(self, points: Sequence[Floats], to_beat: float | None = None) -> None:
-        """Run each start for as long as it may reach `to_beat`; by default, the best so far."""
-        if to_beat is None:
-            to_beat = max(self.objectives, default=-np.inf)
-        racing = self.stopping._replace(least_gain=_LEAST_GAIN, to_beat=to_beat)
-        self._add(lambda point: self.problem.run_em(point, racing), points)
+    def begin(self, to_beat: float = -np.inf) -> None:
+        """Run from the neutral start, for as long as it may reach `to_beat`."""
+        if scouts.can_run(self.problem):
+            self._scouts = scouts.Scouts(self.problem)
+        self._race([self.starts.neutral], self._manner, to_beat)
+
+    def try_solutions(self, solutions: Sequence[Parameters]) -> None:
+        """Run from each of these, for as long as it may reach the best so far."""
+        points = [self.starts.from_solution(each) for each in solutions]
+        self._race(points, scouts.FROM_A_SOLUTION, self.best.objective)
 
     def explore(self, seed: int) -> None:
         """Perturb the best solution, round after round, until that stops paying."""
         rng = np.random.default_rng(seed)
         while len(self.objectives) <= _STARTS_PER_ROUND or self._worth_another_round():
-            self.run_if_promising(self.starts.perturbed(self.best.point, rng, _STARTS_PER_ROUND))
+            points = self.starts.perturbed(self.best.point, rng, _STARTS_PER_ROUND)
+            self._race(points, self._manner, self.best.objective)
 
     def finish(self) -> None:
         """Take the best run to convergence, with no attribute's meaning reversed needlessly."""
-        best = self.problem.resume(self.best, self.stopping)
+        converge = self._scouts.finish if self._scouts else self.problem.resume
+        best = converge(self.best, self.stopping)
         for attribute in () if self.problem.model.monotone else self.starts.reversed_in(best.point):
             mirrored = self.problem.run_em(
                 self.starts.mirrored(best.point, attribute), self.stopping
@@ -70,27 +84,35 @@ class Search:
             if mirrored.objective > best.objective - 1e-6:
                 best = mirrored
         self.objectives.remove(self.best.objective)
-        self.objectives.insert(0, best.objective)
+        # A scout's rounding may put it above the exact maximum.
+        self.objectives = [best.objective, *(min(each, best.objective) for each in self.objectives)]
         self.best = best
+
+    def _race(self, points: Sequence[Floats], manner: scouts.Manner, to_beat: float) -> None:
+        racing = self.stopping._replace(least_gain=_LEAST_GAIN, to_beat=to_beat)
+        if self._scouts is None:
+            self._add(partial(self.problem.run_em, stopping=racing), points)
+        else:
+            self._add(partial(self._scouts.run, stopping=racing, manner=manner), points)
+            self._scouts.follow(self.best)
 
     def _add(self, run_em: Callable[[Floats], Run], points: Sequence[Floats]) -> None:
         for run in map_in_threads(run_em, points, self._n_threads):
             if not self.objectives or run.objective > self.best.objective:
                 self.best = run
             self.objectives.append(run.objective)
-            self._n_steps += run.steps
+            self._work += run.work
 
     def _worth_another_round(self) -> bool:
-        if self._n_steps * self.problem.work_per_step > _MOST_WORK:
+        if self._work > _MOST_WORK:
             return False
-        objectives, model = np.array(self.objectives), self.problem.model
-        top = objectives.max()
-        n_other_maxima = np.count_nonzero(
-            np.diff(np.sort(objectives[objectives > top - _NEAR])) > _SAME
-        )
-        n_on_bound = np.count_nonzero(
-            model.on_bound(self.best.point[: model.n_latent_groups], within=2e-3)
-        )
-        patience = _PATIENCE_PER_BOUND * n_on_bound + _PATIENCE_PER_MAXIMUM * n_other_maxima
-        n_fruitless = len(objectives) - 1 - np.argmax(objectives > top - _SAME)
+        objectives, problem, top = self.objectives, self.problem, self.best.objective
+        near = sorted(each for each in objectives if each > top - _NEAR)
+        n_other_maxima = sum(high - low > _SAME for low, high in pairwise(near))
+        probabilities = self.best.point[: problem.n_latent_groups]
+        n_on_bound = np.count_nonzero(problem.model.on_bound(probabilities, within=2e-3))
+        signs = _PATIENCE_PER_BOUND * n_on_bound + _PATIENCE_PER_MAXIMUM * n_other_maxima
+        patience = signs * min(_AMPLE_RESPONDENTS * len(self.best.point) / problem.sample.n, 1)
+        found_at = next((at for at, each in enumerate(objectives) if each > top - _SAME), 0)
+        n_fruitless = len(objectives) - 1 - found_at
         return bool(n_fruitless < min(_LEAST_PATIENCE + int(patience), _MOST_PATIENCE))

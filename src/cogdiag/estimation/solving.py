@@ -86,7 +86,7 @@ def _search(problem: Problem, settings: Settings, known: Sequence[Parameters]) -
     """Search as `settings` say, and from the `known` solutions too."""
     search = Search(problem, Stopping(settings.tolerance, settings.max_iterations))
     if settings.starts == "auto":
-        search.run_if_promising([search.starts.neutral])
+        search.begin()
         _search_on(search, settings, known)
     else:
         search.run_to_convergence([search.starts.from_solution(solution) for solution in known])
@@ -110,7 +110,7 @@ def _search_on(search: Search, settings: Settings, known: Sequence[Parameters] =
     before = search.best.objective
     solutions = [*known, *_nested_solutions(search, settings, known)]
     if solutions:
-        search.run_if_promising([search.starts.from_solution(each) for each in solutions])
+        search.try_solutions(solutions)
         if search.best.objective > before + 0.1:
             search.explore(settings.seed + 1)
 
@@ -119,10 +119,11 @@ def _nested_solutions(
     search: Search, settings: Settings, known: Sequence[Parameters]
 ) -> list[Parameters]:
     """The default fits of those nested models that could come near this one."""
-    problem, objectives = search.problem, np.array(search.objectives)
+    problem, objectives = search.problem, sorted(search.objectives, reverse=True)
     if problem.has_prior:
         return []
-    to_beat = objectives.max() - _SAFE_LEAD - 2 * (objectives.max() - np.median(objectives))
+    scatter = objectives[0] - objectives[len(objectives) // 4]  # lower runs were given up early
+    to_beat = objectives[0] - _SAFE_LEAD - 2 * scatter
     solved = {(each.model.item_models, each.model.monotone) for each in known}
     solutions = []
     for model in nested_models(problem.model):
@@ -133,7 +134,7 @@ def _nested_solutions(
         except InputError:  # the user's bounds rule this model out
             continue
         nested = Search(smaller, search.stopping)
-        nested.run_if_promising([nested.starts.neutral], to_beat)
+        nested.begin(to_beat)
         if nested.best.objective > to_beat:
             _search_on(nested, settings)
             nested.finish()

@@ -9,9 +9,13 @@ from cogdiag.estimation.problem import Problem
 from cogdiag.models.links import expit, logit
 from cogdiag.models.parameters import Parameters
 
-# Both tuned on simulated tests, for the fewest starts to the highest maximum.
-_TOWARDS_NEUTRAL = 0.35
-_PERTURBATION = 1.5, 3.5  # the range of the noise's standard deviation, in logits
+# All tuned on simulated tests, for the fewest starts to the highest maximum. A perturbation of full
+# strength goes this share of the way to the neutral start, and adds noise with this SD in logits.
+_TOWARDS_NEUTRAL, _NOISE = 0.45, 3.5
+# With more classes than this, maxima lie closer together, and perturbations are gentler.
+FEW_CLASSES = 32
+_STRENGTH_WITH_FEW, _STRENGTH_WITH_MANY = (0.5, 1.2), (0.25, 1.0)
+_CLASSES_PER_LOCAL_START, _FORGOTTEN, _LOCAL_NOISE = 256, 0.7, (0.5, 2.5)
 
 
 class Starts:
@@ -40,21 +44,46 @@ class Starts:
         return list(map(self.problem.point_at, guess + (1 - slip - guess) * share, sizes))
 
     def perturbed(self, point: Floats, rng: np.random.Generator, count: int) -> list[Floats]:
-        """Points far enough from `point` to leave its basin, but not its neighbourhood."""
-        problem, n_latent_groups = self.problem, self.problem.n_latent_groups
-        centre = point + _TOWARDS_NEUTRAL * (self.neutral - point)
-        proportions = problem.proportions_at(centre)
-        noise = rng.standard_normal((count, n_latent_groups + proportions.size))
-        noise *= rng.uniform(*_PERTURBATION, (count, 1))
-        sizes = proportions * np.exp(noise[:, n_latent_groups:]).reshape(count, *proportions.shape)
+        """Points far enough from `point` to leave its basin, but not its neighbourhood.
+
+        Among many attributes, noise on them all would spoil one while it mends another. There, up
+        to half of the points differ in two attributes alone.
+        """
+        n_local = min(len(self.model.classes) // _CLASSES_PER_LOCAL_START, count // 2)
+        local = [self._forgetting(point, rng) for _ in range(n_local)]
+        return [*self._shaken(point, rng, count - n_local), *local]
+
+    def _shaken(self, point: Floats, rng: np.random.Generator, count: int) -> Floats:
+        problem, n_items = self.problem, self.problem.n_latent_groups
+        crowding = len(self.model.classes) / FEW_CLASSES
+        limits = _STRENGTH_WITH_MANY if crowding > 1 else _STRENGTH_WITH_FEW
+        strengths = rng.uniform(*limits, (count, 1))
+        points = point + _TOWARDS_NEUTRAL * strengths * (self.neutral - point)
+        is_free = problem.mixture.is_closed_form
+        sizes = points[:, n_items:] if is_free else np.array([*map(problem.proportions_at, points)])
+        sizes = sizes.reshape(count, self.model.n_groups, -1)
+        noise = _NOISE * strengths * rng.standard_normal((count, n_items + sizes[0].size))
+        sizes = sizes * np.exp(noise[:, n_items:] / max(crowding, 1) ** 0.75).reshape(sizes.shape)
         sizes /= sizes.sum(axis=2, keepdims=True)
-        return list(
-            map(
-                problem.point_at,
-                expit(logit(centre[:n_latent_groups]) + noise[:, :n_latent_groups]),
-                sizes,
-            )
+        points[:, :n_items] = expit(logit(points[:, :n_items]) + noise[:, :n_items])
+        points[:, n_items:] = (
+            sizes.reshape(count, -1) if is_free else [*map(problem.mixture.near, sizes)]
         )
+        return points.clip(*problem.bounds)
+
+    def _forgetting(self, point: Floats, rng: np.random.Generator) -> Floats:
+        """The point with two attributes to be learnt afresh, and the others as they are."""
+        model, problem, n_items = self.model, self.problem, self.problem.n_latent_groups
+        chosen = rng.choice(model.classes.canonical_attributes, 2).tolist()
+        sizes = problem.proportions_at(point)
+        for attribute in chosen:
+            sizes = sizes + sizes[:, self._twins(attribute)]
+        centre = (point + _FORGOTTEN * (self.neutral - point))[:n_items]
+        fresh = expit(logit(centre) + rng.uniform(*_LOCAL_NOISE) * rng.standard_normal(n_items))
+        needs = [any(k in step.attributes for k in chosen) for step in model.steps]
+        forgotten = np.repeat(needs, np.diff(model.latent_groups.first))
+        probabilities = np.where(forgotten, fresh, point[:n_items])
+        return problem.point_at(probabilities, sizes / sizes.sum(axis=1, keepdims=True))
 
     def reversed_in(self, point: Floats) -> list[int]:
         """The attributes whose mastery, on balance, lowers the probability of success."""
@@ -78,10 +107,7 @@ class Starts:
     def mirrored(self, point: Floats, attribute: int) -> Floats:
         """The point with mastery and non-mastery of one attribute exchanged, where they can be."""
         model, problem = self.model, self.problem
-        profiles = model.classes.profiles.copy()
-        profiles[:, attribute] = model.classes.levels[attribute] - 1 - profiles[:, attribute]
-        found = model.classes.find(profiles)
-        twins = np.where(found < 0, np.arange(len(found)), found)
+        twins = self._twins(attribute)
         probabilities = point[: model.n_latent_groups].copy()
         for step, latent_groups in zip(model.steps, model.latent_groups.of_class, strict=True):
             probabilities[step.latent_groups][latent_groups] = point[step.latent_groups][
@@ -89,6 +115,14 @@ class Starts:
             ]
         proportions = problem.proportions_at(point)[:, twins]
         return problem.point_at(probabilities, proportions / proportions.sum(1, keepdims=True))
+
+    def _twins(self, attribute: int) -> Ints:
+        """For each class, the one with the opposite level of this attribute, or else itself."""
+        classes = self.model.classes
+        profiles = classes.profiles.copy()
+        profiles[:, attribute] = classes.levels[attribute] - 1 - profiles[:, attribute]
+        found = classes.find(profiles)
+        return np.where(found < 0, np.arange(len(found)), found)
 
     def from_solution(self, source: Parameters) -> Floats:
         """The point nearest to another model's solution: that solution, if it is nested."""

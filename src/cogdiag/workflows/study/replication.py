@@ -138,7 +138,9 @@ def compile_kernels(conditions: Iterable[Mapping[str, Any]]) -> None:
         for each in conditions
     }
     for (estimator, plug_in, persons), structure in product(ways, ("saturated", "independent")):
-        settings = {"n": 50, "items": 8, "attributes": 2, "structure": structure, "starts": 2}
+        settings = {"n": 50, "items": 8, "attributes": 2, "structure": structure}
+        if persons or structure != "saturated":  # else the default search has kernels of its own
+            settings["starts"] = 2
         if persons:
             settings |= {"occasions": 2, "covariate": {}}
         settings |= {"estimator": estimator, "plug_in": plug_in}
