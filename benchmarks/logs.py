@@ -4,6 +4,7 @@ python benchmarks/logs.py
 """
 
 import tempfile
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter, process_time
@@ -16,6 +17,11 @@ from measuring import peak_megabytes, reset_peak, show
 
 import cogdiag as cd
 from cogdiag.data import as_qmatrix, as_responses
+from cogdiag.likelihood.attributewise.people import N_DRAWS
+from cogdiag.models.attributewise.model import TraitModel
+from cogdiag.models.draws import Draws
+from cogdiag.models.item_prior import item_prior
+from cogdiag.models.specify import specify
 
 PEOPLE, EACH, ITEMS, SKILLS = 200_000, 50, 50_000, 1_000
 
@@ -64,8 +70,28 @@ def read_log(path, in_memory=False):
 
 
 def handle_bank(path):
-    q = as_qmatrix(path)
-    return [measured("`check_q`", lambda: cd.check_q(q))]
+    """The calibration is made up, and has as many draws as a fit of such a bank."""
+    q, rng = as_qmatrix(path), np.random.default_rng(0)
+    rows = [measured("`check_q`", lambda: cd.check_q(q))]
+    model = TraitModel.of(specify(q, structure="higher-order:2pl"), ("trait",), (0,) * SKILLS)
+    for part in ("steps", "blocks"):
+        rows.append(measured(f"the model's {part}", partial(getattr, model, part)))
+    counts = np.zeros((model.n_latent_groups, 2))
+    rows.append(measured("its items' prior", lambda: item_prior(model, counts)))
+    drawn = rng.normal(0.2 + 0.6 * model.mastered_share, 0.01, (N_DRAWS, len(counts)))
+    draws = Draws(model, drawn, rng.uniform(0.5, 2, (N_DRAWS, 2 * SKILLS)))
+    calibration, saved = cd.Calibration(model, *draws.means(), draws), path.with_name("model.json")
+    return [
+        *rows,
+        measured("the means of its draws", draws.means),
+        measured("`item_probabilities`", lambda: calibration.item_probabilities),
+        measured("`coefficients`", calibration.coefficients),
+        measured("`save`", lambda: calibration.save(saved)),
+    ]
+
+
+def load(path):
+    return [measured("`load`", lambda: cd.load(path))]
 
 
 if __name__ == "__main__":
@@ -77,6 +103,7 @@ if __name__ == "__main__":
             *((read_log, folder / each) for each in ("log.csv", "stamped.csv", "log.parquet")),
             (read_log, folder / "log.parquet", True),
             (handle_bank, folder / "lists.csv"),
+            (load, folder / "model.json"),
         ]
         rows = [row for job, *arguments in jobs for row in pool.apply(job, arguments)]
     show("Logs and banks", pd.DataFrame(rows, columns=["job", "seconds", "CPU seconds", "peak MB"]))

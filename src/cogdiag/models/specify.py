@@ -149,8 +149,8 @@ def _levels(q: QMatrix, declared: int | Mapping[str, int] | None) -> tuple[int, 
     levels = [max(highest + 1, 2) for highest in q.entries.max(axis=0).tolist()]
     if declared is not None and not isinstance(declared, Mapping):
         declared = dict.fromkeys(q.attributes, declared)
-    for name, count in (declared or {}).items():
-        k = q.find_attributes([name], what="attribute")[0]
+    given = dict(declared or {})
+    for k, (name, count) in zip(q.find_attributes(given), given.items(), strict=True):
         if count not in range(levels[k], 11):
             raise InputError(f"{name} can have from {levels[k]} to 10 levels, not {count!r}.")
         levels[k] = int(count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import permutations
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def success_probabilities(model: Model, given: Any) -> Floats:
     given = {str(item): patterns for item, patterns in given.items()}
     if strangers := set(given) - {step.label for step in model.steps}:
         raise InputError(f"The Q-matrix has no item {min(strangers)}.")
-    probabilities = np.full(model.n_latent_groups, np.nan)
+    found = [nan] * model.n_latent_groups
     for step in model.steps:
         latent_groups = model.patterns(step)
         if set(given.get(step.label, {}).keys()) != set(latent_groups):
@@ -43,11 +44,12 @@ def success_probabilities(model: Model, given: Any) -> Floats:
             )
         for pattern, latent_group in latent_groups.items():
             value = _probability(given[step.label][pattern], f"{step.label}, pattern {pattern},")
-            if abs(probabilities[latent_group] - value) > _ROUNDING:
+            if abs(found[latent_group] - value) > _ROUNDING:
                 raise _not_of_model(step.label, step.design.model.title)
-            probabilities[latent_group] = value
-    probabilities = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    for block in model.blocks:
+            found[latent_group] = value
+    probabilities = np.clip(found, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    constrained = not all(step.design.is_saturated for step in model.steps)
+    for block in model.blocks if constrained else ():
         design, success = block.steps[0].design, probabilities[block.latent_groups]
         if mix := design.mix:
             if np.abs(mix.probabilities(mix.coefficients(success)) - success).max() > _ROUNDING:

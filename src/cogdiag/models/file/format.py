@@ -93,7 +93,8 @@ class Draws(Strict):
     limits: dict[str, dict[str, tuple[Probability, Probability]]]
     structure: str
     occasions: Occasions | None = None
-    item_probabilities: dict[str, dict[str, list[Probability]]]
+    item_probabilities: dict[str, dict[str, list[Probability]]] = {}
+    packed_item_probabilities: list[str] | None = None  # instead, if they are very many
     class_proportions: dict[str, list[list[Probability]]] = {}  # per profile: groups x draws
     structure_parameters: list[DrawnParameter] = []
 

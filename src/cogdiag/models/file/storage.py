@@ -1,6 +1,5 @@
 """Save and load calibrations as versioned JSON. A file holds no respondent's responses."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -8,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
+import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
-from cogdiag.arrays import Floats, frozen
-from cogdiag.data import QMatrix, replacing_text
+from cogdiag.arrays import Floats, Ints, frozen
+from cogdiag.data import QMatrix, replacing
 from cogdiag.data.vectors import Vectors
 from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.errors import InputError
@@ -23,11 +23,14 @@ from cogdiag.models.draws import Draws
 from cogdiag.models.file import format as file_format
 from cogdiag.models.file.format import FORMAT, VERSION, File, Header, Label
 from cogdiag.models.file.format_1 import migrate
+from cogdiag.models.file.packed import MOST_NUMBERS_UNPACKED, packed, unpacked
 from cogdiag.models.model import LEAST_PROBABILITY, Model
 from cogdiag.models.parameters import Parameters
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import specify
+
+_JSON = TypeAdapter(dict[str, Any])
 
 
 def save(calibration: Parameters, path: str | PathLike[str]) -> None:
@@ -45,21 +48,22 @@ def save(calibration: Parameters, path: str | PathLike[str]) -> None:
         "items": _items(model),
         "limits": model.limits,
         "is_noise": calibration.is_noise,
-        **_values(model, calibration.probabilities, calibration.structure_params, "value"),
+        "item_probabilities": tables.by_item(model, calibration.probabilities),
+        **_structure(model, calibration.structure_params, "value"),
     }
-    text = json.dumps(content, indent=1, ensure_ascii=False)
+    parts = [_JSON.dump_json(content, indent=1)]
     if (draws := calibration.draws) is not None:
         drawn = {
             "count": len(draws),
             "item_models": [each.name for each in draws.model.item_models],
             "limits": draws.model.limits,
-            **_values(draws.model, draws.probabilities.T, draws.structure_params.T, "values"),
+            **_drawn_probabilities(draws),
+            **_structure(draws.model, draws.structure_params.T, "values"),
         }
-        # On one line: nobody reads them, and indenting takes many times as long.
-        compact = json.dumps(drawn, separators=(",", ":"), ensure_ascii=False)
-        text = text.removesuffix("\n}") + f',\n "draws": {compact}\n}}'
-    with replacing_text(path) as file:
-        file.write(text)
+        # On one line: nobody reads them, and indenting would double the file.
+        parts = [parts[0].removesuffix(b"\n}"), b',\n "draws": ', _JSON.dump_json(drawn), b"\n}"]
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.writelines(parts)
 
 
 def _attributes(model: Model) -> list[dict[str, Any]]:
@@ -74,7 +78,7 @@ def _attributes(model: Model) -> list[dict[str, Any]]:
 def _items(model: Model) -> list[dict[str, Any]]:
     q = model.q
     items: list[dict[str, Any]] = [{"name": name, "steps": []} for name in q.items]
-    rows = zip(q.item_of_row, q.entries.tolist(), model.item_models, strict=True)
+    rows = zip(q.item_of_row, q.entries, model.item_models, strict=True)
     for item, entries, item_model in rows:
         items[item]["steps"].append({"needs": _needs(q, entries), "model": item_model.name})
     for each in items:
@@ -87,16 +91,24 @@ def _items(model: Model) -> list[dict[str, Any]]:
     return items
 
 
-def _needs(q: QMatrix, entries: Sequence[int]) -> dict[str, int]:
-    return {name: level for name, level in zip(q.attributes, entries, strict=True) if level}
+def _needs(q: QMatrix, entries: Sequence[int] | Ints) -> dict[str, int]:
+    return {q.attributes[k]: int(entries[k]) for k in np.asarray(entries).nonzero()[0].tolist()}
 
 
-def _values(model: Model, probabilities: Floats, params: Floats, key: str) -> dict[str, Any]:
+def _drawn_probabilities(draws: Draws) -> dict[str, Any]:
+    if draws.probabilities.size <= MOST_NUMBERS_UNPACKED:
+        return {"item_probabilities": tables.by_item(draws.model, draws.probabilities.T)}
+    return {"packed_item_probabilities": packed(draws.probabilities, _packing_order(draws.model))}
+
+
+def _packing_order(model: Model) -> Ints:
+    """The latent groups, as they first occur in the table of items and patterns."""
+    return pd.unique(tables.pattern_labels(model)[1])
+
+
+def _structure(model: Model, params: Floats, key: str) -> dict[str, Any]:
     """The file's entries for one value of each parameter, or for a row of draws of each."""
-    content: dict[str, Any] = {
-        "item_probabilities": tables.by_item(model, probabilities),
-        "structure": model.structure_name,
-    }
+    content: dict[str, Any] = {"structure": model.structure_name}
     if isinstance(model, PersonModel):
         settings = {"transitions": model.transitions, "forgetting": model.forgetting}
         content["occasions"] = {"names": model.occasions, **settings}
@@ -136,31 +148,44 @@ def _calibration(file: File, unlabelled: list[float] | None = None) -> Parameter
     else:
         given = unlabelled or [each.value for each in _in_order(model, file.structure_parameters)]
         _require_within_bounds(model, params := np.array(given))
-    draws = _draws(file, file.draws) if file.draws else None
+    draws = _draws(file, file.draws, model) if file.draws else None
     return Parameters(model, probabilities, params, draws, file.is_noise)
 
 
-def _draws(file: File, drawn: file_format.Draws) -> Draws:
-    model = replace(_model(file, drawn.item_models, drawn), limits=drawn.limits)
+def _draws(file: File, drawn: file_format.Draws, model: Model) -> Draws:
+    """`model` is that of the estimates, which the draws mostly share."""
+    names = [step.model for item in file.items for step in item.steps]
+    own = drawn.item_models, drawn.limits, drawn.structure, drawn.occasions
+    if own != (names, file.limits, file.structure, file.occasions):
+        model = replace(_model(file, drawn.item_models, drawn), limits=drawn.limits)
     shape = (drawn.count,)
-    rows: list[list[float] | None] = [None] * model.n_latent_groups
-    for step in model.steps:
-        for pattern, latent_group in model.patterns(step).items():
-            rows[latent_group] = drawn.item_probabilities.get(step.label, {}).get(pattern)
-    probabilities = _array(rows, (model.n_latent_groups, *shape), "draws.item_probabilities")
+    probabilities = _read_drawn_probabilities(model, drawn)
     if not model.structure.terms():
         params = _proportions(model, drawn.class_proportions, shape).clip(min=LEAST_PROPORTION)
     else:
         given = [each.values for each in _in_order(model, drawn.structure_parameters)]
         params = _array(given, (len(given), *shape), "draws.structure_parameters")
-    probabilities = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    draws = Draws(model, frozen(probabilities.T.copy()), frozen(params.T.copy()))
+    probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY, out=probabilities)
+    draws = Draws(model, frozen(probabilities), frozen(params.T.copy()))
     with np.errstate(all="ignore"):
         if isinstance(model, TraitModel):
             _require_within_bounds(model, draws.structure_params)
         elif not (draws.proportions >= 0).all():
             raise _unsuitable(model)
     return draws
+
+
+def _read_drawn_probabilities(model: Model, drawn: file_format.Draws) -> Floats:
+    """Draws x latent groups."""
+    if (texts := drawn.packed_item_probabilities) is not None:
+        return unpacked(
+            texts, drawn.count, _packing_order(model), "draws.packed_item_probabilities"
+        )
+    rows: list[list[float] | None] = [None] * model.n_latent_groups
+    for step in model.steps:
+        for pattern, latent_group in model.patterns(step).items():
+            rows[latent_group] = drawn.item_probabilities.get(step.label, {}).get(pattern)
+    return _array(rows, (model.n_latent_groups, drawn.count), "draws.item_probabilities").T.copy()
 
 
 def _array(rows: Any, shape: tuple[int, ...], name: str) -> Floats:
@@ -234,7 +259,11 @@ def _model(file: File, item_models: list[str], part: File | file_format.Draws) -
     steps = [step for item in file.items for step in item.steps]
     if strangers := {name for step in steps for name in step.needs} - set(levels):
         raise InputError(f"an item needs the unknown attribute {min(strangers)}.")
-    entries = np.array([[step.needs.get(name, 0) for name in levels] for step in steps], np.int8)
+    entries = np.zeros((len(steps), len(levels)), np.int8)
+    columns = {name: k for k, name in enumerate(levels)}
+    for row, step in enumerate(steps):
+        for name, level in step.needs.items():
+            entries[row, columns[name]] = level
     item_of_row = np.arange(len(items)).repeat([len(item.steps) for item in file.items])
     q = QMatrix(frozen(entries), tuple(items), tuple(levels), item_of_row, file.named_items)
     q = replace(
