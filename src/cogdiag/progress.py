@@ -1,13 +1,15 @@
 """How long work tells of its progress. It is silent unless an interface listens."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import TypeVar
 
 from cogdiag.threads import is_worker, stop_if_cancelled
 
 Advance = Callable[[int], None]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
+_Unit = TypeVar("_Unit")
 
 
 def ignore(done: int) -> None:
@@ -37,6 +39,14 @@ def task(description: str, total: int | None = None) -> Iterator[Advance]:
             stop_if_cancelled()
 
         yield advance
+
+
+def each(description: str, units: Collection[_Unit]) -> Iterator[_Unit]:
+    """Yield the units of a task, for a loop that works on one after the other."""
+    with task(description, len(units)) as advance:
+        for unit in units:
+            yield unit
+            advance(1)
 
 
 @contextmanager

@@ -35,6 +35,7 @@ class Bars(Progress):
             transient=True,
             redirect_stdout=False,
         )
+        self._timer: Timer | None = None
 
     def get_renderables(self) -> Iterable[RenderableType]:
         yield self.make_tasks_table(t for t in self.tasks if (t.elapsed or 0) > _QUIET_SECONDS)
@@ -45,17 +46,24 @@ class Bars(Progress):
     @contextmanager
     def listen(self, description: str, total: int | None) -> Iterator[Advance]:
         """Show a task. A timer starts the display, since one step alone can be long."""
-        timer = None if self.tasks else Timer(_QUIET_SECONDS, self.start)
         task = self.add_task(description, total=total)
         self.advance(task, 0)  # so that the first step already gives a pace
         try:
-            if timer:
-                timer.start()
+            if not self._timer:
+                self._timer = Timer(_QUIET_SECONDS, self.start)
+                self._timer.start()
             yield partial(self.advance, task)
         finally:
             self.remove_task(task)
-            if timer:
-                timer.cancel()
+            if not self.tasks:
+                self.close()
+
+    def close(self) -> None:
+        """Clear the display, until another task takes long."""
+        timer, self._timer = self._timer, None
+        if timer:
+            timer.cancel()
+            if timer.is_alive():
                 timer.join()
-                if self.live.is_started:
-                    self.stop()
+        if self.live.is_started:
+            self.stop()

@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import wraps
 from typing import Any
 
@@ -110,7 +110,7 @@ def _progress_bars() -> Iterator[None]:
         return
     from cogdiag.cli.bars import Bars
 
-    with progress.listening(Bars().listen):
+    with closing(Bars()) as bars, progress.listening(bars.listen):
         yield
 
 

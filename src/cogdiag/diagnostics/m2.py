@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
+from cogdiag import progress
 from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.m2_iterative import Standardized, is_quicker, quadratic_form
 from cogdiag.diagnostics.margins import Margins
@@ -48,7 +49,8 @@ def m2_statistic(fit: Fit) -> M2:
         )
     _refuse_large(fit, groups)
     n_moments = sum(map(len, groups))
-    value, df = _by_iterating(fit, groups) or _by_factoring(fit, groups)
+    with progress.task(f"M2 on {n_moments:,} moments"):
+        value, df = _by_iterating(fit, groups) or _by_factoring(fit, groups)
     return M2(value, df, n_moments, len(groups), min(group.counts.min() for group in groups))
 
 
@@ -138,7 +140,7 @@ def _unit_residuals(fit: Fit, groups: list[Margins], reach: Span) -> Iterator[Fl
     if (n_units := unit_of_row.max() + 1) < LEAST_SAMPLING_UNITS:
         raise UnavailableError(f"M2 needs at least {LEAST_SAMPLING_UNITS} clusters, not {n_units}.")
     size = max(sum(map(len, groups)), 4096)
-    for begin in range(0, n_units, size):
+    for begin in progress.each("M2: the sampling design", range(0, n_units, size)):
         batch = unit_of_row - begin, min(size, n_units - begin)
         whitened = np.vstack([group.whiten(_unit_sums(group, *batch).T) for group in groups])
         yield reach.outside(whitened).T

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.moments import (
     mean_and_square,
@@ -16,7 +17,7 @@ from cogdiag.diagnostics.moments import (
 from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
 from cogdiag.results.fit import Fit
-from cogdiag.threads import blas_threads_for, stop_if_cancelled
+from cogdiag.threads import blas_threads_for
 
 # Sparse products pay where a pattern holds less than this share of all pairs of margins.
 _SPARSE = 0.003
@@ -140,8 +141,8 @@ class Margins:
         if np.mean(patterns.mean(axis=1) ** 4) < _SPARSE:
             return self._sparse_overlap(patterns, roots)
         overlap = np.zeros((len(self), len(self)))
-        for run in runs(len(patterns), len(self) // 8 + 1):
-            stop_if_cancelled()
+        parts = list(runs(len(patterns), len(self) // 8 + 1))
+        for run in progress.each("M2: the missing responses", parts):
             shares = self._products(patterns[run]) * roots[run, None] / self.counts
             with blas_threads_for(len(self)):
                 overlap += shares.T @ shares

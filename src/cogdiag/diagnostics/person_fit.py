@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import require_count, takes
 from cogdiag.diagnostics.moments import reaching_scores, runs
@@ -83,7 +84,7 @@ def person_fit(fit: Fit, seed: int = 0) -> PersonFit:
         )
     rng, (lz, p) = np.random.default_rng(seed), np.full((2, len(scores)), np.nan)
     classes = _modal_classes(fit.plug_in)
-    for group, rows, seen in strata:
+    for group, rows, seen in progress.each("Person fit", strata):
         lz[rows] = _lz(fit.estimates, group, scores[rows], classes[rows])
         null = _simulated_lz(fit.estimates, group, seen, _count_draws(fit, rows), rng)
         p[rows] = (1 + null.searchsorted(lz[rows] + 1e-9)) / (1 + len(null))

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats
 from cogdiag.checks import takes
 from cogdiag.diagnostics.attribute_overlap import identified_pairs, tetrachoric
@@ -145,11 +146,13 @@ def discover_hierarchy(fit: Fit) -> Prerequisites:
     names, prevalence = free.model.q.attributes, _prevalence(free)
     by_name = free.model.classes.canonical_attributes
     order, identified = sorted(by_name, key=lambda k: -prevalence[k]), identified_pairs(free)
-    pairs = [_Pair(free, a, b) for a, b in combinations(order, 2) if identified[a, b]]
+    testable = [(a, b) for a, b in combinations(order, 2) if identified[a, b]]
+    pairs = [_Pair(free, a, b) for a, b in progress.each("Testing prerequisites", testable)]
     correlation = _correlation_of([pair for pair in pairs if pair.p_none <= _LEVEL_OF_NONE])
     for_one_pair = min(correlation, _MOST_FOR_ONE_PAIR)
     if_correlated = _shares_if_correlated(free, for_one_pair)
-    rows = _with_implied([pair.against(if_correlated) for pair in pairs])
+    weighed = progress.each("Weighing prerequisites against correlations", pairs)
+    rows = _with_implied([pair.against(if_correlated) for pair in weighed])
     links = [(row.prerequisite, row.attribute) for row in rows if row.link == "direct"]
     linked = [pair for pair, row in zip(pairs, rows, strict=True) if row.link != "none"]
     p = _p_together(free, linked, correlation) if linked else None

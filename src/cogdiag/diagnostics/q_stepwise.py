@@ -5,10 +5,11 @@ posteriors, and their covariance from its gradients in place of the row's own.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.diagnostics.pvaf import Candidates
 from cogdiag.diagnostics.wald import wald_test
@@ -27,7 +28,7 @@ from cogdiag.uncertainty.sampling_design import count_clusters
 MOST_LATENT_GROUPS = 2_048
 _LEVEL = 0.05
 _LEAST_RESPONDENTS = 0.01  # a latent group with fewer counts as empty
-_COLUMNS_AT_ONCE = 512
+_LEAST_COLUMNS = 256  # of trials, in one pass over the respondents
 # Keeps the other items' information invertible where some of their parameters are not identified.
 _RIDGE = 1e-10
 
@@ -115,28 +116,34 @@ def _covariances(fit: Fit, trials: list[_Trial]) -> Iterator[Covariance]:
     n_latent_groups, row_of_latent_group = model.n_latent_groups, np.full(model.n_latent_groups, -1)
     for block in (block for block in model.blocks if not block.fixed):
         row_of_latent_group[block.latent_groups] = block.steps[0].row
-    size = max(_COLUMNS_AT_ONCE // max(max(len(trial.codes) for trial in trials), 1), 1)
-    for batch in (trials[begin : begin + size] for begin in range(0, len(trials), size)):
-        steps = _trial_steps(model, batch)
+    # The products cost least when the trials have as many columns as the model.
+    widest = max(len(trial.codes) for trial in trials) + 1
+    size, inverse = max(max(n_latent_groups, _LEAST_COLUMNS) // widest, 1), None
+    for begin in progress.each("Wald tests of further attributes", range(0, len(trials), size)):
+        steps = _trial_steps(model, batch := trials[begin : begin + size])
         bread, meat = gradient_products(fit, RowGradients(fit.estimates, trials=steps))
-        inverse = _ridge_inverse(
-            bread[:n_latent_groups, :n_latent_groups], row_of_latent_group >= 0
-        )
-        for trial, first in zip(batch, steps.latent_groups.first[:-1], strict=True):
-            own = n_latent_groups + first + np.arange(len(trial.codes))
+        of_model, of_trials = np.hsplit(bread[:n_latent_groups], [n_latent_groups])
+        if inverse is None:
+            inverse = _ridge_inverse(of_model, row_of_latent_group >= 0)
+        # Regress each trial's gradients on those of the other items: what is left informs it.
+        slopes = inverse @ of_trials
+        columns = [slice(first, end - 1) for first, end in pairwise(steps.latent_groups.first)]
+        for trial, own in zip(batch, columns, strict=True):
             replaced = np.flatnonzero(row_of_latent_group == trial.row)
-            # Regress the trial's gradients on those of the other items: what is left informs it.
-            slopes, of_replaced = inverse @ bread[:n_latent_groups, own], inverse[:, replaced]
-            slopes -= of_replaced @ np.linalg.solve(of_replaced[replaced], slopes[replaced])
-            left = _left_over(bread, own, slopes)
-            yield invert(left, None if meat is None else _left_over(meat, own, slopes), n_clusters)
+            of_replaced = inverse[:, replaced]
+            surplus = np.linalg.solve(of_replaced[replaced], slopes[replaced, own])
+            slopes[:, own] -= of_replaced @ surplus
+        left = [_left_over(each, slopes, columns) for each in (bread, meat) if each is not None]
+        for own_bread, *own_meat in zip(*left, strict=True):
+            yield invert(own_bread, own_meat[0] if own_meat else None, n_clusters)
 
 
-def _left_over(products: Floats, own: Ints, slopes: Floats) -> Floats:
-    n_latent_groups = len(slopes)
-    cross = products[own, :n_latent_groups] @ slopes
-    explained = slopes.T @ products[:n_latent_groups, :n_latent_groups] @ slopes
-    return products[own[:, None], own] - cross - cross.T + explained
+def _left_over(products: Floats, slopes: Floats, columns: list[slice]) -> Iterator[Floats]:
+    n = len(slopes)
+    fitted = products[:n, :n] @ slopes
+    for own in columns:
+        cross = products[n:, :n][own] @ slopes[:, own]
+        yield products[n:, n:][own, own] - cross - cross.T + slopes[:, own].T @ fitted[:, own]
 
 
 def _ridge_inverse(products: Floats, free: Flags) -> Floats:

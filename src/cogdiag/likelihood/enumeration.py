@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.engine import estep
 from cogdiag.engine.choose import most_probable
@@ -168,8 +169,9 @@ class Enumerated(Posterior):
             posterior = self.of_rows(run)
             np.minimum(posterior @ reaches, 1, out=reached[run])
             most_probable(posterior, best[run], tied[run])
+            advance(len(posterior))
 
-        with one_blas_thread():
+        with one_blas_thread(), progress.task("Mastery probabilities", n) as advance:
             map_in_threads(summarise, self.sample.runs(), self.n_threads)
         return RowSummaries(frozen(reached), frozen(best), frozen(tied))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.classes import Classes
@@ -89,7 +90,7 @@ class Posterior(ABC):
     def pattern_runs(self, attributes: Sequence[int], rows: Ints) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of positions in `rows`, short enough to hold, with their `of_patterns`."""
         part = replace(self.sample.take(rows), n_classes=len(self.patterns(attributes)))
-        for run in part.runs():
+        for run in progress.each("Going through the respondents", part.runs()):
             yield run, self.of_patterns(attributes, rows[run])
 
     def pattern_sizes(self, attributes: Sequence[int], group: int | None = None) -> Floats:

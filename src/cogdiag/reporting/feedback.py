@@ -1,7 +1,7 @@
 """A printable page for each respondent."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -80,27 +80,20 @@ def write_pupils(pieces: Iterable[Pupils], path: Path, title: str, *, per_pupil:
 
 def write_together(parts: Iterable[tuple[Pupils, Iterable[int]]], path: Path, title: str) -> None:
     """Write the pages of these rows into one file."""
-    with progress.task("Pupils' pages") as advance:
-
-        def pages() -> Iterator[tuple[Pupils, int]]:
-            for pupils, rows in parts:
-                for row in rows:
-                    yield pupils, row
-                    advance(1)
-
-        write_page(path, _TEMPLATE, title=title, pages=pages())
+    pages = (
+        (pupils, row) for pupils, rows in parts for row in progress.each("Pupils' pages", [*rows])
+    )
+    write_page(path, _TEMPLATE, title=title, pages=pages)
 
 
 def write_apart(pieces: Iterable[Pupils], folder: Path) -> None:
     """Write a file for each pupil, with all of that pupil's sittings, into a new folder."""
     folder.mkdir(exist_ok=True)
     taken = set[str]()
-    with progress.task("Pupils' pages") as advance:
-        for pupils in pieces:
-            for rows in pupils.by_pupil():
-                name = _file_name(pupils, rows[0], taken)
-                (folder / name).write_text(_html(pupils, rows), "utf-8")
-                advance(1)
+    for pupils in pieces:
+        for rows in progress.each("Pupils' pages", [*pupils.by_pupil()]):
+            name = _file_name(pupils, rows[0], taken)
+            (folder / name).write_text(_html(pupils, rows), "utf-8")
 
 
 def pupil_html(fit: Fit, rows: Iterable[int], options: PageOptions) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.checks import require_choice
 from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
@@ -20,7 +21,7 @@ from cogdiag.models.classes import profile_labels
 from cogdiag.models.model import Model
 from cogdiag.models.specify import Hierarchy, specify
 from cogdiag.results import respondents
-from cogdiag.threads import one_blas_thread
+from cogdiag.threads import one_blas_thread, stop_if_cancelled
 
 METHODS = ("conjunctive", "disjunctive", "general")
 _MOST_ROUNDS = 100
@@ -122,9 +123,8 @@ def classify_nonparametric(
     ideals = {"conjunctive": np.floor(share), "disjunctive": np.ceil(share)}
     if method == "general":
         between = ideals["conjunctive"] != ideals["disjunctive"]
-        found = (
-            _learn_ideals(model, sample, ideal, between) for ideal in (*ideals.values(), share)
-        )
+        starts = progress.each("Learning the ideal responses", [*ideals.values(), share])
+        found = (_learn_ideals(model, sample, ideal, between) for ideal in starts)
         nearest = min(found, key=lambda each: round(float(each[1] @ sample.weights), 6))
     else:
         nearest = _nearest(model, sample, ideals[method])
@@ -144,11 +144,12 @@ def _nearest(model: Model, sample: Sample, ideal: Floats) -> tuple[Ints, Floats,
         np.bincount(equivalence.of_class),
     )
     classes, distance, n_nearest = np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp)
-    for start in range(0, len(firsts), _CLASSES_AT_ONCE):
+    for start in progress.each("Classifying", range(0, len(firsts), _CLASSES_AT_ONCE)):
         tile = slice(start, start + _CLASSES_AT_ONCE)
         expected = ideal[latent_groups.of_class[:, firsts[tile]] + latent_groups.first[:-1, None]]
         costs = np.vstack([expected**2, (1 - expected) ** 2])
         for begin in range(0, n, size := _ENTRIES_AT_ONCE // max(costs.shape)):
+            stop_if_cancelled()
             rows = slice(begin, begin + size)
             distances = np.hstack([sample.binary[rows] == 0, sample.binary[rows] == 1]) @ costs
             least = np.minimum(distances.min(axis=1), distance[rows])
@@ -163,15 +164,21 @@ def _learn_ideals(
     model: Model, sample: Sample, ideal: Floats, between: Flags
 ) -> tuple[Ints, Floats, Ints]:
     """Alternate between classifying and taking each pattern's mean response as its ideal."""
+    from scipy.sparse import csc_array
+
     ideal, latent_groups = ideal.copy(), model.latent_groups
     nearest = _nearest(model, sample, ideal)
-    taken = (sample.binary >= 0) * sample.weights[:, None]
+    outcomes, rows = (
+        np.hstack([sample.binary >= 0, sample.binary == 1]),
+        np.arange(len(nearest[0]) + 1),
+    )
     for _ in range(_MOST_ROUNDS):
-        latent_group_of_row = (
-            latent_groups.of_class.T[nearest[0]] + latent_groups.first[:-1]
-        ).ravel()
-        answered = np.bincount(latent_group_of_row, taken.ravel(), len(ideal))
-        right = np.bincount(latent_group_of_row, (taken * sample.binary).ravel(), len(ideal))
+        classes, codes = np.unique(nearest[0], return_inverse=True)
+        by_class = csc_array((sample.weights, codes, rows)) @ outcomes
+        places = (latent_groups.of_class.T[classes] + latent_groups.first[:-1]).ravel()
+        answered, right = (
+            np.bincount(places, each.ravel(), len(ideal)) for each in np.hsplit(by_class, 2)
+        )
         np.divide(right, answered, out=ideal, where=between & (answered > 0))
         before, nearest = nearest, _nearest(model, sample, ideal)
         if np.array_equal(before[0], nearest[0]):

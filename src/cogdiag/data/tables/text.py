@@ -14,6 +14,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from cogdiag import progress
 from cogdiag.data.cells import is_blank, number
 from cogdiag.data.names import matches, numbered
 from cogdiag.data.options import FileOptions
@@ -105,7 +106,7 @@ def _tables(file: TextIO, path: Path, options: FileOptions, rows: int | None) ->
             yield replace(table, decimal_comma=separator == ";")
             return
     try:
-        for frame in pd.read_csv(
+        frames = pd.read_csv(
             file,
             sep=r"\s+" if separator == " " else separator,
             header=None,
@@ -116,7 +117,8 @@ def _tables(file: TextIO, path: Path, options: FileOptions, rows: int | None) ->
             na_filter=False,
             chunksize=rows,
             iterator=True,
-        ):
+        )
+        for frame in _with_progress(frames, opened, path):
             table = tidy(frame, shape, origin)
             yield _full(table) if spaced else replace(table, decimal_comma=separator == ";")
     except pd.errors.ParserError as error:
@@ -126,6 +128,18 @@ def _tables(file: TextIO, path: Path, options: FileOptions, rows: int | None) ->
             row = int(found[1]) + shape.first_row + 1
             raise InputError(f'{origin}, row {row}: a quote (") is never closed.') from None
         raise
+
+
+def _with_progress(
+    frames: Iterable[pd.DataFrame], file: TextIO, path: Path
+) -> Iterator[pd.DataFrame]:
+    """The task lasts until the last piece has been used, so it covers that work too."""
+    done = 0
+    with progress.task(f"Going through {path.name}", path.stat().st_size) as advance:
+        for frame in frames:
+            yield frame
+            before, done = done, file.buffer.tell()
+            advance(done - before)
 
 
 def _from_start(file: TextIO) -> Iterator[str]:
