@@ -21,7 +21,7 @@ from cogdiag.reporting.page_options import PageOptions
 from cogdiag.reporting.pupils import Pupils
 from cogdiag.reporting.verdicts import Change, Verdict
 
-N_PUPILS, N_ITEMS, N_SKILLS, N_CALIBRATED = 25, 20, 4, 500
+N_PUPILS, ITEMS_PER_SKILL, N_CALIBRATED = 25, 5, 500
 SPREAD = (0.2, 0.8)  # of the shares of a class that have the skills
 READ = {"id": "id", "occasion": "time"}
 
@@ -31,6 +31,7 @@ class Condition(NamedTuple):
     scored: bool = False  # by a calibration on other people, whose shares and gains differ
     gains: tuple | None = None  # the range of each skill's chance of being learnt; None: one test
     loss: float = 0.05
+    n_skills: int = 4
 
 
 CONDITIONS = {
@@ -40,6 +41,7 @@ CONDITIONS = {
     "scored twice": Condition(scored=True, gains=(0, 0.7)),
     "analyzed twice, no change": Condition(gains=(0, 0), loss=0),
     "scored twice, no change": Condition(scored=True, gains=(0, 0), loss=0),
+    "30 skills": Condition(n_skills=30),
     "weak items": Condition(AWKWARD["weak items"]),
     "very easy items": Condition(AWKWARD["very easy items"]),
     "very easy items, scored": Condition(AWKWARD["very easy items"], scored=True),
@@ -98,14 +100,16 @@ def judge(fit, truth):
 
 def replicate(name, number):
     warnings.simplefilter("ignore", cd.CogdiagWarning)
-    kind, scored, gains, loss = CONDITIONS[name]
+    kind, scored, gains, loss, n_skills = CONDITIONS[name]
     rng = np.random.default_rng([crc32(name.encode()), number])
-    population = Population(replace(kind, base_rate=SPREAD), N_ITEMS, N_SKILLS, rng)
+    population = Population(
+        replace(kind, base_rate=SPREAD), ITEMS_PER_SKILL * n_skills, n_skills, rng
+    )
     reading = READ if gains else {}
     if scored:
         others, _ = sit(population, N_CALIBRATED, gains and (0.3, 0.5), 0.05)
         calibration = cd.fit(others, population.q, **reading, starts=1, threads=1).calibration
-        population.rates = (population.rates + rng.uniform(-0.25, 0.25, N_SKILLS)).clip(0.05, 0.95)
+        population.rates = (population.rates + rng.uniform(-0.25, 0.25, n_skills)).clip(0.05, 0.95)
     x, truth = sit(population, N_PUPILS, gains, loss)
     if scored:
         return judge(calibration.evaluate(x, **reading), truth)

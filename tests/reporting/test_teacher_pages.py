@@ -86,6 +86,17 @@ def test_a_few_pupils_do_not_speak_for_the_class():
     assert (needs.skills[0].assessed, needs.skills[0].lacking.about) == (3, 3)
 
 
+def test_dozens_of_skills():
+    q = pd.DataFrame(np.eye(30, dtype=int).repeat(3, axis=0)).add_prefix("s")
+    held = np.random.default_rng(0).random((20, 30)) < [0.05, *[0.8] * 29]
+    responses = held.repeat(3, axis=1).astype(int)
+    fit = cd.fit(responses, q, "dina")
+    for each, has_ranges in ((fit, True), (fit.calibration.evaluate(responses), False)):
+        said = words(class_page.class_html(each, PageOptions()))
+        assert "Reteach to the class: s0. " in said
+        assert ("likely range" in said) == has_ranges
+
+
 def test_a_scored_class_is_counted_by_its_own_answers_and_not_by_the_others():
     shares = {"11": 0.91, "10": 0.03, "01": 0.03, "00": 0.03}
     able = cd.Calibration.from_probabilities(Q, CHANCES, shares)

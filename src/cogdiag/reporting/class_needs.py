@@ -15,8 +15,10 @@ from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.diagnostics.plausible_values import MOST_SETS, plausible_values
 from cogdiag.errors import CogdiagWarning
+from cogdiag.likelihood.attributewise.people import N_DRAWS
 from cogdiag.reporting.pupils import Evidence, Pupils, Skill
 from cogdiag.reporting.verdicts import Verdict
+from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.results.fit import Fit
 from cogdiag.silencing import ignoring
 from cogdiag.workflows.analysis.absent import attempt
@@ -125,8 +127,9 @@ def _drawn(fit: Fit) -> Flags | None:
         return None
     attributes, levels = np.array(fit.model.classes.level_columns).T
     room = _VALUES_DRAWN // (fit.responses.n_rows * len(levels))
+    most = N_DRAWS if isinstance(fit, TraitFit) else MOST_SETS
     with ignoring(CogdiagWarning):  # about estimates that no page shows
-        found = attempt(plausible_values, fit, min(max(room, _LEAST_SETS), MOST_SETS))
+        found = attempt(plausible_values, fit, min(max(room, _LEAST_SETS), most))
     return found.profiles[..., attributes] >= levels if found else None
 
 
@@ -144,6 +147,8 @@ def _of_class(pupils: Pupils, name: str | None, members: Ints, drawn: Flags | No
             lacking = HeadCount.of(counts)
             reteach = bool(np.mean(2 * counts > len(rows)) >= certainty)
             change = _change(drawn[..., k], sittings, on_both[:, k])
+        elif shown[:, k].any():
+            reteach = _most_lack(pupils.chances[rows[shown[:, k]], k], len(rows)) >= certainty
         found = pupils.verdicts[rows, k]
         need = SkillNeed(
             skill=pupils.skills[k],
@@ -169,6 +174,15 @@ def _of_class(pupils: Pupils, name: str | None, members: Ints, drawn: Flags | No
     secure = _secure(pupils, rows, [each.column for each in skills])
     absent = members[sittings.absent]
     return ClassNeeds(name, occasion, since, rows, absent, evidence, skills, secure)
+
+
+def _most_lack(chances: Floats, size: int) -> float:
+    """The least probability that over half of a class lack a skill, however the pupils go together.
+
+    This is Markov's inequality, on the number with mastery among those least likely to have it.
+    """
+    expected = np.sort(chances).cumsum()[size // 2 :]
+    return float(1 - (expected / np.arange(1, len(expected) + 1)).min(initial=1))
 
 
 def _urgency(n_prerequisites: Floats, need: SkillNeed) -> tuple[bool, float, int]:

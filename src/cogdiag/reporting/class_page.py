@@ -16,7 +16,7 @@ MOST_ROWS = 50_000
 _LAYOUT = {
     "most_named": 150,  # pupils in a class
     "most_skills": 60,
-    "most_groups": 12,
+    "most_groups": 8,
     "most_columns": 20,  # of one grid
     "most_with_evidence": 8,  # columns that leave room for "3/5"
     "coverage": COVERAGE,
