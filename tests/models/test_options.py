@@ -206,6 +206,18 @@ def test_free_text_is_refused_before_it_makes_hundreds_of_steps():
         cd.fit(pd.DataFrame({"i": ["Paris", *(f"town {n}" for n in range(40))]}), q)
 
 
+def test_scores_do_not_pass_for_numbered_options():
+    q = table("item,option,A1,A2\ni,3,1,1\ni,1,1,0\n")
+    with pytest.raises(InputError, match="look like scores"):
+        cd.fit(pd.DataFrame({"i": [0, 1, 1, None]}), q)
+
+
+def test_simulated_items_keep_to_letters_or_to_numbers():
+    q = table("item,option,A1,A2\ni,B,1,1\ni,A,1,0\nj,3,1,1\nj,1,0,1\nk,C*,1,0\n")
+    responses = cd.simulate(q, 200).responses
+    assert [set(responses[item]) for item in "ijk"] == [{*"ABC"}, {1, 3}, {*"ABC"}]
+
+
 def test_options_may_need_different_levels():
     q = table("item,option,A1\n" + "".join(f"i{j},A,2\ni{j},B,1\ni{j},C,0\n" for j in range(6)))
     data = cd.simulate(q, 1500, guess=0.2, slip=0.1)

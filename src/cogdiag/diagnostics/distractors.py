@@ -13,7 +13,7 @@ from cogdiag.data import QMatrix
 from cogdiag.data.names import listing
 from cogdiag.data.vectors import Vector
 from cogdiag.diagnostics.wald import holm
-from cogdiag.display import Notes, Part, Result, ShownTable
+from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import UnavailableError
 from cogdiag.models.choices import chains_of, option_probabilities, options_of_groups
 from cogdiag.models.draws import Draws
@@ -88,6 +88,7 @@ class Distractors(Result):
         shown = by_group[sorted(by_group.columns)].rename_axis(columns=None).reset_index()
         title = "Probability of each option, by the coded option that speaks to a respondent"
         yield ShownTable(shown, title, key="options", number_format="{:.2f}", most_rows=60)
+        yield Exported("probabilities")
         yield Notes(self.notes)
 
 
@@ -127,7 +128,7 @@ def distractors(fit: Fit) -> Distractors:
     for chain in chains_of(fit.model):
         item = _Item(fit, chain, covariance)
         gaps.append(_gaps(fit, draws, drawn[chain[0].label]).assign(p=item.p_values()))
-        tables.append(item.table())
+        tables.append(item.table().sort_values(["group", "option"], key=_none_first))
     table = pd.concat(gaps, ignore_index=True)
     table["confirmed"] = holm(table["p"].to_numpy()) <= LEVEL
     return Distractors(table, pd.concat(tables, ignore_index=True), tuple(notes))
@@ -157,6 +158,10 @@ def _gaps(fit: Fit, draws: Draws, chain: list[Step]) -> pd.DataFrame:
         "if_other": if_other,
     }
     return pd.DataFrame(columns)
+
+
+def _none_first(labels: pd.Series) -> pd.Series:
+    return labels.replace(NO_OPTION, "")
 
 
 def _named(q: QMatrix, levels: Vector | np.ndarray, between: str) -> str:

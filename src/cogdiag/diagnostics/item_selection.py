@@ -207,7 +207,7 @@ def _obstacle(model: Model, candidate: _Candidate) -> str:
     if not _saturated(step.design) or step.design.patterns.max() > 1:
         return "not saturated in this fit"
     if candidate.reduced.model.vectors:
-        return "it has several strategies: compare whole fits instead"
+        return "it has several strategies"
     if _saturated(candidate.reduced):
         return "the same as the saturated model under the hierarchy"
     return ""

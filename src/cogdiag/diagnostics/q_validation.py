@@ -204,7 +204,7 @@ def validate_q(
     if fit.model.q.options or fit.model.q.strategies:
         raise UnavailableError(
             "The methods weigh one q-vector for each item, and so do not cover coded options or "
-            "strategies. For options, see which of them `distractors` confirms."
+            "strategies. Coded wrong options have a test of their own, among the distractors."
         )
     constraints = Constraints(cutoff, _locks(fit.model, locked))
     require_feasible(fit.model)

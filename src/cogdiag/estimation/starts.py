@@ -148,10 +148,10 @@ class Starts:
         """Mean probabilities in the source's classes `found`; neutral for a step that it lacks."""
         model, other = self.model, source.model
         probabilities = self.neutral[: model.n_latent_groups].copy()
-        steps = {other.q.row_labels[step.row]: at for at, step in enumerate(other.steps)}
+        steps = {step.name: at for at, step in enumerate(other.steps)}
         steps |= {step.label: at for at, step in enumerate(other.steps)}
         for step, latent_groups in zip(model.steps, model.latent_groups.of_class, strict=True):
-            at = steps.get(step.label, steps.get(model.q.row_labels[step.row]))
+            at = steps.get(step.label, steps.get(step.name))
             if at is not None:
                 by_latent_group = source.probabilities[other.steps[at].latent_groups]
                 passing = weights * by_latent_group[other.latent_groups.of_class[at, found]]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cogdiag.arrays import Ints
 from cogdiag.data.cells import coded, is_blank, meaning
 from cogdiag.data.qmatrix import QMatrix
 from cogdiag.data.response_input.scores import Coding
@@ -48,8 +49,19 @@ def read_choices(
                 if _is_choice(text, item, coding) and (meaning(text) in known or at in of_row):
                     places[at], _ = known.setdefault(meaning(text), (len(known), text))
             codes[:, occasion] = places.take(of_row)
+        if 0 in known and known[0][0] >= len(listed) and _are_scores(codes, known):
+            raise InputError(
+                f"{table.origin}: item '{name}' holds only 0 and 1, which look like scores. Its "
+                "options are coded, so give the option that each respondent chose."
+            )
         choices[name] = Chosen(codes.ravel(), tuple(label for _, label in known.values()))
     return choices
+
+
+def _are_scores(codes: Ints, known: dict[str | float, tuple[int, str]]) -> bool:
+    """Whether the options that were chosen are 0 and 1 alone, of which 1 is not the key."""
+    places = [known[score][0] for score in (0, 1) if score in known]
+    return 0 not in places and bool(np.isin(codes, [-1, *places]).all())
 
 
 def _is_choice(text: str, item: int, coding: Coding) -> bool:

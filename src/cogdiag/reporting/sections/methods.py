@@ -58,6 +58,13 @@ def _estimation(analysis: Analysis) -> Iterator[str]:
     )
     if model.q.graded:
         yield "Graded items followed the sequential model."
+    if model.q.options:
+        yield (
+            "Items with coded options followed MC-DINA, and are shown with the attributes of all "
+            "their options. Statistics of absolute, item and person fit concern right and wrong."
+        )
+    if model.q.strategies:
+        yield f"Under {analysis.general}, an item had the attributes of all its strategies."
     if analysis.higher_order:
         yield "The item models were also tried with a higher-order trait of one common slope."
     if mixing := analysis.fit.mixing:

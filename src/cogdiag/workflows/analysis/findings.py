@@ -130,7 +130,7 @@ def _model(analysis: StepResults) -> Iterator[str]:
 
 
 def _mix(analysis: StepResults) -> str:
-    steps = [step for step in analysis.fits[MIX].model.steps if len(step.attributes) > 1]
+    steps = [step for step in analysis.fits[MIX].model.scored_steps if len(step.attributes) > 1]
     counts = Counter(sorted({step.row: step.design.model.title for step in steps}.values()))
     return joined(f"{title} for {count}" for title, count in counts.most_common())
 

@@ -15,7 +15,12 @@ from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import Hierarchy, ModelChoice, specify
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.results.loading import load
-from cogdiag.workflows.simulation.population import Population, cycled, population
+from cogdiag.workflows.simulation.population import (
+    Population,
+    cycled,
+    population,
+    with_every_option,
+)
 from cogdiag.workflows.simulation.true_values import TrueValues
 
 _PILOT_CAUTION = "A small pilot tends to overstate how good the items are."
@@ -42,7 +47,7 @@ def assumed(
     """
     if q is None:
         raise InputError("A plan needs a Q-matrix, or a pilot calibration.")
-    qmatrix = as_qmatrix(q)
+    qmatrix = with_every_option(as_qmatrix(q))
     built = specify(qmatrix, cycled(model or "gdina", qmatrix), hierarchy=hierarchy)
     values = given.in_force().stated
     shrinking = shrinks_items or samples
@@ -130,8 +135,17 @@ def _first_occasion(known: Calibration) -> Calibration:
 
 
 def _has_rows_of(pilot: QMatrix, q: QMatrix) -> bool:
+    if any(_vectors(pilot, item) != _vectors(q, item) for item in q.items):
+        return False
     wanted = q.to_frame()
     return bool((pilot.to_frame().reindex_like(wanted) == wanted).all(axis=None))
+
+
+def _vectors(q: QMatrix, item: str) -> dict[str, dict[str, int]]:
+    """What each of an item's coded options or strategies needs."""
+    several = q.options.get(item) or q.strategies.get(item)
+    coded = several.coded if several else {}
+    return {label: dict(zip(q.attributes, row, strict=True)) for label, row in coded.items()}
 
 
 def _like_pilot(
@@ -145,7 +159,7 @@ def _like_pilot(
         model = pilot.item_models[0].name
     ends = {
         s.label: (probabilities[s.latent_groups].min(), probabilities[s.latent_groups].max())
-        for s in pilot.steps
+        for s in pilot.scored_steps
     }
     usual = np.mean([ends[label] for label in sorted(ends)], axis=0)
     chosen = {name: ends.get(name, tuple(usual)) for name in (*q.row_labels, *q.attributes)}

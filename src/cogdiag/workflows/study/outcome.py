@@ -57,7 +57,7 @@ class Outcome:
         """An argument for a user's function, which is free to change the tables that it gets."""
         return {
             "responses": lambda: self.draw.labelled().responses,
-            "q": self.estimator.model.q.to_frame,
+            "q": self.estimator.model.q.as_table,
             "truth": self.draw.labelled,
             "settings": lambda: deepcopy(dict(self.settings)),
             "seed": lambda: self.seed,
