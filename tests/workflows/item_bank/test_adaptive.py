@@ -50,6 +50,17 @@ def test_adapting_beats_the_best_fixed_form():
     assert cd.simulate_adaptive(LARGE, 6).accuracy > fixed + 0.02
 
 
+def test_exact_quotas_that_cross_leave_the_test_adaptive():
+    rng, items = np.random.default_rng(0), LARGE.model.q.items
+    labels = {"topic": ["a", "b", "c", "d"], "format": ["open", "closed"], "depth": [1, 2, 3]}
+    content = pd.DataFrame({name: rng.choice(each, 45) for name, each in labels.items()}, items)
+    quotas = dict.fromkeys("abcd", (2, 2)) | {"open": (3, 3), 1: (3, 3), 2: (2, 2)}
+    rules = {"content": content, "quotas": quotas, "per_attribute": (3, 4)}
+    fixed = exact_accuracy(*tables(LARGE), cd.assemble(LARGE, 8, **rules).items)
+    tried = cd.simulate_adaptive(LARGE, 8, n=1000, **rules)
+    assert tried.certainty > fixed and len(tried.items.drop_duplicates()) > 20
+
+
 @given(
     st.integers(1, 12),
     st.sampled_from([None, 0.5]),
@@ -80,7 +91,7 @@ def test_exposure_is_held_in_simulation_and_across_live_sessions():
     firsts = pd.Series([cd.adaptive(LARGE, **rules).next_item() for _ in range(150)])
     assert firsts.value_counts(normalize=True).max() < 0.5
     assert len({cd.adaptive(LARGE, seed=3, **rules).next_item() for _ in range(9)}) == 1
-    with pytest.raises(InputError, match="too few items"):
+    with pytest.raises(InputError, match="exposure cannot be kept under"):
         cd.adaptive(BANK, 10, max_exposure=0.5)
 
 

@@ -6,12 +6,21 @@ A live session is one respondent, and a simulation is many: both run this code.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.checks import require_count, require_fraction
-from cogdiag.engine.item_bank.sittings import FREE, GIVEN, NO_ITEM, RESERVED, choose, take_in
+from cogdiag.engine.item_bank.sittings import (
+    FREE,
+    NO_ITEM,
+    RESERVED,
+    Reserves,
+    Rules,
+    choose,
+    take_in,
+)
 from cogdiag.errors import InputError
 from cogdiag.interface import option
 from cogdiag.results.fit import Calibration
@@ -25,7 +34,7 @@ from cogdiag.workflows.item_bank.programme import require_forms
 _LAST_ORDERS = (8.0, 1.5, 0.8, 0.625)
 _EARLY_ORDER = 0.5
 _TIE_BREAK = 1e-4
-_HELD_BACK = 1e5  # more than any two merits differ
+_HELD_BACK = 1.5  # in the search for a reserve, this outweighs a breach by one item
 _ENTRIES_AT_ONCE = 2**20
 
 
@@ -62,6 +71,13 @@ class AdaptiveTest:
         return self.contents.of_length(1, self.longest)
 
     @cached_property
+    def rules(self) -> Rules:
+        """The blueprint as the engine takes it."""
+        counted = self.blueprint.counted
+        first = np.append(0, counted.sum(axis=1).cumsum())
+        return Rules(counted.nonzero()[1].copy(), first, counted.T.copy(), self.blueprint.limits)
+
+    @cached_property
     def banks(self) -> list[Bank]:
         """One for each group."""
         return banks_of(self.calibration)
@@ -80,6 +96,15 @@ class AdaptiveTest:
         return f"when a profile is {100 * self.certainty:g}% certain, or {length}"
 
 
+class Choice(NamedTuple):
+    """The next item of those who can be given one, and their `Reserves` once they have it."""
+
+    rows: Ints
+    items: Ints
+    status: Ints
+    counts: Ints
+
+
 class Sittings:
     """Respondents of one group. Those who are still at it have all had `n_given` items.
 
@@ -94,7 +119,9 @@ class Sittings:
     def __init__(
         self, test: AdaptiveTest, bank: Bank, held_back: Flags, absent: Flags | None = None
     ) -> None:
-        self.test, self.bank, self.held_back, self._absent = test, bank, held_back, absent
+        self.test, self.bank, self.held_back = test, bank, held_back
+        self._absent = np.zeros_like(held_back) if absent is None else absent
+        self._handicaps = _HELD_BACK * (held_back + 2 * self._absent)
         n, self.n_given = len(held_back), 0
         self.status = np.full(held_back.shape, FREE, np.int8)
         self.posteriors = np.tile(bank.proportions, (n, 1))
@@ -106,7 +133,7 @@ class Sittings:
         """Reserve these items for everyone, in place of any others."""
         self.status[self.status == RESERVED] = FREE
         self.status[:, items] = RESERVED
-        self._counts = self._given_counts + self.test.blueprint.counted[items].sum(axis=0)
+        self._counts = self._given_counts + self.test.blueprint.counted[items].sum(0, np.int32)
 
     def unfinished(self, rows: Ints) -> Ints:
         """Those of these respondents who have not reached the length, or the certainty."""
@@ -114,31 +141,22 @@ class Sittings:
             return rows[:0]
         return rows[~self._is_certain(rows) | self._unmet(rows).any(axis=1)]
 
-    def next_items(self, rows: Ints) -> Ints:
-        """For each, as `allowed` gives it, the item that tells most."""
-        merits, left = self._merits(rows), self.status[rows]
-        merits -= _HELD_BACK * self.held_back[rows]
-        if self._absent is not None:
-            absent = self._absent[rows]
-            merits[absent] = np.where(left[absent] == RESERVED, -3 * _HELD_BACK, -np.inf)
-        if (done := np.flatnonzero(self._is_certain(rows))).size:  # but for the blueprint
-            needed = self._unmet(rows[done]) @ self.test.blueprint.counted.T > 0
-            merits[done] = np.where(needed, merits[done], -np.inf)
-        return self.allowed(rows, merits)
+    def choice(self, rows: Ints, only: int | None = None) -> Choice:
+        """For each, the most telling item that the blueprint allows, or `only` this one."""
+        before = Reserves(self.status[rows], self._counts[rows])
+        merits = self._merits(rows) / (4 * len(self.bank.proportions))  # now less than 1 apart
+        merits -= self._handicaps[rows]
+        barred = self._barred(rows) if only is None else np.arange(merits.shape[1]) != only
+        wanted = np.where(barred, -np.inf, merits)
+        after, items = Reserves(*map(np.empty_like, before)), np.empty_like(rows)
+        choose(self.test.rules, merits, wanted, before, after, items)
+        found = items != NO_ITEM
+        return Choice(rows[found], items[found], after.status[found], after.counts[found])
 
-    def allowed(self, rows: Ints, merits: Floats) -> Ints:
-        """Rows x the best item that the blueprint allows, and the one that it replaces."""
-        blueprint, chosen = self.test.blueprint, np.empty((len(rows), 2), np.intp)
-        choose(rows, merits, self.status, blueprint.counted, self._counts, blueprint.limits, chosen)
-        return chosen
-
-    def record(self, rows: Ints, chosen: Ints, categories: Ints) -> None:
+    def record(self, choice: Choice, categories: Ints) -> None:
         """Take in each one's answer to the chosen item."""
-        (items, replaced), counted = chosen.T, self.test.blueprint.counted
-        was_reserved = self.status[rows, replaced] == RESERVED
-        self._counts[rows] += counted[items] - counted[replaced] * was_reserved[:, None]
-        self._given_counts[rows] += counted[items]
-        self.status[rows, replaced], self.status[rows, items] = FREE, GIVEN
+        rows, items, self.status[rows], self._counts[rows] = choice
+        self._given_counts[rows] += self.test.blueprint.counted[items]
         places, totals = self.bank.places[categories, items], np.empty(self._by_draw.shape[2])
         take_in(rows, places, self.bank.drawn_chances, self._by_draw, totals, self.posteriors)
         self.n_given += 1
@@ -147,11 +165,17 @@ class Sittings:
         """Take everyone to the end. After each item, yield who got one, and which."""
         rows: Ints = np.arange(len(self.status))
         while (rows := self.unfinished(rows)).size:
-            chosen = self.next_items(rows)
-            rows, chosen = (each[chosen[:, 0] != NO_ITEM] for each in (rows, chosen))
-            if rows.size:
-                self.record(rows, chosen, answering(rows, chosen[:, 0]))
-                yield rows, chosen[:, 0]
+            choice = self.choice(rows)
+            if (rows := choice.rows).size:
+                self.record(choice, answering(rows, choice.items))
+                yield rows, choice.items
+
+    def _barred(self, rows: Ints) -> Flags:
+        """Absent items, and all items for those who are certain, unless a constraint needs them."""
+        barred = self._is_certain(rows)[:, None] | self._absent[rows]
+        some = np.flatnonzero(barred.any(axis=1))
+        barred[some] &= self._unmet(rows[some]) @ self.test.rules.counted == 0
+        return barred
 
     def _merits(self, rows: Ints) -> Floats:
         posteriors, left = self.posteriors[rows], self.test.longest - self.n_given

@@ -111,6 +111,11 @@ def cautions(calibration: Calibration) -> Iterator[str]:
             "This calibration takes its values as true. If they were estimated, the figures are "
             "too high, since the items that look best are partly those with lucky estimates."
         )
+    if calibration.model.leaves_attributes_open:
+        yield (
+            "No item of the bank tells certain profiles apart, so the figures for whole profiles "
+            "rest on a split between them that the data do not settle."
+        )
     if occasions := calibration.model.occasions:
         yield f"The respondents are taken to be like those of occasion {occasions[-1]}."
 

@@ -15,9 +15,9 @@ from cogdiag.workflows.item_bank.blueprint import Blueprint
 from cogdiag.workflows.item_bank.patterns import BoundSampler, Patterns, PatternSampler
 from cogdiag.workflows.item_bank.programme import require_forms
 
-_FEW_PATTERNS, _MANY_PATTERNS = 1024, 4096
+_PATTERNS_FOR_BOUND, _FEW_PATTERNS, _MANY_PATTERNS = 256, 1024, 4096
 _MOST_SWEEPS, _MOST_RESTARTS = 4, 40
-_MOST_WORK = 1.5e9  # in about nanoseconds; the time is never measured
+_MOST_WORK = 1.5e9  # per form, in about nanoseconds; the time is never measured
 _LEAST_GAIN = 0.002  # as a share of the error
 # Forms are judged by the sum of this power of their errors, in which the worst counts most.
 _POWER = 6
@@ -28,7 +28,7 @@ class Search:
 
     def __init__(self, banks: Sequence[Bank], n_forms: int, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
-        self._smooth = BoundSampler(banks, _FEW_PATTERNS, self._rng)
+        self._smooth = BoundSampler(banks, _PATTERNS_FOR_BOUND, self._rng)
         self._rough = PatternSampler(banks, _FEW_PATTERNS, self._rng)
         self._fine = PatternSampler(banks, _MANY_PATTERNS, self._rng)
         merits = sum(bank.merits(bank.proportions[None], 0.5)[0] for bank in banks)
@@ -42,12 +42,15 @@ class Search:
     def good_forms(self, blueprint: Blueprint, near: Flags | None = None) -> Flags:
         """One descent, from the most telling items or from forms of another length."""
         start = require_forms(blueprint, self._costs - (0 if near is None else 2 * near))
-        start = _Descent(start, blueprint, self._smooth, self._rng).run(_MOST_SWEEPS)
+        start = _Descent(start, blueprint, self._smooth, self._rng).run(2)
         return _Descent(start, blueprint, self._rough, self._rng).run(_MOST_SWEEPS)
 
     def best_forms(self, blueprint: Blueprint, forms: Flags) -> Flags:
         """Descend again and again from near the best so far, as long as the work allows."""
-        loss, limit = self._loss(forms), self._work + _MOST_WORK
+        limit = self._work + _MOST_WORK * len(forms)
+        if forms.sum() * self._rough.work_per_item > 2 * _MOST_WORK * len(forms):
+            return forms  # one more sweep is too much
+        loss = self._loss(forms)
         with progress.task("Looking for better forms") as advance:
             for _ in range(_MOST_RESTARTS):
                 start = require_forms(blueprint, self._shaken(forms))
@@ -68,9 +71,9 @@ class Search:
 
     def _shaken(self, forms: Flags) -> Floats:
         """Costs under which a few of each form's items give way to random ones."""
-        costs = self._rng.random(forms.shape) - 3 * forms
+        costs = self._rng.random(forms.shape) + self._costs - 4 * forms
         for own, form in zip(costs, forms, strict=True):
-            own[self._rng.permutation(np.flatnonzero(form))[: self._rng.integers(2, 6)]] = 1
+            own[self._rng.permutation(np.flatnonzero(form))[: self._rng.integers(2, 6)]] = 2
         return costs
 
 

@@ -51,8 +51,8 @@ def _openness(test: AdaptiveTest, group: int, limit: float) -> Floats:
     if (over := np.flatnonzero(exposure > _MOST_EXCESS * limit)).size:
         names = listing((test.calibration.model.q.items[at] for at in over), 3)
         raise InputError(
-            f"The bank has too few items for this length and these constraints to keep exposure "
-            f"under {limit:g}: {names} would go to up to {exposure.max():.0%} of respondents. "
+            f"With this bank, length and constraints, exposure cannot be kept under {limit:g}: "
+            f"{names} would go to up to {exposure.max():.0%} of respondents. "
             f"Raise {option('max_exposure')}, shorten the test, or loosen the constraints."
         )
     return openness

@@ -15,6 +15,7 @@ from cogdiag.workflows.item_bank.bank import Bank
 
 LEAST_ERROR = 1e-12  # below this, rounding decides
 _LEAST_PER_GROUP = 128
+_LANES = 16  # about how many products the kernel compares in a nanosecond
 
 Patterns = list[Floats]  # per group, patterns x classes: the probability of both together
 
@@ -25,6 +26,11 @@ class PatternSampler:
     def __init__(self, banks: Sequence[Bank], size: int, rng: np.random.Generator) -> None:
         self._banks, self._rng, self.size, self.work = banks, rng, size, 0
         self._by_class = [np.moveaxis(bank.chances, 2, 0).copy() for bank in banks]
+
+    @property
+    def work_per_item(self) -> int:
+        """About what it takes to find the best item for one place."""
+        return self.size * self._by_class[0].size // _LANES
 
     def after(self, items: Iterable[int], patterns: Patterns | None = None) -> Patterns:
         """The patterns of these items, or those that continue earlier `patterns` with them."""
@@ -46,7 +52,7 @@ class PatternSampler:
         hits, highest = np.zeros((2, *self._by_class[0].shape[1:]))
         for joint, chances in zip(patterns, self._by_class, strict=True):
             add_hits(joint, chances.reshape(len(chances), -1), highest.ravel(), hits.ravel())
-            self.work += joint.size * hits.size // 16
+            self.work += joint.size * hits.size // _LANES
         return (sum(joint.sum() for joint in patterns) - hits.sum(axis=0)).clip(min=LEAST_ERROR)
 
     def _continued(self, joint: Floats, bank: Bank, item: int) -> Floats:

@@ -6,12 +6,14 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats
 from cogdiag.errors import InputError, LimitError
 from cogdiag.threads import stop_if_cancelled
 from cogdiag.workflows.item_bank.blueprint import Blueprint
 
 _MOST_SECONDS = 20
+_GAP = 0.005  # the costs are only a guide
 _INFEASIBLE = 2
 
 
@@ -24,7 +26,7 @@ def cheapest_forms(blueprint: Blueprint, costs: Floats) -> Flags | None:
     if n_forms > 1:
         uses = np.ones(n_items)
         uses[list(blueprint.common)] = n_forms
-        differences = np.diff(np.eye(n_forms), axis=0).repeat(n_items, axis=1)
+        differences = sparse.kron(np.diff(np.eye(n_forms), axis=0), np.ones((1, n_items)))
         constraints += [
             LinearConstraint(sparse.hstack([sparse.eye_array(n_items)] * n_forms), 0, uses),
             LinearConstraint(differences, 0, 0),
@@ -34,7 +36,7 @@ def cheapest_forms(blueprint: Blueprint, costs: Floats) -> Flags | None:
         constraints=constraints,
         integrality=np.ones(costs.size),
         bounds=Bounds(0, 1),
-        options={"time_limit": _MOST_SECONDS},
+        options={"time_limit": _MOST_SECONDS, "mip_rel_gap": _GAP},
     )
     if solution.x is not None:
         return solution.x.reshape(costs.shape) > 0.5
@@ -54,10 +56,12 @@ def require_forms(blueprint: Blueprint, costs: Floats) -> Flags:
     if cheapest_forms(blueprint, nothing[:1]) is None:
         nothing = nothing[:1]
     conflict = list(blueprint.constraints)
-    for constraint in reversed(blueprint.constraints):
-        others = [each for each in conflict if each is not constraint]
-        if cheapest_forms(replace(blueprint, constraints=tuple(others)), nothing) is None:
-            conflict = others
+    with progress.task("Finding the constraints in conflict", len(conflict)) as advance:
+        for constraint in reversed(blueprint.constraints):
+            others = [each for each in conflict if each is not constraint]
+            if cheapest_forms(replace(blueprint, constraints=tuple(others)), nothing) is None:
+                conflict = others
+            advance(1)
     names = [each.name for each in conflict]
     if len(nothing) > 1:
         names.append(f"{len(nothing)} forms that share no items but those to include")

@@ -15,7 +15,7 @@ from cogdiag.data import replacing_text
 from cogdiag.data.cells import label
 from cogdiag.data.names import find, listing
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
-from cogdiag.engine.item_bank.sittings import NO_ITEM, RESERVED
+from cogdiag.engine.item_bank.sittings import RESERVED
 from cogdiag.errors import InputError
 from cogdiag.likelihood.enumeration import best_classes
 from cogdiag.models.tables import level_labels
@@ -62,8 +62,8 @@ class Session(Result):
         """The item to give now, or None at the end. It stays the same until there is an answer."""
         if not self._sittings.unfinished(_ONLY_ROW).size:
             return None
-        item = self._sittings.next_items(_ONLY_ROW)[0, 0]
-        return None if item == NO_ITEM else self._model.q.items[item]
+        items = self._sittings.choice(_ONLY_ROW).items
+        return self._model.q.items[items[0]] if len(items) else None
 
     def answer(self, item: str, score: int | str | None) -> None:
         """Record an answer. One that is refused changes nothing.
@@ -80,11 +80,10 @@ class Session(Result):
         if at in self._answers:
             raise InputError(f"Item '{item}' has been answered already.")
         category = category_of(self._model.q, at, score)
-        only = np.where(np.arange(len(self._model.q.items)) == at, 0, -np.inf)
-        chosen = self._sittings.allowed(_ONLY_ROW, only[None])
-        if chosen[0, 0] == NO_ITEM:
+        choice = self._sittings.choice(_ONLY_ROW, at)
+        if not len(choice.items):
             raise InputError(f"The test's length or constraints leave no room for item '{item}'.")
-        self._sittings.record(_ONLY_ROW, chosen, np.array([category]))
+        self._sittings.record(choice, np.array([category]))
         self._answers[at] = category
 
     @property
