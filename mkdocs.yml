@@ -12,6 +12,7 @@ nav:
       - prediction.md
       - occasions.md
       - covariates.md
+  - app.md
   - teachers.md
   - authors.md
   - coming-from.md

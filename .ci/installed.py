@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import cogdiag as cd
 from cogdiag.workflows.study import load_design
@@ -23,4 +24,11 @@ cd.write_study_report(study, "study/report.html")
 assert study.summary.probability_rmse.is_monotonic_decreasing
 
 assert cd.plan("demo/simulated-q.csv", "dina", rmse=0.05).n > 50
-print("The installed package runs the demo, a study and a plan.")
+with subprocess.Popen([command, "app", "--no-browser"], stdout=subprocess.PIPE, text=True) as app:
+    try:
+        address, local = app.stdout.readline().split()[-1], build_opener(ProxyHandler({}))
+        assert b"blank template" in local.open(address).read()
+        assert b"WebSocket" in local.open(f"{address}static/app.js").read()
+    finally:
+        app.terminate()
+print("The installed package runs the demo, a study, a plan and the app.")

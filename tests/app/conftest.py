@@ -1,9 +1,8 @@
-import threading
 from urllib.parse import urlsplit
 
 import pytest
 
-from cogdiag.app.server import local_server
+from cogdiag.app.server import serving
 
 
 @pytest.fixture
@@ -17,11 +16,8 @@ def temporary(tmp_path, monkeypatch):
 @pytest.fixture
 def address(temporary):
     """That of a server of this test's own, which must leave no file."""
-    with local_server() as server:
-        (thread := threading.Thread(target=server.run)).start()
-        yield server.address
-        server.stop()
-        thread.join()
+    with serving() as address:
+        yield address
     assert not list(temporary.iterdir())
 
 

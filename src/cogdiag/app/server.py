@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from threading import Thread
 
 import uvicorn
 
@@ -18,44 +19,43 @@ from cogdiag.interface import option
 LOOPBACK = "127.0.0.1"
 
 
-class LocalServer:
-    """The app on a socket that already listens."""
-
-    def __init__(self, listener: socket.socket, tabs: Tabs) -> None:
-        self._listener = listener
-        self.address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
-        config = uvicorn.Config(
-            application(tabs),
-            ws="websockets-sansio",
-            ws_max_size=1024,  # the page sends nothing
-            ws_ping_interval=None,  # a sleeping tab cannot answer, and must keep its work
-            log_level="error",
-            proxy_headers=False,
-            timeout_graceful_shutdown=2,
-        )
-        self._server = uvicorn.Server(config)
-
-    def run(self) -> None:
-        """Serve until Ctrl-C or `stop`."""
-        self._server.run([self._listener])
-
-    def stop(self) -> None:
-        """Make `run` return, from another thread."""
-        self._server.should_exit = True
-
-
 @contextmanager
-def local_server(port: int = 0) -> Iterator[LocalServer]:
-    """A server on this port, or any free one. Its files go when the block ends.
+def serving(port: int = 0) -> Iterator[str]:
+    """Serve the app on this port or any free one, and yield its address.
 
-    Those of a server that was killed go when the next one starts.
+    Its files go when the block ends. Those of a server that was killed go when the next one starts.
     """
+    with (
+        _listening(port) as listener,
+        scratch(Path(tempfile.gettempdir())) as folder,
+        closing(Tabs(folder)) as tabs,
+    ):
+        folder.chmod(0o700)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                application(tabs),
+                ws="websockets-sansio",
+                ws_max_size=1024,  # the page sends nothing
+                ws_ping_interval=None,  # a sleeping tab cannot answer, and must keep its work
+                log_level="error",
+                proxy_headers=False,
+                timeout_graceful_shutdown=2,
+            )
+        )
+        # In a thread, so that Ctrl-C and other signals reach the caller as in every command.
+        thread = Thread(target=server.run, args=([listener],), daemon=True)
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listening(port: int) -> socket.socket:
     try:
-        listener = socket.create_server((LOOPBACK, port))
+        return socket.create_server((LOOPBACK, port))
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise InputError(f"Cannot use port {port}: {reason}. Leave out {option('port')}.") from None
-    with listener, scratch(Path(tempfile.gettempdir())) as folder:
-        folder.chmod(0o700)
-        with closing(Tabs(folder)) as tabs:
-            yield LocalServer(listener, tabs)

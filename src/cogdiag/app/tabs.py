@@ -22,6 +22,7 @@ from cogdiag.interface import wording
 from cogdiag.silencing import ignoring
 
 GRACE_SECONDS = 10.0  # a reload, or going to the next screen, must not count as closing
+_TICKS = 10  # a night with the lid closed is one of them, and the page has the rest to reconnect
 _PATIENCE_SECONDS = 5.0  # a job that is compiling cannot be stopped
 _Value = TypeVar("_Value")
 
@@ -37,7 +38,7 @@ class Tab:
         screens = *analyzing, score, Scores(score), Planning(*shared)
         self.screens = {screen.name: screen for screen in screens}
         self.visitors = 0  # open pages, and requests under way
-        self.expiry: asyncio.TimerHandle | None = None
+        self.expiry: asyncio.Task[None] | None = None
         self._lock = Lock()
 
     async def run(self, work: Callable[[], _Value]) -> _Value:
@@ -92,4 +93,9 @@ class Tabs:
         self._open.clear()
 
     def _expire_later(self, tab: Tab) -> None:
-        tab.expiry = asyncio.get_running_loop().call_later(GRACE_SECONDS, self.clear, tab)
+        async def expire() -> None:
+            for _ in range(_TICKS):
+                await asyncio.sleep(GRACE_SECONDS / _TICKS)
+            self.clear(tab)
+
+        tab.expiry = asyncio.create_task(expire())

@@ -13,14 +13,16 @@ def serve(
     browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
 ) -> None:
     """Analyze a test, score pupils or plan a sample in the browser. No data leave this computer."""
+    import time
     import webbrowser
     from threading import Thread
 
-    from cogdiag.app.server import local_server
+    from cogdiag.app.server import serving
 
-    with local_server(port or 0) as server:
-        print(f"cogdiag is at {server.address}", flush=True)
+    with serving(port or 0) as address:
+        print(f"cogdiag is at {address}", flush=True)
         print("Keep this window open while you work. Ctrl-C stops it.", flush=True)
         if browser:  # a text browser would not return until it is closed
-            Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
-        server.run()
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        while True:
+            time.sleep(3600)

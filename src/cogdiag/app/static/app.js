@@ -150,7 +150,7 @@ function stayPresent() {
 }
 
 stayPresent();
-navigator.locks.request("cogdiag", { mode: "shared" }, () => new Promise(() => {})); // no sleeping
+navigator.locks.request("cogdiag", { mode: "shared" }, () => new Promise(() => {})); // or it may be frozen
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 addEventListener("resize", settle);
 form.addEventListener("load", settle, true);
