@@ -67,6 +67,15 @@ class BruteForce(Posterior):
         own = self._profiles[:, None, list(attributes)]
         return self._table[rows] @ (own == self.patterns(attributes).profiles).all(axis=2)
 
+    def right_answers(self, rows, items):
+        top = np.ones((len(rows), len(self._profiles)))
+        by_step = zip(self.model.steps, self.model.latent_groups_of(self._profiles), strict=True)
+        for step, latent_groups in by_step:
+            served = np.array([step.serves(group) for group in self.sample.groups[rows]])
+            rates = self.parameters.probabilities[step.latent_groups][latent_groups]
+            top[served & (items == step.item)] *= rates
+        return (self._table[rows] * top).sum(axis=1)
+
 
 def with_posterior(fit, posterior):
     other = cd.Fit(**{each.name: getattr(fit, each.name) for each in fields(fit)})
@@ -94,6 +103,8 @@ def test_both_posteriors_answer_alike(names):
             lambda each: np.vstack(each.pattern_counts(attributes, group)),  # noqa: B023
         ):
             np.testing.assert_allclose(ask(exact), ask(brute), atol=1e-9)
+    pairs = rows, np.array([14, 9, 2, 9])
+    np.testing.assert_allclose(exact.right_answers(*pairs), brute.right_answers(*pairs), atol=1e-9)
     np.testing.assert_allclose(exact.expected_answers, brute.expected_answers, atol=1e-9)
     np.testing.assert_allclose(exact.latent_group_sizes(0), brute.latent_group_sizes(0), atol=1e-9)
 

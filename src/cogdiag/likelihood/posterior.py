@@ -64,6 +64,10 @@ class Posterior(ABC):
     def of_patterns(self, attributes: Sequence[int], rows: Ints) -> Floats:
         """These rows x the `patterns` of these attributes, whose positions must rise."""
 
+    @abstractmethod
+    def right_answers(self, rows: Ints, items: Ints) -> Floats:
+        """For each pair of a row and an item: the probability of the top score on a new try."""
+
     @property
     def every_attribute(self) -> range:
         """The positions of all attributes, whose patterns are the classes."""
