@@ -42,7 +42,6 @@ class Effort(NamedTuple):
 FOR_MASTERY = Effort(150, 6, 0.01, 5e9)
 FOR_COMPARING = Effort(80, 2, 0.03, 2e8)
 _SETTLING = 30  # moves of the parameters alone, which tune their steps and bring them to the start
-_MOST_SWEEPS = 6_144
 _WORK_PER_CALL = 200_000_000  # between returns to Python, for progress and Ctrl-C
 
 
@@ -55,7 +54,7 @@ class Sampled(NamedTuple):
 
 
 def sample_posterior(
-    sample: SparseSample, pseudo_counts: Floats, settings: Settings, effort: Effort = FOR_MASTERY
+    sample: SparseSample, pseudo_counts: Floats, settings: Settings, effort: Effort
 ) -> Sampled:
     """Run two chains; `pseudo_counts` are imagined answers, latent groups x 2."""
     model, rng = sample.model, np.random.default_rng([settings.seed, 2])
@@ -63,10 +62,12 @@ def sample_posterior(
     answers, rights = (np.bincount(sample.steps, each) for each in (None, sample.passed))
     held, (twins, ranks) = first_cells(sample, (rights + 0.5) / (answers + 1)), _twins(sample)
     chains = [_Chain(sample, prior, first_items, held, ranks, each) for each in rng.spawn(N_CHAINS)]
-    thinning, n_sweeps = effort.first_thinning, 0
-    most_sweeps = min(effort.most_work / chains[0].work_per_sweep, _MOST_SWEEPS)
+    first_warm_up = min(effort.warm_up, settings.max_iterations // 2)
+    allowed, n_sweeps = settings.max_iterations - first_warm_up, 0
+    thinning = min(effort.first_thinning, max(allowed // DRAWS_PER_CHAIN, 1))
+    most_sweeps = min(effort.most_work / chains[0].work_per_sweep, allowed)
     while True:
-        warm_up, more = 0 if n_sweeps else effort.warm_up, thinning * DRAWS_PER_CHAIN
+        warm_up, more = 0 if n_sweeps else first_warm_up, thinning * DRAWS_PER_CHAIN
         title = f"Sampling {model.title}{' further' if n_sweeps else ''}"
         with progress.task(title, N_CHAINS * (warm_up + more)) as advance:
             jobs = [(chain, warm_up, thinning, advance) for chain in chains]
@@ -130,7 +131,7 @@ class _Chain:
     def run(self, warm_up: int, thinning: int, advance: progress.Advance) -> tuple[Floats, Floats]:
         """A round of draws of the success probabilities, and of the structure's parameters."""
         plan, values = self._plan, self.values
-        if warm_up:
+        if not self._n_sweeps:
             self._sweep(plan._replace(draws_people=False, tuning=True), _SETTLING, progress.ignore)
             self._sweep(plan._replace(tuning=True), warm_up, advance)
             self.people.forget()

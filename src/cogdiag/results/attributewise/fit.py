@@ -236,7 +236,7 @@ def sampled_fit(
     sampled_model: SampledModel | None,
     responses: Responses,
     settings: Settings,
-    effort: Effort = FOR_MASTERY,
+    effort: Effort | None = None,
 ) -> TraitFit:
     """Sample the posterior of a `TraitModel`. A `sampled_model` has its fixed items uncertain."""
     free, anchors = sampled_model or SampledModel(model)
@@ -247,7 +247,7 @@ def sampled_fit(
     imagined = np.zeros((model.n_latent_groups, 2))
     for prior in (settings.prior, anchors):
         imagined += prior.answers_on(free) if isinstance(prior, Prior) else 0
-    sampled = sample_posterior(sample, imagined, settings, effort)
+    sampled = sample_posterior(sample, imagined, settings, effort or FOR_MASTERY)
     probabilities = frozen(nearest_allowed(model, sampled.probabilities))
     estimates = TraitCalibration(model, probabilities, sampled.draws.structure_params.mean(axis=0))
     return TraitFit(
