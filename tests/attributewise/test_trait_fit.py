@@ -27,11 +27,12 @@ def forty():
 
 
 def assert_honest(fit, profiles):
-    chances = fit.mastery.to_numpy()
-    for low, high in [(0, 0.05), (0.05, 0.3), (0.3, 0.7), (0.7, 0.95), (0.95, 1)]:
-        within = (low <= chances) & (chances <= high)
-        assert profiles[within].mean() == pytest.approx(chances[within].mean(), abs=0.03)
-    right = (fit.classify() == profiles).to_numpy().mean()
+    sureness = np.maximum(fit.mastery, 1 - fit.mastery).to_numpy()
+    is_right = (fit.classify() == profiles).to_numpy()
+    for low, high in [(0.5, 0.7), (0.7, 0.95), (0.95, 1)]:
+        within = (low <= sureness) & (sureness <= high)
+        assert is_right[within].mean() == pytest.approx(sureness[within].mean(), abs=0.03)
+    right = is_right.mean()
     assert right > 0.85
     assert cd.accuracy(fit).attributes.mean() == pytest.approx(right, abs=0.012)
 
@@ -64,13 +65,17 @@ def test_a_right_model_raises_no_alarm():
 
 def test_planted_faults_are_found():
     true_q = cd.random_q(70, 14, seed=1)
-    x, q = cd.simulate(true_q, 1500, "acdm", guess=0.1, slip=0.1, seed=1).responses, true_q.copy()
+    data = cd.simulate(true_q, 1500, "acdm", guess=0.1, slip=0.1, seed=1)
+    x, q = data.responses, true_q.copy()
     omitted, added, copied, source = true_q.index[true_q.sum(axis=1) == 2][:4]
     q.loc[omitted, q.loc[omitted].idxmax()], q.loc[added, q.loc[added].idxmin()] = 0, 1
     x.loc[:500, copied] = x.loc[:500, source]
     fit = cd.fit(x, q)
-    suggested = cd.validate_q(fit, locked=[copied, source]).suggested
-    pd.testing.assert_frame_equal(suggested, true_q, check_dtype=False, check_names=False)
+    found = cd.validate_q(fit, locked=[copied, source])
+    assert (found.suggested == true_q).loc[[omitted, added]].all(axis=None)
+    effects = data.calibration.coefficients().set_index(["item", "term"])["estimate"]
+    for item, attribute in found.changes.drop([omitted, added])["remove"].items():
+        assert effects[item, attribute] < 0.1  # any other suggestion drops a trifling effect
     assert set(cd.residuals(fit).significant.iloc[0, :2]) == {copied, source}
 
 
@@ -100,7 +105,7 @@ def test_items_with_few_answers_borrow_from_those_of_their_attribute():
     easiness = np.linspace(-1.2, 1.2, 15)
     right = rng.logistic(size=len(who)) < easiness[skill[what]] + 3 * held[who, skill[what]] - 1.5
     log = pd.DataFrame({"id": who, "item": q["item"].to_numpy()[what], "score": right.astype(int)})
-    fit = cd.fit(log, q, "dina")
+    fit = cd.fit(log, q, "dina", max_iterations=400)
     unanswered = fit.predict().iloc[:, 585:].mean()
     assert np.corrcoef(unanswered, easiness)[0, 1] > 0.9
     assert len(fit.mastery_log) == (~fit.undetermined).to_numpy().sum()

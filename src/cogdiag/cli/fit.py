@@ -43,6 +43,7 @@ def fit(
 ) -> None:
     """Fit one model and print its estimates."""
     from cogdiag.data import refuse_overwrite, write_csv
+    from cogdiag.results.attributewise.fit import mastery_table
     from cogdiag.results.fitting import read_and_fit
     from cogdiag.results.occasions import learning_table
 
@@ -53,7 +54,7 @@ def fit(
     options = replace(modelling.value, model=model_choice(model, qmatrix))
     result = read_and_fit(responses, qmatrix, reading.value, options, estimating.value)
     if mastery:
-        write_csv(result.respondents(classifying.method, classifying.cutoff), mastery)
+        write_csv(mastery_table(result, classifying.method, classifying.cutoff), mastery)
     if learning:
         write_csv(learning_table(result), learning)
     if save:

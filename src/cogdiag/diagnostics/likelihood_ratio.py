@@ -12,6 +12,7 @@ from cogdiag.errors import InputError, UnavailableError
 from cogdiag.interface import option
 from cogdiag.models.model import Model
 from cogdiag.models.nesting import why_not_nested
+from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
 from cogdiag.uncertainty.bootstrap import replicate, simulated
@@ -130,6 +131,8 @@ def lr_test(small: Fit, large: Fit, bootstrap: int = 0, seed: int = 0) -> LRTest
 
 def require_likelihood(fit: Fit) -> None:
     """Refuse a fit whose deviance is not the minimum of a true likelihood's."""
+    if isinstance(fit, TraitFit):
+        fit.model.require_listable("An LR test")
     if fit.convergence is None:
         raise UnavailableError("An LR test needs estimates, and this fit only scored responses.")
     require_maximum_likelihood(fit, "An LR test")

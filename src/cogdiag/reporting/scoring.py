@@ -18,6 +18,8 @@ from cogdiag.reporting.pupils import Pupils
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.results.occasions import learning_table
 
+_MOST_ROWS_AT_ONCE, _MOST_VALUES_AT_ONCE = 100_000, 2**23
+
 
 @dataclass
 class Tally:
@@ -53,7 +55,8 @@ def write_scores(
     """
     pages, q, tally = pages or Pages(), calibration.model.q, Tally()
     options = replace(pages.options, descriptions=as_descriptions(pages.options.descriptions, q))
-    pieces = stream_responses(responses, q, subset=True, reading=reading)
+    rows = min(_MOST_ROWS_AT_ONCE, _MOST_VALUES_AT_ONCE // len(q.attributes))
+    pieces = stream_responses(responses, q, rows=rows, subset=True, reading=reading)
     with ExitStack() as files:
         file = files.enter_context(replacing_csv(output))
         fits: Iterator[Fit] = map(calibration.evaluate, pieces)

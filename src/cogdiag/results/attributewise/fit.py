@@ -34,6 +34,7 @@ from cogdiag.results.fit import Calibration, Fit
 from cogdiag.results.simulated import Simulation
 from cogdiag.threads import one_blas_thread
 
+_MOST_IN_WIDE_TABLE = 2**24  # respondents times attributes
 _MOST_SAVED, _LEAST_DRAWS = 2**20, 8  # numbers in a calibration's draws, and draws
 
 
@@ -229,6 +230,14 @@ class TraitFit(Fit):
             *notes.on_limits(self.model),
             *self.cautions,
         )
+
+
+def mastery_table(fit: Fit, method: str, cutoff: float) -> pd.DataFrame:
+    """What mastery.csv holds: a row per respondent, or for a large sparse log `mastery_log`."""
+    n_cells = fit.responses.n_rows * len(fit.model.q.attributes)
+    if isinstance(fit, TraitFit) and fit.responses.is_sparse and n_cells > _MOST_IN_WIDE_TABLE:
+        return fit.mastery_log
+    return fit.respondents(method, cutoff)
 
 
 def sampled_fit(

@@ -25,6 +25,7 @@ from cogdiag.diagnostics.residuals import Residuals
 from cogdiag.diagnostics.standard_errors import StandardErrors
 from cogdiag.estimation.settings import Settings
 from cogdiag.models.specify import ModelOptions
+from cogdiag.results.attributewise.fit import mastery_table
 from cogdiag.results.fit import Fit
 from cogdiag.workflows.analysis.absent import Absent, present
 from cogdiag.workflows.analysis.candidates import Candidates
@@ -129,7 +130,7 @@ class StepResults:
     @cached_property
     def respondents(self) -> pd.DataFrame:
         """Each respondent's probabilities, profile and flags."""
-        return self.fit.respondents(self.options.method, self.options.cutoff)
+        return mastery_table(self.fit, self.options.method, self.options.cutoff)
 
     @cached_property
     def share_missing(self) -> float:

@@ -17,7 +17,6 @@ from cogdiag.workflows.analysis.rules import LEAST_ACCURACY, LEAST_DISCRIMINATIO
 from cogdiag.workflows.analysis.wording import counted, joined, percent, span
 
 RULE = "the simplest model within one standard error of the best"
-_MOST_IN_WIDE_TABLE = 2**24  # respondents times attributes
 _LEAST_ITEMS = 3
 
 
@@ -26,8 +25,8 @@ class TraitAnalysis(Analysis):
     """The results of `cogdiag.analyze` where the attributes are sampled one at a time.
 
     `fits` holds only the model that classifies, and `comparison` is on held-out responses, as from
-    `cogdiag.compare`. Each step that needs a list of the classes is `Absent`. For over 2**24
-    respondents times attributes, `respondents` is the fit's `mastery_log`.
+    `cogdiag.compare`. Each step that needs a list of the classes is `Absent`. For a sparse
+    log of over 2**24 respondents times attributes, `respondents` is the fit's `mastery_log`.
     """
 
     held_out: HeldOut
@@ -48,14 +47,6 @@ class TraitAnalysis(Analysis):
     def is_class_sized(self) -> bool:
         """Never: there is no wall of statistics to leave out."""
         return False
-
-    @cached_property
-    def respondents(self) -> pd.DataFrame:
-        """Each respondent's probabilities, profile and flags."""
-        fit = self.fit
-        if fit.responses.n_rows * len(fit.model.q.attributes) > _MOST_IN_WIDE_TABLE:
-            return fit.mastery_log
-        return fit.respondents(cutoff=self.options.cutoff)
 
     @cached_property
     def share_missing(self) -> float:
