@@ -96,12 +96,12 @@ def test_predictions_hold_with_other_features(names):
     responses, q, keywords = inputs(names, 600)
     fit = cd.fit(responses, q, **keywords).plug_in
     found, model, passing = fit.predict(), fit.model, fit.estimates.step_probabilities()
-    top = np.ones((model.n_groups, len(q), len(model.classes)))
+    top = np.ones((model.n_groups, len(model.q.items), len(model.classes)))
     for group in range(model.n_groups):
         np.multiply.at(top[group], model.q.item_of_row, passing[model.steps_of(group)])
     posterior = np.vstack([each for _, each in fit.posteriors()])
     assert_allclose(found, np.einsum("njc,nc->nj", top[fit.sample.groups], posterior), rtol=1e-9)
-    stranger = fit.predict({"id": ["new"] * len(q), "item": found.columns})
+    stranger = fit.predict({"id": ["new"] * len(model.q.items), "item": found.columns})
     shares = fit.estimates.proportions * fit.group_sizes[:, None] / fit.n
     assert_allclose(stranger, np.einsum("gjc,gc->j", top, shares), rtol=1e-9)
 
