@@ -123,6 +123,7 @@ def test_the_command_listens_on_loopback_and_ctrl_c_leaves_nothing(tmp_path):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell may ignore it
     ) as process:
         try:
             address = process.stdout.readline().split()[-1]

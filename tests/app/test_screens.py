@@ -107,7 +107,7 @@ def test_other_kinds_of_q_matrix_survive_being_saved(tab, shared, name, tmp_path
 
 @pytest.mark.parametrize(
     "names",
-    [("+ and -", "=1+1"), ("{=A1}", "a, b"), ("1", "2"), ("Points", "step"), ("text", "item")],
+    [("+ and -", "=1+1"), ("{=A1}", "a, b"), ("1", "2"), ("Points", "step"), ("text", "Questions")],
 )
 def test_skills_keep_their_names_and_descriptions(tab, names, tmp_path):
     add(tab, ("r.csv", "id,01,b:c,-d\nann,1,0,1\nbo,0,1,0"))
@@ -138,6 +138,19 @@ def test_edits_outlast_another_file_and_a_corrected_one(tab):
     assert draft.grid.names == ["t"]
     add(tab, ("r.csv", answers[1] + "\ncy,1,1,0"), skills)
     assert draft.grid == edited and draft.responses().n_rows == 3
+
+
+def test_downloaded_inputs_bring_the_edits_back(tab, tmp_path):
+    act(tab, "files", "demo:class")
+    draft = tab.screens["files"].draft
+    edited = draft.grid.with_row("Mixing paint", {"Decimals": 0})
+    draft.grid = edited = edited.describing({"Ratios": Description("Other words.")})
+    draft.inputs(bundle := Bundle(tmp_path / "job"))
+    bundle.keep_table(edited.descriptions(), "descriptions")
+    files = sorted((bundle.folder / "inputs").iterdir())
+    for order in files, files[::-1]:
+        add(later := Tab(tmp_path), *order)
+        assert later.screens["files"].draft.grid == edited
 
 
 def test_a_failed_run_is_explained_and_costs_no_earlier_result(tab, monkeypatch):

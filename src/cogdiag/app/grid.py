@@ -13,12 +13,11 @@ import numpy as np
 import pandas as pd
 
 from cogdiag.data import QMatrix
-from cogdiag.data.descriptions import Description, as_descriptions
+from cogdiag.data.descriptions import HEADINGS, Description, as_descriptions
 from cogdiag.data.names import require_distinct
 from cogdiag.errors import InputError
 from cogdiag.workflows.discovery.result import Discovery
 
-DESCRIPTION_HEADINGS = ["Skill", "Description", "Next step"]
 _BLANK_SKILLS = 3
 _MOST_BYTES_SEARCHED = 10**6
 
@@ -113,9 +112,9 @@ class Grid:
         return replace(self, skills=tuple(skills))
 
     def described_in(self, files: Iterable[Path], items: QMatrix) -> "Grid":
-        """Any descriptions of the skills that these files hold."""
+        """Any descriptions of the skills that these files hold. A smaller file's count first."""
         grid = self
-        for path in files:
+        for path in sorted(files, key=lambda path: -path.stat().st_size):
             with suppress(InputError):  # most files are something else
                 if path.stat().st_size <= _MOST_BYTES_SEARCHED:
                     grid = grid.describing(as_descriptions(path, grid.on(items)))
@@ -132,5 +131,5 @@ class Grid:
     def descriptions(self) -> pd.DataFrame | None:
         """The teacher's words on the skills, if there are any."""
         rows = [(skill.name, *skill.words) for skill in self.skills]
-        table = pd.DataFrame(rows, columns=DESCRIPTION_HEADINGS).set_index(DESCRIPTION_HEADINGS[0])
+        table = pd.DataFrame(rows, columns=HEADINGS).set_index(HEADINGS[0])
         return table if self.n_described else None

@@ -8,7 +8,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
-from cogdiag.app.grid import DESCRIPTION_HEADINGS
+from cogdiag.data.descriptions import HEADINGS
 from cogdiag.workflows.demo import demo_data
 
 Rows = Iterable[Sequence[object]]
@@ -49,7 +49,7 @@ def blank_workbook() -> bytes:
             "How to": zip(_HOW_TO),
             "Answers": [["Name", *questions]],
             "Skills": [["Question", *skills], *zip(questions)],
-            "Skill descriptions": [DESCRIPTION_HEADINGS, *zip(skills)],
+            "Skill descriptions": [HEADINGS, *zip(skills)],
         }
     )
 
@@ -61,7 +61,7 @@ def demo_workbook(demo: Demo) -> bytes:
         {
             "Answers": [["Name", *responses], *responses.itertuples()],
             "Skills": [["Question", *q], *q.map({0: None, 1: "x"}.get).itertuples()],
-            "Skill descriptions": [DESCRIPTION_HEADINGS, *_DESCRIPTIONS],
+            "Skill descriptions": [HEADINGS, *_DESCRIPTIONS],
         }
     )
 

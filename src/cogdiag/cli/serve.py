@@ -25,4 +25,4 @@ def serve(
         if browser:  # a text browser would not return until it is closed
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         while True:
-            time.sleep(3600)
+            time.sleep(0.5)  # a signal that another thread got is handled on waking

@@ -16,6 +16,7 @@ from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import ITEM_HEADING, is_heading
 from cogdiag.errors import InputError
 
+HEADINGS = ("Skill", "Description", "Next step")
 _NEXT_HEADING = re.compile(".*(next|practi[cs]e|workon|todo|action|resource|homework).*")
 _MISSPELT = 0.8  # how alike two names are, as difflib measures it
 
@@ -71,7 +72,8 @@ def _rows(source: Any, skills: Sequence[str]) -> list[tuple[str, Description]]:
             raise _none_of(skills)
         return [max(found, key=lambda name: sum(len(each.text) for _, each in found[name]))]
 
-    return _described(as_table(source, "The descriptions", FileOptions(), choose), skills)
+    usual = FileOptions(expected=HEADINGS)  # or a skill called Questions would pass for the header
+    return _described(as_table(source, "The descriptions", usual, choose), skills)
 
 
 def _described(table: RawTable, skills: Sequence[str]) -> list[tuple[str, Description]]:

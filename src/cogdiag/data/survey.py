@@ -53,6 +53,8 @@ def likely_roles(files: Mapping[str, Iterable[RawTable]], beside: Iterable[RawTa
     keys = [table for table in tables if table not in qs and _is_key(table)]
     wide = [table for table in tables if table not in qs and _is_like_responses(table)]
     responses = [table for table in tables if table in wide or _is_log(table)]
+    # A Q-matrix that comes apart from the responses is meant to replace any in their workbook.
+    qs.sort(key=lambda table: file_of[table] in map(file_of.get, responses[:1]))
     return Roles(*(file_of[found[0]] if found else None for found in (responses, qs, keys)))
 
 

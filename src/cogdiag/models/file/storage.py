@@ -30,6 +30,7 @@ from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.views import over_covariates
 from cogdiag.models.specify import specify
 
+_ROUNDING = 1e-12  # a proportion on its bound falls just below it when all are scaled to sum to 1
 _JSON = TypeAdapter(dict[str, Any])
 
 
@@ -148,6 +149,7 @@ def _calibration(file: File, unlabelled: list[float] | None = None) -> Parameter
     else:
         given = unlabelled or [each.value for each in _in_order(model, file.structure_parameters)]
         _require_within_bounds(model, params := np.array(given))
+        params = params.clip(*model.structure.bounds())
     draws = _draws(file, file.draws, model) if file.draws else None
     return Parameters(model, probabilities, params, draws, file.is_noise)
 
@@ -222,6 +224,7 @@ def _in_order(model: Model, parameters: Sequence[Label]) -> list[Any]:
 
 def _require_within_bounds(model: Model, params: Floats) -> None:
     lower, upper = model.structure.bounds()
+    lower, upper = lower - _ROUNDING, upper + _ROUNDING
     if params.shape[-1:] != lower.shape or (params < lower).any() or (params > upper).any():
         raise _unsuitable(model)
 
