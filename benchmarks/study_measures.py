@@ -12,7 +12,7 @@ import cogdiag as cd
 _FIXED = {"items": 20, "attributes": 4, "n": 1000, "guess": [0.1, 0.3], "slip": [0.1, 0.3]}
 _FIT = "f <- GDINA(x, q, verbose = 0)"
 _MODELS = 'c("GDINA", "DINA", "DINO", "ACDM", "LLM", "RRUM")'
-_OURS, _THEIRS = 10, 2  # replications
+_OURS, _THEIRS = 50, 5  # replications
 CASES = {
     "absolute_fit": ({}, {}, f"{_FIT}; modelfit(f)"),
     "validate_q": ({"method": "pvaf"}, {"q_errors": 0.05}, f"{_FIT}; Qval(f)"),

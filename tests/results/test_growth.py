@@ -244,3 +244,17 @@ def test_clusters_that_learn_together_widen_the_interval(short_chains):
         for clusters in (None, (table["id"] - 1) // 30)
     )
     assert (together > 1.7 * apart).all()
+
+
+def test_plain_values_have_prevalence_by_occasion_and_never_over_all():
+    fit = small()
+    scored = fit.calibration.evaluate(SMALL, **READ)
+    for each in (fit, scored):
+        values = each.to_dict()
+        assert values["prevalence"] is values["prevalence_interval"] is None
+        assert list(values["class_proportions"]) == list(fit.model.occasions)
+    shares = [row["prevalence"] for row in scored.to_dict()["prevalence_by_occasion"]]
+    means = scored.mastery.groupby(scored.responses.occasions.of_row).mean()
+    assert shares == pytest.approx(list(means.T.to_numpy().ravel()))
+    first = fit.to_dict()["prevalence_by_occasion"][0]
+    assert first["prevalence"] == fit.growth["before"][0] > first["lower"]

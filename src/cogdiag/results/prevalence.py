@@ -28,6 +28,18 @@ def shares(fit: Solution) -> pd.Series:
 
 
 @one_blas_thread()
+def shares_by_group(fit: Solution) -> pd.DataFrame:
+    """The same for each group and occasion, as rows."""
+    model, sample = fit.model, fit.sample
+    members = (sample.groups == np.arange(model.n_groups)[:, None]) * sample.weights
+    means = (
+        members @ fit.posterior.marginals / np.where(fit.group_sizes, fit.group_sizes, nan)[:, None]
+    )
+    labels = tables.level_labels(model).to_frame(index=False)
+    return labels.merge(tables.group_labels(model), how="cross").assign(prevalence=means.T.ravel())
+
+
+@one_blas_thread()
 def intervals(fit: Solution) -> pd.DataFrame:
     """Columns prevalence, lower and upper."""
     if not (fit.is_sampled or fit.mixing):

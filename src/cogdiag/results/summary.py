@@ -14,7 +14,7 @@ from cogdiag.models.parameters import Parameters
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.tables import by_item, class_proportions, guess_slip
 from cogdiag.results import prevalence
-from cogdiag.results.growth import growth, transitions
+from cogdiag.results.growth import growth, prevalence_by_occasion, transitions
 from cogdiag.results.notes import notes
 from cogdiag.results.regression import regression
 
@@ -146,14 +146,34 @@ def parts_of_fit(fit: Solution) -> Iterator[Part]:
     yield Exported(
         convergence=run and {key: getattr(run, key) for key in _CONVERGENCE},
         **item_values(fit.estimates),
-        class_proportions=lambda: _largest(prevalence.class_proportions(fit).dropna()),
-        prevalence=lambda: prevalence.shares(fit).dropna(),
-        prevalence_range=lambda: _limits(prevalence.ranges(fit)[["lowest", "highest"]]),
-        prevalence_interval=lambda: _intervals(fit),
+        **_shares(fit),
         open_attributes=lambda: prevalence.open_attributes(fit),
     )
     yield Exported(**about_persons)
     yield Notes(list(notes(fit)))
+
+
+def _shares(fit: Solution) -> dict[str, Any]:
+    """Prevalence and class proportions for JSON; never over several occasions together."""
+    pooled = {
+        "class_proportions": lambda: _largest(prevalence.class_proportions(fit).dropna()),
+        "prevalence": lambda: prevalence.shares(fit).dropna(),
+        "prevalence_range": lambda: _limits(prevalence.ranges(fit)[["lowest", "highest"]]),
+        "prevalence_interval": lambda: _intervals(fit),
+    }
+    if not (fit.model.occasions and fit.responses.occasions):
+        return pooled
+    by_occasion = prevalence_by_occasion if fit.convergence else prevalence.shares_by_group
+    return dict.fromkeys(pooled) | {
+        "class_proportions": lambda: _classes_by_group(fit.estimates),
+        "prevalence_by_occasion": lambda: by_occasion(fit),
+    }
+
+
+def _classes_by_group(values: Parameters) -> Any:
+    classes = pd.DataFrame(class_proportions(values.model, values.proportions))
+    by_group = {group: _largest(classes[group]) for group in values.model.groups}
+    return by_group or _largest(classes.iloc[:, 0])
 
 
 def parts_of_calibration(values: Parameters) -> Iterator[Part]:
@@ -170,10 +190,7 @@ def parts_of_calibration(values: Parameters) -> Iterator[Part]:
         groups=model.groups,
         plug_in=values.draws is None,
         **item_values(values),
-        class_proportions=lambda: (
-            {group: _largest(classes[group]) for group in model.groups}
-            or _largest(classes.iloc[:, 0])
-        ),
+        class_proportions=lambda: _classes_by_group(values),
     )
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from cogdiag.arrays import Floats
 from cogdiag.checks import require_choice
 from cogdiag.diagnostics import item_selection, q_validation
 from cogdiag.models.items import ItemModel, item_model
 from cogdiag.models.items.base import products
 from cogdiag.models.model import Model
-from cogdiag.results.fit import Calibration
 from cogdiag.results.summary import CRITERIA
 from cogdiag.workflows import discovery
 from cogdiag.workflows.study.measures.values import Values, q_recovery, rejections
@@ -59,27 +59,27 @@ def select_item_models(outcome: Outcome, **options: Any) -> Values:
     """A choice is right if its model holds; keeping the saturated one, if no reduced one does."""
     fit = outcome.comparable_fit()
     table = item_selection.select_item_models(fit, **options).table
+    truth, (items, item_of_test) = outcome.draw.truth, np.unique(table["item"], return_inverse=True)
+    true = truth.step_probabilities()[truth.model.steps_of(0)]
+    rows = [fit.model.q.row_labels.index(item) for item in items]
     holding = {
-        name: _rows_that_hold(fit.model.with_item_model(item_model(name)), outcome.draw.truth)
+        name: _hold(fit.model.with_item_model(item_model(name)), true, rows)
         for name in set(table["model"])
     }
-    pairs = zip(table["item"], table["model"], strict=True)
-    holds = np.array([item in holding[name] for item, name in pairs], bool)
-    by_item = table.assign(holds=holds, hit=holds & table["chosen"]).groupby("item")
-    seen = by_item[["holds", "hit", "chosen"]].any()
-    right = seen["hit"] | ~(seen["holds"] | seen["chosen"])
-    return rejections(table["p"], ~holds) | {"right": right}
+    pairs = zip(table["model"], item_of_test, strict=True)
+    holds, chosen = np.array([holding[name][at] for name, at in pairs], bool), table["chosen"]
+    hits, either = (np.bincount(item_of_test, each) for each in (holds & chosen, holds | chosen))
+    return rejections(table["p"], ~holds) | {"right": (hits > 0) | (either == 0)}
 
 
-def _rows_that_hold(model: Model, truth: Calibration) -> set[str]:
-    """The rows whose true probabilities the model can give, whatever generated them."""
-    true, rows = truth.step_probabilities()[truth.model.steps_of(0)], set()
-    for at in model.steps_of(0):
+def _hold(model: Model, true: Floats, rows: list[int]) -> list[bool]:
+    """Whether the model can give these rows' true probabilities, whatever generated them."""
+    found = []
+    for at in model.steps_of(0)[rows]:
         step, of_class = model.steps[at], model.latent_groups.of_class[at]
         design, wanted = step.design.matrix[of_class], step.design.model.link.of(true[step.row])
-        if np.abs(design @ np.linalg.lstsq(design, wanted)[0] - wanted).max() < _EXACT:
-            rows.add(model.q.row_labels[step.row])
-    return rows
+        found.append(np.abs(design @ np.linalg.lstsq(design, wanted)[0] - wanted).max() < _EXACT)
+    return found
 
 
 def validate_q(outcome: Outcome, **options: Any) -> Values:
