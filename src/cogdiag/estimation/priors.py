@@ -81,13 +81,14 @@ class Prior:
 
     def on(self, model: Model) -> PseudoCounts:
         """Lay this prior over a model's latent groups and classes."""
+        answers = self.answers_on(model)  # which checks the values
         sizes = np.full((model.n_groups, len(model.classes)), _beyond_one(self.classes, ()))
         parts = [f"Beta{tuple(beta)} on {key}" for key, beta in self._general.items()]
         if self.items:
             parts.append(f"own Beta priors on {', '.join(map(str, self.items))}")
         if self.classes != 1:
             parts.append(f"Dirichlet({self.classes:g}) on the classes")
-        return PseudoCounts("; ".join(parts) or "flat", self.answers_on(model), sizes)
+        return PseudoCounts("; ".join(parts) or "flat", answers, sizes)
 
 
 def _beyond_one(given: Any, shape: tuple[int, ...]) -> Floats:

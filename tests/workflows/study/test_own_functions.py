@@ -219,10 +219,10 @@ def test_the_command_takes_functions_from_a_file_and_its_neighbours(tmp_path):
 
 def test_another_process_finds_the_same_fingerprint_and_results(tmp_path):
     design = f"{{'fixed': {FIXED} | {{'estimator': mine}}}}"
-    script = f"{CELL}\nimport cogdiag as cd\ncd.run_study({design}, 'out', reps=reps, workers=1)"
-    for reps in (1, 3):
-        (tmp_path / "script.py").write_text(f"reps = {reps}\n{script}", "utf-8")
-        subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    script = f"{CELL}\nimport cogdiag as cd\ncd.run_study({design}, 'out', reps=3, workers=1)"
+    run(tmp_path / "out", 1, estimator=defined(CELL))
+    (tmp_path / "script.py").write_text(script, "utf-8")
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
     expected = run(reps=3, estimator=defined(CELL)).results
     assert_frame_equal(cd.load_study(tmp_path / "out").results, expected, check_exact=True)
 

@@ -112,7 +112,8 @@ def _words(value: Any) -> str:
     if isinstance(value, Prior):
         return _words(_plain(value))
     if isinstance(value, Mapping):
-        return "; ".join(f"{key} = {_words(each)}" for key, each in value.items()) or "none"
+        flat = pd.json_normalize(dict(value)).astype(object).iloc[0] if value else {}
+        return "; ".join(f"{key} = {_words(each)}" for key, each in flat.items()) or "none"
     return str(value)
 
 
