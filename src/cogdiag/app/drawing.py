@@ -5,12 +5,13 @@ from functools import cache
 from operator import contains
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from cogdiag import __version__
 from cogdiag.app import fields, uploads
 from cogdiag.app.screens.base import Problem, Query, Screen
 from cogdiag.interface import as_flag
+from cogdiag.reporting.page import templates_of
 from cogdiag.workflows.analysis.wording import counted
 
 
@@ -53,13 +54,7 @@ def render(template: str, /, **context: Any) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("cogdiag.app"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("cogdiag.app")
     environment.globals.update(version=__version__, fields=fields, counted=counted, limits=uploads)
     environment.filters.update(json=json.dumps, flag=as_flag)
     environment.tests.update(contains=contains)

@@ -135,15 +135,20 @@ def _with_options(text: str) -> Markup:
     return Markup().join(parts)
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("cogdiag.reporting"),
+def templates_of(package: str) -> Environment:
+    """A package's templates. They escape every value, and refuse a name that was not given."""
+    return Environment(
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+@cache
+def _environment() -> Environment:
+    environment = templates_of("cogdiag.reporting")
     environment.globals.update(table=table, figure=figure, version=__version__)
     environment.filters.update(
         cell=cell, counted=counted, joined=joined, with_options=_with_options

@@ -10,6 +10,7 @@ from cogdiag.app.calibrations import is_calibration
 from cogdiag.app.forms import Form
 from cogdiag.app.screens.base import Problem, Query, Screen
 from cogdiag.app.workbooks import DEMO_FILES, DEMOS, demo_workbook
+from cogdiag.data import QMatrix
 from cogdiag.errors import InputError
 from cogdiag.workflows import demo
 
@@ -61,18 +62,18 @@ class Files(Screen):
             q = self.attempt(draft.items, "skills" if draft.skills_file else "answers", problems)
             responses = q and self.attempt(draft.responses, "answers", problems)
             table = draft.answers.table(q if draft.skills_file else None)
-        tables = self.workspace.tables(draft.skills_file)
-        if q and q.source and q.source.sheets and len(tables) > 1:
-            tables = {name: tables[name] for name in q.source.sheets if name in tables}
-        elif sheet := draft.skills_form["q_sheet"]:
-            tables = {name: table for name, table in tables.items() if name == sheet}
-        columns = dict.fromkeys(name for each in tables.values() for name in each.names if name)
-        on_skills = {"q_sheet": self.workspace.sheets(draft.skills_file), "q_columns": [*columns]}
         return {
             "q": q,
             "responses": responses,
             "cells": table,
             "problems": problems,
-            "offered": draft.answers.choices(table) | on_skills,
+            "offered": draft.answers.choices(table) | self._choices_on_skills(q),
             "is_demo": draft.answers.name in DEMO_FILES,
         }
+
+    def _choices_on_skills(self, q: QMatrix | None) -> dict[str, list[str]]:
+        file, tables = self.draft.skills_file, self.workspace.tables(self.draft.skills_file)
+        read = q.source.sheets if q and q.source else self.draft.skills_form.values("q_sheet")
+        meant = [tables[name] for name in read if name in tables] or tables.values()
+        columns = dict.fromkeys(name for table in meant for name in table.names if name)
+        return {"q_sheet": self.workspace.sheets(file), "q_columns": [*columns]}
