@@ -15,12 +15,14 @@ from cogdiag.diagnostics.span import Span
 from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.enumeration import require_enumerated
 from cogdiag.results.fit import Fit
+from cogdiag.threads import blas_threads_for
 from cogdiag.uncertainty.sampling_design import has_design
 
 MOST_MOMENTS_PER_GROUP = 8_000
 MOST_MOMENTS = 16_000
 MOST_MOMENTS_BY_CLASSES = 2**26
 LEAST_SAMPLING_UNITS = 20
+_UNITS_AT_ONCE = 1_024  # a second's work at most, so that Ctrl-C is heard
 _Transform = Callable[[Floats], Floats]
 
 
@@ -68,7 +70,9 @@ def _by_factoring(fit: Fit, groups: list[Margins]) -> tuple[float, int]:
     residuals, reach, df = _left_over(fit, groups, [group.whiten for group in groups])
     value = float(residuals @ residuals)
     if has_design(fit):
-        value = _corrected_for_design(value, df, _unit_residuals(fit, groups, reach))
+        unit_of_row = _sampling_units(fit)
+        batches = _unit_residuals(unit_of_row, groups, reach)
+        value = _corrected_for_design(value, df, *_squared_products(batches, unit_of_row.max() + 1))
     return value, df
 
 
@@ -130,8 +134,8 @@ def _unit_columns(matrix: Floats) -> Floats:
     return matrix / np.where(lengths > 0, lengths, 1)
 
 
-def _unit_residuals(fit: Fit, groups: list[Margins], reach: Span) -> Iterator[Floats]:
-    """Batches of clusters (or respondents) x margins, which add up to M2's residuals."""
+def _sampling_units(fit: Fit) -> Ints:
+    """Each row's cluster, or its own number; -1 if it does not count."""
     clusters, counted = fit.responses.clusters, fit.sample.counted
     unit_of_row = np.full(len(counted), -1)
     unit_of_row[counted] = (
@@ -139,9 +143,14 @@ def _unit_residuals(fit: Fit, groups: list[Margins], reach: Span) -> Iterator[Fl
     )
     if (n_units := unit_of_row.max() + 1) < LEAST_SAMPLING_UNITS:
         raise UnavailableError(f"M2 needs at least {LEAST_SAMPLING_UNITS} clusters, not {n_units}.")
-    size = max(sum(map(len, groups)), 4096)
-    for begin in progress.each("M2: the sampling design", range(0, n_units, size)):
-        batch = unit_of_row - begin, min(size, n_units - begin)
+    return unit_of_row
+
+
+def _unit_residuals(unit_of_row: Ints, groups: list[Margins], reach: Span) -> Iterator[Floats]:
+    """Batches of sampling units x margins, which add up to M2's residuals."""
+    n_units = unit_of_row.max() + 1
+    for begin in progress.each("M2: the sampling design", range(0, n_units, _UNITS_AT_ONCE)):
+        batch = unit_of_row - begin, min(_UNITS_AT_ONCE, n_units - begin)
         whitened = np.vstack([group.whiten(_unit_sums(group, *batch).T) for group in groups])
         yield reach.outside(whitened).T
 
@@ -158,22 +167,34 @@ def _unit_sums(group: Margins, unit_of_row: Ints, n_units: int) -> Floats:
     return sums
 
 
-def _corrected_for_design(value: float, df: int, batches: Iterator[Floats]) -> float:
+def _squared_products(batches: Iterator[Floats], n_units: int) -> tuple[Floats, float]:
+    """Each unit's product with itself, and the sum of the squared products of any two units.
+
+    The products between margins have the same sum of squares, and serve where those are fewer.
+    """
+    own, earlier, squares = [], list[Floats](), 0.0
+    between_margins: Floats | float = 0.0
+    for batch in batches:
+        own.append(np.einsum("um,um->u", batch, batch))
+        with blas_threads_for(batch.shape[1]):
+            if n_units > batch.shape[1]:
+                between_margins += batch.T @ batch
+            else:
+                squares += 2 * sum(np.sum((each @ batch.T) ** 2) for each in earlier)
+                squares += np.sum((batch @ batch.T) ** 2)
+                earlier.append(batch)
+    return np.concatenate(own), float(squares + np.vdot(between_margins, between_margins))
+
+
+def _corrected_for_design(value: float, df: int, own: Floats, squares: float) -> float:
     """Shift and scale `value` to a chi-square's mean and variance under the design's covariance.
 
     That covariance cannot be inverted with fewer units than margins, and its inverse rejects far
     too often with not many more. Instead: `value` is the sum of all products of two units'
     residuals. Those of different units have mean zero, and their squares give the variance.
     """
-    first = next(batches)
-    lengths = [np.einsum("um,um->u", first, first)]
-    gram = first @ first.T if len(first) < first.shape[1] else first.T @ first
-    for batch in batches:
-        lengths.append(np.einsum("um,um->u", batch, batch))
-        gram += batch.T @ batch
-    own = np.concatenate(lengths)
     excess = value - own.sum()
-    variance = np.vdot(gram, gram) - own @ own - excess**2 / (len(own) * (len(own) - 1))
+    variance = squares - own @ own - excess**2 / (len(own) * (len(own) - 1))
     if not variance > 1e-9 * (own @ own):
         raise UnavailableError("The clusters differ too little to give M2 a variance.")
     return max(df + float(excess * np.sqrt(df / variance)), 0.0)

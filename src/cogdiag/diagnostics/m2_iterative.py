@@ -10,13 +10,14 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
-from cogdiag.arrays import Floats
+from cogdiag.arrays import Flags, Floats
 from cogdiag.diagnostics.margins import Margins
 from cogdiag.diagnostics.span import Span
 from cogdiag.engine.margins.covariance import Answered, ItemMoments, Products, add_covariances
-from cogdiag.threads import stop_if_cancelled
+from cogdiag.threads import map_in_threads
 
 _LEAST_MARGINS = 1_000
+_SETS_PER_PART = 256  # of answered items; the threads share the parts
 # The error of the statistic is about the square of the residual's.
 _TOLERANCE, _MOST_ITERATIONS = 1e-5, 500
 # How many of a matrix product's operations take as long as one of ours in all its iterations.
@@ -30,13 +31,10 @@ class Standardized:
         self.margins, (means, variances) = margins, margins.item_moments
         self._items = ItemMoments(means.T.copy(), variances.T.copy(), margins.proportions)
         patterns, weights = margins.answered
-        lists_missing = patterns.mean(axis=1) > 0.5
-        sets, listed = np.nonzero(patterns != lists_missing[:, None])
-        begins = sets.searchsorted(np.arange(len(patterns) + 1))
-        seen = patterns.astype(float)
-        self._sets = Answered(seen, weights, lists_missing, begins, listed.copy())
+        parts = [slice(at, at + _SETS_PER_PART) for at in range(0, len(weights), _SETS_PER_PART)]
+        self._parts = [_answered(patterns[part], weights[part]) for part in parts]
         both_vary = (variances * margins.proportions) @ variances.T
-        self._diagonal = (both_vary * ((seen.T * weights) @ seen))[margins.pairs]
+        self._diagonal = (both_vary * ((patterns.T * weights) @ patterns))[margins.pairs]
         self._transform = self._standardizing()
 
     def _standardizing(self) -> csr_array:
@@ -62,15 +60,27 @@ class Standardized:
         """The covariance of the transformed margins, times a vector."""
         margins, means = self.margins, self._items.means
         weights = (vector @ self._transform) / margins.counts
-        coefficients, by_item = np.zeros((2, means.shape[1], means.shape[1]))
+        coefficients = np.zeros((means.shape[1], means.shape[1]))
         coefficients[margins.pairs] = coefficients.T[margins.pairs] = weights
-        slopes, by_class = means @ coefficients, np.zeros_like(means)
+        slopes = means @ coefficients
         complete = Products((slopes * means).sum(axis=1) / 2, slopes)
-        own = Products(np.empty(len(means)), np.empty_like(means))
-        add_covariances(self._items, self._sets, coefficients, complete, own, by_class, by_item)
-        half = by_item + means.T @ by_class
+
+        def add_up(sets: Answered) -> Floats:
+            own = Products(np.empty(len(means)), np.empty_like(means))
+            by_class, by_item = np.zeros_like(means), np.zeros_like(coefficients)
+            add_covariances(self._items, sets, coefficients, complete, own, by_class, by_item)
+            return by_item + means.T @ by_class
+
+        half = np.sum(map_in_threads(add_up, self._parts, margins.fit.settings.n_threads), axis=0)
         product = (half + half.T)[margins.pairs] + self._diagonal * weights
         return self.whiten(product / margins.counts)
+
+
+def _answered(patterns: Flags, weights: Floats) -> Answered:
+    lists_missing = patterns.mean(axis=1) > 0.5
+    sets, listed = np.nonzero(patterns != lists_missing[:, None])
+    begins = sets.searchsorted(np.arange(len(patterns) + 1))
+    return Answered(patterns.astype(float), weights, lists_missing, begins, listed.copy())
 
 
 def is_quicker(groups: Sequence[Margins]) -> bool:
@@ -89,7 +99,6 @@ def quadratic_form(groups: Sequence[Standardized], residuals: Floats, span: Span
     ends = np.cumsum([len(group.margins) for group in groups])
 
     def times(vector: Floats) -> Floats:
-        stop_if_cancelled()
         parts = zip(groups, np.split(vector, ends[:-1]), strict=True)
         product = np.concatenate([group.covariance_times(part) for group, part in parts])
         return span.outside(product)
