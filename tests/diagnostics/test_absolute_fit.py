@@ -110,11 +110,12 @@ def test_a_wrong_q_matrix_is_rejected(options):
     assert cd.absolute_fit(cd.fit(scores, q, "dina", starts=1, **options)).p < 1e-10
 
 
-def test_the_design_correction_does_not_depend_on_its_batches():
-    units = np.random.default_rng(0).normal(size=(40, 6))
-    value = units.sum(axis=0) @ units.sum(axis=0)
-    whole, cut = (m2._corrected_for_design(value, 6, iter(np.split(units, n))) for n in (1, 4))
-    assert whole == pytest.approx(cut)
+@pytest.mark.parametrize("n_margins", [6, 60])
+def test_the_design_correction_does_not_depend_on_its_batches(n_margins):
+    units = np.random.default_rng(0).normal(size=(40, n_margins))
+    own, squares = m2._squared_products(iter(np.split(units, 4)), len(units))
+    assert own == pytest.approx((units**2).sum(axis=1))
+    assert squares == pytest.approx(((units @ units.T) ** 2).sum())
 
 
 @pytest.mark.parametrize(
