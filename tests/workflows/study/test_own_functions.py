@@ -46,6 +46,14 @@ def test_whatever_an_estimator_returns_is_scored_as_the_built_in_one_is():
         np.testing.assert_allclose(summary[name][:n_having], summary[name].iloc[0], atol=1e-5)
 
 
+def test_a_fit_that_samples_its_attributes_counts_as_its_probabilities():
+    estimator = partial(cd.fit, model="dina", traits=1)
+    study = run(reps=1, estimator=estimator, measures=["calibration", "absolute_fit"])
+    data = study.design.data(0, 0)
+    brier = ((estimator(data.responses, data.q).mastery - data.profiles) ** 2).mean(axis=None)
+    assert study.failures.empty and study.summary["calibration_brier"][0] == pytest.approx(brier)
+
+
 def test_functions_get_the_fitted_q_and_their_own_tables():
     def spoiling(responses, q, truth, settings):
         answer = {"mastery": truth.profiles.copy(), "q": q.to_numpy().copy(), "n": settings["n"]}

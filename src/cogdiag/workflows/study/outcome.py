@@ -14,6 +14,7 @@ from cogdiag.errors import InputError, UnavailableError
 from cogdiag.models.model import Model
 from cogdiag.models.tables import level_labels
 from cogdiag.results import respondents
+from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.results.fit import Calibration, Fit
 from cogdiag.results.nonparametric import NonparametricClassification
 from cogdiag.workflows.simulation.estimators import Estimator
@@ -116,6 +117,8 @@ class Outcome:
         responses, attributes = self.draw.responses, self.true_model.q.attributes
         if isinstance(found, Calibration):
             found = found.evaluate(responses)
+        if isinstance(found, TraitFit):  # it has no likelihood, and no table of classes
+            found = found.mastery
         if isinstance(found, Fit):
             profiles = self._values(found.classify(self.estimator.method), attributes)
             return replace(self, assigned=np.nan_to_num(profiles).astype(np.int8), fit=found)
