@@ -128,27 +128,41 @@ def _hierarchy_term(
 
 
 @inlined
+def evidence_for(cells: Cells, log_likelihoods: Floats, people: People, cell: int) -> float:
+    """The log likelihood ratio of having a cell's skill, given the respondent's other skills."""
+    sign, gain = 1 - 2 * people.held[cell], 0.0
+    for entry in range(cells.first_entry[cell], cells.first_entry[cell + 1]):
+        place = people.places[cells.responses[np.uint32(entry)]]
+        moved = np.uint32(place + sign * cells.strides[np.uint32(entry)])
+        gain += log_likelihoods[moved] - log_likelihoods[place]
+    return sign * gain
+
+
+@inlined
+def draw_cell(cells: Cells, people: People, person: int, cell: int, probability: float) -> None:
+    """Draw whether a cell is held; the places of its responses follow."""
+    held = people.held[cell]
+    if (_uniform(people.streams, person) < probability) != held:
+        people.held[cell], sign = 1 - held, 1 - 2 * held
+        for entry in range(cells.first_entry[cell], cells.first_entry[cell + 1]):
+            people.places[cells.responses[np.uint32(entry)]] += (
+                sign * cells.strides[np.uint32(entry)]
+            )
+
+
+@inlined
 def _draw_skills(cells: Cells, skills: Skills, tables: Tables, people: People, person: int) -> None:
-    group, nodes, logs = cells.groups[person], people.nodes[person], tables.log_likelihoods
-    places, linked = people.places, len(skills.needed) > 0
+    group, nodes, linked = cells.groups[person], people.nodes[person], len(skills.needed) > 0
     for cell in range(cells.first_cell[person], cells.first_cell[person + 1]):
-        skill, held = cells.skills[cell], people.held[cell]
-        begin, end = np.uint64(cells.first_entry[cell]), np.uint64(cells.first_entry[cell + 1])
-        sign, gain = 1 - 2 * held, 0.0
-        for entry in range(begin, end):
-            place = places[cells.responses[entry]]
-            gain += logs[np.uint32(place + sign * cells.strides[entry])] - logs[place]
+        skill = cells.skills[cell]
         lacking = np.uint64(_row(skills, group, skill) + nodes[skills.traits[skill]])
-        log_odds = sign * gain - tables.log_priors[lacking]
-        log_odds += tables.log_priors[lacking + np.uint64(N_NODES)]
+        log_odds = tables.log_priors[lacking + np.uint64(N_NODES)] - tables.log_priors[lacking]
+        log_odds += evidence_for(cells, tables.log_likelihoods, people, cell)
         if linked:
             log_odds += _hierarchy_term(cells, skills, tables.log_priors, people, person, skill)
         probability = 1.0 / (1.0 + exp(-log_odds))
         people.mastery_sums[cell] += probability
-        if (_uniform(people.streams, person) < probability) != held:
-            people.held[cell] = 1 - held
-            for entry in range(begin, end):
-                places[cells.responses[entry]] += sign * cells.strides[entry]
+        draw_cell(cells, people, person, cell, probability)
 
 
 @inlined

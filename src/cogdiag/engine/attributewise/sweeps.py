@@ -6,6 +6,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from cogdiag.arrays import Floats, Ints
+from cogdiag.engine.attributewise.collapsed_draws import Collapsed, SkillCells, draw_collapsed
 from cogdiag.engine.attributewise.item_effects import AttributeItems, Effects, draw_effects
 from cogdiag.engine.attributewise.person_draws import Cells, People, Skills, Tables, visit_people
 from cogdiag.engine.attributewise.trait_draws import (
@@ -22,6 +23,7 @@ from cogdiag.engine.item_draws import (
     draw_shifts,
     fill_probabilities,
 )
+from cogdiag.engine.structure_draws import OWN_SLOPES
 
 
 class Test(NamedTuple):
@@ -32,12 +34,21 @@ class Test(NamedTuple):
     latent_groups: Ints  # of each pattern of each step
 
 
+class Layout(NamedTuple):
+    """What drawing the parameters takes besides."""
+
+    prior: ItemPrior
+    by_attribute: AttributeItems
+    by_skill: SkillCells
+
+
 class Values(NamedTuple):
     """Where a chain's parameters are."""
 
     items: ItemState
     effects: Effects
     structure: TraitState
+    collapsed: Collapsed
     probabilities: Floats
     counts: Floats  # working memory: latent groups x wrong and right
     probability_sums: Floats
@@ -50,6 +61,7 @@ class Plan(NamedTuple):
     end: int
     item_rounds: int
     prior_every: int  # the parameters of the items' prior move in one of so many sweeps
+    collapse_every: int  # and each skill is integrated out in one of so many
     slopes: int
     n: float  # the sum of the weights
     draws_people: bool  # if not, only the parameters move, to suit the start
@@ -88,8 +100,7 @@ def score(
 def sweep(
     rng: Generator,
     test: Test,
-    prior: ItemPrior,
-    by_attribute: AttributeItems,
+    layout: Layout,
     values: Values,
     tables: Tables,
     people: People,
@@ -97,6 +108,7 @@ def sweep(
 ) -> None:
     """Draw the respondents given the parameters, and the parameters given the respondents."""
     items, counts, probabilities = values.items, values.counts, values.probabilities
+    prior, structure, own_slopes = layout.prior, values.structure, plan.slopes == OWN_SLOPES
     if not plan.draws_people:
         fill_probabilities(prior, items, probabilities)
     for number in range(plan.begin, plan.end):
@@ -113,10 +125,25 @@ def sweep(
         if number % plan.prior_every == 0:
             draw_shifts(rng, prior, items, counts, probabilities, plan.tuning)
             draw_hyperparameters(rng, prior, items, plan.tuning)
-            draw_effects(rng, prior, items, by_attribute, values.effects, plan.tuning)
-        for _ in range(plan.item_rounds):
-            draw_traits_structure(rng, values.structure, tables, plan.n, plan.slopes, plan.tuning)
+            draw_effects(rng, prior, items, layout.by_attribute, values.effects, plan.tuning)
+        draw_traits_structure(rng, structure, tables, plan.n, plan.slopes, plan.tuning)
         _fill_log_likelihoods(test, probabilities, tables)
+        n_collapsed = len(test.skills.traits) if plan.draws_people else 0
+        for skill in range(number % plan.collapse_every, n_collapsed, plan.collapse_every):
+            draw_collapsed(
+                rng,
+                test.cells,
+                test.skills,
+                layout.by_skill,
+                tables.log_likelihoods,
+                people,
+                structure,
+                values.collapsed,
+                skill,
+                own_slopes,
+                plan.tuning,
+            )
+        fill_log_priors(structure, tables)
         for at in range(len(probabilities)):
             values.probability_sums[at] += probabilities[at]
 

@@ -82,7 +82,7 @@ def _take(state: TraitState, groups: tuple, skills: tuple) -> None:
 
 
 @routine
-def _skill_density(state: TraitState, skill: int, own_slopes: bool) -> float:
+def skill_density(state: TraitState, skill: int, own_slopes: bool) -> float:
     """The log prior of one skill's locations and slope."""
     hyper, n_groups, total, squares = state.hyper, len(state.centres), 0.0, 0.0
     for group in range(n_groups):
@@ -101,7 +101,7 @@ def _skill_density(state: TraitState, skill: int, own_slopes: bool) -> float:
 def _whole_density(state: TraitState, own_slopes: bool) -> float:
     density = 0.0
     for skill in range(len(state.log_slopes)):
-        density += _skill_density(state, skill, own_slopes)
+        density += skill_density(state, skill, own_slopes)
     for at in range(len(state.hyper)):
         density += log_normal(state.hyper[at], HYPER_MEANS[at], HYPER_SDS[at])
     for group in range(len(state.centres)):
@@ -141,9 +141,9 @@ def _draw_skill(
         values = state.locations[group] if group < n_groups else state.log_slopes
         groups = (group, group + 1) if group < n_groups else (0, n_groups)
         step, before = group * n_skills + skill, values[skill]
-        gain = -_skill_density(state, skill, own_slopes)
+        gain = -skill_density(state, skill, own_slopes)
         values[skill] += propose(rng, state.step_sizes[step])
-        gain += _skill_density(state, skill, own_slopes)
+        gain += skill_density(state, skill, own_slopes)
         gain += _try(state, tallies, groups, (skill, skill + 1))
         if accepts(rng, gain, state.step_sizes, step, tuning):
             _take(state, groups, (skill, skill + 1))
@@ -178,7 +178,7 @@ def _draw_shifts(
 def draw_traits_structure(
     rng: Generator, state: TraitState, tables: Tables, n: float, slopes: int, tuning: bool
 ) -> None:
-    """Move every parameter, given the tallies of `n` respondents; the tables follow."""
+    """Move every parameter, given the tallies of `n` respondents."""
     loops_are_short()
     (n_groups, n_skills), own_slopes = state.locations.shape, slopes == OWN_SLOPES
     _try(state, tables.tallies, (0, n_groups), (0, n_skills))
@@ -203,4 +203,3 @@ def draw_traits_structure(
         gain += _loading_density(state, tables.products, n)
         if not accepts(rng, gain, state.step_sizes, step + trait, tuning):
             state.raw_loadings[trait] = before
-    fill_log_priors(state, tables)

@@ -74,7 +74,8 @@ class Attributewise(Posterior):
     @cached_property
     def traits(self) -> tuple[Floats, Floats]:
         """Rows x traits: the posterior mean, and the variance."""
-        means, squares = np.moveaxis(self.kept.trait_moments, 2, 0)
+        is_blank = (np.diff(self.sample.first) == 0)[:, None, None]  # their traits are the prior's
+        means, squares = np.moveaxis(np.where(is_blank, (0, 1), self.kept.trait_moments), 2, 0)
         return means, (squares - means**2).clip(min=0) + SPACING**2 / 12
 
     def _from_trait(self, rows: Ints, skills: Ints) -> Floats:

@@ -88,7 +88,7 @@ def prevalence(posterior: Attributewise, clusters: Ints | None) -> pd.DataFrame:
     reach = 2 * np.sqrt(variances) / (bounded * (1 - bounded))
     ends = {"lower": expit(logit(bounded) - reach), "upper": expit(logit(bounded) + reach)}
     table = np.where(
-        weights.any(axis=1, keepdims=True)[..., None],
+        (weights.sum(axis=1) > 0)[:, None, None],
         np.stack([means, *ends.values()], axis=2),
         nan,
     )

@@ -39,7 +39,7 @@ class TraitAnalysis(Analysis):
         return fit
 
     @property
-    def as_reported(self) -> dict[str, Fit]:  # type: ignore[override]
+    def as_reported(self) -> dict[str, Fit]:
         """The one fit."""
         return self.fits
 
