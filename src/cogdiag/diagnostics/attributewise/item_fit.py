@@ -86,6 +86,7 @@ def item_fit(fit: TraitFit) -> TraitItemFit:
     notes = []
     if untested := np.count_nonzero(np.isnan(z)):
         notes.append(
-            f"{untested:,} items have too few responses for a test; chance raises their RMSD."
+            f"Items whose responses say too little for a test: {untested:,}. Chance raises RMSD "
+            "there."
         )
     return TraitItemFit(pd.DataFrame(columns, labels).iloc[model.display_order], tuple(notes))

@@ -92,8 +92,8 @@ def validate_q(fit: TraitFit, locked: Flags) -> TraitQValidation:
     notes = []
     if skipped := len(q.entries) - len(judged):
         notes.append(
-            f"{skipped:,} items were not judged: they have under {LEAST_RESPONSES} responses, "
-            "or differ between groups."
+            f"Items that were not judged, as they have under {LEAST_RESPONSES} responses or differ "
+            f"between groups: {skipped:,}."
         )
     if any(step.design.n_latent_groups < len(step.design.patterns) for step in model.steps):
         notes.append("A reduced item model can hide a needless attribute: validate under G-DINA.")

@@ -66,7 +66,7 @@ def _mastery(analysis: TraitAnalysis) -> Iterator[Block]:
             f"those on attributes that were not asked. {accuracy.test:.0%} of whole profiles are "
             "right."
         )
-    yield Table("prevalence", "Prevalence and accuracy.", table, note)
+    yield Table("prevalence_interval", "Prevalence and accuracy.", table, note)
     if fit.model.groups:
         by_group = fit.prevalence_by_group.drop(index="", level="group")
         note = "Each group's estimates are drawn towards what the groups have in common."
@@ -150,7 +150,7 @@ def _items(analysis: TraitAnalysis) -> Iterator[Block]:
     pairs = residuals.significant.set_index(["item_1", "item_2"])
     yield Text(
         f"Of {counted(len(residuals.pairs), 'pair')} of items with enough responses, "
-        f"{len(pairs):,} go together more or less than their attributes explain."
+        f"{len(pairs) or 'none'} went together more or less than their attributes explain."
     )
     if len(pairs):
         yield Table("residual_pairs", "Those pairs.", pairs, shown=False)

@@ -112,6 +112,8 @@ class TraitFit(Fit):
         """Whether the values come from these responses, and were not only used to score them."""
         return self.sampled is not None
 
+    is_sampled = is_estimated
+
     @property
     def converged(self) -> bool:
         """Whether the two chains agree well enough on mastery."""

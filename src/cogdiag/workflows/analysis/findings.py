@@ -53,10 +53,11 @@ def _for_a_class(analysis: StepResults) -> list[Iterator[str]]:
         topics.append(_fit(analysis))
     if analysis.baselines and analysis.baselines.verdict == "one ability":
         topics.append(_baselines(analysis))
-    return [*topics, _left_out(analysis)]
+    return [*topics, left_out(analysis)]
 
 
-def _left_out(analysis: StepResults) -> Iterator[str]:
+def left_out(analysis: StepResults) -> Iterator[str]:
+    """The items, and the statistics, that the report on a class does without."""
     if analysis.dropped:
         yield f"Left out, as you asked: {joined(analysis.dropped)}."
     yield (

@@ -12,6 +12,7 @@ from cogdiag.diagnostics.attributewise.held_out import ONE_ABILITY, HeldOut
 from cogdiag.interface import option
 from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.results.fit import Fit
+from cogdiag.workflows.analysis.findings import left_out
 from cogdiag.workflows.analysis.result import Analysis
 from cogdiag.workflows.analysis.rules import LEAST_ACCURACY, LEAST_DISCRIMINATION, LEVEL
 from cogdiag.workflows.analysis.wording import counted, joined, percent, span
@@ -43,11 +44,6 @@ class TraitAnalysis(Analysis):
         """The one fit."""
         return self.fits
 
-    @property
-    def is_class_sized(self) -> bool:
-        """Never: there is no wall of statistics to leave out."""
-        return False
-
     @cached_property
     def share_missing(self) -> float:
         """The share of responses that are missing, among the rows that count."""
@@ -65,9 +61,11 @@ class TraitAnalysis(Analysis):
     @cached_property
     def findings(self) -> tuple[str, ...]:
         """The main results, in plain sentences."""
-        topics = (
-            [self._noise()] if self.is_noise else [self._method(), self._models(), self._mastery()]
-        )
+        topics = [self._method(), self._models(), self._mastery()]
+        if self.is_noise:
+            topics = [self._noise()]
+        elif self.is_class_sized:
+            topics = [self._mastery(), left_out(self)]
         return tuple(" ".join(topic) for topic in topics)
 
     def _noise(self) -> Iterator[str]:
@@ -80,14 +78,14 @@ class TraitAnalysis(Analysis):
     def _method(self) -> Iterator[str]:
         model = self.fit.model
         traits = "one trait" if len(model.traits) == 1 else f"{len(model.traits)} correlated traits"
-        why = "With "
-        if self.model_options.structure is None and self.model_options.traits is None:
-            why = "No sample supports a free proportion for each profile here. With "
         yield (
-            f"{why}{counted(len(model.q.attributes), 'attribute')}, the models let them depend on "
-            f"{traits} (a higher-order structure), and are estimated by sampling one attribute at "
+            f"The {counted(len(model.q.attributes), 'attribute')} are taken to depend on {traits} "
+            "(a higher-order structure), and the models are estimated by sampling one attribute at "
             "a time."
         )
+        if self.model_options.structure is None and self.model_options.traits is None:
+            many = "log is too sparse" if self.fit.responses.is_sparse else "profiles are too many"
+            yield f"The {many} to give each profile a free proportion."
         if self.dropped:
             yield f"Left out, as you asked: {joined(self.dropped)}."
 
@@ -112,11 +110,12 @@ class TraitAnalysis(Analysis):
             yield "One continuous ability predicts them about as well."
 
     def _mastery(self) -> Iterator[str]:
-        shares = self.fit.prevalence
-        yield (
-            f"The share with mastery runs from {percent(shares.min())} ({shares.idxmin()}) to "
-            f"{percent(shares.max())} ({shares.idxmax()})."
+        table = self.fit.prevalence_interval.sort_values("prevalence")
+        least, most = (
+            f"{percent(share)} ({name}; 95% interval {span(ends)})"
+            for name, share, *ends in table.iloc[[0, -1]].itertuples()
         )
+        yield f"The share with mastery runs from {least} to {most}."
         if found := self.accuracy[self.chosen]:
             yield (
                 f"If the model holds, {percent(found.attributes.mean())} of the classifications on "
@@ -149,6 +148,11 @@ class TraitAnalysis(Analysis):
                     f"Masters do little better than others on {joined(names)}. To leave items out, "
                     f"give {option('drop')}."
                 )
+        if self.q_check and (entangled := self.q_check.entangled):
+            yield (
+                f"No item needs {joined(entangled, word='or')} alone, so telling them from the "
+                "attributes that they come with leans on the prior and the trait."
+            )
         q = self.fit.model.q
         if len(names := np.array(q.attributes)[np.count_nonzero(q.entries, axis=0) < _LEAST_ITEMS]):
             yield (
