@@ -19,6 +19,7 @@ nav:
   - r.md
   - Models:
       - models.md
+      - options-and-strategies.md
       - estimation.md
       - uncertainty.md
       - small-samples.md

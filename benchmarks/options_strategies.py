@@ -119,7 +119,8 @@ def mastery(reps):
 
 def with_truth(fit, q, truth):
     """The estimates on the items with several rows, with a column of true values."""
-    several = [item for item, needs in vectors_by_item(q).items() if len(needs) > 1]
+    vectors = vectors_by_item(q)
+    several = [item for item, needs in vectors.items() if len(needs) > 1]
     if "option" in q:
         table = cd.distractors(fit).probabilities.query(f"item in {several}")
         true = [
@@ -129,7 +130,7 @@ def with_truth(fit, q, truth):
         return table.assign(true=true)
     table, true = cd.standard_errors(fit).items.query(f"item in {several}"), []
     for item, pattern in table[["item", "pattern"]].to_numpy():
-        own = PROFILES[:, vectors_by_item(q)[item].any(axis=0)]
+        own = PROFILES[:, vectors[item].any(axis=0)]
         true.append(truth[item][0][(own == [*map(int, pattern)]).all(axis=1), 1][0])
     return table.assign(true=true)
 

@@ -42,7 +42,7 @@ class StrategyUse(Result):
             "a right answer (success), and the share of all respondents who take it (share)."
         )
         title = "Strategies"
-        yield ShownTable(self.table, title, key="strategies", number_format="{:.3f}")
+        yield ShownTable(self.table, title, key="use", number_format="{:.3f}")
         yield Exported("by_pattern")
         if self.table["share"].isna().any():
             yield Notes(["Only a generalised model, such as gms-acdm, says who takes which."])
