@@ -6,6 +6,7 @@ import shlex
 from dataclasses import fields
 
 import numpy as np
+import openpyxl
 import pytest
 import typer
 from starlette.datastructures import FormData, UploadFile
@@ -15,6 +16,7 @@ from cogdiag.app.bundle import Bundle
 from cogdiag.app.drawing import draw
 from cogdiag.app.grid import Grid, Skill
 from cogdiag.app.tabs import Tab
+from cogdiag.app.workbooks import blank_workbook
 from cogdiag.cli.app import app
 from cogdiag.data import as_qmatrix, as_responses
 from cogdiag.data.descriptions import Description, as_descriptions
@@ -118,6 +120,15 @@ def test_skills_keep_their_names_and_descriptions(tab, names, tmp_path):
     assert q.to_frame().equals(draft.qmatrix().to_frame()) and q.attributes == names
     described = Bundle(tmp_path / "other").keep_table(draft.grid.descriptions(), "words")
     assert as_descriptions(described, q) == dict.fromkeys(names, words)
+
+
+def test_the_template_may_come_back_with_only_its_answers(tab, tmp_path):
+    book = openpyxl.load_workbook(io.BytesIO(blank_workbook()))
+    for name, score in ("Ann", 1), ("Bo", 0):
+        book["Answers"].append([name, *[score] * 12])
+    book.save(tmp_path / "marks.xlsx")
+    add(tab, tmp_path / "marks.xlsx")
+    assert "2 pupils and 12 questions" in draw(tab.screens["files"], {})
 
 
 def test_an_item_without_answers_can_be_left_out(tab, tmp_path):

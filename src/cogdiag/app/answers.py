@@ -15,7 +15,7 @@ from cogdiag.app.grid import content_of
 from cogdiag.app.workspace import Workspace
 from cogdiag.data import QMatrix, Reading, Responses, as_responses, items_of
 from cogdiag.data.response_input.reading import response_table
-from cogdiag.data.survey import Roles, likely_roles
+from cogdiag.data.survey import Roles, likely_roles, sheets_of_responses
 from cogdiag.data.tables.files import as_table
 from cogdiag.data.tables.table import RawTable
 from cogdiag.errors import InputError
@@ -67,6 +67,9 @@ class Answers:
         roles = likely_roles(files, beside=tables(self.name).values())
         unknown = [name for name in names if name not in roles]
         self.name = roles.responses or self.name or next(iter(unknown), "")
+        sheets = sheets_of_responses(tables(self.name))
+        if roles.responses and not roles.q and len(sheets) == 1 and not self.form["sheet"]:
+            self.form["sheet"] = sheets[0]
         if roles.key:
             self.form["key"] = roles.key
         return roles

@@ -14,7 +14,6 @@ from cogdiag.app.routes import application
 from cogdiag.app.tabs import Tabs
 from cogdiag.data.scratch import scratch
 from cogdiag.errors import InputError
-from cogdiag.interface import option
 
 LOOPBACK = "127.0.0.1"
 
@@ -58,4 +57,4 @@ def _listening(port: int) -> socket.socket:
         return socket.create_server((LOOPBACK, port))
     except OSError as error:
         reason = os.strerror(error.errno or 0)
-        raise InputError(f"Cannot use port {port}: {reason}. Leave out {option('port')}.") from None
+        raise InputError(f"Cannot use port {port}: {reason}. Choose another.") from None

@@ -51,11 +51,15 @@ def likely_roles(files: Mapping[str, Iterable[RawTable]], beside: Iterable[RawTa
     of_entries = [every[at] for at in likely_sheets(every)]
     qs = [table for table in tables if _is_q(table, table in of_entries, every.values())]
     keys = [table for table in tables if table not in qs and _is_key(table)]
-    wide = [table for table in tables if table not in qs and _is_like_responses(table)]
-    responses = [table for table in tables if table in wide or _is_log(table)]
+    responses = [t for t in tables if _is_like_responses(t) and (t not in qs or _is_log(t))]
     # A Q-matrix that comes apart from the responses is meant to replace any in their workbook.
     qs.sort(key=lambda table: file_of[table] in map(file_of.get, responses[:1]))
     return Roles(*(file_of[found[0]] if found else None for found in (responses, qs, keys)))
+
+
+def sheets_of_responses(sheets: Mapping[str, RawTable]) -> list[str]:
+    """Those that may hold responses, where no Q-matrix names the items to look for."""
+    return [name for name, table in sheets.items() if _is_like_responses(table)]
 
 
 def _is_log(table: RawTable) -> bool:
@@ -74,6 +78,8 @@ def _is_q(table: RawTable, has_entries: bool, every: Iterable[RawTable]) -> bool
 
 
 def _is_like_responses(table: RawTable) -> bool:
+    if table.headed(ITEM_HEADING):
+        return _is_log(table)
     return len(table.columns) > _MOST_COLUMNS_OF_A_LIST or bool(table.headed(ID_HEADING))
 
 

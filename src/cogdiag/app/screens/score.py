@@ -93,6 +93,7 @@ class Score(Screen):
     def _scoring(self, bundle: Bundle) -> Callable[[], Scored]:
         saved, results = self._calibration(), bundle.results
         responses = self.answers.read(saved.model.q, subset=True)
+        fit = saved.evaluate(responses)  # if it needs groups, the form says so
         model = bundle.keep(calibration_file(self.workspace, self.chosen))
         path, reading = bundle.keep(self.answers.path), self.answers.keywords(bundle.keep)
         given = self.options.keywords()
@@ -114,7 +115,7 @@ class Score(Screen):
                 saved, path, files["output"], pages, learning=files.get("learning"), reading=how
             )
             bundle.pack()
-            return Scored(bundle, saved.evaluate(responses), pages.options, snapshot)
+            return Scored(bundle, fit, pages.options, snapshot)
 
         return work
 
@@ -136,6 +137,9 @@ class Scores(Screen):
     def __init__(self, score: Score) -> None:
         super().__init__(score.workspace, score.draft)
         self._score, self._typed = score, ""
+
+    def forms(self) -> list[tuple[Form, str]]:
+        return self._score.forms()
 
     def take(self, posted: FormData) -> None:
         self._typed = str(posted.get("pupil", self._typed))
