@@ -19,6 +19,7 @@ SUITES = (
     "studies",
     "study_measures",
     "search_quality",
+    "search_speed",
 )
 
 if __name__ == "__main__":

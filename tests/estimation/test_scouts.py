@@ -15,11 +15,11 @@ EXACT = Stopping(1e-7, 10_000)
 RACING = EXACT._replace(least_gain=0.01)
 
 
-def problem_with(n, n_items, n_attributes, model="gdina", n_groups=1, missing=0.0):
+def problem_with(n, n_items, n_attributes, model="gdina", n_groups=1, missing=0.0, **options):
     q = cd.random_q(items=n_items, attributes=n_attributes, seed=1)
     responses = cd.simulate(q, n, model, seed=1).responses
     responses = responses.mask(np.random.default_rng(0).random(responses.shape) < missing)
-    options = {"groups": np.arange(n) % n_groups} if n_groups > 1 else {}
+    options |= {"groups": (np.arange(n) % n_groups).astype(str)} if n_groups > 1 else {}
     weights = 1.0 + np.arange(n) % 3
     fit = cd.fit(responses, q, model, starts=1, tolerance=0.5, weights=weights, **options)
     return Problem(fit.model, fit.sample)
@@ -90,3 +90,12 @@ def test_a_start_that_underflows_in_single_precision_is_run_exactly():
     start[: problem.n_latent_groups] = 1e-4 + 1e-4 * problem.model.mastered_share
     run = scouts.Scouts(problem).run(start, RACING, scouts.AMONG_FEW_CLASSES)
     assert run.objective == problem.run_em(start, RACING).objective
+
+
+@pytest.mark.parametrize("structure", ["higher-order:1pl", "loglinear", "independent"])
+def test_a_scout_under_a_structure_ends_where_an_exact_run_does(structure):
+    problem = problem_with(600, 16, 4, "dina", structure=structure)
+    assert scouts.can_run(problem)
+    start = Starts(problem).neutral
+    run = scouts.Scouts(problem).run(start, RACING, scouts.AMONG_FEW_CLASSES)
+    assert run.objective == pytest.approx(problem.run_em(start, EXACT).objective, abs=0.05)

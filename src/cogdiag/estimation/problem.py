@@ -59,7 +59,7 @@ class Problem:
         self.mixture = model.structure.mixture(self.equivalence)
         self.e_step = EStep(sample, model.distinct_latent_groups, n_threads)
         self.work_per_step = self.e_step.work
-        self.items, self._feasible = item_constraints(model)
+        self.items, self.feasible = item_constraints(model)
         lower, upper = map(np.concatenate, zip(model.bounds, self.mixture.bounds(), strict=True))
         self.bounds = lower, upper
         self.has_prior, self.pseudo_counts = False, _NO_PRIOR
@@ -110,13 +110,9 @@ class Problem:
         params = self.mixture.to_structure(point[self.n_latent_groups :])
         return self.model.structure.proportions(params)
 
-    def feasible_for(self, start: Floats) -> Floats:
-        """A point that meets the model's constraints, with the structure of `start`."""
-        return np.concatenate([self._feasible, start[self.n_latent_groups :]])
-
     def run_em(self, start: Floats, stopping: Stopping, *, feasible: bool = False) -> Run:
         """Run EM from `start`; say if that is known to meet the model's constraints."""
-        inside = start if feasible else self.feasible_for(start)
+        inside = start if feasible else np.append(self.feasible, start[self.n_latent_groups :])
         state = squarem.begin(start, inside, self.bounds, stopping)
         status, e_step = squarem.RUNNING, self.e_step
         counts, n_steps = np.empty(e_step.n_counts), WORK_PER_CALL // e_step.work
@@ -154,10 +150,13 @@ class Problem:
         n_items, proportions = self.n_latent_groups, self.proportions_at(point)
         mixing = np.append(point[:n_items], self.equivalence.totals(proportions))
         objective, counts = self._engine_step(mixing, updated[:n_items])
-        sizes = counts[self.e_step.n_answers :].reshape(len(proportions), -1)
-        by_class = self.equivalence.shared_out(sizes, proportions)
-        updated[n_items:] = self.model.structure.update(point[n_items:], by_class)
+        updated[n_items:] = self.updated_structure(point[n_items:], proportions, counts)
         return objective
+
+    def updated_structure(self, params: Floats, proportions: Floats, counts: Floats) -> Floats:
+        """The M-step of a structure with no closed form, whose `params` gave these proportions."""
+        sizes = counts[self.e_step.n_answers :].reshape(len(proportions), -1)
+        return self.model.structure.update(params, self.equivalence.shared_out(sizes, proportions))
 
     def _engine_step(self, point: Floats, updated: Floats) -> tuple[float, Floats]:
         loglik, counts = self.e_step.at_point(point)

@@ -17,6 +17,8 @@ from cogdiag.threads import stop_if_cancelled
 
 # Past these, single precision blurs the log-likelihood, or a row's likelihood underflows.
 _MOST_RESPONDENTS, _MOST_ANSWERS = 30_000, 100
+# With fewer, a structure's effects run off to infinity, where only SQUAREM's leaps follow them.
+_RESPONDENTS_PER_EFFECT = 15
 _MOST_CALLS_PER_STEP = 8  # a scout takes whole steps between returns to Python
 
 
@@ -26,11 +28,12 @@ class Manner(NamedTuple):
     smoothing: float
     fading: float
     least_size: float  # of a class that is sure to stay awake
+    newton_steps: int  # in each of its first M-steps
 
 
 # Tuned on simulated tests, for the highest maxima in a given time.
-AMONG_FEW_CLASSES, AMONG_MANY_CLASSES = Manner(0.0, 0.0, 0.3), Manner(0.15, 0.6, 0.3)
-FROM_A_SOLUTION = Manner(0.0, 0.0, 0.01)
+AMONG_FEW_CLASSES, AMONG_MANY_CLASSES = Manner(0.0, 0.0, 0.3, 3), Manner(0.15, 0.6, 0.3, 5)
+FROM_A_SOLUTION = Manner(0.0, 0.0, 0.01, 50)
 # A run has rejoined the best when the roots of their counts are within this squared distance.
 _LEAST_REACH, _REACH_PER_RESPONDENT = 3.0, 0.005
 _SETTLING_GAIN = 1e-4
@@ -38,8 +41,10 @@ _SETTLING_GAIN = 1e-4
 
 def can_run(problem: Problem) -> bool:
     """Whether the problem is one for scouts."""
+    structure = problem.model.structure
+    is_ample = problem.sample.n >= _RESPONDENTS_PER_EFFECT * structure.n_params
     return (
-        problem.mixture.is_closed_form
+        (problem.mixture.is_closed_form or (is_ample and not structure.differs_by_person))
         and problem.sample.n <= _MOST_RESPONDENTS
         and problem.work_per_step <= _MOST_CALLS_PER_STEP * WORK_PER_CALL
         and (
@@ -59,44 +64,45 @@ class Scouts:
             self._rows = sample.take(sample.canonical_rows).packed()
         self._n_classes = len(problem.equivalence)
         self._work_per_class = problem.work_per_step // max(self._n_classes, 8)
-        self._may_sleep = not problem.pseudo_counts[2 * problem.n_latent_groups :].any()
+        imagined = problem.pseudo_counts[2 * problem.n_latent_groups :]
+        self._may_sleep = problem.mixture.is_closed_form and not imagined.any()
         self._best_roots = np.full(problem.e_step.n_counts, np.nan)
         self._reach = _LEAST_REACH + sample.n * _REACH_PER_RESPONDENT
+        self._best: Run | None = None
         self._memory: dict[int, tuple[steps.ScoutState, Awake]] = {}
 
     def follow(self, best: Run) -> None:
         """From now on, end a run as soon as it is seen to arrive where `best` did."""
-        self._best = best
-        self._best_roots[:] = np.nan if best.counts is None else np.sqrt(best.counts)
+        if best is not self._best:
+            self._best = best
+            self._best_roots[:] = np.nan if best.counts is None else np.sqrt(best.counts)
 
     def run(self, start: Floats, stopping: Stopping, manner: Manner) -> Run:
         """Scout from `start`. The objective is good to about 0.001, and no run has converged."""
-        problem, (state, awake) = self.problem, self._own_memory()
-        state.point[:], state.updated[:] = start, problem.feasible_for(start)
+        problem, state = self.problem, self._own_memory()[0]
+        is_free, n_items = problem.mixture.is_closed_form, problem.n_latent_groups
+        state.point[:n_items], state.updated[:n_items] = start[:n_items], problem.feasible
         state.least_sizes[:] = manner.least_size * self._may_sleep
-        plan = manner.smoothing, manner.fading, self._reach, stopping.least_gain, stopping.to_beat
-        state.progress[0] = *plan, stopping.most_steps, 0, 0, 0, -np.inf, -np.inf, False, -np.inf
-        inputs = self._rows, problem.e_step.latent_groups, problem.items, problem.pseudo_counts
-        status, most_classes = steps.RUNNING, 0
-        while status == steps.RUNNING:
-            stop_if_cancelled()
-            problem.advance(1)
-            most_classes += WORK_PER_CALL // self._work_per_class + 1
-            status = steps.scout(*inputs, state, awake, *problem.work(), most_classes)
+        plan = manner.smoothing, manner.fading, manner.newton_steps, self._reach
+        limits = stopping.least_gain, stopping.to_beat, stopping.most_steps
+        state.progress[0] = *plan, *limits, *steps.UNBEGUN
+        drive = self._with_free_proportions if is_free else self._with_structure
+        status, structure = drive(start[n_items:])
         if status == steps.UNDERFLOWED:
             return problem.run_em(start, stopping)
         now = state.progress[0]
         n_steps, work = int(now["steps"]), int(now["classes_visited"]) * self._work_per_class
-        if status == steps.REJOINED:
+        if status == steps.REJOINED and self._best:
             return Run(self._best.point, self._best.objective, False, n_steps, np.inf, work)
-        point, objective = state.updated.copy(), float(now["objective"])
-        return Run(point, objective, False, n_steps, np.inf, work, state.counts.copy())
+        point, counts = np.concatenate([state.updated[:n_items], structure]), state.counts.copy()
+        return Run(point, float(now["objective"]), False, n_steps, np.inf, work, counts)
 
     def finish(self, run: Run, stopping: Stopping) -> Run:
         """Settle which classes are empty, converge without them, and then with them."""
         problem, n_items = self.problem, self.problem.n_latent_groups
+        if not self._may_sleep:
+            return problem.resume(run, stopping)
         if (run.point[n_items:] <= LEAST_PROPORTION).any():
-            self._best_roots[:] = np.nan
             closely = stopping._replace(least_gain=_SETTLING_GAIN)
             run = run.continued(lambda point, rest: self.run(point, rest, FROM_A_SOLUTION), closely)
         awake = run.point[n_items:].reshape(-1, self._n_classes).max(axis=0) > LEAST_PROPORTION
@@ -108,10 +114,39 @@ class Scouts:
             run = replace(among, point=point, last_change=np.inf)
         return problem.resume(run, stopping)
 
+    def _with_free_proportions(self, proportions: Floats) -> tuple[int, Floats]:
+        state, n_items = self._own_memory()[0], self.problem.n_latent_groups
+        state.point[n_items:], status = proportions, steps.RUNNING
+        while status == steps.RUNNING:
+            status = self._advance(WORK_PER_CALL // self._work_per_class + 1)
+        return status, state.updated[n_items:]
+
+    def _with_structure(self, params: Floats) -> tuple[int, Floats]:
+        """Take one step at a time, and put the structure's proportions in place of the engine's."""
+        problem, state, n_items = self.problem, self._own_memory()[0], self.problem.n_latent_groups
+        lower, upper = (bound[n_items:] for bound in problem.bounds)
+        params, updated, status = params.copy(), params, steps.RUNNING
+        while status == steps.RUNNING:
+            proportions = problem.model.structure.proportions(params)
+            state.point[n_items:] = problem.equivalence.totals(proportions).ravel()
+            if (status := self._advance(1)) != steps.UNDERFLOWED:
+                before = updated
+                updated = problem.updated_structure(params, proportions, state.counts)
+                steps.carry_on(state.progress, params, updated, before, lower, upper)
+        return status, updated
+
+    def _advance(self, n_classes: int) -> int:
+        """Take steps until so many more classes have been visited."""
+        problem, (state, awake) = self.problem, self._own_memory()
+        stop_if_cancelled()
+        problem.advance(1)
+        inputs = self._rows, problem.e_step.latent_groups, problem.items, problem.pseudo_counts
+        return steps.scout(*inputs, state, awake, *problem.work(), n_classes)
+
     def _own_memory(self) -> tuple[steps.ScoutState, Awake]:
         if (thread := get_ident()) not in self._memory:
             e_step, bounds = self.problem.e_step, self.problem.bounds
-            point, updated, before = np.empty((3, len(bounds[0])))
+            point, updated, before = np.ones((3, e_step.n_counts - e_step.n_answers // 2))
             state = steps.ScoutState(
                 point,
                 updated,

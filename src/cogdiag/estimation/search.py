@@ -24,6 +24,7 @@ _STARTS_PER_ROUND = 4
 # How many starts in a row must fail to improve on the best. These were tuned on simulated tests, to
 # end within 0.1 of the best of 200 starts; benchmarks/search_quality.py checks that.
 _LEAST_PATIENCE, _MOST_PATIENCE = 4, 64
+_MOST_PATIENCE_AMONG_MANY = 44  # classes, where a scout does better than an exact run
 _PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 3, 6
 _AMPLE_RESPONDENTS = 2  # per parameter; with more, those two signs count for less
 # No further round begins after this many multiplications: about ten seconds on one core.
@@ -44,8 +45,7 @@ class Search:
         self.starts = Starts(problem)
         self.objectives: list[float] = []  # of each run, in the order found
         self._work = 0
-        few = len(problem.model.classes) <= FEW_CLASSES
-        self._manner = scouts.AMONG_FEW_CLASSES if few else scouts.AMONG_MANY_CLASSES
+        self._manner, self._most_patience = scouts.AMONG_FEW_CLASSES, _MOST_PATIENCE
         self._scouts: scouts.Scouts | None = None
         self._n_threads = (
             problem.n_threads if problem.work_per_step > _LEAST_WORK_FOR_THREADS else 1
@@ -59,6 +59,14 @@ class Search:
         """Run from the neutral start, for as long as it may reach `to_beat`."""
         if scouts.can_run(self.problem):
             self._scouts = scouts.Scouts(self.problem)
+            if (
+                self.problem.mixture.is_closed_form
+                and len(self.problem.model.classes) > FEW_CLASSES
+            ):
+                self._manner, self._most_patience = (
+                    scouts.AMONG_MANY_CLASSES,
+                    _MOST_PATIENCE_AMONG_MANY,
+                )
         self._race([self.starts.neutral], self._manner, to_beat)
 
     def try_solutions(self, solutions: Sequence[Parameters]) -> None:
@@ -104,15 +112,15 @@ class Search:
             self._work += run.work
 
     def _worth_another_round(self) -> bool:
-        if self._work > _MOST_WORK:
-            return False
         objectives, problem, top = self.objectives, self.problem, self.best.objective
+        found_at = next((at for at, each in enumerate(objectives) if each > top - _SAME), 0)
+        n_fruitless = len(objectives) - 1 - found_at
+        if self._work > _MOST_WORK or n_fruitless >= self._most_patience:
+            return False
         near = sorted(each for each in objectives if each > top - _NEAR)
         n_other_maxima = sum(high - low > _SAME for low, high in pairwise(near))
         probabilities = self.best.point[: problem.n_latent_groups]
         n_on_bound = np.count_nonzero(problem.model.on_bound(probabilities, within=2e-3))
         signs = _PATIENCE_PER_BOUND * n_on_bound + _PATIENCE_PER_MAXIMUM * n_other_maxima
         patience = signs * min(_AMPLE_RESPONDENTS * len(self.best.point) / problem.sample.n, 1)
-        found_at = next((at for at, each in enumerate(objectives) if each > top - _SAME), 0)
-        n_fruitless = len(objectives) - 1 - found_at
-        return bool(n_fruitless < min(_LEAST_PATIENCE + int(patience), _MOST_PATIENCE))
+        return bool(n_fruitless < _LEAST_PATIENCE + int(patience))

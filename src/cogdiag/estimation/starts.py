@@ -12,7 +12,7 @@ from cogdiag.models.parameters import Parameters
 # All tuned on simulated tests, for the fewest starts to the highest maximum. A perturbation of full
 # strength goes this share of the way to the neutral start, and adds noise with this SD in logits.
 _TOWARDS_NEUTRAL, _NOISE = 0.45, 3.5
-# With more classes than this, maxima lie closer together, and perturbations are gentler.
+# With more free proportions than this, maxima lie closer together, and perturbations are gentler.
 FEW_CLASSES = 32
 _STRENGTH_WITH_FEW, _STRENGTH_WITH_MANY = (0.5, 1.2), (0.25, 1.0)
 _CLASSES_PER_LOCAL_START, _FORGOTTEN, _LOCAL_NOISE = 256, 0.7, (0.5, 2.5)
@@ -55,11 +55,11 @@ class Starts:
 
     def _shaken(self, point: Floats, rng: np.random.Generator, count: int) -> Floats:
         problem, n_items = self.problem, self.problem.n_latent_groups
-        crowding = len(self.model.classes) / FEW_CLASSES
+        is_free = problem.mixture.is_closed_form
+        crowding = len(self.model.classes) / FEW_CLASSES if is_free else 1
         limits = _STRENGTH_WITH_MANY if crowding > 1 else _STRENGTH_WITH_FEW
         strengths = rng.uniform(*limits, (count, 1))
         points = point + _TOWARDS_NEUTRAL * strengths * (self.neutral - point)
-        is_free = problem.mixture.is_closed_form
         sizes = points[:, n_items:] if is_free else np.array([*map(problem.proportions_at, points)])
         sizes = sizes.reshape(count, self.model.n_groups, -1)
         noise = _NOISE * strengths * rng.standard_normal((count, n_items + sizes[0].size))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.linalg import matrix_rank
@@ -14,6 +15,7 @@ from cogdiag.models.model import Model
 from cogdiag.models.steps import ParameterBlock, Step
 
 _REDUCED = ("dina", "dino", "acdm", "llm", "rrum")
+_known: WeakKeyDictionary[Model, list[Model]] = WeakKeyDictionary()  # a study asks for every fit
 
 
 class _Pairing(NamedTuple):
@@ -27,6 +29,12 @@ class _Pairing(NamedTuple):
 
 def nested_models(model: Model) -> list[Model]:
     """The standard models that are proper special cases of `model`."""
+    if model not in _known:
+        _known[model] = _nested_in(model)
+    return _known[model]
+
+
+def _nested_in(model: Model) -> list[Model]:
     designs = {step.design for block in model.blocks if not block.fixed for step in block.steps}
     smaller = [] if model.monotone else [replace(model, monotone=True)]
     choosable = (design for design in designs if not design.model.vectors)

@@ -116,7 +116,7 @@ def sleep_and_wake(
         if proportions[at] > LEAST_PROPORTION:
             if may_sleep and size < min(least_sizes[at], total * proportions[at]):
                 sizes[at] = 0.0
-        elif roll_call and size > _GROWING * _TRIAL_PROPORTION * total:
+        elif roll_call and least_sizes[at] and size > _GROWING * _TRIAL_PROPORTION * total:
             sizes[at], n_woken = least_sizes[at], n_woken + 1
             least_sizes[at] *= _LIGHTER_SLEEP
         else:

@@ -31,6 +31,7 @@ PROGRESS = np.dtype(
     [
         ("smoothing", "f8"),  # imagined answers of each kind, and respondents in each class
         ("fading", "f8"),
+        ("newton_steps", "i8"),
         ("reach", "f8"),  # the squared distance from `best_roots` at which it has rejoined that run
         ("least_gain", "f8"),
         ("to_beat", "f8"),
@@ -40,10 +41,14 @@ PROGRESS = np.dtype(
         ("classes_visited", "i8"),
         ("objective", "f8"),
         ("to_exceed", "f8"),  # for the streak to go on
+        ("momentum", "f8"),
+        ("overshoot", "f8"),
         ("is_last", "?"),
         ("recent", "f8", _PACE_STEPS),
     ]
 )
+# What follows the plan, from "steps" on, before the first step.
+UNBEGUN = 0, 0, 0, -np.inf, -np.inf, 0.0, 0.0, False, -np.inf
 
 
 class ScoutState(NamedTuple):
@@ -72,9 +77,10 @@ def scout(
     int_work: Ints,
     most_classes: int,
 ) -> int:
-    """Advance `state` until it has visited `most_classes`, and return its status."""
+    """Advance `state` until it has visited `most_classes` more, and return its status."""
     now, point, counts, n_items = state.progress[0], state.point, state.counts, len(items.lower)
-    while now["classes_visited"] < most_classes:
+    enough = now["classes_visited"] + most_classes
+    while now["classes_visited"] < enough:
         now["steps"] += 1
         roll_call = now["is_last"] or now["steps"] % _ROLL_CALL_EVERY == 0
         n_awake = list_awake(point[n_items:], roll_call, awake.classes)
@@ -86,7 +92,7 @@ def scout(
         for at, value in enumerate(state.updated):
             state.before[at] = value
         # Once it is under way, each M-step need only improve on the last.
-        n_newton = items.most_newton_steps if now["steps"] <= _PLAIN_STEPS else 1
+        n_newton = now["newton_steps"] if now["steps"] <= _PLAIN_STEPS else 1
         hasty = Items(*items[:-1], n_newton)
         now["objective"] = objective + m_step(
             hasty, pseudo_counts, rows.n_groups, counts, point, state.updated, work, int_work
@@ -152,11 +158,9 @@ def _move_on(state: ScoutState, n_items: int, n_classes: int) -> None:
     elif now["steps"] > _PLAIN_STEPS:
         momentum, overshoot = now["streak"] / (now["streak"] + 3.0), _OVERSHOOT
         now["streak"], now["to_exceed"] = now["streak"] + 1, now["objective"]
+    now["momentum"], now["overshoot"] = momentum, overshoot
     now["smoothing"] *= now["fading"] * (now["smoothing"] > _LEAST_SMOOTHING)
-    for at, here in enumerate(updated[:n_items]):
-        target = here + momentum * (here - before[at]) + overshoot * (here - point[at])
-        lowest = here - TOWARDS_BOUND * (here - state.lower[at])
-        point[at] = min(max(target, lowest), here + TOWARDS_BOUND * (state.upper[at] - here))
+    carry_on(state.progress, point[:n_items], updated, before, state.lower, state.upper)
     for first in range(n_items, len(point), n_classes):
         total = 0.0
         for at in range(first, first + n_classes):
@@ -165,6 +169,23 @@ def _move_on(state: ScoutState, n_items: int, n_classes: int) -> None:
         for at in range(first, first + n_classes):
             if point[at] > LEAST_PROPORTION:
                 point[at] /= total
+
+
+@kernel
+def carry_on(
+    progress: np.ndarray,
+    point: Floats,
+    updated: Floats,
+    before: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> None:
+    """Move `point` past its result by this step's momentum, stopping short of the bounds."""
+    momentum, overshoot = progress[0]["momentum"], progress[0]["overshoot"]
+    for at, here in enumerate(updated[: len(point)]):
+        target = here + momentum * (here - before[at]) + overshoot * (here - point[at])
+        lowest = here - TOWARDS_BOUND * (here - lower[at])
+        point[at] = min(max(target, lowest), here + TOWARDS_BOUND * (upper[at] - here))
 
 
 @inlined

@@ -78,9 +78,10 @@ class LogLinear(Structure):
 
     def _newton(self, effects: Floats, shares: Floats) -> Floats:
         fitted = self.proportions(effects)[0]
-        centred = self.design - fitted @ self.design
-        information = (centred.T * fitted) @ centred + 1e-9 * np.eye(len(effects))
-        step = np.linalg.solve(information, shares @ centred)
+        weighted = self.design - fitted @ self.design
+        weighted *= np.sqrt(fitted)[:, None]
+        information = weighted.T @ weighted + 1e-9 * np.eye(len(effects))
+        step = np.linalg.solve(information, (shares - fitted) @ self.design)
         step /= max(np.abs(step).max() / 2, 1)
         for _ in range(20):
             trial = (effects + step).clip(-50, 50)

@@ -72,5 +72,8 @@ class Recovery:
             each._replace(weights=each.weights[:0], kinds=[]) if each.items[0] in several else each
             for each in maps
         ]
-        weights = block_diag([coo_array(each.weights) for each in maps], format="csr")
+        # One sparse block makes the result a sparse array; converting them all takes far longer.
+        first, *others = (each.weights for each in maps)
+        weights = block_diag([coo_array(first), *others], format="csr")
+        weights.eliminate_zeros()
         return weights, [kind for each in maps for kind in each.kinds]
