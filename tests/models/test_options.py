@@ -129,6 +129,25 @@ def test_an_option_that_is_coded_wrongly_is_not_confirmed():
     assert "'m2=B'" in found.doubts[0]
 
 
+def test_a_prior_confirms_no_option_that_the_responses_do_not():
+    responses = simulated().responses
+    shrunk = cd.distractors(cd.fit(responses, Q, "dina", prior="auto", plug_in=True))
+    np.testing.assert_allclose(shrunk.table.p, cd.distractors(fitted()).table.p, atol=1e-4)
+    assert "cannot be tested" in cd.distractors(fitted().estimates.evaluate(responses)).headline
+
+
+@pytest.mark.usefixtures("short_chains")
+def test_options_that_nobody_chose_do_no_harm():
+    responses = simulated().responses.head(40).assign(m1="A", m2=["C", "A"] * 20, m4="D")
+    fit = cd.fit(responses, Q, "dina")
+    assert np.isfinite(fit.mastery).all(axis=None)
+    found = cd.distractors(fit)
+    assert (
+        "m4" not in set(found.table.item) and not found.table.query("item == 'm1'").confirmed.any()
+    )
+    assert "nan" not in str(found).lower()
+
+
 def test_wrong_options_add_to_the_accuracy_as_much_as_is_claimed():
     fit, data = fitted(), simulated()
     right = (fit.classify() == data.profiles).all(axis=1).mean()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,13 @@ from cogdiag.data import QMatrix
 from cogdiag.data.names import listing
 from cogdiag.data.vectors import Vector
 from cogdiag.diagnostics.wald import holm
-from cogdiag.display import Exported, Notes, Part, Result, ShownTable
+from cogdiag.display import Exported, Part, Result, ShownTable
 from cogdiag.errors import UnavailableError
 from cogdiag.models.choices import chains_of, option_probabilities, options_of_groups
 from cogdiag.models.draws import Draws
 from cogdiag.models.steps import Step
 from cogdiag.results.fit import Fit
+from cogdiag.results.fitting import estimate
 from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.covariance import Covariance
 from cogdiag.uncertainty.methods import covariances_of
@@ -44,12 +45,10 @@ class Distractors(Result):
     probabilities : DataFrame
         The probability of each ``option`` in each ``group``, with its standard error and 95%
         interval. A group is named after the coded options that speak to it.
-    notes : tuple of str
     """
 
     table: pd.DataFrame
     probabilities: pd.DataFrame
-    notes: tuple[str, ...] = ()
 
     @property
     def headline(self) -> str:
@@ -57,6 +56,8 @@ class Distractors(Result):
         coded = self.table[self.table["has"] != ""]
         if coded.empty:
             return "The Q-matrix codes no wrong option, so none points to a particular gap."
+        if coded["p"].isna().all():
+            return "The coded wrong options cannot be tested: that takes their standard errors."
         return (
             f"{coded['confirmed'].sum()} of the {len(coded)} coded wrong options are confirmed to "
             "point to the gap that the Q-matrix gives them."
@@ -89,7 +90,6 @@ class Distractors(Result):
         title = "Probability of each option, by the coded option that speaks to a respondent"
         yield ShownTable(shown, title, key="options", number_format="{:.2f}", most_rows=60)
         yield Exported("probabilities")
-        yield Notes(self.notes)
 
 
 @takes(Fit)
@@ -115,23 +115,27 @@ def distractors(fit: Fit) -> Distractors:
         raise UnavailableError("No item has coded options: give the Q-matrix a column 'option'.")
     if not fit.n:
         raise UnavailableError("No respondent has any response.")
-    values, covariance, notes = fit.posterior.parameters, None, []
+    values = fit.posterior.parameters
     draws = values.draws or Draws(
         values.model, values.probabilities[None], values.structure_params[None]
     )
-    with suppress(UnavailableError):
-        covariance = covariances_of(fit, "full").latent_groups if fit.convergence else None
-    if covariance is None:
-        notes.append("This fit has no standard errors, so no option is tested.")
-    gaps, tables = [], []
+    shown = tested = _items(fit)
+    if fit.convergence and (fit.prior or fit.mixing):  # a prior would vouch for every option
+        settings = replace(fit.settings, estimator="ml", prior=None)
+        tested = _items(estimate(fit.model, fit.responses, settings, [fit.estimates]))
     drawn = {chain[0].label: chain for chain in chains_of(draws.model)}
-    for chain in chains_of(fit.model):
-        item = _Item(fit, chain, covariance)
-        gaps.append(_gaps(fit, draws, drawn[chain[0].label]).assign(p=item.p_values()))
-        tables.append(item.table().sort_values(["group", "option"], key=_none_first))
+    gaps = [_gaps(fit, draws, drawn[item.label]).assign(p=item.p_values()) for item in tested]
+    tables = [item.table().sort_values(["group", "option"], key=_none_first) for item in shown]
     table = pd.concat(gaps, ignore_index=True)
     table["confirmed"] = holm(table["p"].to_numpy()) <= LEVEL
-    return Distractors(table, pd.concat(tables, ignore_index=True), tuple(notes))
+    return Distractors(table, pd.concat(tables, ignore_index=True))
+
+
+def _items(fit: Fit) -> list["_Item"]:
+    covariance = None
+    with suppress(UnavailableError):
+        covariance = covariances_of(fit, "full").latent_groups if fit.convergence else None
+    return [_Item(fit, chain, covariance) for chain in chains_of(fit.model)]
 
 
 def _gaps(fit: Fit, draws: Draws, chain: list[Step]) -> pd.DataFrame:
@@ -144,13 +148,14 @@ def _gaps(fit: Fit, draws: Draws, chain: list[Step]) -> pd.DataFrame:
     by_class = option_probabilities(passing)[1 : len(labels), :, of_class]
     joint = np.einsum("odc,dc->oc", by_class, sizes @ draws.proportions) / sizes.sum() / len(draws)
     within_reach = np.array([(model.classes.profiles >= own).all(axis=1) for own in needs])
-    holds = np.where(np.any(needs[1:], axis=1)[:, None], within_reach[1:] > within_reach[0], np.nan)
+    is_coded = np.array(needs).any(axis=1, keepdims=True)
+    holds = np.where(is_coded, within_reach > within_reach[0], np.nan)[1:]
     others = joint.sum(axis=0) - joint
     with np.errstate(invalid="ignore"):  # an item may have only one wrong option
         if_other = (others * holds).sum(axis=1) / others.sum(axis=1)
     columns = {
         "item": key.label,
-        "option": labels[1:],
+        "option": np.array(labels[1:], object),
         "has": [_named(model.q, own, ", ") for own in needs[1:]],
         "gap": [_named(model.q, needs[0] * np.less(own, needs[0]), " or ") for own in needs[1:]],
         "chosen": joint.sum(axis=1),
@@ -173,7 +178,7 @@ class _Item:
     """The estimates of one item's options, and their errors by the delta method."""
 
     def __init__(self, fit: Fit, chain: list[Step], covariance: Covariance | None) -> None:
-        q, self._fit, self._label = fit.model.q, fit, chain[0].label
+        q, self._fit, self.label = fit.model.q, fit, chain[0].label
         self._options = q.options[q.items[chain[0].item]].labels
         self._own = options_of_groups(q, chain[0])
         self._places = np.r_[tuple(step.latent_groups for step in chain)]
@@ -199,7 +204,7 @@ class _Item:
         model, estimates, errors = self._fit.model, chances[:, 0].real, self._errors(chances)
         names = ["+".join(np.compress(own, self._options)) or NO_OPTION for own in self._own]
         columns = {
-            "item": self._label,
+            "item": self.label,
             "group": np.repeat(names, len(self._options)),
             "option": np.tile(self._options, len(names)),
             "probability": estimates,
