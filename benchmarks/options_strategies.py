@@ -147,7 +147,7 @@ def errors(reps, n=2000):
             options += cd.distractors(fit).table["p"].dropna().tolist() if "option" in q else []
         table = pd.concat(tables)
         error, given = table["probability"] - table["true"], table.dropna(subset="se")
-        row = {"case": case, "bias": error.mean(), "RMSE": np.sqrt((error**2).mean())}
+        row = {"case": case, "RMSE": np.sqrt((error**2).mean())}
         row["coverage"] = given["true"].between(given["lower"], given["upper"]).mean()
         row["no error"], row["M2 rejects"] = table["se"].isna().mean(), np.mean(np.less(m2, 0.05))
         rows.append(
@@ -164,7 +164,7 @@ def public(name):
 
 def speed(_):
     cases = [
-        ("options", "mcdina", "MCmodel(x, as.data.frame(q))", "neg2LL"),
+        ("options", "mcdina", "MCmodel(x, q)", "neg2LL"),
         *(
             ("strategies", f"gms-{model.lower()}", f'GMSCDM(x, q, "{model}")', "deviance")
             for model in ("ACDM", "LLM", "DINA")

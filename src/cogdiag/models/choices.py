@@ -40,12 +40,12 @@ def recode_choices(model: Model, responses: Responses, binary: Ints) -> None:
             binary[:, columns] = -1
             continue
         own = [model.steps[at].option for at in steps]
-        found = [*map(options.find, chosen.labels), -1]
+        found = [-1, *map(options.find, chosen.labels)]
         by_code = np.array(
             [[-1 if at < each else at == each for each in own] for at in found], np.int8
         )
         is_wrong = responses.scores[:, item] == 0
-        binary[:, columns] = by_code.take((chosen.codes + 1) * is_wrong - 1, axis=0)
+        binary[:, columns] = by_code.take((chosen.codes + 1) * is_wrong, axis=0)
 
 
 def draw_choices(

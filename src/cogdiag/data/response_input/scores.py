@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,16 +54,17 @@ class Coding:
             return MISSING
         return int(points) if points in range(top + 1) else INVALID
 
+    @cached_property
+    def _is_numbered(self) -> bool:
+        return all(each in range(9) for each in self.key.values() if isinstance(each, float))
+
     def _is_option(self, value: str | float, item: int) -> bool:
         """Whether a response could be a choice, so that a missing code is never marked wrong."""
         right = self.key[item]
         if value == right:
             return True
         if isinstance(right, float):
-            numbered = all(
-                each in range(9) for each in self.key.values() if isinstance(each, float)
-            )
-            return value in range(9) if numbered else not _NO_OPTION.fullmatch(str(value))
+            return value in range(9) if self._is_numbered else not _NO_OPTION.fullmatch(str(value))
         if not isinstance(value, str):
             return False
         if _LETTERS.issuperset(self.key.values()) and set(self.key.values()) != {"f"}:  # or T
