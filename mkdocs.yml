@@ -23,6 +23,7 @@ nav:
       - estimation.md
       - uncertainty.md
       - small-samples.md
+      - many-attributes.md
   - Statistics:
       - q-matrix.md
       - fit-statistics.md

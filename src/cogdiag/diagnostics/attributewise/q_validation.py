@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.data import QMatrix
 from cogdiag.diagnostics.attributewise.pivots import LEVEL, Pivot, each_draw
@@ -20,6 +21,7 @@ from cogdiag.threads import one_blas_thread
 
 LEAST_RESPONSES = 100
 _CANDIDATES = 3  # the attributes that each item is tested for
+_PRODUCTS_AT_ONCE = 2**16
 # Differences in the probability of success: the least worth adding, and one that a needed
 # attribute would make.
 _LEAST_EFFECT, _NEEDED_EFFECT = 0.05, 0.15
@@ -189,18 +191,18 @@ def _missing_attributes(
 
 def _likeliest(posterior: Attributewise, judged: Ints, barred: Flags, residuals: Floats) -> Ints:
     """For each judged step, the attributes that go most with its residuals, or else -1."""
-    sample, classes = posterior.sample, posterior.model.classes
-    shape = len(sample.groups), len(posterior.model.steps)
-    by_row = csr_array((residuals, sample.steps, sample.first), shape)[:, judged]
-    columns = [at for at, (_, level) in enumerate(classes.level_columns) if level == 1]
-    products, moments = np.zeros(barred.shape), np.zeros((2, len(columns)))
-    for run in posterior.row_runs(len(classes.level_columns) // 8 + 1):
-        mastery = posterior.marginals_of(run)[:, columns].astype(np.float32)
-        products += by_row[run].T @ mastery
-        moments += np.array([mastery.sum(axis=0), (mastery**2).sum(axis=0)]) / shape[0]
-    products -= by_row.sum(axis=0)[:, None] * moments[0]
-    products = np.where(
-        barred, -np.inf, products / np.sqrt((moments[1] - moments[0] ** 2).clip(min=1e-9))
-    )
-    best = np.argsort(-products, axis=1)[:, :_CANDIDATES]
-    return np.where(np.take_along_axis(barred, best, axis=1), -1, best)
+    sample, structure, cells = posterior.sample, posterior.model.structure, posterior.sample.cells
+    n_rows, sizes = len(sample.groups), np.bincount(cells.skills).clip(min=1)
+    mastery = posterior.kept.mastery
+    mastery = mastery - (np.bincount(cells.skills, mastery) / sizes)[cells.skills]
+    mastery /= np.sqrt(np.bincount(cells.skills, mastery**2) / sizes + 1e-9)[cells.skills]
+    by_row = csr_array((mastery, cells.skills, cells.first_cell), (n_rows, structure.n_skills))
+    by_row = by_row[:, [structure.skill_of[k, 1] for k in range(barred.shape[1])]]
+    by_step = csr_array((residuals, sample.steps, sample.first), (n_rows, len(sample.model.steps)))
+    by_step, found, size = by_step.T.tocsr(), [], _PRODUCTS_AT_ONCE // barred.shape[1] + 1
+    for begin in progress.each("Attributes to try", range(0, len(judged), size)):
+        run = slice(begin, begin + size)
+        products = np.where(barred[run], -np.inf, (by_step[judged[run]] @ by_row).toarray())
+        best = np.argsort(-products, axis=1)[:, :_CANDIDATES]
+        found.append(np.where(np.take_along_axis(products, best, axis=1) > 0, best, -1))
+    return np.concatenate(found)
