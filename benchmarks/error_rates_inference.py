@@ -206,7 +206,11 @@ def dif_on_bounds(reps):
             else:
                 design = {"clusters": np.append(a.clusters, b.clusters + n)}
             scores = pd.DataFrame(np.vstack([a.scores, b.scores]), columns=Q.index)
-            p.append(cd.dif(scores, Q, np.repeat(["a", "b"], n), starts=1, **design).table["p"])
+            p.append(
+                cd.dif(
+                    scores, Q, np.repeat(["a", "b"], n), method="wald", starts=1, **design
+                ).table["p"]
+            )
         p = np.array(p)
         yield (
             {"Case": f"{name}, {n:,} per group"}

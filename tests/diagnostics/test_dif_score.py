@@ -45,6 +45,11 @@ def test_fair_items_hold_the_level_in_small_groups_that_differ_in_mastery(weight
     assert np.mean(p) == pytest.approx(0.5, abs=0.08)
 
 
+@pytest.mark.parametrize(("n", "method"), [(499, "score"), (500, "wald")])
+def test_small_groups_take_the_score_test(n, method):
+    assert cd.dif(fit(in_groups(n=n), "dina", groups="group")).method == method
+
+
 def test_clusters_take_the_wald_test():
     data = in_groups(names="abcde", n=200)
     clustered = fit(data, "dina", groups="group", clusters=np.arange(1000) // 10)

@@ -66,11 +66,12 @@ def test_an_item_that_a_group_never_took_and_an_empty_group():
     assert "1 of the 15 items could not be tested (taken in one group only: 1)." in str(result)
 
 
-@pytest.mark.parametrize("method", ["wald", "lr"])
+@pytest.mark.parametrize("method", ["wald", "lr", "score"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_dif_works_on_every_kind_of_fit_or_says_why(kind, method):
     refusals = {"nida": "belong to the attributes", "prior": "prior", "learnt prior": "prior"}
-    refusals |= {"weights": "weights", "clusters": "clusters"} if method == "lr" else {}
+    refusals |= {"weights": "weights"} if method == "lr" else {}
+    refusals |= {"clusters": "clusters"} if method != "wald" else {}
     options = {"method": method, "anchors": ITEMS[:9] + ITEMS[11:14]}
     if kind in refusals:
         with pytest.raises(UnavailableError, match=refusals[kind]):
@@ -164,10 +165,12 @@ def _near_a_bound(seed, guess=0.003):
 
 def test_under_weights_items_on_a_bound_are_tested_at_the_level():
     samples = (_near_a_bound(seed) for seed in range(40))
-    p = np.array([cd.dif(fit(data, "dina", **design)).table["p"] for data, design in samples])
+    p = np.array(
+        [cd.dif(fit(data, "dina", **design), method="wald").table["p"] for data, design in samples]
+    )
     assert not np.isnan(p).any() and 0.015 <= np.mean(p[:, ::3] < 0.05) <= 0.08
     data, design = _near_a_bound(0, guess=0.3)
-    assert cd.dif(fit(data, "dina", **design)).flagged == ["i01"]
+    assert cd.dif(fit(data, "dina", **design), method="wald").flagged == ["i01"]
 
 
 def test_copies_within_clusters_leave_the_corrected_lr_as_it_was():
@@ -175,5 +178,5 @@ def test_copies_within_clusters_leave_the_corrected_lr_as_it_was():
     once = fit(data, "dina", groups=design["groups"])
     rows = np.arange(600).repeat(4)
     copied = fit(data.iloc[rows], "dina", groups=design["groups"][rows], clusters=rows)
-    first, second = (cd.dif(each).table["statistic"] for each in (once, copied))
+    first, second = (cd.dif(each, method="wald").table["statistic"] for each in (once, copied))
     assert_allclose(second, first, rtol=0.01, atol=0.01)

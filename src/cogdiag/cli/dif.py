@@ -41,7 +41,10 @@ def dif(
         ),
     ] = False,
     method: Annotated[
-        str, typer.Option(help="The test: wald, lr or score; auto is score from five groups on.")
+        str,
+        typer.Option(
+            help="The test: wald, lr or score; auto takes score for many or small groups."
+        ),
     ] = "auto",
     anchors: Annotated[
         str | None, typer.Option(help="Items known to be free of DIF, as in E1,E2.")

@@ -41,7 +41,8 @@ from cogdiag.uncertainty.sampling_design import has_design
 
 METHODS = ("auto", "wald", "lr", "score")
 MOST_ROUNDS = 10
-LEAST_GROUPS_FOR_SCORE = 5
+# Past these limits, Wald tests flag fair items too often.
+_MOST_GROUPS_FOR_WALD, _LEAST_RESPONDENTS_FOR_WALD = 4, 500
 ANCHOR = "anchor"
 _TAKEN_ONCE = {"group": "taken in one group only", "occasion": "taken at one occasion only"}
 _NEAR_BOUND = 1e-3
@@ -166,7 +167,8 @@ def dif(
         "lr" takes a refit per item, and allows neither clusters nor unequal weights. Under
         "wald", an item with an estimate on a bound gets the LR test, corrected for any weights or
         clusters. "score" lets the groups share all items but the flagged ones, and allows no
-        clusters. "auto" takes it for five or more groups without clusters, and "wald" otherwise.
+        clusters. "auto" takes it where it can, unless there are at most four groups of 500 or
+        more respondents each; and "wald" otherwise.
     anchors : list of str or int, optional
         Items known to be free of DIF, by name or 0-based position. They are shared, not tested.
     purify : bool
@@ -193,8 +195,7 @@ def dif(
     given = {items[at] for at in fit.model.q.find_items([] if anchors is None else anchors)}
     copies, obstacles = _copies(fit, given)
     if method == "auto":
-        is_many = fit.model.n_groups >= LEAST_GROUPS_FOR_SCORE
-        method = "score" if is_many and not _why_no_score(fit) else "wald"
+        method = "wald" if _suits_wald(fit) or _why_no_score(fit) else "score"
     if method == "score":
         freed, tests, shared, settled = _by_scores(fit, copies, alpha)
     else:
@@ -271,6 +272,11 @@ def _freeing(fit: Fit, copies: dict[str, Any], items: Iterable[str]) -> Model:
     return replace(fit.model, monotone=False, copies={item: copies[item] for item in items})
 
 
+def _suits_wald(fit: Fit) -> bool:
+    sizes = np.bincount(fit.sample.groups[fit.sample.counted])
+    return len(sizes) <= _MOST_GROUPS_FOR_WALD and sizes.min() >= _LEAST_RESPONDENTS_FOR_WALD
+
+
 def _why_no_score(fit: Fit) -> str:
     if fit.responses.clusters is not None:
         return "clusters"
@@ -283,7 +289,7 @@ def _by_scores(fit: Fit, copies: dict[str, Any], alpha: float) -> _Tests:
         raise UnavailableError(
             f"The score test does not allow for {obstacle}. Use {option('method', 'wald')}."
         )
-    current = shared = fit.refit(_freeing(fit, copies, ()))
+    current = shared = refit_for("The model with shared items", fit, _freeing(fit, copies, ()))
     suspects: set[str] = set()
     for _ in range(MOST_ROUNDS):
         outcomes = score_tests(shared, current, copies)

@@ -16,6 +16,7 @@ from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.checks import require_choice
 from cogdiag.data import Reading, Responses, as_qmatrix, as_responses
 from cogdiag.display import Exported, Part, Result, ShownTable
+from cogdiag.engine.nearest.distances import Nearest, come_nearer, count_answers
 from cogdiag.likelihood.sample import Sample, sample_of
 from cogdiag.models.classes import profile_labels
 from cogdiag.models.model import Model
@@ -25,8 +26,7 @@ from cogdiag.threads import one_blas_thread, stop_if_cancelled
 
 METHODS = ("conjunctive", "disjunctive", "general")
 _MOST_ROUNDS = 100
-_ENTRIES_AT_ONCE, _CLASSES_AT_ONCE = 2**20, 1024  # to bound the memory
-_EQUAL = 1e-9
+_CLASSES_AT_ONCE = 256  # whose costs stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,7 +125,7 @@ def classify_nonparametric(
         between = ideals["conjunctive"] != ideals["disjunctive"]
         starts = progress.each("Learning the ideal responses", [*ideals.values(), share])
         found = (_learn_ideals(model, sample, ideal, between) for ideal in starts)
-        nearest = min(found, key=lambda each: round(float(each[1] @ sample.weights), 6))
+        nearest = min(found, key=lambda each: round(float(each.distance @ sample.weights), 6))
     else:
         nearest = _nearest(model, sample, ideals[method])
     classes, distance, n_nearest = nearest
@@ -135,52 +135,31 @@ def classify_nonparametric(
     )
 
 
-def _nearest(model: Model, sample: Sample, ideal: Floats) -> tuple[Ints, Floats, Ints]:
-    """Each row's first nearest class, its distance, and the number of classes that near."""
-    equivalence, firsts = model.equivalence_classes, model.equivalence_classes.firsts
-    n, latent_groups, sizes = (
-        len(sample.binary),
-        model.latent_groups,
-        np.bincount(equivalence.of_class),
-    )
-    classes, distance, n_nearest = np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp)
-    for start in progress.each("Classifying", range(0, len(firsts), _CLASSES_AT_ONCE)):
+def _nearest(model: Model, sample: Sample, ideal: Floats) -> Nearest:
+    equivalence, latent_groups = model.equivalence_classes, model.latent_groups
+    n, sizes = len(sample.binary), np.bincount(equivalence.of_class)
+    nearest = Nearest(np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp))
+    for start in progress.each("Classifying", range(0, len(sizes), _CLASSES_AT_ONCE)):
         tile = slice(start, start + _CLASSES_AT_ONCE)
-        expected = ideal[latent_groups.of_class[:, firsts[tile]] + latent_groups.first[:-1, None]]
-        costs = np.vstack([expected**2, (1 - expected) ** 2])
-        for begin in range(0, n, size := _ENTRIES_AT_ONCE // max(costs.shape)):
+        classes = equivalence.firsts[tile]
+        expected = ideal[latent_groups.of_class.take(classes, 1) + latent_groups.first[:-1, None]]
+        costs, room = np.stack([expected**2, (1 - expected) ** 2], axis=1), np.empty(len(classes))
+        for rows in sample.runs():
             stop_if_cancelled()
-            rows = slice(begin, begin + size)
-            distances = np.hstack([sample.binary[rows] == 0, sample.binary[rows] == 1]) @ costs
-            least = np.minimum(distances.min(axis=1), distance[rows])
-            near, beaten = distances <= least[:, None] + _EQUAL, least < distance[rows] - _EQUAL
-            classes[rows] = np.where(beaten, firsts[tile][near.argmax(axis=1)], classes[rows])
-            n_nearest[rows] = np.where(beaten, 0, n_nearest[rows]) + near @ sizes[tile]
-            distance[rows] = least
-    return classes, distance, n_nearest
+            own = Nearest(*(each[rows] for each in nearest))
+            come_nearer(sample.binary[rows], costs, classes, sizes[tile], own, room)
+    return nearest
 
 
-def _learn_ideals(
-    model: Model, sample: Sample, ideal: Floats, between: Flags
-) -> tuple[Ints, Floats, Ints]:
+def _learn_ideals(model: Model, sample: Sample, ideal: Floats, between: Flags) -> Nearest:
     """Alternate between classifying and taking each pattern's mean response as its ideal."""
-    from scipy.sparse import csc_array
-
-    ideal, latent_groups = ideal.copy(), model.latent_groups
-    nearest = _nearest(model, sample, ideal)
-    outcomes, rows = (
-        np.hstack([sample.binary >= 0, sample.binary == 1]),
-        np.arange(len(nearest[0]) + 1),
-    )
+    ideal, nearest = ideal.copy(), _nearest(model, sample, ideal)
     for _ in range(_MOST_ROUNDS):
-        classes, codes = np.unique(nearest[0], return_inverse=True)
-        by_class = csc_array((sample.weights, codes, rows)) @ outcomes
-        places = (latent_groups.of_class.T[classes] + latent_groups.first[:-1]).ravel()
-        answered, right = (
-            np.bincount(places, each.ravel(), len(ideal)) for each in np.hsplit(by_class, 2)
-        )
-        np.divide(right, answered, out=ideal, where=between & (answered > 0))
+        answers = np.zeros((len(ideal), 2))
+        count_answers(sample.binary, sample.weights, nearest.classes, model.latent_groups, answers)
+        answered = answers.sum(axis=1)
+        np.divide(answers[:, 1], answered, out=ideal, where=between & (answered > 0))
         before, nearest = nearest, _nearest(model, sample, ideal)
-        if np.array_equal(before[0], nearest[0]):
+        if np.array_equal(before.classes, nearest.classes):
             break
     return nearest
