@@ -245,6 +245,15 @@ def test_options_may_need_different_levels():
     assert (fit.classify() == data.calibration.evaluate(data.responses).classify()).mean().A1 > 0.98
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_that_only_wrong_options_tell_apart_keep_their_meaning(seed):
+    rows = "".join(f"i{j},A,1,1\ni{j},B,1,0\ni{j},C,0,1\ni{j},D,0,0\n" for j in range(8))
+    data = cd.simulate(q := table(f"item,option,A1,A2\n{rows}"), 400, seed=seed)
+    fit = cd.fit(data.responses, q, seed=seed, plug_in=True)
+    best = data.calibration.evaluate(data.responses).classify()
+    assert (fit.classify() == best).all(axis=1).mean() > 0.9
+
+
 def test_a_saved_calibration_scores_alike_and_anchors_a_later_fit(tmp_path):
     fit = fitted()
     fit.calibration.save(path := tmp_path / "model.json")

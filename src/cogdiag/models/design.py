@@ -73,7 +73,11 @@ class ItemDesign:
             mean = np.bincount(groups, self.patterns.sum(axis=1)) / np.bincount(groups)
         else:
             shares = np.full(self.n_latent_groups, _UNORDERED_SHARE)
-            shares[[0, -1]] = (0, 1) if self.model.order == "top" else _UNORDERED_SHARE
+            if self.model.order == "top":
+                shares[[0, -1]] = 0, 1
+            else:  # a wrong option is likelier in its own group
+                lower, upper = self.edges.T
+                shares[upper[upper > 0]], shares[lower[lower > 0]] = 0.75, 0.05
             return frozen(shares)
         return frozen((mean - mean[0]) / (mean[-1] - mean[0]))
 
@@ -97,8 +101,7 @@ class ItemDesign:
     def edges(self) -> Ints:
         """Pairs of a latent group and one directly above it, which monotonicity orders."""
         if self.model.order != "patterns":
-            lower = np.arange(self.n_latent_groups - 1 if self.model.order else 0)
-            return frozen(np.column_stack([lower, np.full_like(lower, len(lower))]))
+            return frozen(self.model.edges_among(self.examples))
         totals = self.patterns.sum(axis=1)
         below = np.ones((len(totals), len(totals)), bool)
         for column in self.patterns.T:

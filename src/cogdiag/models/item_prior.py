@@ -54,7 +54,9 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
         parts = _parts_of(block, model.q)
         designs.append(parts.design.ravel())
         begin, end = block.latent_groups.start, block.latent_groups.stop
-        edges.append(block.edges + begin if model.monotone else edges[0])
+        # Cutting off a wrong option's draws at its order would give an idle option some pull.
+        is_ordered = model.monotone and not block.steps[0].option
+        edges.append(block.edges + begin if is_ordered else edges[0])
         centres += [np.log(parts.sizes).repeat(2), parts.centres]
         params += [np.tile((_FIRST_LOW, _FIRST_HIGH), len(parts.sizes)), parts.first_values]
         first_other = len(reach) + 2 * len(parts.sizes)

@@ -210,9 +210,10 @@ class Model:
         name = self.q.row_labels[row]
         yield name, self._layouts[row].design
         if name in self.q.options:
-            later = self._lay_out_row(row, of_options(self.item_models[row].vectors, None))
-            for label in self.q.options[name].labels[1:-1]:
-                yield f"{name}={label}", later.design
+            vectors, labels = self.item_models[row].vectors, self.q.options[name].labels
+            for option in range(1, len(labels) - 1):
+                model = of_options(vectors, option, option == len(labels) - 2)
+                yield f"{name}={labels[option]}", self._lay_out_row(row, model).design
 
     @cached_property
     def display_order(self) -> list[int]:

@@ -17,7 +17,7 @@ def suited_to(q: QMatrix, models: Sequence[ItemModel], order: list[int]) -> tupl
     for row, name in enumerate(q.row_labels if q.options or q.strategies else ()):
         own = [k for k in order if q.entries[row, k]]
         if name in q.options:
-            suited[row] = of_options(_over(q.options[name].coded.values(), own), "top")
+            suited[row] = of_options(_over(q.options[name].coded.values(), own))
         elif name in q.strategies and not is_general(models[row]):
             vectors = sorted(_over(q.strategies[name].entries, own), reverse=True)
             suited[row] = of_strategies(_for_strategies(models[row], name), tuple(vectors))

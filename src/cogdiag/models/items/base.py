@@ -46,7 +46,7 @@ class ItemModel:
         Whether the item sees an attribute's level, and not only if it reaches the Q entry.
     order : {"patterns", "top", None}
         What monotonicity asks: that success rises with the patterns, that it is highest with all
-        of the attributes, or nothing.
+        of the attributes, or only what `edges_among` says.
     plain : ItemModel or None
         Of a model for items with several q-vectors: what it is on an item with one.
     vectors : tuple
@@ -73,6 +73,10 @@ class ItemModel:
         """Whom its tied coefficients belong to, in words."""
         words = {"attribute": "the attributes", "test": "the whole test"}
         return " and ".join(words[tie] for tie in sorted(set(self.ties.values())))
+
+    def edges_among(self, examples: Ints) -> Ints:
+        """Unless the patterns give the order: pairs of a latent group and one that is no lower."""
+        return np.empty((0, 2), np.int64)
 
     def with_number(self, text: str) -> "ItemModel":
         """The model that a number after its name stands for: here, the cap on interactions."""
