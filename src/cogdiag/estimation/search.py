@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.engine.squarem import Stopping
 from cogdiag.estimation import scouts
@@ -77,9 +78,12 @@ class Search:
     def explore(self, seed: int) -> None:
         """Perturb the best solution, round after round, until that stops paying."""
         rng = np.random.default_rng(seed)
-        while len(self.objectives) <= _STARTS_PER_ROUND or self._worth_another_round():
-            points = self.starts.perturbed(self.best.point, rng, _STARTS_PER_ROUND)
-            self._race(points, self._manner, self.best.objective)
+        while (left := self._n_starts_left()) > 0:
+            for _ in progress.each("Trying further starts", range(0, left, _STARTS_PER_ROUND)):
+                points = self.starts.perturbed(self.best.point, rng, _STARTS_PER_ROUND)
+                self._race(points, self._manner, self.best.objective)
+                if self._n_starts_left() <= 0:
+                    break
 
     def finish(self) -> None:
         """Take the best run to convergence, with no attribute's meaning reversed needlessly."""
@@ -111,16 +115,19 @@ class Search:
             self.objectives.append(run.objective)
             self._work += run.work
 
-    def _worth_another_round(self) -> bool:
+    def _n_starts_left(self) -> int:
+        """How many more are worth trying, if none of them finds anything new."""
+        if len(self.objectives) <= _STARTS_PER_ROUND:
+            return _STARTS_PER_ROUND
         objectives, problem, top = self.objectives, self.problem, self.best.objective
         found_at = next((at for at, each in enumerate(objectives) if each > top - _SAME), 0)
         n_fruitless = len(objectives) - 1 - found_at
         if self._work > _MOST_WORK or n_fruitless >= self._most_patience:
-            return False
+            return 0
         near = sorted(each for each in objectives if each > top - _NEAR)
         n_other_maxima = sum(high - low > _SAME for low, high in pairwise(near))
         probabilities = self.best.point[: problem.n_latent_groups]
         n_on_bound = np.count_nonzero(problem.model.on_bound(probabilities, within=2e-3))
         signs = _PATIENCE_PER_BOUND * n_on_bound + _PATIENCE_PER_MAXIMUM * n_other_maxima
         patience = signs * min(_AMPLE_RESPONDENTS * len(self.best.point) / problem.sample.n, 1)
-        return bool(n_fruitless < _LEAST_PATIENCE + int(patience))
+        return min(_LEAST_PATIENCE + int(patience), self._most_patience) - n_fruitless

@@ -100,7 +100,7 @@ def _run_from_random_starts(search: Search, count: int, seed: int) -> None:
         search.run_to_convergence([search.starts.neutral])
     if count > 1:
         rng = np.random.default_rng(seed)
-        for done in range(1, count, _STARTS_AT_ONCE):
+        for done in progress.each("Trying further starts", range(1, count, _STARTS_AT_ONCE)):
             search.run_to_convergence(search.starts.random(rng, min(_STARTS_AT_ONCE, count - done)))
 
 

@@ -146,7 +146,7 @@ def _nearest(model: Model, sample: Sample, ideal: Floats) -> Nearest:
         costs, room = np.stack([expected**2, (1 - expected) ** 2], axis=1), np.empty(len(classes))
         for rows in sample.runs():
             stop_if_cancelled()
-            own = Nearest(*(each[rows] for each in nearest))
+            own = Nearest(nearest.classes[rows], nearest.distance[rows], nearest.n_nearest[rows])
             come_nearer(sample.binary[rows], costs, classes, sizes[tile], own, room)
     return nearest
 

@@ -10,6 +10,7 @@ from cogdiag.models.items import ItemModel, item_model
 from cogdiag.models.items.strategies import generalised
 from cogdiag.results.fit import Fit
 from cogdiag.results.fitting import estimate
+from cogdiag.threads import map_in_threads
 from cogdiag.workflows.analysis.absent import Absent, present
 from cogdiag.workflows.analysis.fitter import Fitter
 
@@ -18,6 +19,8 @@ MIX = "Mixed"
 RULE = "the lowest BIC among the models that converged"
 # Criteria closer than this differ only by where EM stopped.
 TIE = 0.01
+# A fit of more rows keeps all threads busy by itself.
+_MOST_ROWS_SIDE_BY_SIDE = 4_000
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,20 @@ class Candidates:
 
 def fit_all(fitter: Fitter, candidates: Candidates) -> dict[str, Fit | Absent]:
     """Fit by title, the general model first. It starts from the others' solutions too."""
-    general, reduced = candidates.general, dict[str, Fit | Absent]()
+    general, titles = candidates.general, [model.title for model in candidates.reduced]
+    is_small = fitter.data.n_rows <= _MOST_ROWS_SIDE_BY_SIDE
     with progress.task("Fitting the models", 1 + len(candidates.reduced)) as advance:
-        for model in candidates.reduced:
+
+        def fit(model: ItemModel) -> Fit | Absent:
             try:
-                reduced[model.title] = fitter.fit(model.name)
+                return fitter.fit(model.name)
             except CogdiagError as error:  # a mistake in the input stops the general model too
-                reduced[model.title] = Absent(str(error))
-            advance(1)
+                return Absent(str(error))
+            finally:
+                advance(1)
+
+        n_threads = fitter.settings.n_threads if is_small else 1
+        reduced = dict(zip(titles, map_in_threads(fit, candidates.reduced, n_threads), strict=True))
         solved = list(present(reduced).values())
         # Bounds are resolved into the patterns of one item model, so they cannot be carried over.
         if not solved or solved[0].model.limits:
