@@ -65,12 +65,12 @@ def test_long_work_stops(task, work):
 
 def test_a_study_keeps_what_it_finished_and_counts_no_failure(tmp_path):
     cancelled_during("Replications", lambda: cd.run_study(DESIGN, tmp_path, workers=1))
-    assert len(cd.load_study(tmp_path).results) == 25
+    assert len(cd.load_study(tmp_path).results) == 50
     with pytest.raises(cd.Cancelled), cd.Cancellation() as handle:
         handle.cancel()
         cd.run_study(DESIGN, tmp_path, workers=1)
     study = cd.load_study(tmp_path)
-    assert len(study.results) == 25 and study.failures.empty
+    assert len(study.results) == 50 and study.failures.empty
 
 
 def test_a_handle_stops_only_its_own_work():
