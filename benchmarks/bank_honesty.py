@@ -1,6 +1,6 @@
 """Are assembled forms and adaptive tests as accurate as they say? Simulated banks; no timing.
 
-python benchmarks/bank_honesty.py [--banks 8]
+python benchmarks/bank_honesty.py [--banks 6]
 
 Each bank is calibrated on a finite sample, and then judged on new respondents from the truth.
 """
@@ -17,11 +17,12 @@ from populations import AWKWARD, USUAL, Population
 import cogdiag as cd
 
 N_NEW, LENGTH, CERTAINTY = 4_000, 12, 0.95
-# Population, attributes, items, and the size of the calibration's sample.
+# Population, attributes, items, the size of the calibration's sample, and if it is a plug-in.
 CONDITIONS = [
-    *[("usual", 4, 100, n) for n in (30, 100, 300, 1000)],
-    ("usual", 6, 120, 300),
-    *[(name, 4, 100, 200) for name in ("sharp items", "weak items", "all DINA", "hierarchy")],
+    *[("usual", 4, 100, n, False) for n in (30, 100, 300, 1000)],
+    ("usual", 6, 120, 300, False),
+    ("weak items", 4, 100, 300, False),
+    ("usual", 4, 100, 100, True),
 ]
 
 
@@ -46,12 +47,11 @@ def judge(calibration, x, profiles):
     }
 
 
-def replicate(name, n_attributes, n_items, n, number):
+def replicate(name, n_attributes, n_items, n, plug_in, number):
     rng = np.random.default_rng([crc32(name.encode()), n_attributes, n, number])
     population = Population(AWKWARD.get(name, USUAL), n_items, n_attributes, rng)
-    calibration = cd.fit(population.draw(n)[0], population.q, starts=1, threads=1).calibration
-    new = population.draw(N_NEW)
-    return judge(calibration, *new), judge(calibration.plug_in, *new)
+    fit = cd.fit(population.draw(n)[0], population.q, plug_in=plug_in, starts=1, threads=1)
+    return judge(fit.calibration, *population.draw(N_NEW))
 
 
 def summary(rows):
@@ -71,13 +71,10 @@ def summary(rows):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--banks", type=int, default=8, help="for each condition")
+    parser.add_argument("--banks", type=int, default=6, help="for each condition")
     warnings.simplefilter("ignore", cd.CogdiagWarning)
-    banks, tables = parser.parse_args().banks, {"With the draws": [], "Plug-in": []}
+    banks, table = parser.parse_args().banks, []
     for condition in CONDITIONS:
-        labels = dict(zip(["population", "K", "bank", "N"], condition, strict=True))
-        results = [replicate(*condition, number) for number in range(banks)]
-        for table, rows in zip(tables.values(), zip(*results, strict=True), strict=True):
-            table.append(labels | summary(rows))
-    for title, table in tables.items():
-        show(title, table)
+        labels = dict(zip(["population", "K", "bank", "N", "plug-in"], condition, strict=True))
+        table.append(labels | summary([replicate(*condition, number) for number in range(banks)]))
+    show("What a test says of itself, and what it gets", table)

@@ -1,7 +1,7 @@
 """Adaptive tests beside cdcatR, and assembled forms beside simpler choices. R needs cdcatR.
 
-python benchmarks/run.py item_bank                      times, in about a minute
-python benchmarks/item_bank.py [rules] [forms] [small]  accuracy; cdcatR's rules take ten minutes
+python benchmarks/run.py item_bank                            times
+python benchmarks/item_bank.py [rules] [new] [forms] [small]  accuracy
 
 The bank is cdcatR's simulated one, calibrated by each program on its 500 rows. New respondents are
 drawn by cdcatR from the values that generated it.
@@ -19,7 +19,7 @@ from populations import USUAL, Population
 
 import cogdiag as cd
 
-LENGTH, N_FOR_RULES, N_FOR_FORMS = 10, 2_000, 20_000
+LENGTH, N_FOR_RULES, N_FOR_FORMS = 10, 4_000, 20_000
 RULES = ("GDI", "JSD", "MPWKL", "PWKL")
 
 
@@ -88,15 +88,23 @@ def run(peer):
 
 
 def rules(bank):
-    samples = {"bank": (bank.x, bank.profiles), "new": bank.new_respondents(N_FOR_RULES)}
-    for name, (x, profiles) in samples.items():
-        tried = cd.simulate_adaptive(bank.fit, LENGTH, responses=x, profiles=profiles)
-        ours, rows = tried.respondents["right"].astype(int), []
-        for rule in RULES:
-            theirs = bank.test(rule, x, profiles)[1]
-            lead = f"{(ours - theirs).mean():+.4f} ({(ours - theirs).sem():.4f})"
-            rows.append({"rule": rule, "cdcatR": f"{theirs.mean():.4f}", "our lead (SE)": lead})
-        show(f"{len(x):,} {name} rows: cogdiag gets {ours.mean():.4f}", rows)
+    """All of cdcatR's rules on the rows that calibrated the bank."""
+    _compare(bank, RULES, bank.x, bank.profiles, "rows of the bank")
+
+
+def new(bank):
+    """Its best rule, on new respondents. JSD and MPWKL would take over ten times as long."""
+    _compare(bank, RULES[:1], *bank.new_respondents(N_FOR_RULES), "new respondents")
+
+
+def _compare(bank, names, x, profiles, who):
+    tried = cd.simulate_adaptive(bank.fit, LENGTH, responses=x, profiles=profiles)
+    ours, rows = tried.respondents["right"].astype(int), []
+    for rule in names:
+        theirs = bank.test(rule, x, profiles)[1]
+        lead = f"{(ours - theirs).mean():+.4f} ({(ours - theirs).sem():.4f})"
+        rows.append({"rule": rule, "cdcatR": f"{theirs.mean():.4f}", "our lead (SE)": lead})
+    show(f"{len(x):,} {who}: cogdiag gets {ours.mean():.4f}", rows)
 
 
 def forms(bank):
@@ -167,7 +175,7 @@ def small(bank):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {each.__name__: each for each in (rules, forms, small)}
+    parts = {each.__name__: each for each in (rules, new, forms, small)}
     with Peer() as session:
         shared_bank = CdcatR(session)
         for part in sys.argv[1:] or parts:

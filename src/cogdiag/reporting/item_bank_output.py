@@ -101,7 +101,7 @@ def write_adaptive(simulation: AdaptiveSimulation, folder: str | PathLike[str]) 
         Plot(
             "How the test would do if everyone stopped after so many items.",
             partial(accuracy_by_length, simulation),
-            "Where the certainty matches the share that is right, the test is as sure as it says.",
+            "The certainty is the probability that the test gives to the most probable profile.",
         )
     ]
     if (attributes := simulation.attributes) is not None:

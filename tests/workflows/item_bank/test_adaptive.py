@@ -108,7 +108,7 @@ def test_a_stop_at_a_certainty_is_right_that_often_after_a_small_calibration():
 
 
 def test_the_standard_error_has_the_differences_between_the_draws():
-    banks = [small_bank(0, hardest=each) for each in (0.2, 0.25, 0.3, 0.35)]
+    banks = [small_bank(0, hardest=each) for each in np.linspace(0.2, 0.35, 8)]
     draws = Draws(
         BANK.model,
         np.array([each.probabilities for each in banks]),
@@ -117,7 +117,9 @@ def test_the_standard_error_has_the_differences_between_the_draws():
     unsure = replace(BANK, draws=draws)
     form, tried = cd.assemble(unsure, 15), cd.simulate_adaptive(unsure, 15, n=20_000)
     apart = np.std([exact_accuracy(*tables(each), ITEMS) for each in banks], ddof=1)
-    assert [form.accuracy_se, tried.accuracy_se] == pytest.approx([apart * 1.25**0.5] * 2, rel=0.2)
+    assert [form.accuracy_se, tried.accuracy_se] == pytest.approx(
+        [apart * (9 / 8 * 7 / 5) ** 0.5] * 2, rel=0.2
+    )
 
 
 def test_nobody_gets_an_item_whose_answer_is_missing():

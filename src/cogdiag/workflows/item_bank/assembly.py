@@ -129,7 +129,7 @@ class _Assembler:
                 length = (found.length + failed) // 2
                 shorter = self._reaching(target, length, thorough=False)
                 found, failed = (shorter, failed) if shorter else (found, length)
-            for length in range(found.length, fewest - 1, -1):
+            for length in range(found.length, 0, -1):
                 if better := self._reaching(target, length, thorough=True):
                     found = better
                 elif length < found.length:

@@ -70,10 +70,10 @@ class Search:
         return sum(self.error(np.flatnonzero(form)) ** _POWER for form in forms)
 
     def _shaken(self, forms: Flags) -> Floats:
-        """Costs under which a few of each form's items give way to random ones."""
-        costs = self._rng.random(forms.shape) + self._costs - 4 * forms
-        for own, form in zip(costs, forms, strict=True):
-            own[self._rng.permutation(np.flatnonzero(form))[: self._rng.integers(2, 6)]] = 2
+        """Costs under which a few of one form's items give way to others, good ones more often."""
+        rng = self._rng
+        costs, form = rng.random(forms.shape) + self._costs - 4 * forms, rng.integers(len(forms))
+        costs[form, rng.permutation(np.flatnonzero(forms[form]))[: rng.integers(2, 6)]] = 2
         return costs
 
 
@@ -83,12 +83,8 @@ class _Descent:
     def __init__(
         self, forms: Flags, blueprint: Blueprint, sampler: PatternSampler, rng: np.random.Generator
     ) -> None:
-        self._forms, self._blueprint, self._sampler, self._rng = (
-            forms.copy(),
-            blueprint,
-            sampler,
-            rng,
-        )
+        self._forms, self._blueprint = forms.copy(), blueprint
+        self._sampler, self._rng = sampler, rng
         # For an item in a form: that form's error with each item in its place, as last seen.
         self._seen: dict[int, Floats] = {}
         self._errors = np.zeros(len(forms))

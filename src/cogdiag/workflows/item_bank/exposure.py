@@ -23,7 +23,7 @@ from cogdiag.workflows.item_bank.respondents import simulated
 _ROUNDS = (*[(60, 1.0)] * 12, *[(150, 0.7)] * 4, (500, 0.7), (500, 0.5), (500, 0.4), (700, 0.3))
 _MOST_PER_ROUND = 20_000
 _MOST_RISE = 1.5
-_AIM = 0.95  # of the limit, which leaves room for the error of the tuning
+_AIM = 0.92  # of the limit, which leaves room for the error of the tuning
 _MOST_EXCESS = 1.15  # of the limit; chance does not take an item that far in the last round
 
 

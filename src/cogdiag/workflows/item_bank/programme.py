@@ -13,7 +13,7 @@ from cogdiag.threads import stop_if_cancelled
 from cogdiag.workflows.item_bank.blueprint import Blueprint
 
 _MOST_SECONDS = 20
-_GAP = 0.005  # the costs are only a guide
+_GAP = 0.03  # the costs are only a guide
 _INFEASIBLE = 2
 
 

@@ -30,6 +30,8 @@ def standard_error(right: Flags, draws: Ints) -> float:
     """
     variance, sizes = right.var(), np.bincount(draws)
     shares, between = np.bincount(draws, right)[sizes > 0] / sizes[sizes > 0], 0.0
-    if len(shares) > 1:
+    if (count := len(shares)) > 1:
         between = max(shares.var(ddof=1) - variance * np.mean(1 / sizes[sizes > 0]), 0)
-    return float(np.sqrt(between * (1 + 1 / len(shares)) + variance / len(right)))
+        # The truth is as one more draw, which so few predict by Student's t.
+        between *= (1 + 1 / count) * (count - 1) / max(count - 3, 1)
+    return float(np.sqrt(between + variance / len(right)))
