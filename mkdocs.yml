@@ -9,6 +9,7 @@ nav:
       - discovery.md
       - tutorial-plan.md
       - tutorial-score.md
+      - item-banks.md
       - prediction.md
       - occasions.md
       - covariates.md

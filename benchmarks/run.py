@@ -13,6 +13,7 @@ SUITES = (
     "fits",
     "mastery",
     "models",
+    "item_bank",
     "features",
     "shapes",
     "scale",
