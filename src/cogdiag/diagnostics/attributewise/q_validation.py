@@ -24,7 +24,7 @@ _CANDIDATES = 3  # the attributes that each item is tested for
 _PRODUCTS_AT_ONCE = 2**16
 # Differences in the probability of success: the least worth adding, and one that a needed
 # attribute would make.
-_LEAST_EFFECT, _NEEDED_EFFECT = 0.05, 0.15
+_LEAST_EFFECT, _NEEDED_EFFECT = 0.05, 0.12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,7 +116,7 @@ def _counts_and_residuals(posterior: Attributewise) -> tuple[Floats, Floats]:
 def _idle_attributes(
     posterior: Attributewise, judged: Ints, counts: Floats
 ) -> Iterator[tuple[int, int, float, float]]:
-    """Steps with an attribute that matters neither with all their others nor with none."""
+    """Steps with an attribute that matters neither overall, nor with all the others or none."""
     model, first = posterior.model, posterior.model.step_table.first_pattern
     for at in judged:
         if len(attributes := model.steps[at].attributes) < 2:
@@ -125,19 +125,23 @@ def _idle_attributes(
             len(counts), *model.pattern_shape(model.steps[at]), 2
         )
         for axis, k in enumerate(attributes):
-            # Draws x the others lowest or highest x this one lowest or highest x wrong and right.
-            corners = np.moveaxis(grid, axis + 1, -2)[..., [0, -1], :].reshape(len(grid), -1, 2, 2)[
-                :, [0, -1]
-            ]
-            n = corners.sum(axis=3) + 2
-            rates = (corners[..., 1] + 1) / n
-            effects = rates[..., 1] - rates[..., 0]
-            effect = effects.mean(axis=0)
-            error = np.sqrt(
-                (rates * (1 - rates) / n).sum(axis=2).mean(axis=0) + effects.var(axis=0)
-            )
-            if (effect < 2 * error).all() and (effect + 2 * error < _NEEDED_EFFECT).all():
-                yield at, k, effect.max(), (effect / error).max()
+            # Draws x the others' patterns x this one lowest or highest x wrong and right.
+            tables = np.moveaxis(grid, axis + 1, -2)[..., [0, -1], :].reshape(len(grid), -1, 2, 2)
+            (effect, error), *ends = (_effect(tables[:, each]) for each in (slice(None), [0], [-1]))
+            is_seen = any(size > 2 * spread for size, spread in [(effect, error), *ends])
+            if not is_seen and effect + 2 * error < _NEEDED_EFFECT:
+                yield at, k, effect, effect / error
+
+
+def _effect(tables: Floats) -> tuple[float, float]:
+    """The difference in success, pooled over the patterns, and its error within and over draws."""
+    n = tables.sum(axis=3)
+    weights = n.prod(axis=2) / n.sum(axis=2).clip(min=1)
+    weights /= weights.sum(axis=1, keepdims=True).clip(min=1e-12)
+    rates = (tables[..., 1] + 0.5) / (n + 1)
+    effects = (weights * (rates[..., 1] - rates[..., 0])).sum(axis=1)
+    within = (weights**2 * (rates * (1 - rates) / (n + 1)).sum(axis=2)).sum(axis=1)
+    return effects.mean(), np.sqrt(within.mean() + effects.var()) if within.all() else np.inf
 
 
 def _missing_attributes(
