@@ -28,7 +28,7 @@ _LEAST_PATIENCE, _MOST_PATIENCE = 4, 64
 _MOST_PATIENCE_AMONG_MANY = 44  # classes, where a scout does better than an exact run
 _PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 3, 6
 _AMPLE_RESPONDENTS = 2  # per parameter; with more, those two signs count for less
-# No further round begins after this many multiplications: about ten seconds on one core.
+# No further round begins after this many multiplications: five to ten seconds on one core.
 _MOST_WORK = 4e10
 # In log-likelihood: what counts as the same maximum, as a near one, and as progress.
 _SAME, _NEAR, _LEAST_GAIN = 0.05, 3.0, 0.01
@@ -77,12 +77,12 @@ class Search:
 
     def explore(self, seed: int) -> None:
         """Perturb the best solution, round after round, until that stops paying."""
-        rng = np.random.default_rng(seed)
-        while (left := self._n_starts_left()) > 0:
+        rng, left = np.random.default_rng(seed), self._n_starts_left()
+        while left > 0:
             for _ in progress.each("Trying further starts", range(0, left, _STARTS_PER_ROUND)):
                 points = self.starts.perturbed(self.best.point, rng, _STARTS_PER_ROUND)
                 self._race(points, self._manner, self.best.objective)
-                if self._n_starts_left() <= 0:
+                if (left := self._n_starts_left()) <= 0:
                     break
 
     def finish(self) -> None:
