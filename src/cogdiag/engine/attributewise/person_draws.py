@@ -4,6 +4,9 @@ A *skill* is one level of one attribute, which a respondent has reached or not. 
 respondent's skill that one of their responses depends on, or that has a link in the hierarchy.
 Their other skills are integrated out. So is an *idle* cell, on which no response bears even through
 the hierarchy: it is drawn from what it needs, and nothing is drawn from it.
+
+Linked skills are drawn a *path* at a time, on which each needs the one before. One by one, a skill
+whose items went wrong by chance would bar the way to all that need it.
 """
 
 from math import exp
@@ -41,13 +44,15 @@ class Cells(NamedTuple):
 
 
 class Skills(NamedTuple):
-    """The trait of each skill, the skills that it needs, and those that need it."""
+    """The trait of each skill, the skills that it needs, those that need it, and the paths."""
 
     traits: Ints
     first_needed: Ints
     needed: Ints
     first_needing: Ints
     needing: Ints
+    first_on_path: Ints
+    on_paths: Ints  # each linked skill, once
 
 
 class Tables(NamedTuple):
@@ -73,6 +78,7 @@ class People(NamedTuple):
     cell_of: Ints  # working memory, per skill that has a link
     windows: Floats  # working memory, traits x `WINDOW`
     window_begins: Ints  # working memory, per trait
+    stops: Floats  # working memory, per place on a path
 
 
 @inlined
@@ -112,9 +118,7 @@ def _row(skills: Skills, group: int, skill: int) -> int:
 def _hierarchy_term(
     cells: Cells, skills: Skills, log_priors: Floats, people: People, person: int, skill: int
 ) -> float:
-    """What the hierarchy adds to the log odds of a skill."""
-    if not _is_open(skills, people, skill, -1):
-        return -np.inf
+    """What those that need a skill add to its log odds."""
     term, group, nodes = 0.0, cells.groups[person], people.nodes[person]
     for at in range(skills.first_needing[skill], skills.first_needing[skill + 1]):
         later = skills.needing[at]
@@ -139,28 +143,88 @@ def evidence_for(cells: Cells, log_likelihoods: Floats, people: People, cell: in
 
 
 @inlined
-def draw_cell(cells: Cells, people: People, person: int, cell: int, probability: float) -> None:
-    """Draw whether a cell is held; the places of its responses follow."""
+def _flip(cells: Cells, people: People, cell: int) -> None:
+    """Change whether a cell is held; the places of its responses follow."""
     held = people.held[cell]
-    if (_uniform(people.streams, person) < probability) != held:
-        people.held[cell], sign = 1 - held, 1 - 2 * held
-        for entry in range(cells.first_entry[cell], cells.first_entry[cell + 1]):
-            people.places[cells.responses[np.uint32(entry)]] += (
-                sign * cells.strides[np.uint32(entry)]
-            )
+    people.held[cell], sign = 1 - held, 1 - 2 * held
+    for entry in range(cells.first_entry[cell], cells.first_entry[cell + 1]):
+        people.places[cells.responses[np.uint32(entry)]] += sign * cells.strides[np.uint32(entry)]
+
+
+@inlined
+def draw_cell(cells: Cells, people: People, person: int, cell: int, probability: float) -> None:
+    """Draw whether a cell is held."""
+    if (_uniform(people.streams, person) < probability) != people.held[cell]:
+        _flip(cells, people, cell)
+
+
+@inlined
+def _log_odds(
+    cells: Cells, skills: Skills, tables: Tables, people: People, person: int, cell: int
+) -> float:
+    """Of a cell, given the trait, the responses and the other skills, if it had no link."""
+    skill = cells.skills[cell]
+    node = people.nodes[person, skills.traits[skill]]
+    lacking = np.uint64(_row(skills, cells.groups[person], skill) + node)
+    prior = tables.log_priors[lacking + np.uint64(N_NODES)] - tables.log_priors[lacking]
+    return prior + evidence_for(cells, tables.log_likelihoods, people, cell)
+
+
+@routine
+def _draw_path(
+    cells: Cells, skills: Skills, tables: Tables, people: People, person: int, path: int
+) -> None:
+    """Draw how far along a path someone is, among the stops that their other skills allow."""
+    on_path, stops, cell_of = skills.on_paths, people.stops, people.cell_of
+    first, end = skills.first_on_path[path], skills.first_on_path[path + 1]
+    while end > first and cells.idle[cell_of[on_path[end - 1]]]:
+        end -= 1
+    low = end
+    while low > first:
+        skill = on_path[low - 1]
+        if people.held[cell_of[skill]]:
+            if _hierarchy_term(cells, skills, tables.log_priors, people, person, skill) == np.inf:
+                break
+            _flip(cells, people, cell_of[skill])
+        low -= 1
+    high, highest, stops[low] = low, 0.0, 0.0
+    while high < end and _is_open(skills, people, on_path[high], -1):
+        skill = on_path[high]
+        gain = _hierarchy_term(cells, skills, tables.log_priors, people, person, skill)
+        gain += _log_odds(cells, skills, tables, people, person, cell_of[skill])
+        _flip(cells, people, cell_of[skill])
+        high += 1
+        stops[high] = stops[high - 1] + gain
+        highest = max(highest, stops[high])
+    total = 0.0
+    for at in range(high, low - 1, -1):
+        total += exp(stops[at] - highest)
+        stops[at] = total  # now the weight of getting at least so far
+    threshold = total * _uniform(people.streams, person)
+    for at in range(first, high):
+        beyond = stops[max(at + 1, low)]
+        people.mastery_sums[cell_of[on_path[at]]] += beyond / total
+        if beyond <= threshold:
+            _flip(cells, people, cell_of[on_path[at]])
+
+
+@inlined
+def _is_linked(skills: Skills, skill: int) -> bool:
+    needs = skills.first_needed[skill] < skills.first_needed[skill + 1]
+    return needs or skills.first_needing[skill] < skills.first_needing[skill + 1]
 
 
 @inlined
 def _draw_skills(cells: Cells, skills: Skills, tables: Tables, people: People, person: int) -> None:
-    group, nodes, linked = cells.groups[person], people.nodes[person], len(skills.needed) > 0
+    for path in range(len(skills.first_on_path) - 1):
+        _draw_path(cells, skills, tables, people, person, path)
+    has_links = len(skills.needed) > 0
     for cell in range(cells.first_cell[person], cells.first_cell[person + 1]):
-        skill = cells.skills[cell]
-        lacking = np.uint64(_row(skills, group, skill) + nodes[skills.traits[skill]])
-        log_odds = tables.log_priors[lacking + np.uint64(N_NODES)] - tables.log_priors[lacking]
-        log_odds += evidence_for(cells, tables.log_likelihoods, people, cell)
-        if linked:
-            log_odds += _hierarchy_term(cells, skills, tables.log_priors, people, person, skill)
-        probability = 1.0 / (1.0 + exp(-log_odds))
+        if has_links and not cells.idle[cell] and _is_linked(skills, cells.skills[cell]):
+            continue
+        probability = 1.0 / (1.0 + exp(-_log_odds(cells, skills, tables, people, person, cell)))
+        if has_links and not _is_open(skills, people, cells.skills[cell], -1):
+            probability = 0.0
         people.mastery_sums[cell] += probability
         draw_cell(cells, people, person, cell, probability)
 

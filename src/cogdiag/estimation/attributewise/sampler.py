@@ -48,8 +48,7 @@ def sample_posterior(
     """Run two chains; `pseudo_counts` are imagined answers, latent groups x 2."""
     model, rng = sample.model, np.random.default_rng([settings.seed, 2])
     setup = Setup.of(sample, pseudo_counts)
-    answers, rights = (np.bincount(sample.steps, each) for each in (None, sample.passed))
-    held, (twins, ranks) = first_cells(sample, (rights + 0.5) / (answers + 1)), _twins(sample)
+    held, (twins, ranks) = first_cells(sample, _usual_shares(sample)), _twins(sample)
     chains = [Chain(setup, held, ranks, each) for each in rng.spawn(N_CHAINS)]
     first_warm_up = min(effort.warm_up, settings.max_iterations // 2)
     allowed, n_sweeps = settings.max_iterations - first_warm_up, 0
@@ -69,6 +68,14 @@ def sample_posterior(
     draws = Draws(model, *(frozen(np.concatenate(each)) for each in zip(*drawn, strict=True)))
     means = np.mean([chain.values.probability_sums for chain in chains], axis=0) / n_sweeps
     return Sampled(draws, means, _pooled(kept_by(people, n_sweeps), sample, twins))
+
+
+def _usual_shares(sample: SparseSample) -> Floats:
+    """Per step: the share of right answers past which its skills start as held."""
+    if len(sample.model.structure.linked):  # or many would start without the first, easy skills
+        return np.full(len(sample.model.steps), 0.5)
+    answers, rights = (np.bincount(sample.steps, each) for each in (None, sample.passed))
+    return (rights + 0.5) / (answers + 1)
 
 
 def _twins(sample: SparseSample) -> tuple[Ints, Ints]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.engine.attributewise import sweeps, trait_draws
 from cogdiag.engine.attributewise.person_draws import N_NODES, WINDOW, People, Tables
 from cogdiag.engine.attributewise.trait_draws import HIGHEST_LOADING, TraitState
@@ -15,6 +15,7 @@ from cogdiag.models.item_prior import FIRST_STEP
 
 N_CHAINS, DRAWS_PER_CHAIN = 2, 32
 N_DRAWS = N_CHAINS * DRAWS_PER_CHAIN  # a bit each, in one word per cell
+_ROUNDING = 1e-6  # a sum of residuals up to this is zero
 
 
 class Kept(NamedTuple):
@@ -50,6 +51,7 @@ class PeopleChain:
             np.zeros(structure.n_skills, np.int64),
             np.zeros(n_traits * WINDOW),
             np.zeros(n_traits, np.int64),
+            np.zeros(structure.n_skills + 1),
         )
         sweeps.locate(cells, self.people.held, self.people.places)
         self.held = np.zeros(len(held), np.uint32)
@@ -71,19 +73,29 @@ class PeopleChain:
 def first_cells(sample: SparseSample, shares: Floats) -> Ints:
     """A cell starts as held if its responses are better than each step's usual share."""
     cells, structure = sample.cells, sample.model.structure
-    held = np.zeros(len(cells.skills), np.int8)
+    worth = np.zeros(len(cells.skills), np.float32)
     for rows, responses in sample.runs():
         own = slice(cells.first_cell[rows.start], cells.first_cell[rows.stop])
         ends = cells.first_entry[own.start : own.stop + 1]
         entries = cells.responses[ends[0] : ends[-1]] - responses.start
         surplus = (sample.passed[responses] - shares[sample.steps[responses]])[entries]
-        held[own] = np.diff(np.append(0, surplus.cumsum())[ends - ends[0]]) > 1e-6
+        worth[own] = np.diff(np.append(0, surplus.cumsum())[ends - ends[0]])
+    held = (worth > _ROUNDING).astype(np.int8)
     if len(linked := structure.linked):
         is_linked = np.isin(cells.skills, linked)
-        table = held[is_linked].reshape(-1, len(linked))
-        for needed, needing in linked.searchsorted(structure.links):
-            table[:, needing] &= table[:, needed]
-        held[is_linked] = table.ravel()
+        table = worth[is_linked].reshape(-1, len(linked))
+        held[is_linked] = _within_hierarchy(table, linked.searchsorted(structure.links)).ravel()
+    return held
+
+
+def _within_hierarchy(worth: Floats, links: Ints) -> Flags:
+    """Rows x skills: those worth holding, where each shares its worth among those that it needs."""
+    n_needed = np.bincount(links[:, 1])
+    for needed, needing in links[::-1]:
+        worth[:, needed] += worth[:, needing].clip(min=0) / n_needed[needing]
+    held = worth > _ROUNDING
+    for needed, needing in links:
+        held[:, needing] &= held[:, needed]
     return held
 
 

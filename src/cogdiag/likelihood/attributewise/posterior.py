@@ -1,6 +1,6 @@
 """The posterior that chains over the respondents' skills give."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -121,8 +121,13 @@ class Attributewise(Posterior):
         octets = self.kept.held[cells].astype("<u8").view(np.uint8).reshape(-1, 8)
         return np.unpackbits(octets, axis=1, bitorder="little")
 
-    def _drawn(self, rows: Ints, skills: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """For pairs of a row and a skill: whether it is held in each draw, and how probably."""
+    def _drawn(
+        self, rows: Ints, skills: Ints, uniforms: Callable[[Ints], Floats]
+    ) -> tuple[Ints, Floats]:
+        """For pairs of a row and a skill: whether it is held in each draw, and how probably.
+
+        `uniforms` gives skills x draws of random numbers, for the pairs that have no cell.
+        """
         cells = self.cells_of(rows, skills)
         held, mastery, seen = (
             np.empty((len(cells), N_DRAWS), np.uint8),
@@ -134,14 +139,14 @@ class Attributewise(Posterior):
         traits = GRID[self.kept.nodes[rows, self._structure.trait_of_skill[skills]]]
         intercepts = self._values.intercepts[:, self.sample.groups[rows], skills]
         rates = expit(intercepts.T + self._values.slopes[:, skills].T * traits)
-        uniforms = rng.random((self._structure.n_skills, N_DRAWS))[skills]
-        held[~seen], mastery[~seen] = uniforms < rates, self._from_trait(rows, skills)
+        held[~seen], mastery[~seen] = uniforms(skills) < rates, self._from_trait(rows, skills)
         return held, mastery
 
     def profiles_in(self, rows: Ints, rng: np.random.Generator) -> Ints:
         """These rows x attributes x draws."""
         n_skills = self._structure.n_skills
-        held = self._drawn(rows.repeat(n_skills), np.tile(np.arange(n_skills), len(rows)), rng)[0]
+        pairs = rows.repeat(n_skills), np.tile(np.arange(n_skills), len(rows))
+        held = self._drawn(*pairs, lambda skills: rng.random((len(skills), N_DRAWS)))[0]
         return self._structure.profiles_of(held.reshape(len(rows), n_skills, N_DRAWS))
 
     def draw(self, rng: np.random.Generator, count: int = 1) -> Ints:
@@ -183,9 +188,9 @@ class Attributewise(Posterior):
         table, by_pattern = self.model.step_table, self._by_pattern
         counts = table.first_need[steps + 1] - table.first_need[steps]
         needs, begins = ranges(table.first_need[steps], counts), counts.cumsum() - counts
-        held, mastery = self._drawn(
-            rows.repeat(counts), table.skills[needs], np.random.default_rng(0)
-        )
+        # All rows share these, so that no prediction depends on which others are asked for.
+        shared = np.random.default_rng(0).random((self._structure.n_skills, N_DRAWS))
+        held, mastery = self._drawn(rows.repeat(counts), table.skills[needs], shared.__getitem__)
         strides = table.strides[needs, None].astype(np.int32)
         added = held * strides
         patterns = np.add.reduceat(added, begins) + table.first_pattern[steps, None].astype(

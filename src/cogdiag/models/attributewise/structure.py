@@ -1,6 +1,7 @@
 """A higher-order structure of one or several traits, for classes that are never listed."""
 
 from functools import cached_property
+from itertools import chain
 from math import log2
 from typing import Any, NamedTuple, NoReturn
 
@@ -42,6 +43,22 @@ def needs_classes(classes: Classes, subject: str) -> UnavailableError:
         f"{subject} needs a list of all the latent classes, which are not listed where the "
         f"attributes are sampled one at a time.{remedy}"
     )
+
+
+def _paths(links: list[tuple[int, int]]) -> tuple[Ints, Ints]:
+    """Deal the linked skills into long paths: where each begins, and the skills on them."""
+    needs: dict[int, list[int]] = {skill: [] for link in links for skill in link}
+    for needed, needing in sorted(links):
+        needs[needing].append(needed)
+    height = dict.fromkeys(needs, 0)
+    for needed, needing in sorted(links, reverse=True):
+        height[needed] = max(height[needed], height[needing] + 1)
+    by_end: dict[int, list[int]] = {}
+    for skill in sorted(needs, key=lambda skill: (-height[skill], skill)):
+        longest = max(needs[skill], key=lambda end: len(by_end.get(end, ())), default=-1)
+        by_end[skill] = [*by_end.pop(longest, ()), skill]
+    paths = by_end.values()
+    return np.cumsum([0, *map(len, paths)]), np.fromiter(chain(*paths), np.int64)
 
 
 class Traits(Stepwise):
@@ -101,7 +118,7 @@ class Traits(Stepwise):
         for owner, other in (ends[::-1], ends):
             order = owner.argsort(kind="stable")
             lists += [owner[order].searchsorted(np.arange(self.n_skills + 1)), other[order]]
-        return Skills(self.trait_of_skill, *lists)
+        return Skills(self.trait_of_skill, *lists, *_paths(links))
 
     @cached_property
     def links(self) -> Ints:
