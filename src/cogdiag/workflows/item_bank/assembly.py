@@ -27,7 +27,7 @@ from cogdiag.workflows.item_bank.programme import cheapest_forms, require_forms
 _FIRST_LENGTH = 8
 
 
-@takes(Calibration | Fit, SOURCES)
+@takes(Calibration | Fit, SOURCES, attributewise=True)  # `calibration_of` refuses those
 @one_blas_thread()
 def assemble(
     calibration: Calibration | Fit,

@@ -155,7 +155,7 @@ class Session(Result):
         yield Notes(list(cautions(self._test.calibration)))
 
 
-@takes(Calibration | Fit, SOURCES)
+@takes(Calibration | Fit, SOURCES, attributewise=True)  # `calibration_of` refuses those
 def adaptive(
     calibration: Calibration | Fit,
     max_items: int | None = None,

@@ -38,7 +38,7 @@ _RESPONDENTS = 5_000  # an accuracy then has a Monte Carlo error of at most 0.00
 MOST_RESPONDENTS_BY_ITEMS = 2**26  # their courses then take 1 GB
 
 
-@takes(Calibration | Fit, SOURCES)
+@takes(Calibration | Fit, SOURCES, attributewise=True)  # `calibration_of` refuses those
 def simulate_adaptive(
     calibration: Calibration | Fit,
     max_items: int | None = None,
