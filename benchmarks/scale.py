@@ -79,7 +79,7 @@ def many_attributes(peer):
     gain = fit.loglik - peer.value("as.numeric(logLik(f))")
     yield f"one-start DINA on `timss07`, K=15 (log-likelihood {gain:+.2f})", ours, float("nan")
     yield "the same in GDINA", *theirs
-    options = {"structure": "higher-order", "starts": 1}
+    options = {"structure": "higher-order", "starts": 1, "plug_in": True}
     size = 2000, 60, 20
     yield (
         "one-start higher-order DINA, 2,000 x 60, K=20",

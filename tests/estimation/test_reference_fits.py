@@ -48,7 +48,12 @@ def test_never_below_the_peer_or_a_nested_model(shared, data, monkeypatch):
         with monkeypatch.context() as patch:
             if row.q in ("q9.csv", "q15.csv"):  # so slow that the search's first round must do
                 patch.setattr("cogdiag.estimation.search._MOST_WORK", 0)
-            fit = cd.fit(*inputs(shared, data, row.q), row.model, monotone=row.monotone)
+            fit = cd.fit(
+                *inputs(shared, data, row.q),
+                row.model,
+                monotone=row.monotone,
+                structure="saturated",
+            )
         assert fit.converged
         assert fit.loglik > row.loglik - 0.01
         ours[row.q, row.model, row.monotone] = fit.loglik
