@@ -174,6 +174,7 @@ def speed(_):
     with Peer() as peer:
         for name, model, call, deviance in cases:
             responses, q, numbered = public(name)
+            cd.fit(responses, q, model)  # loads the compiled engine
             peer.give(x=responses, q=numbered)
             theirs = peer.seconds(f"f <- {call}")
             same, _ = timed(lambda x=responses, q=q, m=model: cd.fit(x, q, m, **AS_THE_PEER))
