@@ -213,6 +213,30 @@ def test_scoring_new_pupils(page, tmp_path, monkeypatch):
     assert_reproduced(folder, "pupils.html", monkeypatch)
 
 
+def test_next_years_class_is_scored_and_prints_on_one_sheet(page, tmp_path):
+    q = cd.random_q(20, 4)
+    marks = cd.simulate(q, 225, "dina", guess=0.1, slip=0.1, seed=2).responses
+    marks.index = pd.Index([f"Amira Novak{number}" for number in range(225)], name="Name")
+    marks["Class"] = ["7A", "7B"] * 100 + ["7C"] * 25
+    saved = cd.fit(marks[:200], q, "dina", groups="Class", plug_in=True).calibration
+    saved.save(model := tmp_path / "model.json")
+    marks[200:].to_csv(new := tmp_path / "new.csv")
+    words = pd.Series("Work with this skill in word problems", q.columns, name="Description")
+    words.rename_axis("Skill").to_csv(described := tmp_path / "words.csv")
+    press(page, "Score new pupils", "link")
+    upload(page, new, model, described)
+    page.get_by_label("Column of classes").select_option("Class")
+    settled(page)
+    press(page, "Score the pupils")
+    expect(page.locator("#assumed")).to_contain_text("'7A', '7B', but not '7C'")
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text("in word problems")
+    paper = page.context.new_page()
+    paper.set_content(
+        (downloaded(page, tmp_path / "all") / "results/class.html").read_text("utf-8")
+    )
+    assert paper.pdf(format="A4").count(b"/Type /Page\n") == 1
+
+
 def test_planning_a_sample(page, tmp_path, monkeypatch):
     press(page, "Plan a sample", "link")
     page.get_by_label("Estimate the questions precisely").check()

@@ -23,11 +23,13 @@ def test_a_sheet_that_any_input_reads_is_not_left_out(workbook):
     assert notes(path, path, key=path) == ()
     path = workbook(SHEETS | {"About": [["A unit test"]]})
     assert notes(path, path, key=path) == (
-        "book.xlsx: read the sheets 'Skills', 'Key', 'Marks', and left out 'About'.",
+        "book.xlsx: read the sheets 'Skills', 'Key', 'Marks', and no responses or items from "
+        "'About'.",
     )
     copy = workbook(SHEETS, "copy.xlsx")
-    assert "copy.xlsx: read the sheet 'Skills', and left out 'Marks', 'Key'." in notes(
-        path, copy, key=path
+    assert (
+        "copy.xlsx: read the sheet 'Skills', and no responses or items from 'Marks', 'Key'."
+        in notes(path, copy, key=path)
     )
 
 

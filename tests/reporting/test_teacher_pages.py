@@ -57,6 +57,20 @@ def words(page):
     return html.unescape(" ".join(re.sub("<[^>]+>", " ", page.partition("<body>")[2]).split()))
 
 
+def class_words(fit):
+    cd.write_class_page(fit, "class.html")
+    return words(Path("class.html"))
+
+
+def test_a_class_is_not_warned_of_misfit_that_chance_explains():
+    q = cd.random_q(20, 4)
+    marks = cd.simulate(q, 52, "dina", guess=0.15, slip=0.1, seed=1).responses
+    marks = marks.assign(form=np.repeat(["7A", "7B"], 26)).drop(marks.index[4])
+    analysis = cd.analyze(marks, q, groups="form", models=["gdina", "dina"])
+    assert 0.01 < analysis.absolute_fit["G-DINA"].p < 0.05
+    assert "fits badly" not in " ".join(analysis.findings)
+
+
 def test_the_class_page_says_what_to_teach_and_to_whom():
     cd.write_class_page(KNOWN.evaluate(CLASS), path := Path("class.html"), descriptions=WORDS)
     said = words(path)
@@ -92,7 +106,7 @@ def test_dozens_of_skills():
     responses = held.repeat(3, axis=1).astype(int)
     fit = cd.fit(responses, q, "dina")
     for each, has_ranges in ((fit, True), (fit.calibration.evaluate(responses), False)):
-        said = words(class_page.class_html(each, PageOptions()))
+        said = class_words(each)
         assert "Reteach to the class: s0. " in said
         assert ("likely range" in said) == has_ranges
 
@@ -143,13 +157,11 @@ def test_change_is_of_the_pupils_who_took_both_tests():
     for need in needs.skills:
         assert need.change.pupils == 28
         assert 0 < need.change.gain.least <= gains[need.column] <= need.change.gain.most
-    assert words(class_page.class_html(fit, PageOptions())).count("▲ More") == 3
+    assert class_words(fit).count("▲ More") == 3
 
 
 def test_noise_gives_only_the_numbers_right():
-    said = words(
-        class_page.class_html(replace(KNOWN, is_noise=True).evaluate(CLASS), PageOptions())
-    )
+    said = class_words(replace(KNOWN, is_noise=True).evaluate(CLASS))
     assert "has not been shown to measure" in said
     assert not re.search("Reteach to|Group for|secure|about \\d+ of", said)
     assert "P6 \N{EN DASH} 4/5" in said

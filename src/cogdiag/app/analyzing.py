@@ -32,6 +32,8 @@ class Scored:
         Of what was entered at the time.
     caveat
         What no result can tell by itself, such as that the data are simulated.
+    notes
+        What scoring with a calibration assumed.
     """
 
     bundle: Bundle
@@ -40,6 +42,7 @@ class Scored:
     snapshot: object
     analysis: Analysis | None = None
     caveat: str = ""
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def pupils(self) -> list[tuple[str, int]]:

@@ -19,6 +19,7 @@ _NONE, _FOUND = {"": "None"}, {"": "Find it for me"}
 ANSWERS = (
     Field("sheet", "Sheet", "several", hint="Tick none to have it found, or several to join them."),
     Field("id", "Column of names", "one", choices=_FOUND),
+    Field("groups", "Column of classes or groups", "one", choices=_NONE),
     Field("missing", "Codes for no answer", "list", hint="Such as abs, 99."),
     Field(
         "blanks",
@@ -46,8 +47,7 @@ MORE_ON_ANSWERS = {
         Field("recode", "Marks for values", "list", hint="Such as Yes=1, No=0."),
         Field("graded", "Top mark", "count", hint="For questions with part marks."),
     ),
-    "Classes, repeated tests and surveys": (
-        Field("groups", "Column of classes or groups", "one", choices=_NONE),
+    "Repeated tests and surveys": (
         Field(
             "occasion",
             "Test occasion",

@@ -27,7 +27,8 @@ class Source:
             return ()
         read, left = (listing(names, len(names)) for names in (self.sheets, self.other_sheets))
         noun = "sheet" if len(self.sheets) == 1 else "sheets"
-        return (f"{self.name}: read the {noun} {read}, and left out {left}.",)
+        # Not "left out": the pages may yet take the skills' descriptions from one of them.
+        return (f"{self.name}: read the {noun} {read}, and no responses or items from {left}.",)
 
 
 def reconciled(

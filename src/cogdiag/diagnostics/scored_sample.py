@@ -5,6 +5,7 @@ from dataclasses import replace
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.estimation.fixing import with_fixed, with_uncertain_anchors
 from cogdiag.estimation.sampler import SampledModel
+from cogdiag.models.groups import AVERAGE, groups_with_responses
 from cogdiag.models.persons.building import for_persons
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.results.fit import Fit
@@ -24,6 +25,9 @@ def with_own_class_proportions(fit: Fit) -> Fit:
     model = fit.model
     if isinstance(model, PersonModel):  # these responses may have other occasions, or none
         model = model.plain(groups=model.cohorts)
+    if AVERAGE in model.groups:  # each new group gets proportions of its own
+        groups = tuple(groups_with_responses(fit.responses))
+        model = replace(model, groups=groups if len(groups) > 1 else ())
     try:
         model = for_persons(model, fit.responses, "auto", forgetting=True)
         settings = replace(fit.settings, starts=1)

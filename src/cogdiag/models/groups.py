@@ -13,6 +13,9 @@ from cogdiag.models.model import Model
 from cogdiag.models.persons.building import occasion_codes
 from cogdiag.models.persons.model import PersonModel
 
+# The group that scoring adds to a calibration, for respondents who are in none of its own.
+AVERAGE = "(average group)"
+
 
 def groups_with_responses(responses: Responses) -> list[str]:
     """The groups that have a response which carries weight."""
@@ -63,13 +66,16 @@ def group_codes(model: Model, responses: Responses) -> Ints:
 def _codes_among(groups: tuple[str, ...], responses: Responses) -> Ints:
     if len(groups) < 2:
         return np.zeros(responses.n_rows, np.intp)
+    known = {name: code for code, name in enumerate(groups)}
+    other = known.get(AVERAGE, -1)
     if responses.groups is None:
+        if other >= 0:
+            return np.full(responses.n_rows, other, np.intp)
         raise InputError(
             f"The model has a class distribution for each of {', '.join(groups)}: "
             f"say which group each respondent is in, with {option('groups')}."
         )
-    known = {name: code for code, name in enumerate(groups)}
-    codes = np.array([known.get(name, -1) for name in responses.group_names])[responses.groups]
+    codes = np.array([known.get(name, other) for name in responses.group_names])[responses.groups]
     if (strangers := np.flatnonzero((codes < 0) & responses.answered)).size:
         name = responses.group_names[responses.groups[strangers[0]]]
         weightless = responses.weights is not None and not responses.weights[strangers].any()

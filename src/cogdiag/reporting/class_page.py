@@ -6,7 +6,7 @@ from typing import Any
 from cogdiag.checks import takes
 from cogdiag.errors import LimitError
 from cogdiag.reporting.class_needs import COVERAGE, class_needs
-from cogdiag.reporting.page import render, write_page
+from cogdiag.reporting.page import write_page
 from cogdiag.reporting.page_options import TITLE, PageOptions
 from cogdiag.reporting.pupils import Pupils
 from cogdiag.reporting.verdicts import CERTAINTY
@@ -55,12 +55,9 @@ def write_class_page(
 
 def write_classes(pupils: Pupils, path: str | PathLike[str]) -> None:
     """`write_class_page`, from the verdicts."""
-    write_page(path, "class.html", **_context(pupils))
-
-
-def class_html(fit: Fit, options: PageOptions) -> str:
-    """The same page as text."""
-    return render("class.html", **_context(Pupils(fit, options)))
+    require_few_enough(len(pupils.verdicts))
+    title, classes = pupils.options.title, class_needs(pupils)
+    write_page(path, "class.html", title=title, pupils=pupils, classes=classes, **_LAYOUT)
 
 
 def require_few_enough(n_rows: int) -> None:
@@ -70,9 +67,3 @@ def require_few_enough(n_rows: int) -> None:
             f"Class pages are for at most {MOST_ROWS:,} rows of responses. Score each school's "
             "file by itself."
         )
-
-
-def _context(pupils: Pupils) -> dict[str, Any]:
-    require_few_enough(len(pupils.verdicts))
-    context = {"title": pupils.options.title, "pupils": pupils, "classes": class_needs(pupils)}
-    return context | _LAYOUT

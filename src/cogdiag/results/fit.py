@@ -23,6 +23,7 @@ from cogdiag.likelihood.enumeration import RowSummaries
 from cogdiag.likelihood.sample import sample_of
 from cogdiag.models import tables, values
 from cogdiag.models.model import Model
+from cogdiag.models.new_groups import for_new_groups
 from cogdiag.models.parameters import Parameters
 from cogdiag.models.persons.drawing import draw_each_group
 from cogdiag.models.persons.views import for_scoring, over_covariates
@@ -150,7 +151,7 @@ class Calibration(Parameters, Result):
         Fit
         """
         data = as_responses(responses, self.model.q, subset=True, **reading)
-        values, data = for_scoring(self, data)
+        values, data = for_scoring(*for_new_groups(over_covariates(self), data))
         return Fit(values.plug_in, data, sample_of(values.model, data), uncertainty=values.draws)
 
     def simulate(self, n: int, seed: int = 0) -> "Simulation[Calibration]":

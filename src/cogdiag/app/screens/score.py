@@ -93,7 +93,8 @@ class Score(Screen):
     def _scoring(self, bundle: Bundle) -> Callable[[], Scored]:
         saved, results = self._calibration(), bundle.results
         responses = self.answers.read(saved.model.q, subset=True)
-        fit = saved.evaluate(responses)  # if it needs groups, the form says so
+        fit = saved.evaluate(responses)
+        notes = tuple(note for note in fit.responses.notes if note not in responses.notes)
         model = bundle.keep(calibration_file(self.workspace, self.chosen))
         path, reading = bundle.keep(self.answers.path), self.answers.keywords(bundle.keep)
         given = self.options.keywords()
@@ -115,7 +116,7 @@ class Score(Screen):
                 saved, path, files["output"], pages, learning=files.get("learning"), reading=how
             )
             bundle.pack()
-            return Scored(bundle, fit, pages.options, snapshot)
+            return Scored(bundle, fit, pages.options, snapshot, notes=notes)
 
         return work
 

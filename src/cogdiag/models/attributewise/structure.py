@@ -152,6 +152,10 @@ class Traits(Stepwise):
         intercepts, slopes, loadings = values
         return np.concatenate([intercepts.ravel(), slopes, loadings[: self._n_loadings]])
 
+    def with_average_group(self, rows: Floats) -> Floats:
+        intercepts, shared = np.hsplit(rows, [self.n_groups * self.n_skills])
+        return np.hstack([super().with_average_group(intercepts), shared])
+
     def _fill(self, intercept: float, slope: float, loading: float) -> Floats:
         counts = self.n_groups * self.n_skills, self.n_skills, self._n_loadings
         return np.repeat([intercept, slope, loading], counts)

@@ -84,6 +84,12 @@ class PersonStructure(Structure):
         )
         return lower, upper
 
+    def with_average_group(self, rows: Floats) -> Floats:
+        """The group is a cohort. There must be no covariates."""
+        first, moves = np.hsplit(rows, [self._n_first])
+        average = moves.reshape(len(rows), self.first.n_groups, -1).mean(axis=1)
+        return np.hstack([self.first.with_average_group(first), moves, average])
+
     def neutral(self) -> Floats:
         return self.join(self.first.neutral(), self.transitions.neutral())
 

@@ -40,8 +40,10 @@ def over_covariates(values: _Values) -> _Values:
 
 
 def for_scoring(values: _Values, responses: Responses) -> tuple[_Values, Responses]:
-    """The values and the responses on the same occasions, with notes on what scoring assumes."""
-    values = over_covariates(values)
+    """The values and the responses on the same occasions, with notes on what scoring assumes.
+
+    The values must be those of `over_covariates`.
+    """
     if responses.covariates:
         responses = responses.noting("Covariates never enter scoring: equal answers score equally.")
     if not isinstance(model := values.model, PersonModel):

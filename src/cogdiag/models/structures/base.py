@@ -40,6 +40,12 @@ class Support(NamedTuple):
     pooled: Ints  # per latent class: those of one number move together, as one of `classes`
 
 
+def shares_of(sizes: Floats) -> Floats:
+    """Each group's row as proportions, which are equal ones for a group with nobody in it."""
+    sizes = sizes + ~sizes.any(axis=1, keepdims=True)
+    return sizes / sizes.sum(axis=1, keepdims=True)
+
+
 class Structure(ABC):
     """A family of class distributions, one distribution per group."""
 
@@ -80,6 +86,10 @@ class Structure(ABC):
         raise UnavailableError(
             f"The model has no trait: fit it with {option('structure', 'higher-order')}."
         )
+
+    def with_average_group(self, rows: Floats) -> Floats:
+        """Rows of parameter vectors, for one more group that is the average of these."""
+        return np.hstack([rows, rows.reshape(len(rows), self.n_groups, -1).mean(axis=1)])
 
     # Estimation
 

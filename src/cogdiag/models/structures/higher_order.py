@@ -10,7 +10,7 @@ from cogdiag.engine import structure_draws
 from cogdiag.engine.structure_draws import ClassPrior, StructureParameters
 from cogdiag.models.classes import Classes
 from cogdiag.models.links import expit
-from cogdiag.models.structures.base import Structure, StructureTerm
+from cogdiag.models.structures.base import Structure, StructureTerm, shares_of
 from cogdiag.models.structures.independent import Independent
 from cogdiag.models.structures.stepwise import Stepwise
 
@@ -97,6 +97,9 @@ class HigherOrder(Stepwise):
     def proportions(self, params: Floats) -> Floats:
         return self.trait_moments(params, 0)
 
+    def with_average_group(self, rows: Floats) -> Floats:
+        return np.hstack([rows, np.array([self._weights(params).mean(axis=0) for params in rows])])
+
     def update(self, params: Floats, sizes: Floats) -> Floats:
         weights, logits = self._weights(params), self._logits(params)
         at_node, tallies = (
@@ -107,7 +110,7 @@ class HigherOrder(Stepwise):
             ratios = sizes[:, run] / (weights @ conditionals)
             at_node += weights * (ratios @ conditionals.T)
             tallies += (conditionals * (weights.T @ ratios)) @ outcomes
-        free_weights = at_node[1:] / at_node[1:].sum(axis=1, keepdims=True)
+        free_weights = shares_of(at_node[1:])
         updated = np.concatenate([self._newton(params, logits, tallies), free_weights.ravel()])
         return updated.clip(*self._limits)
 

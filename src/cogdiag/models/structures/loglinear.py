@@ -10,7 +10,7 @@ import numpy as np
 from cogdiag.arrays import Floats
 from cogdiag.engine.structure_draws import FIXED_SLOPES, ClassPrior, StructureParameters
 from cogdiag.errors import LimitError
-from cogdiag.models.structures.base import Structure, StructureTerm
+from cogdiag.models.structures.base import Structure, StructureTerm, shares_of
 
 # Prior standard deviations with attributes coded -1 and 1: a log odds of 1.2, and a log odds ratio
 # of 1.4.
@@ -72,8 +72,7 @@ class LogLinear(Structure):
         return masses / masses.sum(axis=1, keepdims=True)
 
     def update(self, params: Floats, sizes: Floats) -> Floats:
-        shares = sizes / sizes.sum(axis=1, keepdims=True)
-        pairs = zip(params.reshape(self.n_groups, -1), shares, strict=True)
+        pairs = zip(params.reshape(self.n_groups, -1), shares_of(sizes), strict=True)
         return np.concatenate([self._newton(*pair) for pair in pairs])
 
     def _newton(self, effects: Floats, shares: Floats) -> Floats:

@@ -10,7 +10,7 @@ from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.engine.structure_draws import OWN_SLOPES, ClassPrior, StructureParameters
 from cogdiag.errors import LimitError
 from cogdiag.models.equivalence import EquivalenceClasses
-from cogdiag.models.structures.base import Mixture, Structure, StructureTerm, Support
+from cogdiag.models.structures.base import Mixture, Structure, StructureTerm, Support, shares_of
 from cogdiag.models.structures.stepwise import Stepwise
 
 # Times the root of the number of classes: how many respondents one trait is thought to be worth.
@@ -42,7 +42,7 @@ class Saturated(Stepwise):
         return params.reshape(self.n_groups, -1)
 
     def update(self, params: Floats, sizes: Floats) -> Floats:
-        return (sizes / sizes.sum(axis=1, keepdims=True)).ravel()
+        return shares_of(sizes).ravel()
 
     def approximate(self, proportions: Floats, n_updates: int = 3) -> Floats:
         return self.update(proportions, proportions)

@@ -206,7 +206,7 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
         f"Those probabilities, {shares} and accuracy are averages over {len(draws)} draws from "
         f"the posterior of the parameters of {name_of(draws.model.title)} with the "
         f"{draws.model.structure_name} distribution, made by Markov chain Monte Carlo under a "
-        "hierarchical prior."
+        "hierarchical prior and picked to represent the whole of the chains."
     )
     if analysis.averages_models:
         yield "That model contains the reduced ones, and its prior learns which way the items lean."

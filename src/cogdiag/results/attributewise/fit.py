@@ -27,6 +27,7 @@ from cogdiag.models.attributewise.model import TraitModel
 from cogdiag.models.constraints import nearest_allowed
 from cogdiag.models.draws import Draws
 from cogdiag.models.model import Model
+from cogdiag.models.new_groups import for_new_groups
 from cogdiag.models.parameters import Parameters
 from cogdiag.results import notes, respondents
 from cogdiag.results.attributewise import summary, tables
@@ -51,9 +52,11 @@ class TraitCalibration(Calibration):
     def evaluate(self, responses: Any, **reading: Any) -> "TraitFit":
         """Score responses at these values, as `Calibration.evaluate` does."""
         data = as_responses(responses, self.model.q, subset=True, **reading)
-        model = self.model if self.draws is None else self.draws.model
+        values, data = for_new_groups(self, data)
+        model = values.model if values.draws is None else values.draws.model
         assert isinstance(model, TraitModel)
-        return TraitFit(self.plug_in, data, sparse_sample_of(model, data), uncertainty=self.draws)
+        sample = sparse_sample_of(model, data)
+        return TraitFit(values.plug_in, data, sample, uncertainty=values.draws)
 
     def simulate(self, n: int, seed: int = 0) -> "Simulation[Calibration]":
         """Draw respondents from the model, as `Calibration.simulate` does."""

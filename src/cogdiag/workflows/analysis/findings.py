@@ -26,6 +26,8 @@ from cogdiag.workflows.analysis.wording import counted, joined, p_value, percent
 _MOST_ATTRIBUTES_LISTED = 6
 _COMMON = 0.1  # where no profile has this share, the largest are not worth naming
 _GOOD = ("exact", "close")
+# So few respondents put the indices past their limits by chance, so the test alone must decide.
+_CLEAR_MISFIT = 0.01
 _ON_RESPONDENTS = ("growth", "growth_differences", "regression")
 
 
@@ -49,7 +51,9 @@ def _for_a_class(analysis: StepResults) -> list[Iterator[str]]:
         if each.name in _ON_RESPONDENTS:
             topics.append(iter(each.findings(found)))
     topics += [topic(analysis) for topic in (_accuracy, _inseparable, _hierarchy)]
-    if _verdict(analysis, analysis.general) == "poor":
+    general = analysis.absolute_fit[analysis.general]
+    is_clear = general and (general.p is None or general.p < _CLEAR_MISFIT)
+    if is_clear and _verdict(analysis, analysis.general) == "poor":
         topics.append(_fit(analysis))
     if analysis.baselines and analysis.baselines.verdict == "one ability":
         topics.append(_baselines(analysis))
