@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args
 
-from cogdiag.errors import InputError
+from cogdiag.errors import InputError, UnavailableError
 
 CLASSIFICATIONS = ("eap", "map", "mle")
 ESTIMATORS = ("ml", "bayes")
@@ -35,12 +35,18 @@ def takes(
         @wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
             given: Any = arguments[0] if arguments else keywords.get(name)
+            is_attributewise = getattr(given, "is_attributewise", False)
             if not isinstance(given, kind):
+                if is_attributewise and not hasattr(given, "model"):  # a statistic of such a fit
+                    raise UnavailableError(
+                        f"{function.__name__} takes the {kinds} of a model whose classes are "
+                        "listed, not of one whose attributes are sampled one at a time."
+                    )
                 raise InputError(
                     f"`{name}` must be the {kinds} from {source}; "
                     f"this is of type {type(given).__name__}."
                 )
-            if getattr(given, "is_attributewise", False) and attributewise is not True:
+            if is_attributewise and attributewise is not True:
                 if not attributewise:
                     cast(Any, given).model.require_listable(function.__name__)
                 return cast(Any, attributewise)(*arguments, **keywords)

@@ -31,3 +31,5 @@ def test_sixty_linked_attributes_are_as_sure_as_they_say(shape):
         right = (found.classify().to_numpy() == profiles).mean()
         assert right > 0.95
         assert cd.accuracy(found).attributes.mean() == pytest.approx(right, abs=0.012)
+        needed, needing = np.transpose(links)
+        assert (found.mastery.to_numpy()[:, needed] >= found.mastery.to_numpy()[:, needing]).all()

@@ -13,7 +13,7 @@ from cogdiag.data import Responses
 from cogdiag.data.names import listing
 from cogdiag.diagnostics.moments import rows_by_group
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
-from cogdiag.errors import InputError, UnavailableError
+from cogdiag.errors import InputError, LimitError, UnavailableError
 from cogdiag.likelihood.enumeration import Enumerated, require_enumerated
 from cogdiag.models.attributewise.drawing import draw_respondents
 from cogdiag.models.classes import Classes
@@ -27,6 +27,8 @@ MOST_CLASSES_FOR_RETEST = 2**16
 # The retest estimate pairs respondents within a class; pairs of one person always agree.
 _MOST_SELF_PAIRS = 0.1
 _SIMULATED = 20_000  # an accuracy then has a Monte Carlo error of at most 0.004
+# Where the attributes are sampled, each respondent takes hundreds of passes over their answers.
+_SIMULATED_AND_SAMPLED, _MOST_ITEMS_SAMPLED = 2_000, 5_000
 
 
 class _ClassSums:
@@ -199,7 +201,7 @@ def accuracy(fit: Fit | Calibration, method: str | None = None, cutoff: float = 
     ----------
     fit : Fit or Calibration
         For a calibration, the figures are those of 20,000 simulated respondents from its
-        population, in groups of equal size.
+        population, in groups of equal size; 2,000 where the attributes are sampled one at a time.
     method : {"map", "eap", "mle"}, optional
         The rule of classification, as in `Fit.classify`. The default is "map", or "eap" where the
         attributes are sampled one at a time.
@@ -226,8 +228,15 @@ def _new_respondents(calibration: Calibration) -> Responses:
     if draws is not None:
         values = zip(draws.probabilities, draws.structure_params, strict=True)
         sources = [Calibration(draws.model, *each) for each in values]
-    n = -(-_SIMULATED // (calibration.model.n_groups * len(sources)))
-    draw = draw_respondents if isinstance(calibration, TraitCalibration) else draw_each_group
+    is_sampled = isinstance(calibration, TraitCalibration)
+    if is_sampled and len(calibration.model.q.items) > _MOST_ITEMS_SAMPLED:
+        raise LimitError(
+            "A calibration's accuracy is that of answering all its items, and the limit for that "
+            f"is {_MOST_ITEMS_SAMPLED:,}. Take the accuracy of a fit, or of scored responses."
+        )
+    total = _SIMULATED_AND_SAMPLED if is_sampled else _SIMULATED
+    n = -(-total // (calibration.model.n_groups * len(sources)))
+    draw = draw_respondents if is_sampled else draw_each_group
     parts = [draw(source, n, rng)[0] for source in sources]
     n_rows = len(parts[0].scores)
     whole = parts[0].take(np.tile(np.arange(n_rows), len(parts)))

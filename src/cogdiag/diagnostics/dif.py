@@ -240,6 +240,8 @@ def _grouped_fit(
             f"DIF needs a Q-matrix, and each respondent's group in {option('groups')}."
         )
     else:
+        if options.get("structure") is None and options.get("traits") is None:
+            options = options | {"structure": "saturated"}  # the tests need the classes
         fit = fitting.fit(responses, q, model, groups=groups, **options)
     fit = by_row(fit, "cohorts")
     if np.count_nonzero(fit.group_sizes) < max(fit.model.n_groups, 2):

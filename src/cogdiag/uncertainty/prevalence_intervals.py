@@ -48,15 +48,20 @@ def covering(limits: list[Floats], stretch: Floats | None, ranges: Floats) -> tu
 
 def cluster_stretch(mastery: Floats, sample: Sample, clusters: Ints) -> Floats:
     """How many times wider clusters, which the sampler does not see, make each interval."""
-    from scipy.special import ndtri, stdtrit
-
     rows = sample.counted
     weights, (_, codes) = sample.weights[rows], np.unique(clusters[rows], return_inverse=True)
     deviations = weights[:, None] * (mastery[rows] - weights @ mastery[rows] / weights.sum())
-    n_clusters = codes.max() + 1
-    if n_clusters < 2:
+    if codes.max() < 1:
         raise UnavailableError("An interval for a clustered sample needs two or more clusters.")
     totals = np.array([np.bincount(codes, each) for each in deviations.T])
-    between = (totals**2).sum(axis=1) * n_clusters / (n_clusters - 1)
-    effects = (between / (deviations**2).sum(axis=0).clip(min=1e-300)).clip(min=1)
+    return stretch_from_totals(totals.T, (deviations**2).sum(axis=0))
+
+
+def stretch_from_totals(totals: Floats, squares: Floats) -> Floats:
+    """The same, from each cluster's total of the deviations and from their sum of squares."""
+    from scipy.special import ndtri, stdtrit
+
+    n_clusters = len(totals)
+    between = (totals**2).sum(axis=0) * n_clusters / (n_clusters - 1)
+    effects = (between / squares.clip(min=1e-300)).clip(min=1)
     return np.sqrt(effects) * stdtrit(n_clusters - 1, _TAILS[1]) / ndtri(_TAILS[1])

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.special import ndtr, stdtrit
 
 from cogdiag import progress
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data import QMatrix, Responses
 from cogdiag.data.log import Log
 from cogdiag.diagnostics.attributewise import one_ability
+from cogdiag.errors import UnavailableError
 from cogdiag.estimation.attributewise.sampler import FOR_COMPARING
 from cogdiag.estimation.sampler import SampledModel
 from cogdiag.estimation.settings import Settings
@@ -24,6 +26,8 @@ from cogdiag.threads import one_blas_thread
 
 NO_STRUCTURE, ONE_ABILITY = "No structure", "One ability"
 N_FOLDS, ENOUGH = 5, 10_000  # as many of the folds are held out as give so many responses
+_LEAST_RESPONSES = 20
+_LEAST_CLUSTERS = 10  # fewer give no useful standard error, so that it is over respondents
 
 
 class Fold(NamedTuple):
@@ -59,12 +63,17 @@ class HeldOut(NamedTuple):
         """How much greater one model's mean loss is than another's, and its standard error."""
         gaps, total = (self.losses[name] - self.losses[other]).to_numpy(), self.sizes.sum()
         mean = gaps.sum() / total
-        return mean, float(np.linalg.norm(gaps - mean * self.sizes) / total)
+        correction = np.sqrt(1 + 1 / self._df) if self._df else np.nan
+        return mean, float(np.linalg.norm(gaps - mean * self.sizes) / total * correction)
+
+    @property
+    def _df(self) -> int:
+        return int(np.count_nonzero(self.sizes)) - 1
 
     def is_better(self, name: str, other: str) -> bool:
-        """Whether one model's loss is less than another's by two standard errors."""
+        """Whether one model's loss is less by two standard errors; by more with few respondents."""
         gap, error = self.difference(other, name)
-        return gap > 2 * error
+        return bool(gap > stdtrit(self._df, ndtr(2)) * error)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -85,6 +94,11 @@ def held_out(rivals: Mapping[str, Rival]) -> HeldOut:
     first = next(iter(rivals.values()))
     responses, log = first.responses, first.responses.log
     q, rows, weights = first.model.q, log.rows(), row_weights(responses)[1]
+    if (n_counted := np.count_nonzero(weights[rows])) < _LEAST_RESPONSES:
+        raise UnavailableError(
+            f"Comparing models on held-out responses takes {_LEAST_RESPONSES} responses or more, "
+            f"not {n_counted}."
+        )
     predictors: dict[str, Callable[[Fold], Floats]] = {
         name: partial(_by_model, rival) for name, rival in rivals.items()
     }
@@ -95,7 +109,7 @@ def held_out(rivals: Mapping[str, Rival]) -> HeldOut:
     folds = np.random.default_rng([first.settings.seed, 3]).integers(
         N_FOLDS, size=len(rows), dtype=np.int8
     )
-    n_folds = min(-(-ENOUGH * N_FOLDS // len(rows)), N_FOLDS, len(rows) - 1)
+    n_folds = min(-(-ENOUGH * N_FOLDS // n_counted), N_FOLDS)
     used = folds < n_folds
     found = {name: np.empty(np.count_nonzero(used)) for name in predictors}
     with progress.task("Predicting held-out responses", n_folds * len(predictors)) as advance:
@@ -107,7 +121,7 @@ def held_out(rivals: Mapping[str, Rival]) -> HeldOut:
                 found[name][out[used]] = predict(fold)
                 advance(1)
     right, own = log.scores[used] == q.max_scores[log.items[used]], weights[rows[used]]
-    units = rows[used] if responses.clusters is None else responses.clusters[rows[used]]
+    units = _units(responses, weights)[rows[used]]
     losses = {
         name: np.bincount(units, -own * np.log(np.where(right, p, 1 - p).clip(min=1e-12)))
         for name, p in found.items()
@@ -117,6 +131,14 @@ def held_out(rivals: Mapping[str, Rival]) -> HeldOut:
         np.bincount(units, own).astype(float),
         {name: auc(right, p, own) for name, p in found.items()},
     )
+
+
+def _units(responses: Responses, weights: Floats) -> Ints:
+    """Per row: what the standard errors take to be independent."""
+    clusters = responses.clusters
+    if clusters is None or len(np.unique(clusters[weights > 0])) < _LEAST_CLUSTERS:
+        return np.arange(responses.n_rows)
+    return clusters
 
 
 def auc(right: np.ndarray, predicted: Floats, weights: Floats) -> float:

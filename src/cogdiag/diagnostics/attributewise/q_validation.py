@@ -42,6 +42,7 @@ class TraitQValidation(Result):
     changes: pd.DataFrame
     notes: tuple[str, ...]
     _q: QMatrix = field(repr=False)
+    is_attributewise = True
 
     def _parts(self) -> Iterator[Part]:
         count = f"{len(self.changes) or 'none'} of {len(self._q.entries):,}"

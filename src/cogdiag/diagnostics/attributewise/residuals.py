@@ -12,6 +12,7 @@ from cogdiag.checks import require_choice
 from cogdiag.diagnostics.attributewise.pivots import LEAST_VARIANCE, LEVEL, Pivot, each_draw
 from cogdiag.diagnostics.wald import ADJUSTMENTS
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
+from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.attributewise.posterior import SOME_DRAWS
 from cogdiag.results.attributewise.fit import TraitFit
 from cogdiag.threads import one_blas_thread
@@ -36,6 +37,7 @@ class TraitResiduals(Result):
     adjust: str
     pairs: pd.DataFrame
     notes: tuple[str, ...]
+    is_attributewise = True
 
     @property
     def significant(self) -> pd.DataFrame:
@@ -57,6 +59,8 @@ class TraitResiduals(Result):
 def residuals(fit: TraitFit, adjust: str = "holm") -> TraitResiduals:
     """What `cogdiag.residuals` gives for such a fit."""
     require_choice("adjustment", adjust := str(adjust).lower(), ADJUSTMENTS)
+    if not fit.n:
+        raise UnavailableError("No respondent has any response.")
     sample, posterior, steps = fit.sample, fit.posterior, fit.sample.model.steps
     counted = sample.counted[sample.rows]
     columns = _most_frequent(sample.steps[counted], len(steps), MOST_ITEMS)
@@ -98,8 +102,7 @@ def residuals(fit: TraitFit, adjust: str = "holm") -> TraitResiduals:
     if len(taken) < np.count_nonzero(counted):
         notes.append(
             f"These are the {n_columns:,} most answered items, among the {len(block):,} "
-            "respondents "
-            "who answered most of them."
+            "respondents who answered most of them."
         )
     return TraitResiduals(adjust, pd.DataFrame(pairs), tuple(notes))
 

@@ -67,7 +67,7 @@ def sample_posterior(
         thinning = n_sweeps // DRAWS_PER_CHAIN
     draws = Draws(model, *(frozen(np.concatenate(each)) for each in zip(*drawn, strict=True)))
     means = np.mean([chain.values.probability_sums for chain in chains], axis=0) / n_sweeps
-    return Sampled(draws, means, _pooled(kept_by(people, n_sweeps), sample, twins))
+    return Sampled(draws, means, _pooled(kept_by(sample, people, n_sweeps), sample, twins))
 
 
 def _usual_shares(sample: SparseSample) -> Floats:

@@ -81,11 +81,17 @@ def first_cells(sample: SparseSample, shares: Floats) -> Ints:
         surplus = (sample.passed[responses] - shares[sample.steps[responses]])[entries]
         worth[own] = np.diff(np.append(0, surplus.cumsum())[ends - ends[0]])
     held = (worth > _ROUNDING).astype(np.int8)
-    if len(linked := structure.linked):
-        is_linked = np.isin(cells.skills, linked)
-        table = worth[is_linked].reshape(-1, len(linked))
-        held[is_linked] = _within_hierarchy(table, linked.searchsorted(structure.links)).ravel()
+    if len(structure.linked):
+        linked, links = _linked_cells(sample)
+        held[linked] = _within_hierarchy(worth[linked], links)
     return held
+
+
+def _linked_cells(sample: SparseSample) -> tuple[Ints, Ints]:
+    """Rows x linked skills: their cells. And the links, between those columns."""
+    structure = sample.model.structure
+    cells = np.flatnonzero(np.isin(sample.cells.skills, structure.linked))
+    return cells.reshape(-1, len(structure.linked)), structure.linked.searchsorted(structure.links)
 
 
 def _within_hierarchy(worth: Floats, links: Ints) -> Flags:
@@ -107,14 +113,20 @@ def mastery_error(chains: list[PeopleChain], n_sweeps: int) -> float:
     )
 
 
-def kept_by(chains: list[PeopleChain], n_sweeps: int) -> Kept:
+def kept_by(sample: SparseSample, chains: list[PeopleChain], n_sweeps: int) -> Kept:
     """Pool the two chains."""
     first, second = chains
     held = second.held.astype(np.uint64)
     held <<= np.uint64(DRAWS_PER_CHAIN)
     held |= first.held
+    mastery = (first.people.mastery_sums + second.people.mastery_sums) / np.float32(2 * n_sweeps)
+    if len(sample.model.structure.linked):  # chance must not put a skill above one that it needs
+        linked, links = _linked_cells(sample)
+        for needed, needing in links:
+            own = linked[:, needing]
+            mastery[own] = np.minimum(mastery[own], mastery[linked[:, needed]])
     return Kept(
-        (first.people.mastery_sums + second.people.mastery_sums) / np.float32(2 * n_sweeps),
+        mastery,
         held,
         np.concatenate([first.nodes, second.nodes]).transpose(1, 2, 0),
         (first.people.trait_sums + second.people.trait_sums) / (2 * n_sweeps),

@@ -54,4 +54,4 @@ def scored(values: Parameters, sample: SparseSample, n_threads: int) -> Attribut
     with progress.task("Sampling mastery", N_CHAINS * (_WARM_UP + n_sweeps)) as advance:
         turns = np.split(np.arange(N_DRAWS) % len(draws), N_CHAINS)
         chains = map_in_threads(run, list(zip(salts, turns, strict=True)), n_threads)
-    return Attributewise(values, sample, kept_by(chains, n_sweeps))
+    return Attributewise(values, sample, kept_by(sample, chains, n_sweeps))

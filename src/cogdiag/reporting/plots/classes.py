@@ -50,7 +50,7 @@ def class_proportions(fit: Fit, ax: Axes | None = None, *, most: int = 16) -> Ax
     return ax
 
 
-@takes(Fit)
+@takes(Fit, attributewise=True)
 def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     """Plot the share who have mastered each attribute; with groups or occasions, a bar for each.
 
@@ -74,15 +74,17 @@ def prevalence(fit: Fit, ax: Axes | None = None) -> Axes:
     ]
     counts = pd.DataFrame(masters, skill_names(fit), list(model.groups) or None)
     shares = counts.loc[:, present] / fit.group_sizes[present]
-    is_open = open_in_groups(model, fit.identification, fit.class_sizes)[present].T
-    limits = np.array(mastery_limits(model, fit.identification, fit.class_sizes))[:, present]
-    shares = _in_words(shares.mask(is_open), fit)
-    ax = _bars(shares, ax, limits.T / fit.group_sizes[present, None])
+    ranges = None
+    if model.is_listable:
+        is_open = open_in_groups(model, fit.identification, fit.class_sizes)[present].T
+        limits = np.array(mastery_limits(model, fit.identification, fit.class_sizes))[:, present]
+        shares, ranges = shares.mask(is_open), limits.T / fit.group_sizes[present, None]
+    ax = _bars(_in_words(shares, fit), ax, ranges)
     ax.set(xlim=(0, 1.06), xlabel="Share who have mastered it")
     return ax
 
 
-@takes(Fit)
+@takes(Fit, attributewise=True)
 def profile(
     fit: Fit,
     respondent: Hashable,

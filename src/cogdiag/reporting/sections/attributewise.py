@@ -33,7 +33,7 @@ def sections(analysis: TraitAnalysis) -> dict[str, list[Block]]:
 def _comparison(analysis: TraitAnalysis) -> Iterator[Block]:
     note = (
         "The log loss is per response, and lower is better. The difference is from the best row, "
-        f"with its standard error over respondents. In bold is {RULE}. “{ONE_ABILITY}” is a "
+        f"with its standard error. In bold is {RULE}. “{ONE_ABILITY}” is a "
         f"two-parameter logistic model, and “{NO_STRUCTURE}” each item's share of right answers."
     )
     table = analysis.comparison.rename(columns={"log_loss": "log loss", "auc": "AUC"})
@@ -172,17 +172,16 @@ def _methods(analysis: TraitAnalysis) -> Iterator[Block]:
         f"{counted(len(model.q.items), 'item')}, {'with' if model.monotone else 'without'} "
         f"monotonicity constraints, under a higher-order distribution of "
         f"{counted(len(model.q.attributes), 'attribute')} on {traits}. The posterior was sampled "
-        "one "
-        f"attribute at a time under hierarchical priors, in {N_CHAINS} chains of {kept.n_sweeps:,} "
-        "sweeps after warm-up. The estimates are posterior means, and the mastery probabilities "
-        f"have a Monte Carlo error of {kept.mastery_error:.3f} (root mean square). An attribute "
-        f"counted as mastered where its probability exceeded {analysis.options.cutoff:g}."
+        f"one attribute at a time under hierarchical priors, in {N_CHAINS} chains of "
+        f"{kept.n_sweeps:,} sweeps after warm-up. The estimates are posterior means, and the "
+        f"mastery probabilities have a Monte Carlo error of {kept.mastery_error:.3f} (root mean "
+        "square). An attribute counted as mastered where its probability exceeded "
+        f"{analysis.options.cutoff:g}."
     )
     yield Text(
         f"{joined(compared, 20)} and two baselines were fitted to {N_FOLDS - 1} of {N_FOLDS} "
-        "random "
-        "folds of the responses, and judged by their log loss on the other. Items, pairs of items "
-        "and the Q-matrix were tested on the drawn attributes, with "
+        "random folds of the responses, and judged by their log loss on the other. Items, pairs of "
+        "items and the Q-matrix were tested on the drawn attributes, with "
         f"{analysis.options.adjust.title()}'s adjustment for the pairs."
     )
     yield Text(" ".join(software(analysis)))

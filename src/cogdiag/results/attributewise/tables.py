@@ -15,6 +15,7 @@ from cogdiag.models.classes import profile_labels
 from cogdiag.models.draws import Draws
 from cogdiag.models.links import expit, logit
 from cogdiag.models.tables import coefficients_under, level_labels
+from cogdiag.uncertainty.prevalence_intervals import stretch_from_totals
 
 _MOST_NAMED_IN_FLAG = 12
 
@@ -81,11 +82,11 @@ def prevalence(posterior: Attributewise, clusters: Ints | None) -> pd.DataFrame:
         shares[:, run] @ posterior.marginals_of(run)
         for run in posterior.row_runs(structure.n_skills)
     )
-    effect = 1.0 if clusters is None else _design_effects(posterior, clusters)
+    stretch = 1.0 if clusters is None else _cluster_stretch(posterior, clusters)
     sampling = means * (1 - means) * (shares**2).sum(axis=1, keepdims=True)
-    variances = (sampling + _variance_over_draws(posterior, shares)) * effect
+    variances = sampling + _variance_over_draws(posterior, shares)
     bounded = np.clip(means, 1e-6, 1 - 1e-6)
-    reach = 2 * np.sqrt(variances) / (bounded * (1 - bounded))
+    reach = 2 * stretch * np.sqrt(variances) / (bounded * (1 - bounded))
     ends = {"lower": expit(logit(bounded) - reach), "upper": expit(logit(bounded) + reach)}
     table = np.where(
         (weights.sum(axis=1) > 0)[:, None, None],
@@ -114,14 +115,16 @@ def _variance_over_draws(posterior: Attributewise, shares: Floats) -> Floats:
     return drawn.var(axis=0, ddof=1)
 
 
-def _design_effects(posterior: Attributewise, clusters: Ints) -> Floats:
-    """Per attribute: how many times more its share varies than among unrelated respondents."""
+def _cluster_stretch(posterior: Attributewise, clusters: Ints) -> Floats | float:
+    """Per attribute: how many times wider its interval is than among unrelated respondents."""
+    if len(present := np.unique(clusters[posterior.sample.counted])) < 2:
+        return 1.0
     weights, n_skills = posterior.sample.weights, posterior.model.structure.n_skills
     runs = list(posterior.row_runs(n_skills))
     mean = sum(weights[run] @ posterior.marginals_of(run) for run in runs) / weights.sum()
-    totals, squares = np.zeros((clusters.max() + 1, n_skills)), np.full(n_skills, 1e-300)
+    totals, squares = np.zeros((clusters.max() + 1, n_skills)), np.zeros(n_skills)
     for run in runs:
         deviations = weights[run, None] * (posterior.marginals_of(run) - mean)
         np.add.at(totals, clusters[run], deviations)
         squares += (deviations**2).sum(axis=0)
-    return ((totals**2).sum(axis=0) / squares * len(totals) / max(len(totals) - 1, 1)).clip(min=1)
+    return stretch_from_totals(totals[present], squares)

@@ -71,8 +71,8 @@ class TraitAnalysis(Analysis):
     def _noise(self) -> Iterator[str]:
         yield (
             "The responses show no evidence of structure: no model predicts held-out answers "
-            "better "
-            "than each item's share of right ones does. Every respondent is therefore undetermined."
+            "better than each item's share of right ones does. Every respondent is therefore "
+            "undetermined."
         )
 
     def _method(self) -> Iterator[str]:

@@ -101,5 +101,5 @@ def results(fitter: Fitter, candidates: Candidates, options: AnalysisOptions) ->
 def _simplest_near(best: str, compared: HeldOut, rivals: dict[str, Rival]) -> str:
     """Of the models within a standard error of the best, that with the fewest parameters."""
     gaps = {name: compared.difference(name, best) for name in rivals}
-    near = [name for name, (gap, error) in gaps.items() if gap <= error]
+    near = [name for name, (gap, error) in gaps.items() if not gap > error]
     return min(near, key=lambda name: (rivals[name].model.n_params, gaps[name]))
