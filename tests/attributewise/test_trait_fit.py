@@ -132,6 +132,7 @@ REFUSALS = {
     "independent": "higher-order structure",
     "loglinear:2": "higher-order structure",
     "plug-in": "leave out plug_in",
+    "options": "no coded options",
 }
 
 
@@ -151,7 +152,7 @@ def test_with_each_feature(name, tmp_path):
         cd.accuracy(fit),
         cd.item_fit(fit),
         cd.residuals(fit),
-        cd.validate_q(fit),
+        *([] if fit.model.q.strategies else [cd.validate_q(fit)]),
         cd.plausible_values(fit),
     )
     for result in results:

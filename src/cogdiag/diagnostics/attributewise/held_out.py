@@ -94,7 +94,7 @@ def held_out(rivals: Mapping[str, Rival]) -> HeldOut:
     first = next(iter(rivals.values()))
     responses, log = first.responses, first.responses.log
     q, rows, weights = first.model.q, log.rows(), row_weights(responses)[1]
-    if (n_counted := np.count_nonzero(weights[rows])) < _LEAST_RESPONSES:
+    if (n_counted := int(np.count_nonzero(weights[rows]))) < _LEAST_RESPONSES:
         raise UnavailableError(
             f"Comparing models on held-out responses takes {_LEAST_RESPONSES} responses or more, "
             f"not {n_counted}."

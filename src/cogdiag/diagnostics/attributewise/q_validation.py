@@ -25,6 +25,8 @@ _PRODUCTS_AT_ONCE = 2**16
 # Differences in the probability of success: the least worth adding, and one that a needed
 # attribute would make.
 _LEAST_EFFECT, _NEEDED_EFFECT = 0.05, 0.12
+# In a DINA or DINO item all of it lies in one pattern, which few may have.
+_WHOLE_EFFECT = 0.4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,7 +132,8 @@ def _idle_attributes(
             tables = np.moveaxis(grid, axis + 1, -2)[..., [0, -1], :].reshape(len(grid), -1, 2, 2)
             (effect, error), *ends = (_effect(tables[:, each]) for each in (slice(None), [0], [-1]))
             is_seen = any(size > 2 * spread for size, spread in [(effect, error), *ends])
-            if not is_seen and effect + 2 * error < _NEEDED_EFFECT:
+            may_hide = any(size + 2 * spread >= _WHOLE_EFFECT for size, spread in ends)
+            if not (is_seen or may_hide) and effect + 2 * error < _NEEDED_EFFECT:
                 yield at, k, effect, effect / error
 
 
