@@ -53,7 +53,7 @@ def cluster_stretch(mastery: Floats, sample: Sample, clusters: Ints) -> Floats:
     deviations = weights[:, None] * (mastery[rows] - weights @ mastery[rows] / weights.sum())
     if codes.max() < 1:
         raise UnavailableError("An interval for a clustered sample needs two or more clusters.")
-    totals = np.array([np.bincount(codes, each) for each in deviations.T])
+    totals = np.array([np.bincount(codes, each) for each in deviations.T], float)
     return stretch_from_totals(totals.T, (deviations**2).sum(axis=0))
 
 

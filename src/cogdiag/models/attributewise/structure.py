@@ -118,7 +118,8 @@ class Traits(Stepwise):
         for owner, other in (ends[::-1], ends):
             order = owner.argsort(kind="stable")
             lists += [owner[order].searchsorted(np.arange(self.n_skills + 1)), other[order]]
-        return Skills(self.trait_of_skill, *lists, *_paths(links))
+        lists += _paths(links)
+        return Skills(self.trait_of_skill, *lists)
 
     @cached_property
     def links(self) -> Ints:
