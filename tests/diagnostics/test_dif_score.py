@@ -45,9 +45,34 @@ def test_fair_items_hold_the_level_in_small_groups_that_differ_in_mastery(weight
     assert np.mean(p) == pytest.approx(0.5, abs=0.08)
 
 
-@pytest.mark.parametrize(("n", "method"), [(499, "score"), (500, "wald")])
+@pytest.mark.parametrize(("n", "method"), [(499, "score"), (500, "confirmed")])
 def test_small_groups_take_the_score_test(n, method):
     assert cd.dif(fit(in_groups(n=n), "dina", groups="group")).method == method
+
+
+def test_the_default_holds_the_level_where_wald_tests_do_not():
+    q, p = cd.random_q(15, 5), {"auto": [], "wald": []}
+    for seed in range(40):
+        data = cd.simulate(q, 1000, groups=2, seed=seed)
+        found = cd.fit(data.responses, q, groups="group", starts=1, tolerance=1e-4)
+        for method, values in p.items():
+            values += cd.dif(found, method=method).table["p"].tolist()
+    default, wald = np.array(list(p.values()))
+    assert (default >= wald).all()
+    assert 0.01 < np.mean(default < 0.05) < 0.068 < np.mean(wald < 0.05)  # two standard errors
+
+
+def test_items_with_dif_do_not_hide_each_other_from_the_default():
+    q, biased = cd.random_q(15, 5), [f"item{at}" for at in (1, 2, 7, 8, 13, 14)]
+    by_default = by_wald = 0
+    for seed in range(10):
+        data = cd.simulate(q, 2000, groups=2, dif=dict.fromkeys(biased, -0.1), seed=seed)
+        found = cd.fit(data.responses, q, groups="group", starts=1)
+        result = cd.dif(found)
+        by_default += len(set(biased) & set(result.flagged))
+        by_wald += len(set(biased) & set(cd.dif(found, method="wald").flagged))
+    assert by_default >= 0.85 * by_wald > 25
+    assert "Wald tests confirmed by scores" in str(result)
 
 
 def test_clusters_take_the_wald_test():

@@ -49,7 +49,7 @@ def test_purification_anchors_the_items_that_pass(method):
 @pytest.mark.parametrize(("model", "names"), [("dina", "abc"), ("gdina", "ab")])
 def test_fair_items_are_rejected_at_about_the_level(model, names):
     fits = (fit(in_groups(seed, names), model, groups="group") for seed in range(50))
-    assert 0.03 <= np.mean([cd.dif(each).table["p"] < 0.05 for each in fits]) <= 0.07
+    assert 0.03 <= np.mean([cd.dif(f, method="wald").table["p"] < 0.05 for f in fits]) <= 0.07
 
 
 def test_an_item_that_a_group_never_took_and_an_empty_group():

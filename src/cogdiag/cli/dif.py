@@ -43,7 +43,7 @@ def dif(
     method: Annotated[
         str,
         typer.Option(
-            help="The test: wald, lr or score; auto takes score for many or small groups."
+            help="The test: wald, lr or score; auto confirms wald by score in a few large groups."
         ),
     ] = "auto",
     anchors: Annotated[

@@ -68,7 +68,8 @@ class DIF(Result):
         The first is the reference of the effects.
     anchors : tuple of str
         The items that the groups shared while the others were tested.
-    method : {"wald", "lr", "score"}
+    method : {"confirmed", "wald", "lr", "score"}
+        Under "confirmed", each item has the Wald or the score test, whichever has the larger p.
     alpha : float
     fit : Fit
         The model behind the effects, without monotonicity. Only the anchors are shared in it;
@@ -112,7 +113,8 @@ class DIF(Result):
 
     def _parts(self) -> Iterator[Part]:
         others = {"lr": "LR tests", "score": "score tests"}
-        test = others.get(self.method) or f"Wald tests; {describe(self.fit)}"
+        wald = "Wald tests confirmed by scores" if self.method == "confirmed" else "Wald tests"
+        test = others.get(self.method) or f"{wald}; {describe(self.fit)}"
         subject = "DIF" if self.unit == "group" else "Drift"
         lines = [
             f"{subject} under {self.fit.model.title} between {listing(self.groups)} ({test})",
@@ -167,8 +169,8 @@ def dif(
         "lr" takes a refit per item, and allows neither clusters nor unequal weights. Under
         "wald", an item with an estimate on a bound gets the LR test, corrected for any weights or
         clusters. "score" lets the groups share all items but the flagged ones, and allows no
-        clusters. "auto" takes it where it can, unless there are at most four groups of 500 or
-        more respondents each; and "wald" otherwise.
+        clusters. "auto" takes it where it can, and "wald" otherwise; but for at most four groups
+        of 500 or more respondents each it makes both tests, and gives the one with the larger p.
     anchors : list of str or int, optional
         Items known to be free of DIF, by name or 0-based position. They are shared, not tested.
     purify : bool
@@ -194,12 +196,14 @@ def dif(
     items = fit.model.q.items
     given = {items[at] for at in fit.model.q.find_items([] if anchors is None else anchors)}
     copies, obstacles = _copies(fit, given)
-    if method == "auto":
-        method = "wald" if _suits_wald(fit) or _why_no_score(fit) else "score"
-    if method == "score":
+    test = _default_test(fit) if method == "auto" else method
+    if test == "score":
         freed, tests, shared, settled = _by_scores(fit, copies, alpha)
     else:
-        freed, tests, shared, settled = _purified(fit, copies, method, alpha if purify else None)
+        first = "lr" if test == "lr" else "wald"
+        freed, tests, shared, settled = _purified(fit, copies, first, alpha if purify else None)
+    if test == "confirmed":
+        tests = _confirmed(fit, copies, tests, alpha)
     effects, probabilities = describe_items(fit, {item: each.fit for item, each in tests.items()})
     return DIF(
         _table(items, tests, obstacles, effects, alpha),
@@ -207,10 +211,10 @@ def dif(
         probabilities,
         fit.model.groups,
         tuple(item for item in items if item in given | shared),
-        method,
+        test,
         alpha,
         freed,
-        _notes(fit, method, settled=settled),
+        _notes(fit, test, settled=settled),
     )
 
 
@@ -274,9 +278,12 @@ def _freeing(fit: Fit, copies: dict[str, Any], items: Iterable[str]) -> Model:
     return replace(fit.model, monotone=False, copies={item: copies[item] for item in items})
 
 
-def _suits_wald(fit: Fit) -> bool:
+def _default_test(fit: Fit) -> str:
+    if _why_no_score(fit):
+        return "wald"
     sizes = np.bincount(fit.sample.groups[fit.sample.counted])
-    return len(sizes) <= _MOST_GROUPS_FOR_WALD and sizes.min() >= _LEAST_RESPONDENTS_FOR_WALD
+    suits_wald = len(sizes) <= _MOST_GROUPS_FOR_WALD and sizes.min() >= _LEAST_RESPONDENTS_FOR_WALD
+    return "confirmed" if suits_wald else "score"
 
 
 def _why_no_score(fit: Fit) -> str:
@@ -295,8 +302,7 @@ def _by_scores(fit: Fit, copies: dict[str, Any], alpha: float) -> _Tests:
     suspects: set[str] = set()
     for _ in range(MOST_ROUNDS):
         outcomes = score_tests(shared, current, copies)
-        adjusted = holm(np.array([each.p for each in outcomes.values()]))
-        flagged = {item for item, p in zip(outcomes, adjusted, strict=True) if p <= alpha}
+        flagged = _flagged(outcomes, alpha)
         if settled := flagged <= suspects:
             break
         suspects |= flagged
@@ -304,6 +310,29 @@ def _by_scores(fit: Fit, copies: dict[str, Any], alpha: float) -> _Tests:
     freed = refit_for("The model with freed items", fit, _freeing(fit, copies, copies))
     tests = {item: _ItemTest(outcome, freed) for item, outcome in outcomes.items()}
     return _Tests(freed, tests, set(copies) - suspects, settled)
+
+
+def _confirmed(
+    fit: Fit, copies: dict[str, Any], tests: dict[str, _ItemTest], alpha: float
+) -> dict[str, _ItemTest]:
+    """Give each item its score test instead, where that has the larger p.
+
+    Wald tests flag fair items if a group's own answers barely determine its classes, and score
+    tests do if shared items have DIF. The larger p holds the level wherever either test does.
+    """
+    suspects = _flagged({item: each.outcome for item, each in tests.items()}, alpha)
+    shared = refit_for("The model with shared items", fit, _freeing(fit, copies, ()))
+    current = shared.refit(_freeing(fit, copies, suspects)) if suspects else shared
+    scores = score_tests(shared, current, copies)
+    return {
+        item: each._replace(outcome=scores[item]) if scores[item].p > each.outcome.p else each
+        for item, each in tests.items()
+    }
+
+
+def _flagged(outcomes: dict[str, ChiSquare], alpha: float) -> set[str]:
+    adjusted = holm(np.array([each.p for each in outcomes.values()]))
+    return {item for item, p in zip(outcomes, adjusted, strict=True) if p <= alpha}
 
 
 def _purified(fit: Fit, copies: dict[str, Any], method: str, alpha: float | None) -> _Tests:

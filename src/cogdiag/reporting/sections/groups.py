@@ -13,6 +13,7 @@ from cogdiag.workflows.analysis import Absent, Analysis
 from cogdiag.workflows.analysis.rules import LEVEL
 
 _MOST_ITEMS = 40
+CONFIRMATION = "Each item also had a score test, and the test with the larger p counts."
 _SUBJECTS = {
     "group": ("dif", "DIF", "Differential item functioning (DIF)"),
     "occasion": ("drift", "drift", "Drift, a change in how an item works,"),
@@ -57,13 +58,14 @@ def dif_blocks(result: DIF, name: str) -> Iterator[Block]:
     yield Table(f"{key}_effects", f"Effect sizes of {short}.", effects, shown=False)
     how = (
         "Wald tests, or by likelihood ratios where an estimate is on a bound, with every item"
-        if result.method == "wald"
+        if result.method != "score"
         else "score tests, with only the flagged items"
     )
     sentences = [
         f"{long} was tested under {name} by {how} free to differ between "
         f"the {unit}s. {len(result.flagged) or 'None'} of the {table['p'].count()} tested items "
         "are flagged after Holm's adjustment.",
+        CONFIRMATION if result.method == "confirmed" else "",
         result.untested,
         "Without anchors, a shift that most items share may be a difference in mastery: "
         f"run on its own, the test takes {option('anchors')} and {option('purify', True)}.",

@@ -9,6 +9,7 @@ from cogdiag.diagnostics.one_ability import GRID
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.tables import group_labels
 from cogdiag.reporting.blocks import Block, Text
+from cogdiag.reporting.sections.groups import CONFIRMATION
 from cogdiag.results.fit import Fit
 from cogdiag.results.notes import cautions
 from cogdiag.workflows.analysis import Analysis
@@ -180,11 +181,15 @@ def _evaluation(analysis: Analysis) -> Iterator[str]:
     if analysis.groups and analysis.chosen.startswith(PREFIX):
         structure = analysis.fits[analysis.general].model.structure_name
         yield f"The groups' prevalence was compared under the {structure} distribution."
-    if analysis.dif:
+    if analysis.dif and analysis.dif.method == "score":
+        yield "Differential item functioning was tested by score tests."
+    elif analysis.dif:
         yield (
             "Differential item functioning was tested by Wald tests, or by likelihood ratios where "
             "an estimate was on a bound."
         )
+        if analysis.dif.method == "confirmed":
+            yield CONFIRMATION
     if options.bootstrap:
         yield f"Each bootstrap drew {counted(options.bootstrap, 'sample')}."
     if analysis.standard_errors:
