@@ -29,7 +29,7 @@ MODELS = ["gdina", "lcdm", "dina", "dino", "acdm", "llm", "rrum", "nida", "nido"
 )
 def test_a_wrong_shape_is_named(responses, q, words):
     with pytest.raises(cd.CogdiagError, match=words):
-        cd.fit(responses, q)
+        cd.fit(responses, q, structure="saturated")
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,7 @@ def test_the_way_follows_the_size_and_the_options():
 @pytest.mark.parametrize(
     "step",
     [
-        *(cd.absolute_fit, cd.person_fit, cd.standard_errors, cd.baselines, cd.loo, cd.assemble),
+        *(cd.absolute_fit, cd.person_fit, cd.standard_errors, cd.baselines, cd.loo),
         *(lambda fit: fit.bic, lambda fit: fit.class_proportions, lambda fit: fit.classify("map")),
         *(
             lambda fit: cd.lr_test(fit, fit),
@@ -197,8 +197,8 @@ def test_what_needs_the_classes_says_so(step):
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
-        ({"plug_in": True}, InputError, "leave out plug_in"),
-        ({"structure": "saturated"}, InputError, "higher-order structure"),
+        ({"plug_in": True}, LimitError, "leave out plug_in"),
+        ({"structure": "saturated"}, LimitError, "higher-order structure"),
         ({"traits": 3}, InputError, "say which attributes"),
         ({"traits": {"a": ["A01"]}}, InputError, "none has 'A02'"),
         ({"traits": {"a": range(40), "b": [0]}}, InputError, "two traits"),

@@ -102,7 +102,7 @@ def test_what_needs_the_list_says_so(tmp_path):
     truth = data.calibration
     assert np.allclose(truth.guess_slip[["guess", "slip"]], 0.2)
     for call in (
-        lambda: cd.fit(data.responses, data.q),
+        lambda: cd.fit(data.responses, data.q, structure="saturated"),
         lambda: cd.plan(data.q),
         lambda: truth.class_proportions,
         lambda: truth.simulate(5),

@@ -25,8 +25,9 @@ def require_room(
     folder, names = folder.expanduser(), list(names)
     with ExitStack() as stack:
         try:
-            if folder.is_dir():  # another run may be half-way through moving its files in
-                stack.enter_context(turn(folder))
+            if not folder.is_dir():  # whatever appears there meanwhile is checked on writing
+                return
+            stack.enter_context(turn(folder))  # another run may be moving its files in
         except OSError as error:
             raise cannot_write(folder, error) from error
         _own_files(folder, names, earlier, inputs)

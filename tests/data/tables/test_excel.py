@@ -40,7 +40,7 @@ def test_sheets_are_chosen_or_stacked(q, workbook):
     path = workbook({"5,A": A, "5B": B})
     with pytest.raises(InputError, match=r"'5,A', '5B'.*sheet="):
         as_responses(path, q)
-    assert "left out '5B'" in as_responses(path, q, sheet="5,A").notes[0]
+    assert "no responses or items from '5B'" in as_responses(path, q, sheet="5,A").notes[0]
     for sheet in (["5,A", "5b"], "*"):
         data = as_responses(path, q, sheet=sheet, groups="sheet")
         assert data.scores.tolist() == [[1, 0, 1, 1], [0, 0, 0, 1], [1, 1, 0, 0]]

@@ -123,7 +123,7 @@ def test_calibrations_that_cannot_serve_are_refused(design):
 @pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning")
 def test_a_fit_of_many_attributes_is_refused_by_their_number():
     q = cd.random_q(items=50, attributes=20)
-    fit = cd.fit(cd.simulate(q, 20, "dina").responses, q, "dina", threads=1)
+    fit = cd.fit(cd.simulate(q, 20, "dina").responses, q, "dina", max_iterations=40)
     for design in (cd.assemble, cd.adaptive, cd.simulate_adaptive):
         with pytest.raises(LimitError, match="20 attributes give 1,048,576; the limit is 4,096"):
             design(fit, 5)

@@ -25,10 +25,13 @@ def attributewise(
     if options.traits is None and not (responses.is_sparse or _has_many_classes(model)):
         return None
     if obstacle := _obstacle(model, options, plug_in):
-        if options.traits is None and model.is_listable:
-            return None
-        why = option("traits") if options.traits is not None else "a model with so many attributes"
-        raise InputError(f"The attributes are sampled one at a time for {why}, and {obstacle}.")
+        if options.traits is not None:
+            raise InputError(f"{option('traits')} has the attributes sampled, and {obstacle}.")
+        try:
+            model.require_listable()
+        except LimitError as error:
+            raise LimitError(f"{error} Or have the attributes sampled, but {obstacle}.") from None
+        return None
     if (count := sum(model.classes.levels) - len(model.classes.levels)) > MOST_SKILLS:
         raise LimitError(
             f"The model has {count:,} attributes, counting each level above the first; the limit "
