@@ -21,7 +21,7 @@ import cogdiag as cd
 from cogdiag.data import as_qmatrix
 from cogdiag.diagnostics.attributewise.held_out import auc
 
-SIZES = [(20, 2000), (50, 2000), (200, 2000), (1000, 2000), (50, 200), (50, 20_000)]
+SIZES = [(20, 2000), (50, 2000), (200, 2000), (1000, 400), (50, 200), (50, 8000)]
 # Chosen on the validation part: the item model, a general skill's levels, and the most sweeps.
 ASSISTMENTS = {"default": ("gdina", 0, 10_000), "tuned": ("llm", 2, 100), "best": ("gdm", 4, 400)}
 

@@ -46,6 +46,7 @@ class Setup(NamedTuple):
         layout = Layout(prior, _items_by_attribute(model, prior), _cells_by_skill(sample))
         on_cells = 2 * len(cells.responses) + 20 * len(cells.skills)
         collapse_every = 1 if len(cells.skills) <= _FEW_CELLS else 8
+        collapse_every *= 1 if len(cells.skills) <= 8 * _FEW_CELLS else 4
         on_people = (
             on_cells + 2 * len(cells.places) + 200 * len(cells.groups) * len(structure.traits)
         )
