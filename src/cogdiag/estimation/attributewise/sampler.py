@@ -31,7 +31,7 @@ class Effort(NamedTuple):
 
 
 FOR_MASTERY = Effort(150, 6, 0.01, 5e9)
-FOR_COMPARING = Effort(80, 2, 0.03, 2e8)
+FOR_COMPARING = Effort(80, 2, 0.03, 0)
 
 
 class Sampled(NamedTuple):
