@@ -124,7 +124,7 @@ def _compiling_notice() -> Iterator[None]:
         def on_start(self, compilation: event.Event) -> None:
             if not self.said:
                 self.said = True
-                tell("The first run compiles cogdiag's engine (half a minute); later runs do not.")
+                tell("The first run compiles cogdiag's engine (up to a minute); later runs do not.")
 
         def on_end(self, compilation: event.Event) -> None:
             pass
