@@ -259,3 +259,9 @@ def test_noise_gives_no_verdicts():
     analysis = cd.analyze(np.random.default_rng(0).integers(2, size=(200, 42)), q, models="gdina")
     assert analysis.is_noise and analysis.fit.undetermined.all(axis=None)
     assert "no evidence of structure" in analysis.findings[0]
+
+
+def test_an_analysis_refuses_an_option_that_needs_too_many_classes():
+    q = cd.random_q(90, 30)
+    with pytest.raises(UnavailableError, match="Classifying by MAP needs a list"):
+        cd.analyze(cd.simulate(q, 20).responses, q, method="map")

@@ -32,12 +32,12 @@ def samples_attributes(fitter: Fitter, candidates: Candidates, options: Analysis
         "A bootstrap": options.bootstrap or options.errors == "bootstrap",
         f"The method {options.q_method}": options.q_method != "evidence",
     }
-    for subject in (subject for subject, is_asked in needs.items() if is_asked):
-        plain = model_for(fitter.data, fitter.q, fitter.options)
-        if fitter.options.traits is None and plain.is_listable:
-            return False
-        model.require_listable(subject)
-    return True
+    if not (asked := [subject for subject, is_asked in needs.items() if is_asked]):
+        return True
+    plain = model_for(fitter.data, fitter.q, fitter.options)
+    if fitter.options.traits is None and plain.is_listable:
+        return False
+    raise needs_classes(model.classes, asked[0])
 
 
 def _model(fitter: Fitter, choice: ModelChoice) -> TraitModel | None:
