@@ -201,3 +201,11 @@ def map_in_threads(
         finally:
             given_up.cancel()
     return [results[at] for at in range(len(jobs))]
+
+
+def each_in_threads(
+    function: Callable[[_Job], _Result], jobs: Sequence[_Job], n_threads: int
+) -> Iterator[_Result]:
+    """The same for results too large to hold all at once: one for each thread at a time."""
+    for first in range(0, len(jobs), n_threads):
+        yield from map_in_threads(function, jobs[first : first + n_threads], n_threads)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import block_diag
 
 from cogdiag import progress
@@ -11,7 +12,7 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.diagnostics.m2_iterative import Standardized, is_quicker, quadratic_form
 from cogdiag.diagnostics.margins import Margins
 from cogdiag.diagnostics.moments import rows_by_group, runs
-from cogdiag.diagnostics.span import Span
+from cogdiag.diagnostics.span import Columns, Span, dense
 from cogdiag.errors import UnavailableError
 from cogdiag.likelihood.enumeration import require_enumerated
 from cogdiag.results.fit import Fit
@@ -23,7 +24,8 @@ MOST_MOMENTS = 16_000
 MOST_MOMENTS_BY_CLASSES = 2**26
 LEAST_SAMPLING_UNITS = 20
 _UNITS_AT_ONCE = 1_024  # a second's work at most, so that Ctrl-C is heard
-_Transform = Callable[[Floats], Floats]
+_SPARSE_PER_DENSE = 4  # with fewer columns of items for each of the structure, all are kept dense
+_Transform = Callable[[Columns], Columns]
 
 
 class M2(NamedTuple):
@@ -82,7 +84,7 @@ def _left_over(
     """The transformed residuals outside the parameters' reach, that reach, and the df."""
     pairs = list(zip(groups, transforms, strict=True))
     reach = _reach(
-        np.vstack([transform(group.item_jacobian()) for group, transform in pairs]),
+        [transform(group.item_jacobian()) for group, transform in pairs],
         [transform(group.structure_jacobian()) for group, transform in pairs],
         is_shared=_share_parameters(fit, groups),
     )
@@ -118,20 +120,28 @@ def _share_parameters(fit: Fit, groups: list[Margins]) -> bool:
     return columns(groups[0].group) == columns(groups[-1].group)
 
 
-def _reach(items: Floats, structure: list[Floats], *, is_shared: bool) -> Span:
-    """The ways in which the parameters move the margins, from their Jacobians."""
+def _reach(items: list[Columns], structure: list[Floats], *, is_shared: bool) -> Span:
+    """The ways in which the parameters move the margins, from each group's Jacobians."""
     if is_shared:
-        return Span.of(_unit_columns(np.hstack([items, np.vstack(structure)])))
+        blocks = [list(pair) for pair in zip(items, structure, strict=True)]
+        n_dense, n_sparse = structure[0].shape[1], items[0].shape[1] * sparse.issparse(items[0])
+        joined = (
+            sparse.block_array(blocks, format="csr")
+            if _SPARSE_PER_DENSE * n_dense < n_sparse
+            else np.block([[dense(each) for each in row] for row in blocks])
+        )
+        return Span.of(_unit_columns(joined))
     # A group's own parameters move only its own margins, so they are taken out group by group.
     own = [Span.of(_unit_columns(each)) for each in structure]
-    parts = np.split(_unit_columns(items), np.cumsum([len(each) for each in structure[:-1]]))
+    stacked = _unit_columns(np.vstack([dense(each) for each in items]))
+    parts = np.split(stacked, np.cumsum([len(each) for each in structure[:-1]]))
     left = Span.of(np.vstack([span.outside(part) for part, span in zip(parts, own, strict=True)]))
     return left._replace(others=np.hstack([left.others, block_diag(*(s.basis for s in own))]))
 
 
-def _unit_columns(matrix: Floats) -> Floats:
-    lengths = np.sqrt(np.einsum("mp,mp->p", matrix, matrix))
-    return matrix / np.where(lengths > 0, lengths, 1)
+def _unit_columns(matrix: Columns) -> Columns:
+    lengths = np.sqrt((matrix * matrix).sum(axis=0))
+    return matrix @ sparse.diags_array(1 / np.where(lengths > 0, lengths, 1))
 
 
 def _sampling_units(fit: Fit) -> Ints:

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from cogdiag.arrays import Flags, Floats
 from cogdiag.diagnostics.margins import Margins
-from cogdiag.diagnostics.span import Span
+from cogdiag.diagnostics.span import Columns, Span
 from cogdiag.engine.margins.covariance import Answered, ItemMoments, Products, add_covariances
 from cogdiag.threads import map_in_threads
 
@@ -52,8 +52,8 @@ class Standardized:
         scales = np.sqrt(margins.counts) / (sd[first] * sd[second])
         return csr_array((values * scales[rows], (rows, columns)))
 
-    def whiten(self, columns: Floats) -> Floats:
-        """Transform margins x columns."""
+    def whiten(self, columns: Columns) -> Columns:
+        """Transform margins x columns; sparse ones stay so."""
         return self._transform @ columns
 
     def covariance_times(self, vector: Floats) -> Floats:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+from scipy.sparse import csc_array, csr_array, diags_array
 
 from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
@@ -14,6 +15,7 @@ from cogdiag.diagnostics.moments import (
     reaching_scores,
     runs,
 )
+from cogdiag.diagnostics.span import Columns, dense
 from cogdiag.engine.equal_rows import distinct_patterns
 from cogdiag.errors import UnavailableError
 from cogdiag.results.fit import Fit
@@ -103,11 +105,11 @@ class Margins:
         gaps = self._products(values.astype(float)) - self._products(seen) * self._expected
         return gaps * self.fit.sample.weights[rows, None] / self.counts
 
-    def whiten(self, columns: Floats) -> Floats:
+    def whiten(self, columns: Columns) -> Floats:
         """Transform margins x columns so that the margins' covariance becomes the identity."""
         root = self._root
         with blas_threads_for(len(self)):
-            return solve_triangular(root, columns, lower=True, check_finite=False)
+            return solve_triangular(root, dense(columns), lower=True, check_finite=False)
 
     @cached_property
     def _root(self) -> Floats:
@@ -149,23 +151,24 @@ class Margins:
         return overlap
 
     def _sparse_overlap(self, patterns: Flags, roots: Floats) -> Floats:
-        from scipy.sparse import csc_array, diags_array
-
         seen = csc_array(patterns)
         both = seen[:, self._first] * seen[:, self._second]
         shares = diags_array(roots) @ both @ diags_array(1 / self.counts)
         return (shares.T @ shares).toarray()
 
-    def item_jacobian(self) -> Floats:
-        """Margins x free item parameters."""
+    def item_jacobian(self) -> csr_array:
+        """Margins x free item parameters. An item moves only the margins that hold it."""
         model, (mean, _) = self.fit.model, self.item_moments
-        jacobian = np.zeros((len(self), model.n_item_params))
-        for item, columns, slopes in self._mean_slopes():
+        values, rows, columns = [np.empty(0)], [np.empty(0, int)], [np.empty(0, int)]
+        for item, own, slopes in self._mean_slopes():
             at, others = self._with_item[item]
-            jacobian[at, columns] += (mean[others] * self.proportions) @ slopes
-        return jacobian
+            values.append(((mean[others] * self.proportions) @ slopes).ravel())
+            rows.append(at.repeat(len(own)))
+            columns.append(np.tile(own, len(at)))
+        places = np.concatenate(rows), np.concatenate(columns)
+        return csr_array((np.concatenate(values), places), (len(self), model.n_item_params))
 
-    def _mean_slopes(self) -> Iterator[tuple[int, slice, Floats]]:
+    def _mean_slopes(self) -> Iterator[tuple[int, Ints, Floats]]:
         """For each step: its item, its parameters, and classes x the mean score's derivatives."""
         model, probabilities = self.fit.model, self.fit.estimates.probabilities
         position_of_row, firsts, end = (
@@ -174,7 +177,7 @@ class Margins:
             0,
         )
         for block in (block for block in model.blocks if not block.fixed):
-            columns = slice(end, end := end + len(block.terms))
+            columns = np.arange(end, end := end + len(block.terms))
             jacobian = block.jacobian(probabilities)
             for step in block.steps:
                 if step.option or not step.serves(self.group):  # a wrong option moves no score

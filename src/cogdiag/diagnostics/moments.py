@@ -11,6 +11,7 @@ from cogdiag.errors import UnavailableError
 from cogdiag.results.fit import Calibration, Fit
 
 _ENTRIES_AT_ONCE = 2**20
+_COPIES_IN_CACHE = 32  # runs this much shorter stay there
 
 
 def runs(count: int, width: int) -> Iterator[slice]:
@@ -85,17 +86,17 @@ def pair_moments(fit: Fit) -> tuple[Floats, PairMoments, PairMoments]:
 def observed_sums(fit: Fit, rows: Ints) -> tuple[Floats, Floats]:
     """Among these rows: each pair's weighted count, and the sums behind its `PairMoments`."""
     n_items = len(fit.model.q.items)
-    sums = np.zeros((4, n_items, n_items))
-    for run in runs(len(rows), n_items):
+    counts, sums = np.zeros((n_items, n_items)), np.zeros((3, n_items, n_items))
+    for run in runs(len(rows), _COPIES_IN_CACHE * n_items):
         scores, weights = fit.responses.scores[rows[run]], fit.sample.weights[rows[run], None]
         values = scores.clip(min=0).astype(float)
         seen = np.ones((len(scores), 1)) if scores.min() >= 0 else (scores >= 0).astype(float)
         weighted = values * weights
-        sums[0] += (seen * weights).T @ seen
-        sums[1] += weighted.T @ seen
-        sums[2] += (weighted * values).T @ seen
-        sums[3] += weighted.T @ values
-    return sums[0], sums[1:]
+        counts += (seen * weights).T @ seen
+        sums[0] += (totals := weighted.T @ seen)
+        sums[1] += (weighted * values).T @ seen if scores.max() > 1 else totals
+        sums[2] += weighted.T @ values
+    return counts, sums
 
 
 def _implied(calibration: Calibration, group: int) -> Floats:

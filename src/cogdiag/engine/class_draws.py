@@ -42,7 +42,7 @@ class Neighbours(NamedTuple):
     multipliers: Ints  # per attribute: a class's key is the sum of these times its levels
     keys: Ints  # per class
     by_key: Ints  # the classes, in the order of their keys
-    sorted_keys: Ints
+    sorted_keys: Ints  # none, if the keys are 0, 1, 2 and so on
     first_step: Ints  # per attribute, and one past the end: its place in `steps`
     steps: Ints  # those that need each attribute
 
@@ -146,6 +146,8 @@ def draw_among_all(
 def _class_with_key(near: Neighbours, key: int) -> int:
     """The class, or -1 where the hierarchy rules the profile out."""
     at, span = 0, len(near.sorted_keys)
+    if not span:
+        return near.by_key[key]
     while span > 1:
         half = span // 2
         at += half if near.sorted_keys[at + half] <= key else 0
@@ -170,7 +172,9 @@ def draw_by_attribute(
         now, group = membership.classes[row], people.groups[row]
         for k in range(len(near.levels)):
             level = near.profiles[now, k]
-            other = (level + 1 + int(rng.random() * (near.levels[k] - 1))) % near.levels[k]
+            other = 1 - level
+            if near.levels[k] > 2:
+                other = (level + 1 + int(rng.random() * (near.levels[k] - 1))) % near.levels[k]
             new = _class_with_key(near, near.keys[now] + (other - level) * near.multipliers[k])
             if new < 0:
                 continue

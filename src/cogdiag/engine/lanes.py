@@ -43,12 +43,12 @@ def aligned(size: int, dtype: type = np.float64) -> Floats:
     return raw[skip : skip + size]
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, lanes: _Lanes) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:
     # LLVM does not unroll a loop around a convergent call, and these loops are too short to gain.
     nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
     builder.call(nothing, [], attrs=["convergent", "nounwind"])
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), lanes.vector.as_pointer())
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -56,12 +56,17 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
+def _spread(builder: Any, value: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(None), value, _INDEX(0))
+    return _shuffle(builder, first, [0] * vector.count)
+
+
 @intrinsic
 def load(typing: Any, array: Any, offset: Any, like: Any) -> Any:
     """Read as many values as `like` has, from ``array[offset]`` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _pointer(context, builder, signature, arguments, like)
+        pointer = _pointer(context, builder, signature, arguments, like.vector)
         return builder.load(pointer, align=like.alignment)
 
     return (like(array, types.intp, like), emit) if array.dtype == like.element else None
@@ -72,7 +77,7 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write a vector from ``array[offset]`` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = _pointer(context, builder, signature, arguments, vector)
+        pointer = _pointer(context, builder, signature, arguments, vector.vector)
         builder.store(arguments[2], pointer, align=vector.alignment)
 
     return (types.none(array, types.intp, vector), emit) if array.dtype == vector.element else None
@@ -85,8 +90,7 @@ def _repeating(count: int) -> Any:
         lanes = _Lanes(count, value if value == types.float32 else types.float64)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            first = builder.insert_element(lanes.vector(None), arguments[0], _INDEX(0))
-            return _shuffle(builder, first, [0] * count)
+            return _spread(builder, arguments[0], lanes.vector)
 
         return lanes(lanes.element), emit
 
@@ -106,6 +110,19 @@ def add(typing: Any, left: Any, right: Any) -> Any:
 def multiply(typing: Any, left: Any, right: Any) -> Any:
     """Multiply lane by lane."""
     return left(left, right), lambda context, builder, _, pair: builder.fmul(*pair)
+
+
+@intrinsic
+def only(typing: Any, codes: Any, offset: Any, code: Any, vector: Any) -> Any:
+    """Keep the lanes that have `code`, in ``codes[offset:]``, and make the others zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        run = ir.VectorType(context.get_value_type(codes.dtype), vector.count)
+        own = builder.load(_pointer(context, builder, signature, arguments, run), align=1)
+        equal = builder.icmp_unsigned("==", own, _spread(builder, arguments[2], run))
+        return builder.select(equal, arguments[3], vector.vector(None))
+
+    return vector(codes, types.intp, codes.dtype, vector), emit
 
 
 @intrinsic

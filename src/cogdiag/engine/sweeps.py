@@ -16,14 +16,8 @@ from cogdiag.engine.class_draws import (
     redraw_equivalents,
 )
 from cogdiag.engine.compiling import inlined, kernel
-from cogdiag.engine.item_draws import (
-    ItemPrior,
-    ItemState,
-    draw_hyperparameters,
-    draw_items,
-    draw_shifts,
-    fill_probabilities,
-)
+from cogdiag.engine.item_blocks import ItemPrior, ItemState, fill_probabilities
+from cogdiag.engine.item_draws import draw_hyperparameters, draw_items, draw_shifts
 from cogdiag.engine.rows import Rows
 from cogdiag.engine.structure_draws import (
     ClassPrior,

@@ -10,12 +10,25 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import inlined, routine
-from cogdiag.engine.lanes import NARROW, WIDE, add, aligned, load, multiply, narrow, store, wide
+from cogdiag.engine.lanes import (
+    NARROW,
+    WIDE,
+    add,
+    aligned,
+    load,
+    multiply,
+    narrow,
+    only,
+    store,
+    total,
+    wide,
+)
 from cogdiag.engine.rows import Rows
 
 # One tile needs one pass over the rows and several need two, but a tile should fit the cache.
 _MOST_ENTRIES_IN_ONE_TILE = 500_000
 _TILE_WIDTH = 64
+_FEW_LATENT_GROUPS = 4
 
 
 class LatentGroups(NamedTuple):
@@ -96,6 +109,26 @@ def _add_up(rows: Rows, tile: Tile, zeros: Any, stride: int) -> None:
             store(outcomes, outcome + lane, add(load(outcomes, outcome + lane, mass), mass))
 
 
+@inlined
+def _add_by_latent_group(
+    groups: Ints, masses: Floats, width: int, answers: Floats, zeros: Any
+) -> None:
+    """Add the masses of one step's wrong answers, and from `width` on those of its right ones."""
+    # One by one, each sum would wait for the last of its latent group.
+    whole = len(groups) - len(groups) % NARROW if len(answers) <= 2 * _FEW_LATENT_GROUPS else 0
+    for group in range(len(answers) // 2 if whole else 0):
+        wrong = right = zeros
+        for lane in range(0, whole, NARROW):
+            wrong = add(wrong, only(groups, lane, group, load(masses, lane, zeros)))
+            right = add(right, only(groups, lane, group, load(masses, width + lane, zeros)))
+        answers[2 * group] += total(wrong)
+        answers[2 * group + 1] += total(right)
+    for lane in range(whole, len(groups)):
+        own = 2 * groups[np.uint32(lane)]
+        answers[np.uint32(own)] += masses[np.uint32(lane)]
+        answers[np.uint32(own + 1)] += masses[np.uint32(width + lane)]
+
+
 @routine
 def fill_tile(
     rows: Rows, latent_groups: LatentGroups, point: Floats, tile: Tile, first_class: int
@@ -103,18 +136,19 @@ def fill_tile(
     """Compute every node's likelihood in the classes from `first_class` on."""
     n_steps, n_classes = latent_groups.of_class.shape
     width, outcomes, products = tile.width, tile.outcomes, tile.products
-    last = min(width, n_classes - first_class) - 1
-    first = latent_groups.first
+    used, first = min(width, n_classes - first_class), latent_groups.first
     for step in range(n_steps):
-        groups, wrong = latent_groups.of_class[step, first_class:], 2 * step * width
-        for lane in range(width):
-            success = point[np.uint32(first[step] + groups[np.uint32(min(lane, last))])]
-            outcomes[np.uint32(wrong + lane)] = 1.0 - success
-            outcomes[np.uint32(wrong + width + lane)] = success
+        groups, successes = latent_groups.of_class[step, first_class:], point[first[step] :]
+        wrong, right = outcomes[2 * step * width :], outcomes[(2 * step + 1) * width :]
+        for lane in range(used):
+            success = successes[groups[lane]]
+            wrong[lane], right[lane] = 1.0 - success, success
+        for lane in range(used, width):
+            wrong[lane] = right[lane] = 0.0
     for group in range(rows.n_groups):
         proportions = point[first[n_steps] + group * n_classes + first_class :]
         for lane in range(width):
-            products[group * width + lane] = proportions[lane] if lane <= last else 0.0
+            products[group * width + lane] = proportions[lane] if lane < used else 0.0
     if width < WIDE:
         _multiply_down(rows, tile, narrow(rounded(1.0, tile)), NARROW)
     else:
@@ -128,18 +162,16 @@ def fold_tile(
     """Add the posterior mass that the nodes have gathered to the counts."""
     n_steps, n_classes = latent_groups.of_class.shape
     width, sums, outcomes = tile.width, tile.sums, tile.outcomes
-    used = min(width, n_classes - first_class)
+    used, zeros = min(width, n_classes - first_class), narrow(rounded(0.0, tile))
     if width < WIDE:
-        _add_up(rows, tile, narrow(rounded(0.0, tile)), NARROW)
+        _add_up(rows, tile, zeros, NARROW)
     else:
         _add_up(rows, tile, wide(rounded(0.0, tile)), WIDE)
     first = latent_groups.first
     for step in range(n_steps):
-        groups, wrong = latent_groups.of_class[step, first_class:], 2 * step * width
-        for lane in range(used):
-            own = 2 * (first[step] + groups[np.uint32(lane)])
-            counts[np.uint32(own)] += outcomes[np.uint32(wrong + lane)]
-            counts[np.uint32(own + 1)] += outcomes[np.uint32(wrong + width + lane)]
+        groups = latent_groups.of_class[step, first_class : first_class + used]
+        answers = counts[2 * first[step] : 2 * first[step + 1]]
+        _add_by_latent_group(groups, outcomes[2 * step * width :], width, answers, zeros)
     for group in range(rows.n_groups):
         sizes = counts[2 * first[n_steps] + group * n_classes + first_class :]
         for lane in range(used):

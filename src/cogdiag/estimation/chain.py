@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine import item_draws, sweeps
+from cogdiag.engine import item_blocks, sweeps
 from cogdiag.engine.class_draws import Equivalents, Membership, Neighbours, Respondents
 from cogdiag.engine.lanes import WIDE
 from cogdiag.engine.rows import pack
@@ -73,15 +73,17 @@ class Setup:
 def _neighbours(model: Model, needed: bool) -> Neighbours:
     classes, order = model.classes, model.classes.canonical_attributes
     profiles = np.ascontiguousarray(classes.profiles[: len(classes) if needed else 0, order])
-    # Equal keys mean equal profiles, but for a chance of 1 in 2**64 per pair.
-    multipliers = np.random.PCG64(0).random_raw(len(order)).view(np.int64)
+    levels = np.array(classes.levels)[order]
+    multipliers = levels.cumprod() // levels
+    if classes.hierarchy:  # equal keys mean equal profiles, but for a chance of 1 in 2**64 per pair
+        multipliers = np.random.PCG64(0).random_raw(len(order)).view(np.int64)
     keys = np.einsum("ck,k->c", profiles, multipliers)
     by_key = keys.argsort()
+    sorted_keys = keys[by_key] if classes.hierarchy else keys[:0]
     attributes, steps = model.q.entries[[step.row for step in model.steps]][:, order].T.nonzero()
     first_step = attributes.searchsorted(np.arange(len(order) + 1))
-    levels = np.array(classes.levels)[order]
     return Neighbours(
-        profiles, levels, multipliers, keys, by_key, keys[by_key], first_step, steps.copy()
+        profiles, levels, multipliers, keys, by_key, sorted_keys, first_step, steps.copy()
     )
 
 
@@ -106,7 +108,7 @@ def _schedule(target: Target, structure: StructureParameters) -> tuple[Schedule,
         on_classes += n_rows * (
             80 * len(target.near.levels) + 6 * len(target.near.steps) + 3 * n_steps
         )
-    n_latent_groups = blocks[:, item_draws.END] - blocks[:, item_draws.FIRST]
+    n_latent_groups = blocks[:, item_blocks.END] - blocks[:, item_blocks.FIRST]
     on_items = 1 + int(n_latent_groups.clip(max=32) @ (70 + 12 * n_latent_groups))
     n_effects = len(structure.node_weights) * structure.locations.shape[1]
     on_structure = n_effects * (1500 + n_classes * (8 if len(target.structure.basis) else 2))

@@ -28,6 +28,7 @@ from cogdiag.progress import Advance, ignore
 from cogdiag.threads import stop_if_cancelled
 
 _NO_PRIOR = np.empty(0)
+_RUNNING_OFF = 12.0  # in log odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +131,12 @@ class Problem:
                 )
                 status = take_steps(*inputs, state, e_step.tile, counts, *self.work(), n_steps)
             else:
-                status = accelerate(state, self._step(state.point, state.updated))
+                objective = self._step(state.point, state.updated)
+                runs_off = self._runs_off(state.updated)
+                if runs_off and self._has_settled(state, stopping.tolerance):
+                    state.updated[:] = state.point
+                # Anderson mixing would attend to nothing but the long moves of such effects.
+                status = (squarem.advance if runs_off else accelerate)(state, objective)
         objective, steps, change = state.progress[["objective", "steps", "change"]].item()
         converged, work = status == squarem.CONVERGED, steps * self.work_per_step
         return Run(state.best, objective, converged, steps, change, work)
@@ -152,6 +158,19 @@ class Problem:
         objective, counts = self._engine_step(mixing, updated[:n_items])
         updated[n_items:] = self.updated_structure(point[n_items:], proportions, counts)
         return objective
+
+    def _runs_off(self, point: Floats) -> bool:
+        """Whether some of a structure's effects are on their way to infinity."""
+        if self.mixture.is_closed_form or self.model.structure.differs_by_person:
+            return False
+        return bool(np.abs(point[self.n_latent_groups :]).max(initial=0) > _RUNNING_OFF)
+
+    def _has_settled(self, state: squarem.EMState, tolerance: float) -> bool:
+        """Whether a step has left the items and the class proportions as they were."""
+        if np.abs(state.updated - state.point)[: self.n_latent_groups].max() >= tolerance:
+            return False
+        shifts = self.proportions_at(state.updated) - self.proportions_at(state.point)
+        return bool(np.abs(shifts).sum(axis=1).max() < tolerance)
 
     def updated_structure(self, params: Floats, proportions: Floats, counts: Floats) -> Floats:
         """The M-step of a structure with no closed form, whose `params` gave these proportions."""

@@ -32,6 +32,7 @@ _AMPLE_RESPONDENTS = 2  # per parameter; with more, those two signs count for le
 _MOST_WORK = 4e10
 # In log-likelihood: what counts as the same maximum, as a near one, and as progress.
 _SAME, _NEAR, _LEAST_GAIN = 0.05, 3.0, 0.01
+_MOSTLY_EMPTY = 256  # of more free classes than this, exact EM takes long to empty the many
 # Threads cost more than they save on less work per EM step than this.
 _LEAST_WORK_FOR_THREADS = 20_000
 
@@ -55,6 +56,16 @@ class Search:
     def run_to_convergence(self, points: Sequence[Floats]) -> None:
         """Run each start to convergence."""
         self._add(lambda point: self.problem.run_em(point, self.stopping), points)
+
+    def go_on_from(self, solutions: Sequence[Parameters]) -> None:
+        """Run from each of these to its own maximum."""
+        problem, points = self.problem, [self.starts.from_solution(each) for each in solutions]
+        is_crowded = problem.mixture.is_closed_form and len(problem.equivalence) > _MOSTLY_EMPTY
+        if points and is_crowded and scouts.can_run(problem):
+            self._scouts = scouts.Scouts(problem)
+            self._race(points, scouts.FROM_A_SOLUTION, -np.inf)
+        else:
+            self.run_to_convergence(points)
 
     def begin(self, to_beat: float = -np.inf) -> None:
         """Run from the neutral start, for as long as it may reach `to_beat`."""

@@ -89,7 +89,7 @@ def _search(problem: Problem, settings: Settings, known: Sequence[Parameters]) -
         search.begin()
         _search_on(search, settings, known)
     else:
-        search.run_to_convergence([search.starts.from_solution(solution) for solution in known])
+        search.go_on_from(known)
         _run_from_random_starts(search, settings.starts, settings.seed)
     search.finish()
     return search

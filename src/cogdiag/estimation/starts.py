@@ -1,11 +1,12 @@
 """Starting points for EM."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from cogdiag.arrays import Floats, Ints
+from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.estimation.problem import Problem
+from cogdiag.models.classes import Classes
 from cogdiag.models.links import expit, logit
 from cogdiag.models.parameters import Parameters
 
@@ -23,6 +24,7 @@ class Starts:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.model = problem, problem.model
+        self._twins = cache(partial(_twins, self.model.classes))
 
     @cached_property
     def neutral(self) -> Floats:
@@ -80,10 +82,15 @@ class Starts:
             sizes = sizes + sizes[:, self._twins(attribute)]
         centre = (point + _FORGOTTEN * (self.neutral - point))[:n_items]
         fresh = expit(logit(centre) + rng.uniform(*_LOCAL_NOISE) * rng.standard_normal(n_items))
-        needs = [any(k in step.attributes for k in chosen) for step in model.steps]
-        forgotten = np.repeat(needs, np.diff(model.latent_groups.first))
-        probabilities = np.where(forgotten, fresh, point[:n_items])
+        probabilities = np.where(self._needs[chosen].any(axis=0), fresh, point[:n_items])
         return problem.point_at(probabilities, sizes / sizes.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def _needs(self) -> Flags:
+        """Attributes x latent groups: whether the group's step needs the attribute."""
+        model = self.model
+        rows = np.repeat([step.row for step in model.steps], np.diff(model.latent_groups.first))
+        return model.q.entries[rows].T > 0
 
     def reversed_in(self, point: Floats) -> list[int]:
         """The attributes whose mastery, on balance, lowers the probability of success."""
@@ -115,14 +122,6 @@ class Starts:
             ]
         proportions = problem.proportions_at(point)[:, twins]
         return problem.point_at(probabilities, proportions / proportions.sum(1, keepdims=True))
-
-    def _twins(self, attribute: int) -> Ints:
-        """For each class, the one with the opposite level of this attribute, or else itself."""
-        classes = self.model.classes
-        profiles = classes.profiles.copy()
-        profiles[:, attribute] = classes.levels[attribute] - 1 - profiles[:, attribute]
-        found = classes.find(profiles)
-        return np.where(found < 0, np.arange(len(found)), found)
 
     def from_solution(self, source: Parameters) -> Floats:
         """The point nearest to another model's solution: that solution, if it is nested."""
@@ -159,3 +158,11 @@ class Starts:
                     latent_groups, passing
                 ) / np.bincount(latent_groups, weights)
         return probabilities
+
+
+def _twins(classes: Classes, attribute: int) -> Ints:
+    """For each class, the one with the opposite level of this attribute, or else itself."""
+    profiles = classes.profiles.copy()
+    profiles[:, attribute] = classes.levels[attribute] - 1 - profiles[:, attribute]
+    found = classes.find(profiles)
+    return np.where(found < 0, np.arange(len(found)), found)

@@ -18,7 +18,7 @@ from cogdiag.likelihood.posterior import PatternCounts, Posterior
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.parameters import Parameters
 from cogdiag.progress import task
-from cogdiag.threads import map_in_threads, one_blas_thread, stop_if_cancelled
+from cogdiag.threads import each_in_threads, map_in_threads, one_blas_thread, stop_if_cancelled
 
 _ENTRIES_PER_CALL = 2**26  # between returns to Python, where Ctrl-C is noticed
 
@@ -139,8 +139,8 @@ class Enumerated(Posterior):
 
     def runs(self) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of rows with their posteriors: rows x classes."""
-        for run in self.sample.runs():
-            yield run, self.of_rows(run)
+        runs = self.sample.runs()
+        return zip(runs, each_in_threads(self.of_rows, runs, self.n_threads), strict=True)
 
     def of_rows(self, rows: slice | Ints) -> Floats:
         """These rows x classes."""

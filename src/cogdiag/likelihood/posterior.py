@@ -13,6 +13,7 @@ from cogdiag.likelihood.sample import Sample
 from cogdiag.models.classes import Classes
 from cogdiag.models.parameters import Parameters
 from cogdiag.models.steps import Step
+from cogdiag.threads import each_in_threads
 
 _DRAWS_IN_ALL = 200_000  # a share of whole profiles then has a Monte Carlo error of about 0.001
 
@@ -94,8 +95,11 @@ class Posterior(ABC):
     def pattern_runs(self, attributes: Sequence[int], rows: Ints) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of positions in `rows`, short enough to hold, with their `of_patterns`."""
         part = replace(self.sample.take(rows), n_classes=len(self.patterns(attributes)))
-        for run in progress.each("Going through the respondents", part.runs()):
-            yield run, self.of_patterns(attributes, rows[run])
+        runs = part.runs()
+        found = each_in_threads(
+            lambda run: self.of_patterns(attributes, rows[run]), runs, self.n_threads
+        )
+        return zip(progress.each("Going through the respondents", runs), found, strict=True)
 
     def pattern_sizes(self, attributes: Sequence[int], group: int | None = None) -> Floats:
         """The expected number of respondents with each pattern, in one group or in all."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data import QMatrix
-from cogdiag.engine import item_draws
-from cogdiag.engine.item_draws import (
+from cogdiag.engine import item_blocks
+from cogdiag.engine.item_blocks import (
     DESIGN,
     EDGES,
     EDGES_END,
@@ -87,7 +87,7 @@ def item_prior(model: Model, pseudo_counts: Floats) -> tuple[ItemPrior, Floats]:
 def item_state(prior: ItemPrior, params: Floats) -> ItemState:
     """A chain's items, at these parameters."""
     hyper = prior.first_hyper
-    steps = np.full(len(params) + len(prior.blocks) + len(hyper) + item_draws.N_SHIFTS, FIRST_STEP)
+    steps = np.full(len(params) + len(prior.blocks) + len(hyper) + item_blocks.N_SHIFTS, FIRST_STEP)
     return ItemState(params.copy(), hyper, steps, np.empty(len(prior.lower)), np.zeros_like(params))
 
 
@@ -104,27 +104,27 @@ def _option_parts(block: ParameterBlock, q: QMatrix) -> _Parts:
     if not step.option:
         between = np.full(step.design.n_latent_groups - 2, _FIRST_LOW)
         size = np.count_nonzero(step.design.model.vectors[0])
-        return _Parts(item_draws.KEY, np.empty(0), [int(size)], between, between)
+        return _Parts(item_blocks.KEY, np.empty(0), [int(size)], between, between)
     own = options_of_groups(q, step)
     later = own[:, step.option + 1 :]
     design = np.column_stack([own[:, step.option], later.sum(axis=1), (~later).sum(axis=1)])
     blind = np.full(len(own), -np.log(later.shape[1]))
-    return _Parts(item_draws.DISTRACTOR, design.astype(float), [], blind, blind)
+    return _Parts(item_blocks.DISTRACTOR, design.astype(float), [], blind, blind)
 
 
 def _own_parts(block: ParameterBlock) -> _Parts:
     design, sizes = block.steps[0].design, [len(block.steps[0].attributes)]
     if design.mix:
         ones = np.ones(len(design.terms) - 1)
-        return _Parts(item_draws.STRATEGIES, design.mix.design, sizes, ones, ones)
+        return _Parts(item_blocks.STRATEGIES, design.mix.design, sizes, ones, ones)
     if design.is_saturated:
         places = logit(design.mastered_share[1:-1])
-        return _Parts(item_draws.FREE, np.empty(0), sizes, places, places)
+        return _Parts(item_blocks.FREE, np.empty(0), sizes, places, places)
     effects = design.matrix[:, 1:]
     even = np.linalg.lstsq(effects, design.mastered_share)[0]
     # A main effect is about one, and an interaction a fraction of that.
     scales, shape = np.where(even > 1e-9, 1.0, 0.5), (even / even.max()).round(9)
-    return _Parts(item_draws.ADDITIVE, effects * scales, sizes, shape, shape)
+    return _Parts(item_blocks.ADDITIVE, effects * scales, sizes, shape, shape)
 
 
 def _tied_parts(block: ParameterBlock) -> _Parts:
@@ -135,16 +135,16 @@ def _tied_parts(block: ParameterBlock) -> _Parts:
     roles = np.array([_role(block.terms[at]) for at in others], int)
     sizes = [step.design.n_latent_groups for step in block.steps]
     step_of_row = np.arange(len(sizes)).repeat(sizes)
-    tops = matrix[np.ix_(np.cumsum(sizes) - 1, others)] * (roles != item_draws.INTERCEPT)
+    tops = matrix[np.ix_(np.cumsum(sizes) - 1, others)] * (roles != item_blocks.INTERCEPT)
     # Around its own intercept an item's effects are centred, so that they can move without it.
     has_own = Term("intercept") in block.terms and "intercept" not in block.item_model.ties
     alone = matrix[:, others] - tops[step_of_row] / 2 if has_own else matrix[:, others]
-    is_effect = roles == item_draws.EFFECT
+    is_effect = roles == item_blocks.EFFECT
     first_effect = (_FIRST_HIGH - _FIRST_LOW) / max(tops[:, is_effect].sum(axis=1).max(), 1)
-    centres = np.where(roles == item_draws.INTERCEPT, 0.0 if has_own else _FIRST_LOW, 0.0)
+    centres = np.where(roles == item_blocks.INTERCEPT, 0.0 if has_own else _FIRST_LOW, 0.0)
 
     ends = [each for a, b in pairs for each in (matrix[:, a] - matrix[:, b], matrix[:, b])]
-    all_roles = [item_draws.PAIRED] * len(ends) + roles.tolist()
+    all_roles = [item_blocks.PAIRED] * len(ends) + roles.tolist()
     entries, columns, n_entries = [], [], 0
     for role, column in zip(all_roles, [*ends, *alone.T], strict=True):
         first, last = step_of_row[column.nonzero()[0][[0, -1]]].tolist()
@@ -153,12 +153,12 @@ def _tied_parts(block: ParameterBlock) -> _Parts:
         columns.append((role, n_entries, first, last + 1))
         n_entries += len(entries[-1])
     design, first_values = np.concatenate(entries), np.where(is_effect, first_effect, 0.0)
-    return _Parts(item_draws.TIED, design, [1] * len(pairs), centres, first_values, tuple(columns))
+    return _Parts(item_blocks.TIED, design, [1] * len(pairs), centres, first_values, tuple(columns))
 
 
 def _role(term: Term) -> int:
-    roles = {"intercept": item_draws.INTERCEPT, "interaction": item_draws.INTERACTION}
-    return roles.get(term.kind, item_draws.EFFECT)
+    roles = {"intercept": item_blocks.INTERCEPT, "interaction": item_blocks.INTERACTION}
+    return roles.get(term.kind, item_blocks.EFFECT)
 
 
 def _tied_reach(

@@ -12,7 +12,8 @@ from numpy.random import Generator
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import loops_are_short, routine
-from cogdiag.engine.item_draws import EASINESS, GAP, ItemPrior, ItemState, pair_density
+from cogdiag.engine.item_blocks import EASINESS, GAP, ItemPrior, ItemState
+from cogdiag.engine.item_densities import pair_density
 from cogdiag.engine.metropolis import accepts, log_normal, propose
 
 # The normal prior of the logarithm of the effects' standard deviation.

@@ -15,14 +15,8 @@ from cogdiag.engine.attributewise.trait_draws import (
     fill_log_priors,
 )
 from cogdiag.engine.compiling import kernel, routine
-from cogdiag.engine.item_draws import (
-    ItemPrior,
-    ItemState,
-    draw_hyperparameters,
-    draw_items,
-    draw_shifts,
-    fill_probabilities,
-)
+from cogdiag.engine.item_blocks import ItemPrior, ItemState, fill_probabilities
+from cogdiag.engine.item_draws import draw_hyperparameters, draw_items, draw_shifts
 from cogdiag.engine.structure_draws import OWN_SLOPES
 
 

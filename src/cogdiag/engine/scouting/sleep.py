@@ -36,6 +36,7 @@ class Awake(NamedTuple):
     point: Floats
     counts: Floats
     tile: Tile
+    scaling: float  # what the scale of the proportions adds to the log-likelihood
 
 
 def allocate_awake(rows: Rows, latent_groups: LatentGroups, n_counts: int) -> Awake:
@@ -45,9 +46,8 @@ def allocate_awake(rows: Rows, latent_groups: LatentGroups, n_counts: int) -> Aw
     widest = LatentGroups(latent_groups.of_class[:, :most], latent_groups.first)
     tile = allocate_tile([rows], widest, whole=True, dtype=np.float32)
     point, counts = np.empty((2, n_counts))
-    return Awake(
-        np.empty(n_classes, np.uint32), latent_groups.of_class.flatten(), point, counts, tile
-    )
+    classes, scaling = np.empty(n_classes, np.uint32), float(rows.weights.sum()) * log(_SCALE)
+    return Awake(classes, latent_groups.of_class.flatten(), point, counts, tile, scaling)
 
 
 @routine
@@ -93,15 +93,18 @@ def expect_awake(
     tile = Tile(width, own.outcomes, own.products, own.sums, own.joint, *own[5:])
     first_visit = min(n_awake, 0)  # for a literal 0, Numba would compile the E-step again
     loglik = expect(rows, latent_groups, awake.point, tile, awake.counts, first_visit, 2 * n_awake)
-    for at in range(len(counts)):
-        counts[at] = awake.counts[at] if at < 2 * n_items else 0.0
+    for at in range(2 * n_items):
+        counts[at] = awake.counts[at]
+    for at in range(2 * n_items, len(counts)):
+        counts[np.uint32(at)] = 0.0
     for group in range(rows.n_groups):
         sizes, found = counts[2 * n_items + group * n_classes :], awake.counts[2 * n_items :]
         for at, each in enumerate(classes):
             sizes[each] = found[group * n_awake + at]
-    for row, weight in enumerate(rows.weights):
-        loglik -= weight * log(_SCALE) if tile.row_values[row] > _LEAST_VALUE else np.nan
-    return loglik
+    underflowed = False
+    for row in range(len(rows.weights)):
+        underflowed |= not tile.row_values[row] > _LEAST_VALUE
+    return np.nan if underflowed else loglik - awake.scaling
 
 
 @routine

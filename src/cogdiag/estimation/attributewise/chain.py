@@ -6,13 +6,13 @@ import numpy as np
 
 from cogdiag import progress
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine import item_draws
+from cogdiag.engine import item_blocks
 from cogdiag.engine.attributewise import sweeps
 from cogdiag.engine.attributewise.collapsed_draws import Collapsed, SkillCells
 from cogdiag.engine.attributewise.item_effects import SPREAD_MEAN, AttributeItems, Effects
 from cogdiag.engine.attributewise.person_draws import N_NODES
 from cogdiag.engine.attributewise.sweeps import Layout, Plan, Values
-from cogdiag.engine.item_draws import ItemPrior
+from cogdiag.engine.item_blocks import ItemPrior
 from cogdiag.likelihood.attributewise.people import (
     DRAWS_PER_CHAIN,
     PeopleChain,
@@ -53,7 +53,7 @@ class Setup(NamedTuple):
         on_people += (
             3 * on_cells // collapse_every + 10_000 * structure.n_groups * structure.n_skills
         )
-        sizes = prior.blocks[:, item_draws.END] - prior.blocks[:, item_draws.FIRST]
+        sizes = prior.blocks[:, item_blocks.END] - prior.blocks[:, item_blocks.FIRST]
         on_items, on_prior = 1 + int(sizes.clip(max=32) @ (70 + 12 * sizes)), 900 * len(sizes)
         rounds = min(max(on_people // (2 * on_items), 1), 4)
         prior_every = min(3 * on_prior // (on_people + rounds * on_items) + 1, 4)
@@ -65,9 +65,9 @@ class Setup(NamedTuple):
 
 def _items_by_attribute(model: TraitModel, prior: ItemPrior) -> AttributeItems:
     """Those that have ends of their own."""
-    own = prior.blocks[prior.blocks[:, item_draws.KIND] != item_draws.TIED]
+    own = prior.blocks[prior.blocks[:, item_blocks.KIND] != item_blocks.TIED]
     steps = [
-        model.steps[at] for at in model.first_latent_groups.searchsorted(own[:, item_draws.FIRST])
+        model.steps[at] for at in model.first_latent_groups.searchsorted(own[:, item_blocks.FIRST])
     ]
     sizes = np.array([len(step.attributes) for step in steps], int)
     places = np.argsort(model.classes.canonical_attributes)[
@@ -76,7 +76,7 @@ def _items_by_attribute(model: TraitModel, prior: ItemPrior) -> AttributeItems:
     order = places.argsort(kind="stable")
     first = places[order].searchsorted(np.arange(len(model.q.attributes) + 1))
     return AttributeItems(
-        first, own[:, item_draws.ENDS].repeat(sizes)[order], 1 / sizes.repeat(sizes)[order]
+        first, own[:, item_blocks.ENDS].repeat(sizes)[order], 1 / sizes.repeat(sizes)[order]
     )
 
 
@@ -94,7 +94,7 @@ def _first_values(setup: Setup) -> Values:
     model, prior, n_rows = setup.sample.model, setup.layout.prior, len(setup.sample.groups)
     items, n_attributes = item_state(prior, setup.first_items), len(model.q.attributes)
     # The more items, the less the centres of their prior can move.
-    of_centres = slice(-len(items.hyper) - item_draws.N_SHIFTS, None)
+    of_centres = slice(-len(items.hyper) - item_blocks.N_SHIFTS, None)
     items.step_sizes[of_centres] /= np.sqrt(1 + len(prior.blocks) / 20)
     effect_steps = np.full((2, n_attributes + 1), FIRST_STEP / 2)
     structure = trait_state(model.structure, model.structure.neutral())

@@ -16,6 +16,8 @@ from cogdiag.models.structures.base import Structure, StructureTerm, shares_of
 # of 1.4.
 _MAIN_SD, _INTERACTION_SD = 0.6, 0.35
 _MOST_TERMS = 2**20
+_MOST_EFFECT, _LONGEST_STEP = 50.0, 2.0
+_RIDGE, _ROUNDING = 1e-9, 1e-13
 
 
 class LogLinear(Structure):
@@ -61,7 +63,7 @@ class LogLinear(Structure):
         return self.n_groups * len(self._sets)
 
     def bounds(self) -> tuple[Floats, Floats]:
-        return np.full(self.n_params, -50.0), np.full(self.n_params, 50.0)
+        return np.full(self.n_params, -_MOST_EFFECT), np.full(self.n_params, _MOST_EFFECT)
 
     def neutral(self) -> Floats:
         return np.zeros(self.n_params)
@@ -77,14 +79,13 @@ class LogLinear(Structure):
 
     def _newton(self, effects: Floats, shares: Floats) -> Floats:
         fitted = self.proportions(effects)[0]
-        weighted = self.design - fitted @ self.design
-        weighted *= np.sqrt(fitted)[:, None]
-        information = weighted.T @ weighted + 1e-9 * np.eye(len(effects))
-        step = np.linalg.solve(information, (shares - fitted) @ self.design)
-        step /= max(np.abs(step).max() / 2, 1)
+        weighted, means = self.design * np.sqrt(fitted)[:, None], fitted @ self.design
+        information = weighted.T @ weighted - np.outer(means, means) + _RIDGE * np.eye(len(means))
+        gradient = (shares - fitted) @ self.design
+        step = _step_within_bounds(effects, gradient, information)
         for _ in range(20):
-            trial = (effects + step).clip(-50, 50)
-            if shares @ np.log(self.proportions(trial)[0] / fitted) >= 0:
+            trial = (effects + step).clip(-_MOST_EFFECT, _MOST_EFFECT)
+            if step @ gradient < _ROUNDING or shares @ np.log(self.proportions(trial)[0] / fitted) >= 0:
                 return trial
             step /= 2
         return effects
@@ -126,3 +127,15 @@ class LogLinear(Structure):
 
     def from_draws(self, drawn: StructureParameters, proportions: Floats) -> Floats:
         return (drawn.locations @ self._from_standard.T).reshape(len(proportions), -1)
+
+
+def _step_within_bounds(effects: Floats, gradient: Floats, information: Floats) -> Floats:
+    """Newton's step for the effects that no bound holds. Clipping a step would spoil its aim."""
+    step, at_bound = np.linalg.solve(information, gradient), np.abs(effects) > _MOST_EFFECT - 0.01
+    free = np.ones(len(effects), bool)
+    while (held := at_bound & (step * effects > 0)).any():
+        free &= ~held
+        step = np.zeros(len(effects))
+        step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
+    room = np.minimum(_MOST_EFFECT - np.sign(step) * effects, _LONGEST_STEP)
+    return step / max((np.abs(step) / room).max(), 1)
