@@ -1,6 +1,6 @@
 """Sampling one attribute at a time: is it right, is it honest, and do its tests hold their level?
 
-python benchmarks/many_attributes.py [exact] [honesty] [tests] [--scale 0.5]
+python benchmarks/many_attributes.py [exact] [honesty] [tangled] [tests] [--scale 0.5]
 
 The tests are simulated, and nothing is timed. `many_attributes_scale.py` has the timings.
 """
@@ -77,6 +77,25 @@ def honesty(name, n_attributes, n, number):
     return found | {"coverage": coverage, "error": fit.posterior.kept.mastery_error}
 
 
+def tangled(seed, n=200, size=60):
+    """Each attribute needs two of the ten before it, and has one item, with 20% of errors."""
+    rng = np.random.default_rng(seed)
+    links = [(a, b) for b in range(4, size) for a in b - 1 - rng.permutation(min(b, 10))[:2]]
+    profiles = rng.logistic(size=(n, size)) < 4.5 + 1.5 * rng.normal(size=(n, 1))
+    for needed, needing in links:
+        profiles[:, needing] &= profiles[:, needed]
+    x = (profiles ^ (rng.random(profiles.shape) < 0.2)).astype(int)
+    fit = cd.fit(x, np.eye(size, dtype=int), "dina", traits=1, hierarchy=links)
+    right, found = (fit.classify().to_numpy() == profiles).mean(), judge(fit, profiles)
+    gap = cd.accuracy(fit).attributes.mean() - right
+    return {"right": right, "gap": gap, "firm wrong": found["firm and wrong"] / found["firm"]}
+
+
+def tangled_rows(scale):
+    table = pd.DataFrame(map(tangled, range(max(round(20 * scale), 2))))
+    yield {"tests": len(table), **table.mean(), "the gap's SE": table["gap"].sem()}
+
+
 def honesty_rows(scale):
     for name, n_attributes, n, count in HONESTY:
         runs = range(max(round(count * scale), 1))
@@ -149,7 +168,12 @@ def tests_rows(scale):
 
 
 if __name__ == "__main__":
-    parts = {"exact": exact_rows, "honesty": honesty_rows, "tests": tests_rows}
+    parts = {
+        "exact": exact_rows,
+        "honesty": honesty_rows,
+        "tangled": tangled_rows,
+        "tests": tests_rows,
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--scale", type=float, default=1, help="of the number of replications")

@@ -12,7 +12,8 @@ MANY = "abcdefghijkl"
 def test_one_biased_group_in_twelve_is_found_and_drawn():
     result = cd.dif(fit(in_groups(names=MANY, n=200, biased="i10"), "dina", groups="group"))
     assert (result.method, result.flagged) == ("score", ["i10"])
-    assert result.anchors == tuple(item for item in ITEMS if item != "i10")
+    suspects = "i01", "i10"  # the first by chance
+    assert result.anchors == tuple(item for item in ITEMS if item not in suspects)
     assert (result.table["df"] == 2 * 11).all()
     dots = cd.plot.dif(result).lines[-1].get_xdata()
     assert sorted(dots) == pytest.approx(sorted(result.effects["signed"]))
@@ -81,3 +82,15 @@ def test_clusters_take_the_wald_test():
     assert cd.dif(clustered).method == "wald"
     with pytest.raises(UnavailableError, match="does not allow for clusters"):
         cd.dif(clustered, method="score")
+
+
+def test_biased_items_do_not_get_fair_ones_flagged():
+    biased, accused, found = [f"item{at}" for at in (1, 2, 7, 8, 14)], 0, 0
+    for seed in range(25):
+        q, effects = cd.random_q(15, 5, seed=seed), dict.fromkeys(biased, -0.15)
+        data = cd.simulate(q, 3000, groups=6, impact={"base_rate": 0.35}, dif=effects, seed=seed)
+        grouped = cd.fit(data.responses, q, groups="group", starts=1, tolerance=1e-4)
+        flagged = set(cd.dif(grouped).flagged)
+        accused, found = accused + bool(flagged - set(biased)), found + len(flagged & set(biased))
+    assert accused <= 3  # 5% and 1.5 standard errors; freeing only the flagged items gives 24%
+    assert found > 35

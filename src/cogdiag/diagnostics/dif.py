@@ -2,50 +2,42 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from cogdiag import progress
 from cogdiag.checks import require_choice, require_fraction
 from cogdiag.data import Reading
 from cogdiag.data.names import listing
-from cogdiag.diagnostics.dif_design import rao_scott
-from cogdiag.diagnostics.dif_effects import copies_by_step, describe_items
-from cogdiag.diagnostics.dif_score import score_tests
-from cogdiag.diagnostics.likelihood_ratio import deviance_gap, require_likelihood
+from cogdiag.diagnostics.dif_effects import describe_items
+from cogdiag.diagnostics.dif_procedures import (
+    ItemTest,
+    by_scores,
+    confirmed,
+    purified,
+    why_no_score,
+)
 from cogdiag.diagnostics.wald import (
-    ChiSquare,
-    chi_square,
     holm,
-    refit_for,
     require_maximum_likelihood,
     untestable,
-    wald_test,
 )
 from cogdiag.display import Exported, Notes, Part, Result, ShownTable
 from cogdiag.errors import InputError, UnavailableError
 from cogdiag.interface import option
-from cogdiag.models.links import IDENTITY
-from cogdiag.models.model import Model
 from cogdiag.models.specify import ModelChoice
 from cogdiag.results import fitting
 from cogdiag.results.by_row import by_row
 from cogdiag.results.fit import Fit
-from cogdiag.threads import map_in_threads, one_blas_thread
-from cogdiag.uncertainty.information import information
+from cogdiag.threads import one_blas_thread
 from cogdiag.uncertainty.methods import describe
-from cogdiag.uncertainty.sampling_design import has_design
 
 METHODS = ("auto", "wald", "lr", "score")
-MOST_ROUNDS = 10
 # Past these limits, Wald tests flag fair items too often.
 _MOST_GROUPS_FOR_WALD, _LEAST_RESPONDENTS_FOR_WALD = 4, 500
 ANCHOR = "anchor"
 _TAKEN_ONCE = {"group": "taken in one group only", "occasion": "taken at one occasion only"}
-_NEAR_BOUND = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,18 +122,6 @@ class DIF(Result):
         yield Exported("effects", "probabilities", items=self.table)
 
 
-class _ItemTest(NamedTuple):
-    outcome: ChiSquare
-    fit: Fit  # in which the item is freed
-
-
-class _Tests(NamedTuple):
-    freed: Fit
-    tests: dict[str, _ItemTest]
-    shared: set[str]  # the anchors that were found
-    settled: bool
-
-
 @one_blas_thread()
 def dif(
     responses: Any,
@@ -168,7 +148,7 @@ def dif(
     method : {"auto", "wald", "lr", "score"}
         "lr" takes a refit per item, and allows neither clusters nor unequal weights. Under
         "wald", an item with an estimate on a bound gets the LR test, corrected for any weights or
-        clusters. "score" lets the groups share all items but the flagged ones, and allows no
+        clusters. "score" lets the groups share all items but the suspected ones, and allows no
         clusters. "auto" takes it where it can, and "wald" otherwise; but for at most four groups
         of 500 or more respondents each it makes both tests, and gives the one with the larger p.
     anchors : list of str or int, optional
@@ -198,12 +178,12 @@ def dif(
     copies, obstacles = _copies(fit, given)
     test = _default_test(fit) if method == "auto" else method
     if test == "score":
-        freed, tests, shared, settled = _by_scores(fit, copies, alpha)
+        freed, tests, shared, settled = by_scores(fit, copies, alpha)
     else:
         first = "lr" if test == "lr" else "wald"
-        freed, tests, shared, settled = _purified(fit, copies, first, alpha if purify else None)
+        freed, tests, shared, settled = purified(fit, copies, first, alpha if purify else None)
     if test == "confirmed":
-        tests = _confirmed(fit, copies, tests, alpha)
+        tests = confirmed(fit, copies, tests, alpha)
     effects, probabilities = describe_items(fit, {item: each.fit for item, each in tests.items()})
     return DIF(
         _table(items, tests, obstacles, effects, alpha),
@@ -274,144 +254,17 @@ def _copies(fit: Fit, anchors: set[str]) -> tuple[dict[str, Any], dict[str, str]
     return copies, obstacles
 
 
-def _freeing(fit: Fit, copies: dict[str, Any], items: Iterable[str]) -> Model:
-    return replace(fit.model, monotone=False, copies={item: copies[item] for item in items})
-
-
 def _default_test(fit: Fit) -> str:
-    if _why_no_score(fit):
+    if why_no_score(fit):
         return "wald"
     sizes = np.bincount(fit.sample.groups[fit.sample.counted])
     suits_wald = len(sizes) <= _MOST_GROUPS_FOR_WALD and sizes.min() >= _LEAST_RESPONDENTS_FOR_WALD
     return "confirmed" if suits_wald else "score"
 
 
-def _why_no_score(fit: Fit) -> str:
-    if fit.responses.clusters is not None:
-        return "clusters"
-    return "chosen options" if any(step.option for step in fit.model.steps) else ""
-
-
-def _by_scores(fit: Fit, copies: dict[str, Any], alpha: float) -> _Tests:
-    """Free the flagged items, whose DIF would distort the others' tests, until no more are."""
-    if obstacle := _why_no_score(fit):
-        raise UnavailableError(
-            f"The score test does not allow for {obstacle}. Use {option('method', 'wald')}."
-        )
-    current = shared = refit_for("The model with shared items", fit, _freeing(fit, copies, ()))
-    suspects: set[str] = set()
-    for _ in range(MOST_ROUNDS):
-        outcomes = score_tests(shared, current, copies)
-        flagged = _flagged(outcomes, alpha)
-        if settled := flagged <= suspects:
-            break
-        suspects |= flagged
-        current = current.refit(_freeing(fit, copies, suspects))
-    freed = refit_for("The model with freed items", fit, _freeing(fit, copies, copies))
-    tests = {item: _ItemTest(outcome, freed) for item, outcome in outcomes.items()}
-    return _Tests(freed, tests, set(copies) - suspects, settled)
-
-
-def _confirmed(
-    fit: Fit, copies: dict[str, Any], tests: dict[str, _ItemTest], alpha: float
-) -> dict[str, _ItemTest]:
-    """Give each item its score test instead, where that has the larger p.
-
-    Wald tests flag fair items if a group's own answers barely determine its classes, and score
-    tests do if shared items have DIF. The larger p holds the level wherever either test does.
-    """
-    suspects = _flagged({item: each.outcome for item, each in tests.items()}, alpha)
-    shared = refit_for("The model with shared items", fit, _freeing(fit, copies, ()))
-    current = shared.refit(_freeing(fit, copies, suspects)) if suspects else shared
-    scores = score_tests(shared, current, copies)
-    return {
-        item: each._replace(outcome=scores[item]) if scores[item].p > each.outcome.p else each
-        for item, each in tests.items()
-    }
-
-
-def _flagged(outcomes: dict[str, ChiSquare], alpha: float) -> set[str]:
-    adjusted = holm(np.array([each.p for each in outcomes.values()]))
-    return {item for item, p in zip(outcomes, adjusted, strict=True) if p <= alpha}
-
-
-def _purified(fit: Fit, copies: dict[str, Any], method: str, alpha: float | None) -> _Tests:
-    """Test again with the items that pass at `alpha` as anchors; without `alpha`, just once."""
-    shared: set[str] = set()
-    tried = [shared]
-    while True:
-        freed, tests = _test_items(fit, copies, shared, method)
-        passing = {item for item, each in tests.items() if alpha and each.outcome.p > alpha}
-        if passing in tried or len(tried) > MOST_ROUNDS:
-            return _Tests(freed, tests, shared, passing == shared)
-        tried.append(shared := passing)
-
-
-def _test_items(
-    fit: Fit, copies: dict[str, Any], shared: set[str], method: str
-) -> tuple[Fit, dict[str, _ItemTest]]:
-    """Test every item in `copies`, while the groups share the others of `shared`."""
-    freeing = partial(_freeing, fit, copies)
-    others = set(copies) - shared
-    freed = refit_for("The model with freed items", fit, freeing(others))
-    require_maximum_likelihood(freed, "A DIF test")
-    if method == "lr":
-        require_likelihood(freed)
-    elif not all(_has_estimate_on_bound(freed, item) for item in others):
-        information(freed)  # once, before the threads ask for it
-    with progress.task("DIF tests", len(copies)) as advance:
-
-        def test(item: str) -> _ItemTest:
-            advance(1)
-            large = freed.refit(freeing(others | {item})) if item in shared else freed
-            if method == "wald" and not _has_estimate_on_bound(large, item):
-                return _ItemTest(_wald(large, item), large)
-            small = freed if item in shared else freed.refit(freeing(others - {item}))
-            df = large.model.n_item_params - small.model.n_item_params
-            gap = deviance_gap(small, large)
-            if has_design(large):
-                return _ItemTest(rao_scott(gap, df, small, item, copies[item]), large)
-            return _ItemTest(chi_square(gap, df), large)
-
-        refits = method == "lr" or shared or any(_has_estimate_on_bound(freed, i) for i in others)
-        n_threads = fit.settings.n_threads if refits else 1
-        return freed, dict(zip(copies, map_in_threads(test, list(copies), n_threads), strict=True))
-
-
-def _has_estimate_on_bound(fit: Fit, item: str) -> bool:
-    """Such an estimate has next to no variance, so a Wald test would flag a fair item."""
-    on_bound = fit.model.on_bound(fit.estimates.probabilities, within=_NEAR_BOUND)
-    return any(
-        on_bound[s.latent_groups].any() for steps in copies_by_step(fit.model, item) for s in steps
-    )
-
-
-def _wald(fit: Fit, item: str) -> ChiSquare:
-    probabilities, rows = fit.estimates.probabilities, copies_by_step(fit.model, item)
-    latent_groups = slice(rows[0][0].latent_groups.start, rows[-1][-1].latent_groups.stop)
-    differences, gradients = [], []
-    for steps in rows:
-        design, own = (
-            steps[0].design,
-            slice(steps[0].latent_groups.start, steps[-1].latent_groups.stop),
-        )
-        link, weights = design.model.link, np.linalg.pinv(design.matrix)
-        if design.is_saturated:
-            link, weights = IDENTITY, np.eye(design.n_latent_groups)
-        elif design.mix:  # near the copies' mean, their coefficients are linear in them
-            mean = probabilities[own].reshape(len(steps), -1).mean(axis=0)
-            link, weights = IDENTITY, np.linalg.pinv(design.jacobian(mean))
-        contrasts = np.kron(np.diff(np.eye(len(steps)), axis=0), weights)
-        differences.append(contrasts @ link.of(probabilities[own]))
-        margins = own.start - latent_groups.start, latent_groups.stop - own.stop
-        gradients.append(np.pad(contrasts / link.slope(probabilities[own]), ((0, 0), margins)))
-    covariance = information(fit).latent_groups[latent_groups].of(np.vstack(gradients))
-    return wald_test(np.concatenate(differences), covariance)
-
-
 def _table(
     items: tuple[str, ...],
-    tests: dict[str, _ItemTest],
+    tests: dict[str, ItemTest],
     obstacles: dict[str, str],
     effects: pd.DataFrame,
     alpha: float,

@@ -6,7 +6,8 @@ Their other skills are integrated out. So is an *idle* cell, on which no respons
 the hierarchy: it is drawn from what it needs, and nothing is drawn from it.
 
 Linked skills are drawn a *path* at a time, on which each needs the one before. One by one, a skill
-whose items went wrong by chance would bar the way to all that need it.
+whose items went wrong by chance would bar the way to all that need it. Where paths cross, one
+still bars the others, so a skill also moves in a *cascade*, with all that depend on it.
 """
 
 from math import exp
@@ -79,6 +80,7 @@ class People(NamedTuple):
     windows: Floats  # working memory, traits x `WINDOW`
     window_begins: Ints  # working memory, per trait
     stops: Floats  # working memory, per place on a path
+    cascade: Ints  # working memory, per skill
 
 
 @inlined
@@ -209,6 +211,59 @@ def _draw_path(
 
 
 @inlined
+def _passes(
+    cells: Cells, skills: Skills, tables: Tables, people: People, person: int, skill: int
+) -> bool:
+    """Draw whether someone reaches a skill once it is open to them, whatever they answered."""
+    node = people.nodes[person, skills.traits[skill]]
+    having = tables.log_priors[_row(skills, cells.groups[person], skill) + N_NODES + node]
+    return _uniform(people.streams, person) < exp(having)
+
+
+@routine
+def _try_cascade(
+    cells: Cells, skills: Skills, tables: Tables, people: People, person: int, skill: int
+) -> None:
+    """Try the loss of a skill with all that need it, or its gain with those that then follow.
+
+    The proposal comes from the prior, so only the responses decide on it.
+    """
+    queue, cell_of, was_held = people.cascade, people.cell_of, people.held[people.cell_of[skill]]
+    queue[0], n_done, n_listed, evidence = skill, 0, 1, 0.0
+    while n_done < n_listed:
+        own, n_done = queue[n_done], n_done + 1
+        evidence += evidence_for(cells, tables.log_likelihoods, people, cell_of[own])
+        _flip(cells, people, cell_of[own])
+        for at in range(skills.first_needing[own], skills.first_needing[own + 1]):
+            later = skills.needing[at]
+            if cells.idle[cell_of[later]] or not _is_open(skills, people, later, own):
+                continue
+            follows = people.held[cell_of[later]] > 0
+            if not was_held:
+                follows = _passes(cells, skills, tables, people, person, later)
+            if follows:
+                queue[n_listed], n_listed = later, n_listed + 1
+    if _uniform(people.streams, person) >= exp(-evidence if was_held else evidence):
+        for at in range(n_done):
+            _flip(cells, people, cell_of[queue[at]])
+
+
+@inlined
+def _draw_cascades(
+    cells: Cells, skills: Skills, tables: Tables, people: People, person: int
+) -> None:
+    for skill in skills.on_paths:
+        cell = people.cell_of[skill]
+        is_needed = skills.first_needing[skill] < skills.first_needing[skill + 1]
+        if (
+            is_needed
+            and _is_tried(cells, skills, people, cell)
+            and _passes(cells, skills, tables, people, person, skill) != people.held[cell]
+        ):
+            _try_cascade(cells, skills, tables, people, person, skill)
+
+
+@inlined
 def _is_linked(skills: Skills, skill: int) -> bool:
     needs = skills.first_needed[skill] < skills.first_needed[skill + 1]
     return needs or skills.first_needing[skill] < skills.first_needing[skill + 1]
@@ -216,7 +271,10 @@ def _is_linked(skills: Skills, skill: int) -> bool:
 
 @inlined
 def _draw_skills(cells: Cells, skills: Skills, tables: Tables, people: People, person: int) -> None:
-    for path in range(len(skills.first_on_path) - 1):
+    n_paths = len(skills.first_on_path) - 1
+    if len(skills.needed) > len(skills.on_paths) - n_paths:  # some links lie between the paths
+        _draw_cascades(cells, skills, tables, people, person)
+    for path in range(n_paths):
         _draw_path(cells, skills, tables, people, person, path)
     has_links = len(skills.needed) > 0
     for cell in range(cells.first_cell[person], cells.first_cell[person + 1]):

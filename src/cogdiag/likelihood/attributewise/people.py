@@ -52,6 +52,7 @@ class PeopleChain:
             np.zeros(n_traits * WINDOW),
             np.zeros(n_traits, np.int64),
             np.zeros(structure.n_skills + 1),
+            np.zeros(structure.n_skills, np.int64),
         )
         sweeps.locate(cells, self.people.held, self.people.places)
         self.held = np.zeros(len(held), np.uint32)

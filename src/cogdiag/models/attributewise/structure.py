@@ -114,7 +114,7 @@ class Traits(Stepwise):
         for needed, needing in self.classes.hierarchy:
             own = range(1, levels[needing])
             links += [(at[needed, min(n, levels[needed] - 1)], at[needing, n]) for n in own]
-        ends, lists = np.array(sorted(links), np.int64).reshape(-1, 2).T, []
+        ends, lists = np.array(sorted(set(links)), np.int64).reshape(-1, 2).T, []
         for owner, other in (ends[::-1], ends):
             order = owner.argsort(kind="stable")
             lists += [owner[order].searchsorted(np.arange(self.n_skills + 1)), other[order]]

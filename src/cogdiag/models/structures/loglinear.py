@@ -85,7 +85,8 @@ class LogLinear(Structure):
         step = _step_within_bounds(effects, gradient, information)
         for _ in range(20):
             trial = (effects + step).clip(-_MOST_EFFECT, _MOST_EFFECT)
-            if step @ gradient < _ROUNDING or shares @ np.log(self.proportions(trial)[0] / fitted) >= 0:
+            is_negligible = step @ gradient < _ROUNDING
+            if is_negligible or shares @ np.log(self.proportions(trial)[0] / fitted) >= 0:
                 return trial
             step /= 2
         return effects
