@@ -206,5 +206,6 @@ def test_chunks_change_nothing(fit):
         )
         for most in (np.inf, 3)
     )
-    for first, second in zip(whole, in_chunks, strict=True):
+    arrays = ([each.loglik, each.answers, *each.first, each.tallies] for each in (whole, in_chunks))
+    for first, second in zip(*arrays, strict=True):
         assert first == pytest.approx(second, rel=1e-10)

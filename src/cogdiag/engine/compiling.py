@@ -38,6 +38,12 @@ def routine(function: _Function) -> _Function:
     return cast(_Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def summing(function: _Function) -> _Function:
+    """Compile a routine whose sums may be taken in any order, so that LLVM vectorises them."""
+    compiler = njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)
+    return cast(_Function, compiler(function))
+
+
 def inlined(function: _Function) -> _Function:
     """Compile a function into each of its callers."""
     return cast(_Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))

@@ -2,7 +2,7 @@
 
 A transition is a matrix between the classes, or has two rates for each level of each attribute.
 Rates act on one level at a time, on the corners of a cube with a side for each level, so that they
-never form a matrix.
+never form a matrix. Each move turns the cube, so that the next level's is again the lowest bit.
 """
 
 from math import log
@@ -11,17 +11,27 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.compiling import inlined, kernel, routine
+from cogdiag.engine.compiling import inlined, kernel, routine, summing
 from cogdiag.engine.lanes import NARROW, add, load, multiply, narrow, store
 
 # No class is ever ruled out, so that a person's responses are possible under any transition.
 _LEAST_LIKELIHOOD = 1e-100
 
 
+class Initial(NamedTuple):
+    """The proportions at the first occasion: a group's, times two factors of the stratum's."""
+
+    proportions: Floats  # groups x classes
+    groups: Ints  # per stratum
+    early: Floats  # strata x patterns of the first half of the levels
+    late: Floats  # the same for the others
+    places: Ints  # 2 x classes: their patterns
+
+
 class Markov(NamedTuple):
     """A Markov chain for each stratum of persons. It has either matrices or rates."""
 
-    initial: Floats  # strata x classes
+    initial: Initial
     matrices: Floats  # strata x intervals x classes before x classes after
     transposed: Floats  # the same, with the classes after first
     rates: Floats  # strata x intervals x levels x 2: of having it after, if not before and if so
@@ -41,7 +51,7 @@ class Work(NamedTuple):
 
 def allocate_work(chain: Markov, n_occasions: int) -> Work:
     """Allocate working memory."""
-    n_classes, n_levels = chain.initial.shape[1], len(chain.prerequisites)
+    n_classes, n_levels = chain.initial.proportions.shape[1], len(chain.prerequisites)
     filtered, (ahead, behind) = np.empty((n_occasions, n_classes)), np.empty((2, n_classes))
     stages = np.empty((n_levels + 2, 2**n_levels))
     return Work(filtered, np.empty(n_occasions), ahead, behind, stages)
@@ -82,46 +92,48 @@ def _onto_corners(chain: Markov, by_class: Floats, out: Floats) -> None:
 
 
 @inlined
-def _lacking(at: int, level: int) -> np.uint32:
-    """The corners that lack a level, in order."""
-    return np.uint32(at + (at >> level << level))
+def _needed(chain: Markov, level: int) -> np.intp:
+    """The bits of a level's prerequisites in the number of a pair of corners, as the cube lies."""
+    bits = np.intp(chain.prerequisites[level])  # signed and unsigned would be compared as floats
+    return bits << (len(chain.prerequisites) - 1 - level)
 
 
 @routine
 def _move_levels(chain: Markov, rates: Floats, before: Floats, stages: Floats) -> None:
     """Fill the stages from the distribution of the classes before."""
     _onto_corners(chain, before, stages[0])
-    for level, needed in enumerate(chain.prerequisites):
-        for at in range(stages.shape[1] // 2):
-            low = _lacking(at, level)
-            high, allowed = np.uint32(low + (1 << level)), low & needed == needed
-            gain, keep = rates[level, 0] * allowed, rates[level, 1] * allowed
-            lacked, had = stages[level, low], stages[level, high]
-            stages[level + 1, low] = lacked * (1.0 - gain) + had * (1.0 - keep)
-            stages[level + 1, high] = lacked * gain + had * keep
+    half = stages.shape[1] // 2
+    for level in range(len(rates)):
+        needed, gaining, keeping = _needed(chain, level), rates[level, 0], rates[level, 1]
+        old, without, within = stages[level], stages[level + 1, :half], stages[level + 1, half:]
+        for pair in range(half):
+            gain, keep = (gaining, keeping) if pair & needed == needed else (0.0, 0.0)
+            lacked, had = old[2 * pair], old[2 * pair + 1]
+            without[pair] = lacked * (1.0 - gain) + had * (1.0 - keep)
+            within[pair] = lacked * gain + had * keep
 
 
-@routine
+@summing
 def _move_levels_back(chain: Markov, rates: Floats, work: Work, weight: float, out: Floats) -> None:
     """Fill `work.behind` from `work.ahead`. With a weight, tally against the stages."""
-    later = work.stages[-1]
+    later, earlier, half = work.stages[-1], work.stages[-2], work.stages.shape[1] // 2
     _onto_corners(chain, work.ahead, later)
     for level in range(len(rates) - 1, -1, -1):
-        needed, stays_low, gains, loses, keeps = chain.prerequisites[level], 0.0, 0.0, 0.0, 0.0
-        for at in range(len(later) // 2):
-            low = _lacking(at, level)
-            high = np.uint32(low + (1 << level))
-            without, within = later[low], later[high]
-            if low & needed != needed:
-                later[high] = without
-                continue
-            later[low] = without + rates[level, 0] * (within - without)
-            later[high] = without * (1.0 - rates[level, 1]) + within * rates[level, 1]
-            lacked, had = work.stages[level, low], work.stages[level, high]
+        needed, gaining, keeping = _needed(chain, level), rates[level, 0], rates[level, 1]
+        old, upper = work.stages[level], later[half:]
+        stays_low, gains, loses, keeps = 0.0, 0.0, 0.0, 0.0
+        for pair in range(half):
+            allowed = 1.0 if pair & needed == needed else 0.0
+            gain, keep = gaining * allowed, keeping * allowed
+            lacked, had = old[2 * pair] * allowed, old[2 * pair + 1] * allowed
+            without, within = later[pair], upper[pair]
+            earlier[2 * pair] = without * (1.0 - gain) + within * gain
+            earlier[2 * pair + 1] = without * (1.0 - keep) + within * keep
             stays_low += lacked * without
             gains += lacked * within
             loses += had * without
             keeps += had * within
+        later, earlier = earlier, later
         if weight:
             out[4 * level] += weight * stays_low
             out[4 * level + 1] += weight * gains
@@ -131,14 +143,29 @@ def _move_levels_back(chain: Markov, rates: Floats, work: Work, weight: float, o
         work.behind[each] = later[chain.corners[each]]
 
 
+@summing
+def _weigh(shares: Floats, likelihoods: Floats) -> float:
+    """Bayes's rule, in place; return the probability of the responses."""
+    scale = 0.0
+    for each in range(len(shares)):
+        shares[each] *= likelihoods[each] + _LEAST_LIKELIHOOD
+        scale += shares[each]
+    inverse = 1.0 / scale
+    for each in range(len(shares)):
+        shares[each] *= inverse
+    return scale
+
+
 @routine
 def _filter(chain: Markov, stratum: int, likelihoods: Floats, work: Work) -> None:
     """The forward pass, for one person's occasions x classes."""
     for occasion in range(len(likelihoods)):
         now = work.filtered[occasion]
         if occasion == 0:
+            proportions, groups, early, late, places = chain.initial
             for each in range(len(now)):
-                now[each] = chain.initial[stratum, each]
+                tilt = early[stratum, places[0, each]] * late[stratum, places[1, each]]
+                now[each] = proportions[groups[stratum], each] * tilt
         elif len(chain.matrices):
             _times(work.filtered[occasion - 1], chain.matrices[stratum, occasion - 1], now)
         else:
@@ -146,13 +173,7 @@ def _filter(chain: Markov, stratum: int, likelihoods: Floats, work: Work) -> Non
             _move_levels(chain, rates, work.filtered[occasion - 1], work.stages)
             for each in range(len(now)):
                 now[each] = work.stages[len(rates), chain.corners[each]]
-        scale = 0.0
-        for each in range(len(now)):
-            now[each] *= likelihoods[occasion, each] + _LEAST_LIKELIHOOD
-            scale += now[each]
-        work.scales[occasion], inverse = scale, 1.0 / scale
-        for each in range(len(now)):
-            now[each] *= inverse
+        work.scales[occasion] = _weigh(now, likelihoods[occasion])
 
 
 @routine
@@ -167,7 +188,7 @@ def _step_back(
             _add_outer(before, work.ahead, weight, out)
         return
     rates = chain.rates[stratum, interval]
-    if weight:
+    if weight and interval < chain.rates.shape[1] - 1:  # the forward pass has left the last one's
         _move_levels(chain, rates, before, work.stages)
     _move_levels_back(chain, rates, work, weight, out)
 

@@ -32,7 +32,8 @@ _AMPLE_RESPONDENTS = 2  # per parameter; with more, those two signs count for le
 _MOST_WORK = 4e10
 # In log-likelihood: what counts as the same maximum, as a near one, and as progress.
 _SAME, _NEAR, _LEAST_GAIN = 0.05, 3.0, 0.01
-_MOSTLY_EMPTY = 256  # of more free classes than this, exact EM takes long to empty the many
+MOSTLY_EMPTY = 256  # of more free classes than this, exact EM takes long to empty the many
+_LOOSENING = 0.2  # of the way to the neutral start
 # Threads cost more than they save on less work per EM step than this.
 _LEAST_WORK_FOR_THREADS = 20_000
 
@@ -60,7 +61,7 @@ class Search:
     def go_on_from(self, solutions: Sequence[Parameters]) -> None:
         """Run from each of these to its own maximum."""
         problem, points = self.problem, [self.starts.from_solution(each) for each in solutions]
-        is_crowded = problem.mixture.is_closed_form and len(problem.equivalence) > _MOSTLY_EMPTY
+        is_crowded = problem.mixture.is_closed_form and len(problem.equivalence) > MOSTLY_EMPTY
         if points and is_crowded and scouts.can_run(problem):
             self._scouts = scouts.Scouts(problem)
             self._race(points, scouts.FROM_A_SOLUTION, -np.inf)
@@ -80,6 +81,11 @@ class Search:
                     _MOST_PATIENCE_AMONG_MANY,
                 )
         self._race([self.starts.neutral], self._manner, to_beat)
+
+    def begin_near(self, solution: Parameters) -> None:
+        """Run from near a simpler model's solution, whose empty classes would be slow to fill."""
+        point = self.starts.from_solution(solution)
+        self._race([point + _LOOSENING * (self.starts.neutral - point)], self._manner, -np.inf)
 
     def try_solutions(self, solutions: Sequence[Parameters]) -> None:
         """Run from each of these, for as long as it may reach the best so far."""

@@ -14,7 +14,7 @@ from cogdiag.estimation.bayes import bayesian
 from cogdiag.estimation.convergence import Convergence
 from cogdiag.estimation.persons.problem import problem_of
 from cogdiag.estimation.problem import Problem
-from cogdiag.estimation.search import Search
+from cogdiag.estimation.search import MOSTLY_EMPTY, Search
 from cogdiag.estimation.settings import Settings
 from cogdiag.estimation.shrinkage import learn_prior
 from cogdiag.estimation.solution import Solution
@@ -22,6 +22,7 @@ from cogdiag.likelihood.sample import Sample, sample_of
 from cogdiag.models.model import Model
 from cogdiag.models.nesting import nested_models
 from cogdiag.models.parameters import Parameters
+from cogdiag.models.persons.model import without_covariates
 from cogdiag.threads import one_blas_thread
 
 _STARTS_AT_ONCE = 16
@@ -85,14 +86,28 @@ def _require_responses(model: Model, sample: Sample) -> None:
 def _search(problem: Problem, settings: Settings, known: Sequence[Parameters]) -> Search:
     """Search as `settings` say, and from the `known` solutions too."""
     search = Search(problem, Stopping(settings.tolerance, settings.max_iterations))
-    if settings.starts == "auto":
+    if settings.starts != "auto":
+        search.go_on_from(known)
+        _run_from_random_starts(search, settings.starts, settings.seed)
+    elif (simpler := _without_covariates(problem, settings)) is None:
         search.begin()
         _search_on(search, settings, known)
     else:
-        search.go_on_from(known)
-        _run_from_random_starts(search, settings.starts, settings.seed)
+        search.begin_near(simpler)
+        search.try_solutions([simpler, *known])
+        # Among more classes, the simpler model's scouts have seen more than a few exact runs would.
+        if len(problem.model.classes) <= MOSTLY_EMPTY:
+            _search_on(search, settings)
     search.finish()
     return search
+
+
+def _without_covariates(problem: Problem, settings: Settings) -> Parameters | None:
+    """The default fit without the covariates, if there are any. No fit may end below it."""
+    if problem.has_prior or (model := without_covariates(problem.model)) is problem.model:
+        return None
+    simpler = problem.under(model)
+    return simpler.parameters_at(_search(simpler, settings, ()).best.point)
 
 
 def _run_from_random_starts(search: Search, count: int, seed: int) -> None:

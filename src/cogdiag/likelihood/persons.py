@@ -1,19 +1,17 @@
 """A sample's rows, arranged by person and occasion."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.data import Responses
 from cogdiag.engine.equal_rows import distinct_patterns
-from cogdiag.errors import LimitError
 from cogdiag.likelihood.sample import Sample
 from cogdiag.models.persons.building import ABSENT, covariates_by_person, rows_by_person
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.strata import Strata
-
-MOST_ENTRIES = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +45,12 @@ class Persons:
         """Each person's first input row."""
         return np.where(self.rows == ABSENT, self.rows.max() + 1, self.rows).min(axis=1)
 
+    @cached_property
+    def design(self) -> Floats:
+        """The groups and then the terms at the first occasion x persons, times their weights."""
+        by_stratum = self.strata.membership, self.strata.covariates[:, 0].T
+        return np.vstack([each[:, self.stratum] for each in by_stratum]) * self.weights
+
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """Everyone's `values`, persons x occasions x anything, in the order of the input rows."""
         is_present = self.rows != ABSENT
@@ -69,11 +73,6 @@ class Persons:
 def persons_of(model: PersonModel, responses: Responses, sample: Sample) -> Persons:
     """Arrange the rows of `sample`, which is `responses` as the model's steps."""
     rows = rows_by_person(model, responses)
-    if rows.size * len(model.classes) > MOST_ENTRIES:
-        raise LimitError(
-            f"{len(rows):,} persons x {model.n_occasions} occasions x {len(model.classes):,} "
-            f"classes are past the limit of {MOST_ENTRIES:,} for occasions and covariates."
-        )
     is_absent, n_cohorts = rows == ABSENT, len(model.cohorts) or 1
     binary = np.where(is_absent[..., None], np.int8(-1), sample.binary[rows])
     weights = np.where(is_absent, 0, sample.weights[rows]).max(axis=1)

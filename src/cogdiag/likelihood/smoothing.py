@@ -11,12 +11,12 @@ from cogdiag.engine import estep, paths
 from cogdiag.engine.rows import Rows
 from cogdiag.engine.tiles import LatentGroups, Tile, allocate_tile
 from cogdiag.likelihood.persons import Persons
-from cogdiag.models.persons.structure import PersonStructure
+from cogdiag.models.persons.structure import FirstCounts, PersonStructure
 from cogdiag.threads import map_in_threads, stop_if_cancelled
 
-# Rows x classes in one chunk: it stays in the processor's cache.
-_ENTRIES_PER_CHUNK = 2**18
-_LEAST_PERSONS_PER_CHUNK = 64
+# Rows x classes in one chunk: it should stay in the processor's cache, and must stay in memory.
+_ENTRIES_PER_CHUNK, _MOST_ENTRIES_PER_CHUNK = 2**18, 2**24
+_LEAST_PERSONS_PER_CHUNK = 256  # fewer share too little of the work on their responses
 
 
 class Chunk(NamedTuple):
@@ -45,7 +45,7 @@ class PersonCounts(NamedTuple):
 
     loglik: float
     answers: Floats  # as the engine lays them out
-    sizes: Floats  # strata x classes, at the first occasion
+    first: FirstCounts
     tallies: Floats  # strata x intervals x moves
 
 
@@ -64,7 +64,9 @@ class Smoother:
         self.persons, self.n_threads = persons, n_threads
         self._shape = n_occasions, n_classes = structure.n_occasions, len(structure.classes)
         size = max(_ENTRIES_PER_CHUNK // (n_occasions * n_classes), _LEAST_PERSONS_PER_CHUNK)
-        size = int(min(size, most_persons))
+        size = int(
+            min(size, _MOST_ENTRIES_PER_CHUNK // (n_occasions * n_classes) + 1, most_persons)
+        )
         places = [slice(begin, begin + size) for begin in range(0, len(persons), size)]
         parts = [persons.take(place) for place in places]
         self.chunks = [
@@ -115,27 +117,21 @@ class Smoother:
     def counts(self, probabilities: Floats, chain: paths.Markov) -> PersonCounts:
         """The log-likelihood, and all that the M-step takes."""
 
-        def one_chunk(chunk: Chunk) -> PersonCounts:
+        def one_chunk(chunk: Chunk) -> tuple[float, Floats, Floats, Floats]:
             posterior, tallies, logliks = self.smooth(chunk, probabilities, chain)
             persons, by_row = chunk.persons, posterior.reshape(-1, self._shape[1])
             answers = expected_answers(chunk.rows, self.latent_groups, by_row, self._tile)
-            own = persons.stratum - chunk.strata.start
-            sizes = _by_stratum(own, persons.weights, posterior[:, 0], len(tallies))
-            return PersonCounts(float(persons.weights @ logliks), answers, sizes, tallies)
+            sums = persons.design @ posterior[:, 0]
+            return float(persons.weights @ logliks), answers, sums, tallies
 
-        parts, n_strata = (
-            map_in_threads(one_chunk, self.chunks, self.n_threads),
-            len(self.persons.strata),
-        )
-        sizes, tallies = (np.zeros((n_strata, *each.shape[1:])) for each in parts[0][2:])
-        for chunk, part in zip(self.chunks, parts, strict=True):
-            sizes[chunk.strata] += part.sizes
-            tallies[chunk.strata] += part.tallies
-        loglik, answers = (
-            sum(part.loglik for part in parts),
-            np.sum([part.answers for part in parts], axis=0),
-        )
-        return PersonCounts(loglik, answers, sizes, tallies)
+        parts, strata = map_in_threads(one_chunk, self.chunks, self.n_threads), self.persons.strata
+        logliks, answers, sums, by_chunk = zip(*parts, strict=True)
+        tallies = np.zeros((len(strata), *by_chunk[0].shape[1:]))
+        for chunk, part in zip(self.chunks, by_chunk, strict=True):
+            tallies[chunk.strata] += part
+        sizes, by_term = np.split(sum(sums), [strata.n_groups])
+        first = FirstCounts(sizes, (by_term @ self.structure.transitions.has).T)
+        return PersonCounts(sum(logliks), np.sum(answers, axis=0), first, tallies)
 
     def draw(self, probabilities: Floats, chain: paths.Markov, rng: np.random.Generator) -> Ints:
         """Persons x occasions: classes drawn from their posterior."""
@@ -155,12 +151,3 @@ def expected_answers(
     counts = np.zeros(n_answers + rows.n_groups * posterior.shape[1])
     estep.count(rows, latent_groups, posterior, tile, counts)
     return counts[:n_answers]
-
-
-def _by_stratum(stratum: Ints, weights: Floats, values: Floats, n_strata: int) -> Floats:
-    if n_strata == 1:
-        return (weights @ values)[None]
-    n_columns = values.shape[1]
-    places = (stratum[:, None] * n_columns + np.arange(n_columns)).ravel()
-    sums = np.bincount(places, (weights[:, None] * values).ravel(), n_strata * n_columns)
-    return sums.reshape(n_strata, n_columns).astype(float)

@@ -93,7 +93,9 @@ def log_odds_columns(
 def _standardised(structure: PersonStructure, parts: Parts) -> list[Floats]:
     """For mastery, gain and loss: levels x the intercepts and then the slopes."""
     strata, transitions = structure.strata, structure.transitions
-    shares = structure.initial(parts.first, parts.slopes, strata) @ structure.classes.reaching()
+    shares = structure.tilted(parts.first, parts.slopes, strata).shares[
+        :, transitions.display_order
+    ]
     design = np.hstack([strata.membership.T, strata.covariates[:, 0]])
     blocks = [_logistic(design, shares * strata.weights[:, None], strata.weights[:, None])]
     if structure.n_occasions == 1:

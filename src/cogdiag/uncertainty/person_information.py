@@ -77,7 +77,7 @@ class PersonCoordinates:
     def supports(self) -> tuple[Support, ...]:
         """How the parameters move the proportions of each group at each occasion."""
         structure = self._structure
-        jacobian = self.jacobian(lambda parts: structure.course(parts).proportions.ravel())
+        jacobian = self.jacobian(lambda parts: structure.mean_proportions(parts).ravel())
         every, columns = np.arange(len(structure.classes)), slice(0, self.n_params)
         by_group = np.split(jacobian, structure.n_groups)
         return tuple(Support(every, columns, each, every) for each in by_group)
@@ -135,7 +135,7 @@ class PersonCoordinates:
         for chunk, found in smoother.each(self._fit.estimates.probabilities, chain):
             gradients = self._item_gradients(chunk, found)
             if not items_only:
-                gradients = np.hstack([gradients, self._structure_gradients(chunk, found, chain)])
+                gradients = np.hstack([gradients, self._structure_gradients(chunk, found)])
             yield chunk, gradients
 
     def _item_gradients(self, chunk: Chunk, found: Smoothed) -> Floats:
@@ -148,9 +148,10 @@ class PersonCoordinates:
         )
         return by_row.reshape(-1, n_persons, n_occasions).sum(axis=2).T
 
-    def _structure_gradients(self, chunk: Chunk, found: Smoothed, chain: Markov) -> Floats:
+    def _structure_gradients(self, chunk: Chunk, found: Smoothed) -> Floats:
         transitions, apart = self._structure.transitions, chunk.persons.each_apart()
-        gaps = found.posterior[:, 0] - chain.initial[chunk.persons.stratum]
+        tilted = self._structure.tilted(self.parts.first, self.parts.slopes, apart)
+        gaps = found.posterior[:, 0] - tilted.proportions()
         by_first = np.zeros((len(gaps), self._n_first))
         for group, (classes, columns, jacobian, _) in enumerate(self._supports):
             members, shares = apart.groups == group, self.parts.first[group, classes]

@@ -21,6 +21,7 @@ from cogdiag.likelihood.smoothing import Smoother
 from cogdiag.models.persons.building import ABSENT
 from cogdiag.models.persons.model import PersonModel
 from cogdiag.models.persons.structure import Parts
+from cogdiag.models.structures.base import turned_away
 from cogdiag.progress import Advance
 from cogdiag.threads import stop_if_cancelled
 
@@ -113,15 +114,15 @@ class PersonChain(Chain):
     def _draw_parameters(self, item_rounds: int, tuning: bool) -> None:
         setup, state, rng = self._setup, self._state, self._rng
         persons, strata, n_classes = setup.persons, setup.persons.strata, len(setup.model.classes)
-        places = persons.stratum * n_classes + self._paths[:, 0]
-        sizes = np.bincount(places, persons.weights, len(strata) * n_classes).astype(float)
-        sizes = sizes.reshape(-1, n_classes)
-        by_group = strata.by_group(sizes)
+        at_first, structure = self._paths[:, 0], self._structure
+        places = strata.groups[persons.stratum] * n_classes + at_first
+        sizes = np.bincount(places, persons.weights, strata.n_groups * n_classes)
+        by_group = sizes.reshape(-1, n_classes).astype(float)
         if setup.model.terms:
-            self._slopes.draw(rng, self._parts.first, sizes, tuning)
-            tries = rng.standard_gamma(strata.weights)
-            parts = self._parts._replace(slopes=self._slopes.slopes)
-            by_group += rng.poisson(self._structure.turned_away(parts, strata, tries))
+            moments = persons.design[strata.n_groups :] @ structure.transitions.has[at_first]
+            tilted = self._slopes.draw(rng, self._parts.first, moments.T, tuning)
+            kept = tilted.kept(rng.standard_gamma(strata.weights))
+            by_group += rng.poisson(turned_away(self._parts.first, kept))
         if setup.model.occasions:
             self._transitions.draw(rng, persons.stratum, self._paths, persons.weights)
 
@@ -142,9 +143,7 @@ class PersonChain(Chain):
         structure, parts, latest = self._structure, self._parts, self._latest
         first = structure.first.from_draws(latest.structure, parts.first[None])[0]
         trace.structure.locations[draw, 0] = structure.join(first, parts.moves, parts.slopes)
-        trace.proportions[draw] = structure.course(parts).proportions.reshape(
-            structure.n_groups, -1
-        )
+        trace.proportions[draw] = structure.mean_proportions(parts)
         trace.probabilities[draw], trace.hyper[draw] = latest.probabilities[0], latest.hyper[0]
 
     def _empty_trace(self, n_draws: int) -> Trace:

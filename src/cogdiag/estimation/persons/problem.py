@@ -49,12 +49,10 @@ class PersonProblem(Problem):
     def structure_like(self, source: Parameters) -> Floats | None:
         model, other, structure = self.model, source.model, self.model.structure
         same = (model.structure_name, model.classes, model.groups)
-        if not isinstance(other, PersonModel) or same != (
-            other.structure_name,
-            other.classes,
-            other.groups,
-        ):
+        if same != (other.structure_name, other.classes, other.groups):
             return None
+        if not isinstance(other, PersonModel):
+            return None if model.occasions else structure.join(source.structure_params, np.empty(0))
         theirs, (first, _, moves) = other.structure, other.structure.split(source.structure_params)
         if (model.transitions, model.forgetting, model.terms) == (
             other.transitions,
@@ -81,7 +79,7 @@ class PersonProblem(Problem):
         )
         imagined = counts[len(found.answers) :].reshape(first.shape)
         updated[self.n_latent_groups :] = structure.improve(
-            params, found.sizes, imagined, found.tallies, strata
+            params, found.first, imagined, found.tallies, strata
         )
         return found.loglik + log_prior
 

@@ -17,6 +17,7 @@ from cogdiag.models.persons.by_attribute import ByAttribute
 from cogdiag.models.persons.free import Free
 from cogdiag.models.persons.strata import Strata
 from cogdiag.models.persons.structure import PersonStructure
+from cogdiag.models.persons.tilting import Tilted
 from cogdiag.models.persons.transitions import Transitions
 
 # Log odds: the means of the centres of gaining and of keeping, the standard deviation of a centre,
@@ -200,36 +201,31 @@ class SlopeDraws:
         self.slopes = structure.split(structure.neutral())[1]
         self._root = np.eye(self.slopes.size)
 
-    def draw(self, rng: Generator, first: Floats, sizes: Floats, tuning: bool) -> None:
-        """Update from strata x class sizes: a noisy step of Newton's, corrected by Metropolis's."""
-        structure, strata = self._structure, self._strata
+    def draw(self, rng: Generator, first: Floats, moments: Floats, tuning: bool) -> Tilted:
+        """Update by a noisy step of Newton's, corrected by Metropolis's; return the new tilt."""
+        old = self._structure.tilted(first, self.slopes, self._strata)
         if tuning:
-            known = structure.slope_information(
-                structure.initial(first, self.slopes, strata), strata
-            )
-            precision = known + np.eye(len(known)) / SLOPE_SD**2
+            precision = old.information() + np.eye(self.slopes.size) / SLOPE_SD**2
             self._root = np.linalg.cholesky(np.linalg.inv(precision))
 
-        def density_and_gradient(slopes: Floats) -> tuple[float, Floats]:
-            initial = structure.initial(first, slopes, strata)
-            gradient = (
-                structure.slope_gradient(initial, sizes, strata) - slopes.ravel() / SLOPE_SD**2
-            )
-            density = np.vdot(sizes, np.log(initial + 1e-300)) - np.vdot(slopes, slopes) / (
-                2 * SLOPE_SD**2
-            )
+        def density_and_gradient(tilted: Tilted, slopes: Floats) -> tuple[float, Floats]:
+            density = tilted.loglik(moments) - np.vdot(slopes, slopes) / (2 * SLOPE_SD**2)
+            gradient = tilted.gradient(moments) - slopes.ravel() / SLOPE_SD**2
             return float(density), gradient @ self._root
 
         share = rng.random()  # of the way to the maximum; short steps are accepted far from it too
         noise, sd = rng.standard_normal(self.slopes.size), sqrt(share * (2 - share))
-        now, forth = density_and_gradient(self.slopes)
+        now, forth = density_and_gradient(old, self.slopes)
         step = share * forth + sd * noise
         slopes = self.slopes + (self._root @ step).reshape(self.slopes.shape)
-        then, back = density_and_gradient(slopes)
+        new = self._structure.tilted(first, slopes, self._strata)
+        then, back = density_and_gradient(new, slopes)
         returning = (step + share * back) / sd
         gain = then - now + (noise @ noise - returning @ returning) / 2
-        if _accepts(rng, np.array(gain)):
-            self.slopes = slopes
+        if not _accepts(rng, np.array(gain)):
+            return old
+        self.slopes = slopes
+        return new
 
 
 def _steps(rng: Generator, information: Floats, prior_sd: Floats | float) -> Floats:

@@ -8,7 +8,7 @@ from cogdiag.arrays import Floats, Ints
 from cogdiag.checks import require_choice
 from cogdiag.data import Responses
 from cogdiag.data.collinearity import first_explained
-from cogdiag.errors import InputError
+from cogdiag.errors import InputError, LimitError
 from cogdiag.interface import option
 from cogdiag.models.model import Model
 from cogdiag.models.persons.by_attribute import ByAttribute
@@ -17,6 +17,7 @@ from cogdiag.models.persons.model import TRANSITIONS, PersonModel, Regressors
 from cogdiag.models.persons.strata import Strata
 
 ABSENT = -1
+MOST_ENTRIES = 2**28
 # By default transitions are free only if there are so many persons for each of their parameters.
 _PERSONS_PER_FREE_MOVE = 2
 
@@ -116,6 +117,11 @@ def rows_by_person(model: PersonModel, responses: Responses) -> Ints:
         _, persons = np.unique(own, return_inverse=True)
     rows = np.full((persons.max(initial=-1) + 1, model.n_occasions), ABSENT)
     rows[persons, occasions] = np.arange(n_rows)
+    if rows.size * model.classes.count > MOST_ENTRIES:
+        raise LimitError(
+            f"{len(rows):,} persons x {model.n_occasions} occasions x {model.classes.count:,} "
+            f"classes are past the limit of {MOST_ENTRIES:,} for occasions and covariates."
+        )
     return rows
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.paths import Markov
+from cogdiag.engine.paths import Initial, Markov
 from cogdiag.errors import LimitError
 from cogdiag.models.links import expit, logit
 from cogdiag.models.persons.newton import MOST_SLOPE, newton_step
@@ -90,7 +90,7 @@ class ByAttribute(Transitions):
         bits = 2 ** np.arange(len(self.levels))
         return (self.has @ bits).astype(np.uint32), (self.prerequisites @ bits).astype(np.uint32)
 
-    def markov(self, params: Floats, initial: Floats, strata: Strata) -> Markov:
+    def markov(self, params: Floats, initial: Initial, strata: Strata) -> Markov:
         rates = np.ones((len(strata), self.n_intervals, len(self.levels), 2))
         rates[..., : self.n_kinds] = self.rates(params, strata)
         return Markov(initial, NO_MATRICES, NO_MATRICES, rates, *self._bits)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.engine.mstep import LEAST_PROPORTION
-from cogdiag.engine.paths import Markov
+from cogdiag.engine.paths import Initial, Markov
 from cogdiag.errors import LimitError
 from cogdiag.models.persons.strata import Strata
 from cogdiag.models.persons.transitions import NO_CORNERS, NO_RATES, Transitions
@@ -70,7 +70,7 @@ class Free(Transitions):
     def from_rates(self, rates: Floats) -> Floats:
         return self.from_matrices(self.independent(rates))
 
-    def markov(self, params: Floats, initial: Floats, strata: Strata) -> Markov:
+    def markov(self, params: Floats, initial: Initial, strata: Strata) -> Markov:
         matrices = self.matrices(params)[strata.groups]
         transposed = np.ascontiguousarray(matrices.swapaxes(2, 3))
         return Markov(initial, matrices, transposed, NO_RATES, NO_CORNERS, NO_CORNERS)

@@ -50,6 +50,11 @@ class Strata:
         """Groups x strata: 1 where the stratum is of the group."""
         return (np.arange(self.n_groups)[:, None] == self.groups).astype(float)
 
+    @cached_property
+    def members(self) -> list[Ints | slice]:
+        """The strata of each group."""
+        return [slice(None)] if self.n_groups == 1 else [*map(np.flatnonzero, self.membership)]
+
     def by_group(self, values: Floats) -> Floats:
         """Add up a first axis of strata within the groups."""
         sums = self.membership @ values.reshape(len(self), values.size // len(self))

@@ -11,6 +11,7 @@ from cogdiag.engine.structure_draws import ClassPrior, StructureParameters
 from cogdiag.models.equivalence import EquivalenceClasses
 from cogdiag.models.persons.newton import MOST_SLOPE, newton_step
 from cogdiag.models.persons.strata import Strata
+from cogdiag.models.persons.tilting import Grid, Tilted
 from cogdiag.models.persons.transitions import Transitions
 from cogdiag.models.structures.base import Structure, StructureTerm
 
@@ -21,6 +22,13 @@ class Parts(NamedTuple):
     first: Floats  # groups x classes: the proportions at the first occasion, at mean covariates
     slopes: Floats  # levels x terms
     moves: Floats  # the parameters of the transitions
+
+
+class FirstCounts(NamedTuple):
+    """All that the classes at the first occasion tell."""
+
+    sizes: Floats  # groups x classes
+    moments: Floats  # levels x terms: the sums of the covariates of those who have the level
 
 
 class Course(NamedTuple):
@@ -53,7 +61,7 @@ class PersonStructure(Structure):
             strata,
             terms,
         )
-        self._has = transitions.has.astype(float)
+        self._grid = Grid.of(transitions.has)
         self._n_first, self._n_slopes = len(first.neutral()), len(transitions.levels) * len(terms)
 
     @property
@@ -97,21 +105,13 @@ class PersonStructure(Structure):
         first = self.first.approximate(proportions[:: self.n_occasions], n_updates)
         return self.join(first, self.transitions.neutral())
 
-    def tilts(self, slopes: Floats, strata: Strata) -> Floats:
-        """Strata x classes: what covariates multiply the first proportions by, up to a factor."""
-        logs = strata.covariates[:, 0] @ (self._has @ slopes).T
-        return np.exp((logs - logs.max(axis=1, keepdims=True)).clip(min=-200))
-
-    def initial(self, first: Floats, slopes: Floats, strata: Strata) -> Floats:
-        """Strata x classes: the proportions at the first occasion."""
-        masses = first[strata.groups]
-        if self.covariates:
-            masses *= self.tilts(slopes, strata)
-        return masses / masses.sum(axis=1, keepdims=True)
+    def tilted(self, first: Floats, slopes: Floats, strata: Strata) -> Tilted:
+        """The proportions of each stratum at the first occasion."""
+        return Tilted(self._grid, first, slopes, strata)
 
     def markov(self, parts: Parts, strata: Strata) -> paths.Markov:
         """The chain of each stratum, as the engine takes it."""
-        initial = self.initial(parts.first, parts.slopes, strata)
+        initial = self.tilted(parts.first, parts.slopes, strata).initial
         return self.transitions.markov(parts.moves, initial, strata)
 
     def course(self, parts: Parts) -> Course:
@@ -127,7 +127,14 @@ class PersonStructure(Structure):
         return Course(strata.by_group(found), strata.by_group(gains), tallies, (found, gains))
 
     def proportions(self, params: Floats) -> Floats:
-        return self.course(self.parts(params)).proportions.reshape(self.n_groups, -1)
+        return self.mean_proportions(self.parts(params))
+
+    def mean_proportions(self, parts: Parts) -> Floats:
+        """Each group at each occasion x classes."""
+        if self.n_occasions > 1:
+            return self.course(parts).proportions.reshape(self.n_groups, -1)
+        tilted = self.tilted(parts.first, parts.slopes, self.strata)
+        return parts.first * tilted.kept(self.strata.shares)
 
     def draw_paths(
         self, chain: paths.Markov, strata: Ints, likelihoods: Floats, rng: np.random.Generator
@@ -142,47 +149,20 @@ class PersonStructure(Structure):
 
     # Estimation
 
-    def turned_away(self, parts: Parts, strata: Strata, weights: Floats) -> Floats:
-        """Groups x classes: imagined persons, with whom the sample would be one without a tilt.
-
-        A tilted distribution is that of draws from `first` of which some are turned away.
-        """
-        tilts = self.tilts(parts.slopes, strata)
-        tries = weights / (parts.first[strata.groups] * tilts).sum(axis=1)
-        kept = strata.by_group(tries[:, None] * tilts)
-        return parts.first * (kept.max(axis=1, keepdims=True) - kept)
-
-    def slope_gradient(self, initial: Floats, sizes: Floats, strata: Strata) -> Floats:
-        """Of the log-likelihood of strata x class sizes at the first occasion."""
-        gaps = (sizes - strata.weights[:, None] * initial) @ self._has
-        return (gaps.T @ strata.covariates[:, 0]).ravel()
-
-    def slope_information(self, initial: Floats, strata: Strata) -> Floats:
-        """What known classes would tell of the slopes, given the first proportions."""
-        design, shares = strata.covariates[:, 0], initial @ self._has
-        n_levels, n_terms = shares.shape[1], design.shape[1]
-        squares = (strata.weights[:, None, None] * design[:, :, None] * design[:, None]).reshape(
-            len(design), -1
-        )
-        by_class = (initial.T @ squares).reshape(-1, n_terms, n_terms)
-        second = np.einsum("ca,cb,cpq->apbq", self._has, self._has, by_class, optimize=True)
-        means = (shares[:, :, None] * design[:, None]).reshape(len(design), -1)
-        return second.reshape(n_levels * n_terms, -1) - (means.T * strata.weights) @ means
-
     def improve(
-        self, params: Floats, sizes: Floats, imagined: Floats, tallies: Floats, strata: Strata
+        self, params: Floats, counts: FirstCounts, imagined: Floats, tallies: Floats, strata: Strata
     ) -> Floats:
-        """The M-step, from the first occasion's strata x classes and a prior's imagined ones."""
-        (first, slopes, moves), parts = self.split(params), self.parts(params)
-        by_group = strata.by_group(sizes) + imagined
+        """The M-step, with a prior's imagined groups x class sizes at the first occasion."""
+        (first, slopes, moves), sizes = self.split(params), counts.sizes + imagined + 1e-100
         if self.covariates:
-            by_group += self.turned_away(parts, strata, strata.weights)
-        first = self.first.update(first, by_group + 1e-100).clip(*self.first.bounds())
-        if self.covariates:
-            initial = self.initial(self.first.proportions(first), slopes, strata)
-            gradient = self.slope_gradient(initial, sizes, strata)
-            step = newton_step(gradient, self.slope_information(initial, strata))
+            tilted = self.tilted(self.first.proportions(first), slopes, strata)
+            kept = tilted.kept(strata.weights) + imagined.sum(axis=1, keepdims=True)
+            first = self.first.update_under_tilt(first, sizes, kept).clip(*self.first.bounds())
+            tilted = self.tilted(self.first.proportions(first), slopes, strata)
+            step = newton_step(tilted.gradient(counts.moments), tilted.information())
             slopes = (slopes + step.reshape(slopes.shape)).clip(-MOST_SLOPE, MOST_SLOPE)
+        else:
+            first = self.first.update(first, sizes).clip(*self.first.bounds())
         if self.n_occasions > 1:
             moves = self.transitions.update(moves, tallies, strata)
         return self.join(first, moves, slopes)

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from cogdiag.arrays import Flags, Floats, Ints
-from cogdiag.engine.paths import Markov
+from cogdiag.engine.paths import Initial, Markov
 from cogdiag.models.classes import Classes
 from cogdiag.models.persons.strata import Strata
 from cogdiag.models.structures.base import StructureTerm
@@ -91,7 +91,7 @@ class Transitions(ABC):
         return self.from_rates(np.broadcast_to([0.3, 0.8 if self.forgetting else 1.0], shape))
 
     @abstractmethod
-    def markov(self, params: Floats, initial: Floats, strata: Strata) -> Markov:
+    def markov(self, params: Floats, initial: Initial, strata: Strata) -> Markov:
         """The chain of each stratum, as the engine takes it."""
 
     @abstractmethod

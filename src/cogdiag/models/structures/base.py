@@ -40,6 +40,14 @@ class Support(NamedTuple):
     pooled: Ints  # per latent class: those of one number move together, as one of `classes`
 
 
+def turned_away(proportions: Floats, kept: Floats) -> Floats:
+    """Groups x classes: imagined persons, with whom a sample would be one without a tilt.
+
+    A tilted distribution is that of draws from `proportions` of which some are turned away.
+    """
+    return proportions * (kept.max(axis=1, keepdims=True) - kept)
+
+
 def shares_of(sizes: Floats) -> Floats:
     """Each group's row as proportions, which are equal ones for a group with nobody in it."""
     sizes = sizes + ~sizes.any(axis=1, keepdims=True)
@@ -96,6 +104,10 @@ class Structure(ABC):
     @abstractmethod
     def update(self, params: Floats, sizes: Floats) -> Floats:
         """Parameters that fit the expected class `sizes` (groups x classes) better."""
+
+    def update_under_tilt(self, params: Floats, sizes: Floats, kept: Floats) -> Floats:
+        """The same where the expected sizes are the proportions times `kept`."""
+        return self.update(params, sizes + turned_away(self.proportions(params), kept))
 
     def approximate(self, proportions: Floats, n_updates: int = 3) -> Floats:
         """Parameters whose distribution lies near `proportions`."""

@@ -44,6 +44,9 @@ class Saturated(Stepwise):
     def update(self, params: Floats, sizes: Floats) -> Floats:
         return shares_of(sizes).ravel()
 
+    def update_under_tilt(self, params: Floats, sizes: Floats, kept: Floats) -> Floats:
+        return self.update(params, sizes / (kept + 1e-100))
+
     def approximate(self, proportions: Floats, n_updates: int = 3) -> Floats:
         return self.update(proportions, proportions)
 

@@ -126,7 +126,7 @@ class Persons:
         design = np.column_stack([np.ones(len(strata)), strata.covariates[:, 0]])
 
         def normal_equations(unknown: Floats) -> Floats:
-            shares = structure.initial(first, unknown[:, 1:], strata) @ has
+            shares = structure.tilted(first, unknown[:, 1:], strata).shares
             fitted = expit(design @ np.column_stack([unknown[:, 0], slopes]).T)
             return ((shares - fitted).T * strata.weights) @ design
 
@@ -159,7 +159,8 @@ class Persons:
         first, tilts, _ = structure.parts(truth.structure_params)
         n_runs = len(covariates) * first.size // _PROPORTIONS_AT_ONCE + 1
         for run in np.array_split(covariates, min(n_runs, len(covariates))):
-            edges = structure.initial(first, tilts, self._strata(run, np.ones(len(run)))).cumsum(1)
+            tilted = structure.tilted(first, tilts, self._strata(run, np.ones(len(run))))
+            edges = tilted.proportions().cumsum(axis=1)
             classes.append((edges[:, :-1] <= rng.random((len(run), 1))).sum(axis=1))
         return np.concatenate(classes)
 
