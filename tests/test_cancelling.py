@@ -51,9 +51,10 @@ def cancelled_during(task, work, after=0):
 @pytest.mark.parametrize(
     "task, work",
     [
-        ("Fitting", lambda: cd.fit(DATA, Q, starts=50, threads=2)),
+        ("EM steps", lambda: cd.fit(DATA, Q, starts=50, threads=2)),
         ("Sampling", lambda: fit(DATA, estimator="bayes", threads=2)),
         ("Bootstrap", lambda: cd.standard_errors(fit(DATA, threads=2), "bootstrap")),
+        ("Refining", lambda: cd.discover_q(DATA, threads=2)),
         ("Fitting the models", lambda: cd.analyze(DATA, Q, threads=2)),
         ("Simulated calibrations", lambda: cd.plan(Q, "dina", threads=2)),
     ],

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Thread
 from time import monotonic
@@ -16,6 +16,8 @@ from cogdiag.interface import wording
 from cogdiag.silencing import ignoring
 from cogdiag.threads import Cancellation
 
+_SECONDS_TO_PACE = 1
+
 
 @dataclass(eq=False)
 class Step:
@@ -24,6 +26,15 @@ class Step:
     description: str
     total: int | None
     done: int = 0
+    began: float = field(default_factory=monotonic)
+
+    @property
+    def seconds_left(self) -> int | None:
+        """At the pace so far, once that has had time to show."""
+        spent = monotonic() - self.began
+        if not (self.total and self.done) or spent < _SECONDS_TO_PACE:
+            return None
+        return max(round(spent * (self.total / self.done - 1)), 1)
 
 
 class Job:

@@ -62,8 +62,8 @@ def one_ability(fit: Fit) -> BaselineFit:
     # With a slope of 1, an intercept of about 1.2 logits of the rate gives that rate back.
     probabilities = expit(GRID + 1.2 * logit(rates)[:, None])
     start = np.append(probabilities, _normal(np.zeros(model.n_groups), np.ones(model.n_groups)))
-    with progress.task("Fitting one ability") as advance:
-        problem = Problem(model, sample, fit.settings.n_threads, advance)
+    with progress.task("Fitting one ability"):
+        problem = Problem(model, sample, fit.settings.n_threads)
         run = problem.run_em(start, _STOPPING, feasible=True)
     return BaselineFit(run.objective, _n_identified(in_each_group(sample, binary >= 0)))
 

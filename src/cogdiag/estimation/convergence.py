@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.estimation.sampler import Chains
 from cogdiag.likelihood.attributewise.people import Kept
@@ -15,6 +16,7 @@ MOST_R_HAT, LEAST_ESS = 1.01, 400
 # Of more parameters than this, the chains are judged by an evenly spaced selection.
 _MOST_WATCHED = 400
 _MOST_MASTERY_ERROR = 0.04
+_JUDGED_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,13 @@ def r_hat_and_ess(chains: Chains, values: Floats) -> tuple[Floats, Floats]:
     """Rank-normalised R-hat and bulk ESS of each column of draws; NaN for a constant one."""
     from arviz_stats.base import array_stats  # slow to import
 
-    varying = np.ptp(values, axis=0) > 1e-12
-    by_chain, found = chains.by_chain(values[:, varying]), np.full((2, len(varying)), np.nan)
-    if varying.any():
-        found[0, varying] = array_stats.rhat(by_chain, chain_axis=0, draw_axis=1)
-        found[1, varying] = array_stats.ess(by_chain, chain_axis=0, draw_axis=1)
+    varying = np.flatnonzero(np.ptp(values, axis=0) > 1e-12)
+    found = np.full((2, values.shape[1]), np.nan)
+    for begin in progress.each("Judging the chains", range(0, len(varying), _JUDGED_AT_ONCE)):
+        columns = varying[begin : begin + _JUDGED_AT_ONCE]
+        by_chain = chains.by_chain(values[:, columns])
+        found[0, columns] = array_stats.rhat(by_chain, chain_axis=0, draw_axis=1)
+        found[1, columns] = array_stats.ess(by_chain, chain_axis=0, draw_axis=1)
     return found[0], found[1]
 
 

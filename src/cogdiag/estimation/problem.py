@@ -12,6 +12,7 @@ from threading import get_ident
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.engine import squarem
 from cogdiag.engine.anderson import Anderson
@@ -24,8 +25,6 @@ from cogdiag.likelihood.sample import Sample
 from cogdiag.models.constraints import item_constraints
 from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
-from cogdiag.progress import Advance, ignore
-from cogdiag.threads import stop_if_cancelled
 
 _NO_PRIOR = np.empty(0)
 _RUNNING_OFF = 12.0  # in log odds
@@ -50,12 +49,10 @@ class Run:
 
 
 class Problem:
-    """The engine's inputs for a model and a sample; `advance` hears that work goes on."""
+    """The engine's inputs for a model and a sample."""
 
-    def __init__(
-        self, model: Model, sample: Sample, n_threads: int = 1, advance: Advance = ignore
-    ) -> None:
-        self.model, self.sample, self.n_threads, self.advance = model, sample, n_threads, advance
+    def __init__(self, model: Model, sample: Sample, n_threads: int = 1) -> None:
+        self.model, self.sample, self.n_threads = model, sample, n_threads
         self.n_latent_groups, self.equivalence = model.n_latent_groups, model.equivalence_classes
         self.mixture = model.structure.mixture(self.equivalence)
         self.e_step = EStep(sample, model.distinct_latent_groups, n_threads)
@@ -78,7 +75,7 @@ class Problem:
 
     def under(self, model: Model) -> "Problem":
         """The problem of another model with the same steps, on the same sample."""
-        return Problem(model, self.sample, self.n_threads, self.advance)
+        return Problem(model, self.sample, self.n_threads)
 
     def among(self, classes: Flags, entries: Flags) -> "Problem":
         """The problem for `run_em` with some free `classes` alone: these `entries` of a point."""
@@ -119,18 +116,13 @@ class Problem:
         counts, n_steps = np.empty(e_step.n_counts), WORK_PER_CALL // e_step.work
         is_compiled = self.mixture.is_closed_form and n_steps and len(self.sample.chunks) == 1
         accelerate = squarem.advance if self.mixture.is_closed_form else Anderson().advance
-        while status == squarem.RUNNING:
-            stop_if_cancelled()
-            self.advance(1)
-            if is_compiled:
-                inputs = (
-                    self.sample.chunks[0],
-                    e_step.latent_groups,
-                    self.items,
-                    self.pseudo_counts,
-                )
-                status = take_steps(*inputs, state, e_step.tile, counts, *self.work(), n_steps)
-            else:
+        inputs = self.sample.chunks[0], e_step.latent_groups, self.items, self.pseudo_counts
+        with progress.converging("EM steps", stopping.tolerance) as hear:
+            while status == squarem.RUNNING:
+                hear(state.progress[0]["change"])
+                if is_compiled:
+                    status = take_steps(*inputs, state, e_step.tile, counts, *self.work(), n_steps)
+                    continue
                 objective = self._step(state.point, state.updated)
                 runs_off = self._runs_off(state.updated)
                 if runs_off and self._has_settled(state, stopping.tolerance):

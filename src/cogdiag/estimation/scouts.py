@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.engine.scouting import steps
@@ -116,9 +117,13 @@ class Scouts:
 
     def _with_free_proportions(self, proportions: Floats) -> tuple[int, Floats]:
         state, n_items = self._own_memory()[0], self.problem.n_latent_groups
-        state.point[n_items:], status = proportions, steps.RUNNING
-        while status == steps.RUNNING:
-            status = self._advance(WORK_PER_CALL // self._work_per_class + 1)
+        state.point[n_items:], per_call = proportions, WORK_PER_CALL // self._work_per_class + 1
+        if (status := self._advance(per_call)) == steps.RUNNING:  # most need no second call
+            now = state.progress[0]
+            with progress.converging("EM steps", now["least_gain"]) as hear:
+                while status == steps.RUNNING:
+                    before, status = now["objective"], self._advance(per_call)
+                    hear(now["objective"] - before)
         return status, state.updated[n_items:]
 
     def _with_structure(self, params: Floats) -> tuple[int, Floats]:
@@ -139,7 +144,6 @@ class Scouts:
         """Take steps until so many more classes have been visited."""
         problem, (state, awake) = self.problem, self._own_memory()
         stop_if_cancelled()
-        problem.advance(1)
         inputs = self._rows, problem.e_step.latent_groups, problem.items, problem.pseudo_counts
         return steps.scout(*inputs, state, awake, *problem.work(), n_classes)
 

@@ -40,8 +40,8 @@ def solve(
     """Fit a built model to checked responses. Solutions in `known` are further starts."""
     sample = sample_of(model, responses)
     _require_responses(model, sample)
-    with progress.task(f"Fitting {model.title}") as advance:
-        problem, prior = problem_of(model, responses, sample, settings.n_threads, advance), None
+    with progress.task(f"Fitting {model.title}"):
+        problem, prior = problem_of(model, responses, sample, settings.n_threads), None
         if settings.prior is not None:
             prior = learn_prior(problem) if settings.prior == "auto" else settings.prior.on(model)
             problem = problem.with_prior(prior.answers, prior.sizes)
@@ -141,7 +141,7 @@ def _nested_solutions(
     to_beat = objectives[0] - _SAFE_LEAD - 2 * scatter
     solved = {(each.model.item_models, each.model.monotone) for each in known}
     solutions = []
-    for model in nested_models(problem.model):
+    for model in progress.each("Trying simpler models", nested_models(problem.model)):
         if (model.item_models, model.monotone) in solved:
             continue
         try:

@@ -12,7 +12,6 @@ from cogdiag.models.model import Model
 from cogdiag.models.parameters import Parameters
 from cogdiag.models.persons.by_attribute import ByAttribute
 from cogdiag.models.persons.model import PersonModel
-from cogdiag.progress import Advance, ignore
 
 # A step takes about so many times as long as one on the same rows taken apart.
 _COST = 8
@@ -27,20 +26,15 @@ class PersonProblem(Problem):
     model: PersonModel
 
     def __init__(
-        self,
-        model: PersonModel,
-        responses: Responses,
-        sample: Sample,
-        n_threads: int = 1,
-        advance: Advance = ignore,
+        self, model: PersonModel, responses: Responses, sample: Sample, n_threads: int = 1
     ) -> None:
-        super().__init__(model, sample, n_threads, advance)
+        super().__init__(model, sample, n_threads)
         self._responses, persons = responses, persons_of(model, responses, sample)
         self._smoother = Smoother(model.structure, model.latent_groups, persons, n_threads)
         self.work_per_step = _COST * self.work_per_step + _OVERHEAD
 
     def under(self, model: Model) -> Problem:
-        return problem_of(model, self._responses, self.sample, self.n_threads, self.advance)
+        return problem_of(model, self._responses, self.sample, self.n_threads)
 
     def _imagined(self, sizes: Floats) -> Floats:
         """A prior on the classes is one on those of the first occasion."""
@@ -84,10 +78,8 @@ class PersonProblem(Problem):
         return found.loglik + log_prior
 
 
-def problem_of(
-    model: Model, responses: Responses, sample: Sample, n_threads: int, advance: Advance
-) -> Problem:
+def problem_of(model: Model, responses: Responses, sample: Sample, n_threads: int) -> Problem:
     """The problem of the kind that the model needs."""
     if isinstance(model, PersonModel):
-        return PersonProblem(model, responses, sample, n_threads, advance)
-    return Problem(model, sample, n_threads, advance)
+        return PersonProblem(model, responses, sample, n_threads)
+    return Problem(model, sample, n_threads)

@@ -60,16 +60,17 @@ def compare_held_out(task: Task) -> HeldOut:
     fixed = replace(beliefs, entries=beliefs.entries.round())
     rows = np.random.default_rng(task.seed).permutation(sample.canonical_rows)
     sums, work, n = [], 0, 0
-    with progress.task("Comparing on held-out respondents") as advance:
+    with progress.estimating("Comparing on held-out respondents") as reach:
         for held in np.array_split(np.arange(len(rows)), _FOLDS):
             own = replace(task, sample=sample.take(np.delete(rows, held)))
-            search = Search(own, advance).run()
-            theirs = Search(replace(own, beliefs=fixed, size=len(fixed.attributes)), advance)
+            search = Search(own).run()
+            theirs = Search(replace(own, beliefs=fixed, size=len(fixed.attributes)))
             rivals = settle(search).candidate, theirs.begin().leader
             for batch in np.array_split(rows[held], _BATCHES_PER_FOLD):
                 logliks = [_loglik(each, sample, batch) for each in rivals]
                 sums.append([*logliks, sample.weights[batch].sum()])
             work, n = work + search.refiner.work_done, n + len(held)
+            reach(max(n / len(rows), work / _MOST_WORK))
             if work > _MOST_WORK:
                 break
     learnt, experts, weights = np.array(sums).T

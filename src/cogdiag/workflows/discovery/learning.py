@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.checks import require_count
 from cogdiag.data import Reading
@@ -104,13 +103,12 @@ def discover_q(
     rows = [step.row for step in single.model.steps]
     beliefs = Beliefs(believed.to_numpy(float)[rows], tuple(believed.columns))
     task = Task(single.sample, beliefs, attributes, model, seed, count_threads(threads))
-    with progress.task("Searching for the Q-matrix") as advance:
-        search = Search(task, advance).run()
-        sizes = compare_sizes(search, single)
-        if sizes.verdict in _UNFOUNDED and beliefs.attributes and attributes is None:
-            # Other attributes than the experts' would only imitate the one ability better.
-            search = Search(replace(task, size=len(beliefs.attributes)), advance).run()
-        found = _described(search, single, sizes, attributes is not None)
+    search = Search(task).run()
+    sizes = compare_sizes(search, single)
+    if sizes.verdict in _UNFOUNDED and beliefs.attributes and attributes is None:
+        # Other attributes than the experts' would only imitate the one ability better.
+        search = Search(replace(task, size=len(beliefs.attributes))).run()
+    found = _described(search, single, sizes, attributes is not None)
     if found.verdict == "no structure":
         warnings.warn(found.headline, CogdiagWarning, stacklevel=3)
     return found

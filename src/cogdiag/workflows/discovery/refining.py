@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
 from math import inf
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Ints
 from cogdiag.engine.q_vectors import choose_vectors, sum_supersets
 from cogdiag.likelihood.counts import EStep
 from cogdiag.models.classes import Classes
 from cogdiag.models.structures import Structure, build_structure
-from cogdiag.progress import Advance, ignore
 from cogdiag.workflows.discovery.candidate import Candidate
 from cogdiag.workflows.discovery.forms import USUAL_MODELS, allocate_scratch, forms_of
 from cogdiag.workflows.discovery.masks import masks_of
@@ -41,8 +40,8 @@ def _pairwise_structure(size: int, n_groups: int) -> tuple[Structure, Ints, Ints
 class Refiner:
     """Refines candidates for one task. If that names a model, all items have it, at BIC's price."""
 
-    def __init__(self, task: Task, advance: Advance = ignore) -> None:
-        self._task, self._advance = task, advance
+    def __init__(self, task: Task) -> None:
+        self._task = task
         sample, beliefs, model = task.sample, task.beliefs, task.model
         self.costs = lru_cache(maxsize=2)(beliefs.costs)
         # Unequal weights make differences in log-likelihood so much larger by chance.
@@ -80,10 +79,9 @@ class Refiner:
         blocks, uses, before = np.empty_like(start.vectors), start.entries.sum(axis=0), -inf
         most_steps = int(np.clip(_WORK_PER_RUN / e_step.work, _LEAST_STEPS, _MOST_STEPS))
         n_early = min(_STEPS_TO_TRUE_SEVERITY, most_steps // 2) if first_severity != 1 else 0
-        for step in count():
+        for step in progress.each("Refining a Q-matrix", range(most_steps + 1)):
             loglik, answers, sizes = e_step.at(now.probabilities.ravel(), now.proportions)
             self.work_done += e_step.work
-            self._advance(1)
             # Choosing costs more than a small E-step, so there it is left out every other time.
             is_choosing = step % 2 == 0 or most_steps < _MOST_STEPS
             if step > n_early and is_choosing:

@@ -1,14 +1,14 @@
 """The search for the best candidate of each size, and for the best size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Ints
-from cogdiag.progress import Advance, ignore
 from cogdiag.workflows.discovery.candidate import Candidate
 from cogdiag.workflows.discovery.refining import Refiner
 from cogdiag.workflows.discovery.starts import Starts
@@ -40,10 +40,11 @@ def most_attributes(n_steps: int) -> int:
 class Search:
     """The best candidate so far of each size. If one is asked for, others serve as starts."""
 
-    def __init__(self, task: Task, advance: Advance = ignore) -> None:
-        self.task, self.refiner = task, Refiner(task, advance)
+    def __init__(self, task: Task) -> None:
+        self.task, self.refiner = task, Refiner(task)
         self.best: dict[int, Candidate] = {}
         self.rivals: list[Rival] = []
+        self._reach: Callable[[float], None] = progress.ignore
         self._size, self._rng = task.size, np.random.default_rng(task.seed)
         self._starts = Starts(task.sample, task.beliefs)
         n_steps, self._n_believed = task.beliefs.entries.shape
@@ -67,6 +68,11 @@ class Search:
 
     def run(self) -> "Search":
         """Grow and shrink while that pays, then improve the leader from its neighbours."""
+        with progress.estimating("Searching for the Q-matrix") as self._reach:
+            self._run()
+        return self
+
+    def _run(self) -> None:
         self.begin()
         while (size := max(self.best)) < self.most and self._should_grow(size):
             fresh = [self._starts.rotated(size + 1)]
@@ -81,7 +87,6 @@ class Search:
             self._improve(before.size)
             if self.leader.size == before.size and self.leader.score < before.score + _PROGRESS:
                 break
-        return self
 
     def _best_of_all(self) -> Candidate:
         return max(self.best.values(), key=self._merit)
@@ -126,6 +131,7 @@ class Search:
             to_beat = self._merit(old) - self._lead(start) if old else -inf
             found = self.refiner.refine(start, _LEAST_GAIN, to_beat, first_severity=severity)
             self.rivals.append(Rival(found.entries, found.score))
+            self._reach(self.refiner.work_done / _MOST_WORK)
             if found.score > to_beat:
                 self.best[found.size] = found
             if not self._has_time():

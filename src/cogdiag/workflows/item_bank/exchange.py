@@ -47,18 +47,18 @@ class Search:
 
     def best_forms(self, blueprint: Blueprint, forms: Flags) -> Flags:
         """Descend again and again from near the best so far, as long as the work allows."""
-        limit = self._work + _MOST_WORK * len(forms)
-        if forms.sum() * self._rough.work_per_item > 2 * _MOST_WORK * len(forms):
+        before, allowed = self._work, _MOST_WORK * len(forms)
+        if forms.sum() * self._rough.work_per_item > 2 * allowed:
             return forms  # one more sweep is too much
         loss = self._loss(forms)
-        with progress.task("Looking for better forms") as advance:
-            for _ in range(_MOST_RESTARTS):
+        with progress.estimating("Looking for better forms") as reach:
+            for restart in range(1, _MOST_RESTARTS + 1):
                 start = require_forms(blueprint, self._shaken(forms))
                 found = _Descent(start, blueprint, self._rough, self._rng).run(_MOST_SWEEPS)
                 if (found != forms).any() and (new := self._loss(found)) < loss:
                     forms, loss = found, new
-                advance(1)
-                if self._work > limit:
+                reach(max(restart / _MOST_RESTARTS, (self._work - before) / allowed))
+                if self._work - before > allowed:
                     break
         return _Descent(forms, blueprint, self._fine, self._rng).run(2)
 
@@ -92,14 +92,14 @@ class _Descent:
     def run(self, most_sweeps: int) -> Flags:
         common = list(self._blueprint.common)
         most_sweeps *= min(len(self._forms), 2)  # trades start only in the second
-        with progress.task("Exchanging items") as advance:
+        n_places = int(self._forms.sum()) - len(common) * len(self._forms)
+        with progress.task("Exchanging items", most_sweeps * n_places) as self._advance:
             for sweep in range(most_sweeps):
                 before = self._forms.copy()
                 for form, has in enumerate(self._forms):
                     if len(items := np.setdiff1d(np.flatnonzero(has), common)):
                         items = self._rng.permutation(items)
                         self._visit(form, items, self._sampler.after(common))
-                    advance(1)
                 if (before == self._forms).all() and (sweep or len(before) == 1):
                     break
         return self._forms
@@ -111,6 +111,7 @@ class _Descent:
         """
         if len(items) == 1:
             items[0] = self._exchange(form, items[0], self._sampler.errors_with_each_item(others))
+            self._advance(1)
             return
         first, second = np.split(items, [len(items) // 2])
         self._visit(form, first, self._sampler.after(second, others))

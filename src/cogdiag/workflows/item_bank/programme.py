@@ -36,7 +36,8 @@ def cheapest_forms(blueprint: Blueprint, costs: Floats) -> Flags | None:
         constraints=constraints,
         integrality=np.ones(costs.size),
         bounds=Bounds(0, 1),
-        options={"time_limit": _MOST_SECONDS, "mip_rel_gap": _GAP},
+        # Presolving compares all pairs of items, and takes longer than the rest.
+        options={"time_limit": _MOST_SECONDS, "mip_rel_gap": _GAP, "presolve": False},
     )
     if solution.x is not None:
         return solution.x.reshape(costs.shape) > 0.5
