@@ -12,7 +12,20 @@ import numpy as np
 
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import inlined, kernel, routine
-from cogdiag.engine.lanes import NARROW, WIDE, add, load, multiply, narrow, store, total, wide
+from cogdiag.engine.lanes import (
+    MEDIUM,
+    NARROW,
+    WIDE,
+    add,
+    load,
+    medium,
+    multiply,
+    narrow,
+    store,
+    times,
+    total,
+    wide,
+)
 from cogdiag.engine.rows import Rows
 from cogdiag.engine.tiles import LatentGroups, Tile, fill_tile, fold_tile, rounded
 
@@ -103,6 +116,53 @@ def _posterior_scale(rows: Rows, row: int, tile: Tile, only_tile: bool) -> tuple
     return value, _unboost(shift - tile.row_shifts[row]) / tile.row_values[row]
 
 
+@inlined
+def _count_in_one_vector(rows: Rows, tile: Tile, ones: Any, width: int) -> int:
+    """Where a vector holds all classes, a row's posterior never leaves the registers."""
+    for row in range(len(rows.weights)):
+        begin, end = rows.first_leaf[row], rows.first_leaf[row + 1]
+        joint = ones
+        for at in range(begin, end):
+            joint = multiply(joint, load(tile.products, rows.leaves[np.uint32(at)] * width, ones))
+        value = total(joint)
+        if not value > _TINY:
+            return row
+        tile.row_values[row], tile.row_shifts[row] = value, 0.0
+        mass = times(joint, rounded(rows.weights[row], tile) / value)
+        for at in range(begin, end):
+            leaf = rows.leaves[np.uint32(at)] * width
+            store(tile.sums, leaf, add(load(tile.sums, leaf, mass), mass))
+    return len(rows.weights)
+
+
+@inlined
+def _count_in_strides(rows: Rows, tile: Tile, zeros: Any, ones: Any, stride: int) -> int:
+    for row in range(len(rows.weights)):
+        value = _multiply_leaves(rows, row, tile, zeros, ones, stride)
+        if not value > _TINY:
+            return row
+        tile.row_values[row], tile.row_shifts[row] = value, 0.0
+        weight = times(ones, rounded(rows.weights[row] / value, tile))
+        _add_to_leaves(rows, row, tile, weight, stride)
+    return len(rows.weights)
+
+
+@routine
+def _count_unboosted(rows: Rows, tile: Tile) -> int:
+    """Count the rows in a tile of all classes, up to the first that needs boosting: return it.
+
+    This is most of a fit's work. With nothing else in them, these loops are twice as fast.
+    """
+    zero, one = rounded(0.0, tile), rounded(1.0, tile)
+    if tile.width == NARROW:
+        return _count_in_one_vector(rows, tile, narrow(one), NARROW)
+    if tile.width == MEDIUM:
+        return _count_in_one_vector(rows, tile, medium(one), MEDIUM)
+    if tile.width == WIDE:
+        return _count_in_one_vector(rows, tile, wide(one), WIDE)
+    return _count_in_strides(rows, tile, wide(zero), wide(one), WIDE) if tile.width > WIDE else 0
+
+
 @routine
 def _log_likelihood(weights: Floats, tile: Tile) -> float:
     # Multiplying the rows of weight one spares most logarithms.
@@ -143,7 +203,7 @@ def expect(
             continue
         for at in range(len(rows.parent) * tile.width):
             tile.sums[at] = 0.0
-        for row in range(len(rows.weights)):
+        for row in range(_count_unboosted(rows, tile) if only_tile else 0, len(rows.weights)):
             value, scale = _posterior_scale(rows, row, tile, only_tile)
             weight = rounded(scale * rows.weights[row], tile)
             if tile.width < WIDE:

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, models, register_model
 from cogdiag.arrays import Floats
 
 # Lanes per vector: a cache line of doubles for few classes; for many, four share a loop's cost.
-NARROW, WIDE = 8, 32
+NARROW, MEDIUM, WIDE = 8, 16, 32
 _CACHE_LINE = 64
 _INDEX = ir.IntType(32)
 _ELEMENTS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
@@ -97,7 +97,7 @@ def _repeating(count: int) -> Any:
     return repeat
 
 
-narrow, wide = _repeating(NARROW), _repeating(WIDE)
+narrow, medium, wide = _repeating(NARROW), _repeating(MEDIUM), _repeating(WIDE)
 
 
 @intrinsic
@@ -110,6 +110,16 @@ def add(typing: Any, left: Any, right: Any) -> Any:
 def multiply(typing: Any, left: Any, right: Any) -> Any:
     """Multiply lane by lane."""
     return left(left, right), lambda context, builder, _, pair: builder.fmul(*pair)
+
+
+@intrinsic
+def times(typing: Any, vector: Any, factor: Any) -> Any:
+    """Multiply every lane by one number."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fmul(arguments[0], _spread(builder, arguments[1], vector.vector))
+
+    return vector(vector, vector.element), emit
 
 
 @intrinsic

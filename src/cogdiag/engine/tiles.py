@@ -11,6 +11,7 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import inlined, routine
 from cogdiag.engine.lanes import (
+    MEDIUM,
     NARROW,
     WIDE,
     add,
@@ -66,7 +67,7 @@ def allocate_tile(
     """Allocate working memory that serves any of `chunks`; if `whole`, all classes at once."""
     n_classes, n_outcomes = latent_groups.of_class.shape[1], 2 * chunks[0].n_steps
     n_nodes = max(len(rows.parent) for rows in chunks)
-    stride = NARROW if n_classes <= WIDE - NARROW else WIDE
+    stride = NARROW if n_classes <= MEDIUM else WIDE
     width = -(-n_classes // stride) * stride
     if width * n_nodes > _MOST_ENTRIES_IN_ONE_TILE and not whole:
         width = min(width, _TILE_WIDTH)

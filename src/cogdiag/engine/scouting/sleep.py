@@ -13,7 +13,7 @@ import numpy as np
 from cogdiag.arrays import Floats, Ints
 from cogdiag.engine.compiling import routine
 from cogdiag.engine.estep import expect
-from cogdiag.engine.lanes import NARROW, WIDE
+from cogdiag.engine.lanes import MEDIUM, NARROW, WIDE
 from cogdiag.engine.mstep import LEAST_PROPORTION
 from cogdiag.engine.rows import Rows
 from cogdiag.engine.tiles import LatentGroups, Tile, allocate_tile
@@ -87,7 +87,7 @@ def expect_awake(
         proportions, scaled = point[n_items + group * n_classes :], awake.point[n_items:]
         for at, each in enumerate(classes):
             scaled[group * n_awake + at] = _SCALE * max(proportions[each], _TRIAL_PROPORTION)
-    stride = NARROW if n_awake <= NARROW * 2 or own.width < WIDE else WIDE
+    stride = NARROW if n_awake <= MEDIUM or own.width < WIDE else WIDE
     width = -(-n_awake // stride) * stride
     width = width if width <= own.width else _TILE_WIDTH
     tile = Tile(width, own.outcomes, own.products, own.sums, own.joint, *own[5:])
