@@ -170,7 +170,7 @@ def test_a_failure_leaves_everything_as_it_was(analysis, folder, monkeypatch):
     def fail(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(analysis_output, "write_workbook", fail)
+    monkeypatch.setattr(analysis_output, "write_csv", fail)
     before = contents(folder)
     for target in (folder, folder / "new" / "deeper"):
         with pytest.raises(cd.CogdiagError, match="No space left"):

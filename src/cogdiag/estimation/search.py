@@ -21,11 +21,12 @@ from cogdiag.estimation.starts import FEW_CLASSES, Starts
 from cogdiag.models.parameters import Parameters
 from cogdiag.threads import map_in_threads
 
-_STARTS_PER_ROUND = 4
+# Among many classes runs differ more in length, and larger rounds keep the threads at work.
+_STARTS_PER_ROUND, _STARTS_PER_ROUND_AMONG_MANY = 4, 8
 # How many starts in a row must fail to improve on the best. These were tuned on simulated tests, to
 # end within 0.1 of the best of 200 starts; benchmarks/search_quality.py checks that.
 _LEAST_PATIENCE, _MOST_PATIENCE = 4, 64
-_MOST_PATIENCE_AMONG_MANY = 44  # classes, where a scout does better than an exact run
+_MOST_PATIENCE_AMONG_MANY = 32  # classes, where a scout does better than an exact run
 _PATIENCE_PER_BOUND, _PATIENCE_PER_MAXIMUM = 3, 6
 _AMPLE_RESPONDENTS = 2  # per parameter; with more, those two signs count for less
 # No further round begins after this many multiplications: five to ten seconds on one core.
@@ -49,6 +50,7 @@ class Search:
         self.objectives: list[float] = []  # of each run, in the order found
         self._work = 0
         self._manner, self._most_patience = scouts.AMONG_FEW_CLASSES, _MOST_PATIENCE
+        self._most_per_round = _STARTS_PER_ROUND
         self._scouts: scouts.Scouts | None = None
         self._n_threads = (
             problem.n_threads if problem.work_per_step > _LEAST_WORK_FOR_THREADS else 1
@@ -72,14 +74,11 @@ class Search:
         """Run from the neutral start, for as long as it may reach `to_beat`."""
         if scouts.can_run(self.problem):
             self._scouts = scouts.Scouts(self.problem)
-            if (
-                self.problem.mixture.is_closed_form
-                and len(self.problem.model.classes) > FEW_CLASSES
-            ):
-                self._manner, self._most_patience = (
-                    scouts.AMONG_MANY_CLASSES,
-                    _MOST_PATIENCE_AMONG_MANY,
-                )
+            is_free = self.problem.mixture.is_closed_form
+            if is_free and len(self.problem.model.classes) > FEW_CLASSES:
+                self._manner = scouts.AMONG_MANY_CLASSES
+                self._most_patience = _MOST_PATIENCE_AMONG_MANY
+                self._most_per_round = _STARTS_PER_ROUND_AMONG_MANY
         self._race([self.starts.neutral], self._manner, to_beat)
 
     def begin_near(self, solution: Parameters) -> None:
@@ -94,13 +93,14 @@ class Search:
 
     def explore(self, seed: int) -> None:
         """Perturb the best solution, round after round, until that stops paying."""
-        rng, left = np.random.default_rng(seed), self._n_starts_left()
-        while left > 0:
-            for _ in progress.each("Trying further starts", range(0, left, _STARTS_PER_ROUND)):
-                points = self.starts.perturbed(self.best.point, rng, _STARTS_PER_ROUND)
+        rng, n_tried = np.random.default_rng(seed), 0
+        with progress.estimating("Trying further starts") as reach:
+            while (left := self._n_starts_left()) > 0:
+                reach(max(n_tried / (n_tried + left), self._work / _MOST_WORK))
+                count = self._most_per_round if left > _STARTS_PER_ROUND else _STARTS_PER_ROUND
+                points = self.starts.perturbed(self.best.point, rng, count)
                 self._race(points, self._manner, self.best.objective)
-                if (left := self._n_starts_left()) <= 0:
-                    break
+                n_tried += count
 
     def finish(self) -> None:
         """Take the best run to convergence, with no attribute's meaning reversed needlessly."""

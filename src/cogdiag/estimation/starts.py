@@ -7,7 +7,6 @@ import numpy as np
 from cogdiag.arrays import Flags, Floats, Ints
 from cogdiag.estimation.problem import Problem
 from cogdiag.models.classes import Classes
-from cogdiag.models.links import expit, logit
 from cogdiag.models.parameters import Parameters
 
 # All tuned on simulated tests, for the fewest starts to the highest maximum. A perturbation of full
@@ -16,7 +15,7 @@ _TOWARDS_NEUTRAL, _NOISE = 0.45, 3.5
 # With more free proportions than this, maxima lie closer together, and perturbations are gentler.
 FEW_CLASSES = 32
 _STRENGTH_WITH_FEW, _STRENGTH_WITH_MANY = (0.5, 1.2), (0.25, 1.0)
-_CLASSES_PER_LOCAL_START, _FORGOTTEN, _LOCAL_NOISE = 256, 0.7, (0.5, 2.5)
+_CLASSES_FOR_ALL_LOCAL, _FORGOTTEN, _LOCAL_NOISE = 2048, 0.7, (0.5, 2.5)
 
 
 class Starts:
@@ -51,7 +50,7 @@ class Starts:
         Among many attributes, noise on them all would spoil one while it mends another. There, up
         to half of the points differ in two attributes alone.
         """
-        n_local = min(len(self.model.classes) // _CLASSES_PER_LOCAL_START, count // 2)
+        n_local = int(count * min(len(self.model.classes) / _CLASSES_FOR_ALL_LOCAL, 0.5))
         local = [self._forgetting(point, rng) for _ in range(n_local)]
         return [*self._shaken(point, rng, count - n_local), *local]
 
@@ -67,7 +66,7 @@ class Starts:
         noise = _NOISE * strengths * rng.standard_normal((count, n_items + sizes[0].size))
         sizes = sizes * np.exp(noise[:, n_items:] / max(crowding, 1) ** 0.75).reshape(sizes.shape)
         sizes /= sizes.sum(axis=2, keepdims=True)
-        points[:, :n_items] = expit(logit(points[:, :n_items]) + noise[:, :n_items])
+        points[:, :n_items] = _shifted(points[:, :n_items], noise[:, :n_items])
         points[:, n_items:] = (
             sizes.reshape(count, -1) if is_free else [*map(problem.mixture.near, sizes)]
         )
@@ -81,7 +80,7 @@ class Starts:
         for attribute in chosen:
             sizes = sizes + sizes[:, self._twins(attribute)]
         centre = (point + _FORGOTTEN * (self.neutral - point))[:n_items]
-        fresh = expit(logit(centre) + rng.uniform(*_LOCAL_NOISE) * rng.standard_normal(n_items))
+        fresh = _shifted(centre, rng.uniform(*_LOCAL_NOISE) * rng.standard_normal(n_items))
         probabilities = np.where(self._needs[chosen].any(axis=0), fresh, point[:n_items])
         return problem.point_at(probabilities, sizes / sizes.sum(axis=1, keepdims=True))
 
@@ -158,6 +157,11 @@ class Starts:
                     latent_groups, passing
                 ) / np.bincount(latent_groups, weights)
         return probabilities
+
+
+def _shifted(probabilities: Floats, logits: Floats) -> Floats:
+    masses = probabilities * np.exp(logits)
+    return masses / (masses + (1 - probabilities))
 
 
 def _twins(classes: Classes, attribute: int) -> Ints:

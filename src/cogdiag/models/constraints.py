@@ -1,5 +1,7 @@
 """A model's item constraints, in the form that the M-step takes."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
@@ -12,10 +14,19 @@ from cogdiag.models.steps import ParameterBlock
 
 _NO_EDGES = np.empty((0, 2), np.int64)
 _PROJECTING_STEPS = 50  # an M-step may take only one of Newton's steps
+# A study asks for every fit.
+_known: WeakKeyDictionary[Model, tuple[Items, Floats]] = WeakKeyDictionary()
 
 
 def item_constraints(model: Model) -> tuple[Items, Floats]:
     """The blocks to estimate, and success probabilities that meet every constraint."""
+    if model not in _known:
+        _known[model] = _constraints_of(model)
+    items, feasible = _known[model]
+    return items, feasible.copy()
+
+
+def _constraints_of(model: Model) -> tuple[Items, Floats]:
     lower, upper = (bound.copy() for bound in model.bounds)
     feasible = np.full(model.n_latent_groups, 0.5).clip(lower, upper)
     table = []

@@ -20,7 +20,7 @@ from cogdiag.reporting.page_options import TITLE, PageOptions
 from cogdiag.reporting.sections import class_sized, sections_of
 from cogdiag.reporting.teacher_files import APART, chosen_pages, page_files, write_pages
 from cogdiag.reporting.verdicts import CERTAINTY
-from cogdiag.reporting.workbook import write_workbook
+from cogdiag.reporting.workbook import Tables, writing_workbook
 from cogdiag.results.occasions import learning_table
 from cogdiag.workflows.analysis import Analysis
 from cogdiag.workflows.analysis.wording import counted
@@ -96,9 +96,11 @@ def write_analysis(
     )
     sections = sections_of(analysis)
     blocks = [block for each in sections.values() for block in each]
+    tables = _tables(analysis, blocks)
     with (
         replacing_files(folder, _earlier_files, inputs=inputs, record=RESULTS) as new,
         progress.task("Writing the report", 3) as advance,
+        writing_workbook(tables, new / WORKBOOK, analysis.fit.settings.n_threads),
     ):
         analysis.fit.calibration.save(new / MODEL)
         write_pages(analysis.fit, new, settled, for_pages)
@@ -106,7 +108,8 @@ def write_analysis(
             extras = extras + write_manuscript(analysis, sections, title, new)
         write_json(analysis, blocks, new / RESULTS, extras, settled)
         advance(1)
-        _write_tables(analysis, blocks, new)
+        for name, (_, frame) in tables.items():
+            write_csv(frame, new / _table_file(name))
         advance(1)
         if analysis.is_class_sized:
             sections = class_sized.sections(analysis, sections)
@@ -144,20 +147,17 @@ def _earlier_files(folder: Path) -> list[str]:
 
 
 def _table_file(name: str) -> str:
-    return f"tables/{name}.csv"
+    return {"mastery": MASTERY, "learning": LEARNING}.get(name, f"tables/{name}.csv")
 
 
-def _write_tables(analysis: Analysis, blocks: list[Block], folder: Path) -> None:
+def _tables(analysis: Analysis, blocks: list[Block]) -> Tables:
     tables = {b.name: (b.caption, b.frame) for b in blocks if isinstance(b, Table) and b.name}
-    for name, (_, frame) in tables.items():
-        write_csv(frame, folder / _table_file(name))
-    write_csv(analysis.respondents, folder / MASTERY)
     when = " at each occasion" if analysis.occasions else ""
     tables["mastery"] = f"Each respondent's result{when}.", analysis.respondents
     if analysis.occasions:
-        write_csv(learning := learning_table(analysis.fit), folder / LEARNING)
-        tables["learning"] = "Each respondent's probability of each gain and loss.", learning
-    write_workbook(tables, folder / WORKBOOK)
+        caption = "Each respondent's probability of each gain and loss."
+        tables["learning"] = caption, learning_table(analysis.fit)
+    return tables
 
 
 def _facts(analysis: Analysis) -> list[str]:

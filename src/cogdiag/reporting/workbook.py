@@ -1,20 +1,24 @@
 """Tables as one Excel workbook."""
 
-import io
 import re
-from collections.abc import Mapping
-from math import inf, isfinite
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from math import inf
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from xlsxwriter import Workbook
 
 from cogdiag.data.cells import label
+from cogdiag.reporting.xlsx import Cell, Column, Sheets, write_sheets, writing_apart
+from cogdiag.threads import stop_if_cancelled
+
+Tables = Mapping[str, tuple[str, pd.DataFrame]]
 
 MOST_ROWS = 20_000
+_CELLS_WORTH_A_PROCESS = 30_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _LEAST_ROUNDED = 10**11  # Excel shows 1E+11 from here on, and keeps only 15 digits
 _LONGEST_NAME = 31  # of a sheet
@@ -24,38 +28,43 @@ _FLAGS = (bool, np.bool_)
 _NUMBERS = (float, int, Real)  # the first two are far quicker to check
 
 
-def write_workbook(tables: Mapping[str, tuple[str, pd.DataFrame]], path: Path) -> None:
-    """Write a sheet for each name, caption and frame, after a sheet that lists them."""
+@contextmanager
+def writing_workbook(tables: Tables, path: Path, n_threads: int = 1) -> Iterator[None]:
+    """Write a sheet for each name, caption and frame, after a sheet that lists them.
+
+    The file is there when the block ends. A large one is written meanwhile, on another core.
+    """
+    sheets = _sheets(tables)
+    n_cells = sum(len(cells) for _, columns in sheets for *_, cells in columns)
+    if n_threads > 1 and n_cells > _CELLS_WORTH_A_PROCESS:
+        with writing_apart(sheets, path, stop_if_cancelled):
+            yield
+    else:
+        write_sheets(sheets, path)
+        yield
+
+
+def _sheets(tables: Tables) -> Sheets:
     captions = {
         name: caption
         if len(frame) <= MOST_ROWS
         else f"{caption} Too long for this workbook: see {name}.csv."
         for name, (caption, frame) in tables.items()
     }
-    book = Workbook(content := io.BytesIO(), {"in_memory": True})
-    _add_sheet(book, "contents", pd.Series(captions, name="table").rename_axis("sheet").to_frame())
-    for name, (_, frame) in tables.items():
-        if len(frame) <= MOST_ROWS:
-            _add_sheet(book, name, frame)
-    book.close()
-    path.write_bytes(content.getvalue())
+    frames = [("contents", pd.Series(captions, name="table").rename_axis("sheet").to_frame())]
+    frames += [(name, frame) for name, (_, frame) in tables.items() if len(frame) <= MOST_ROWS]
+    return [(name[:_LONGEST_NAME], [*_columns(frame)]) for name, frame in frames]
 
 
-def _add_sheet(book: Workbook, name: str, frame: pd.DataFrame) -> None:
-    sheet, flat = book.add_worksheet(name[:_LONGEST_NAME]), frame.reset_index(allow_duplicates=True)
-    sheet.freeze_panes(1, 0)
-    bold = book.add_format({"bold": True})
-    over_numbers = book.add_format({"bold": True, "align": "right"})
-    for at, (heading, column) in enumerate(flat.items()):
-        values = column.tolist()
+def _columns(frame: pd.DataFrame) -> Iterator[Column]:
+    for at, (heading, column) in enumerate(frame.reset_index(allow_duplicates=True).items()):
+        values, is_label = column.tolist(), at < frame.index.nlevels
         texts = [heading, *(value for value in values[:200] if isinstance(value, str))]
         width = max(len(str(text)) for text in texts) + 2
-        code = "" if at < frame.index.nlevels else _number_format(str(heading), column)
-        style = book.add_format({"num_format": code}) if code else None
-        sheet.set_column(at, at, min(max(width, 12), 100), style)
-        sheet.write_string(0, at, _text(heading), over_numbers if code else bold)
-        for row, value in enumerate(values, 1):
-            _write(sheet, row, at, value, at < frame.index.nlevels)
+        code = "" if is_label else _number_format(str(heading), column)
+        if not (code and isinstance(column.dtype, np.dtype)):  # those are plain numbers already
+            values = [_cell(value, is_label) for value in values]
+        yield _text(heading), min(max(width, 12), 100), code, values
 
 
 def _number_format(heading: str, column: pd.Series) -> str:
@@ -69,15 +78,14 @@ def _number_format(heading: str, column: pd.Series) -> str:
     return "#,##0.0" if column.abs().max() >= 100 else "0.000"
 
 
-def _write(sheet: Any, row: int, column: int, value: Any, is_label: bool) -> None:
-    """Each kind has its own call: `write` would take "=1+1" for a formula."""
+def _cell(value: Any, is_label: bool) -> Cell:
+    if isinstance(value, str):
+        return _text(value)
     if isinstance(value, _FLAGS):
-        sheet.write_boolean(row, column, bool(value))
-    elif isinstance(value, _NUMBERS) and not (is_label and _is_rounded(value)):
-        if isfinite(value):
-            sheet.write_number(row, column, value)
-    elif not (value is None or value is pd.NA or value is pd.NaT):
-        sheet.write_string(row, column, _text(value if isinstance(value, str) else label(value)))
+        return bool(value)
+    if isinstance(value, _NUMBERS) and not (is_label and _is_rounded(value)):
+        return float(value)
+    return None if value is None or value is pd.NA or value is pd.NaT else _text(label(value))
 
 
 def _is_rounded(value: Any) -> bool:

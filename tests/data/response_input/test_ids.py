@@ -13,7 +13,7 @@ import pytest
 import cogdiag as cd
 from cogdiag.data import as_responses, stream_responses, write_csv
 from cogdiag.errors import CogdiagWarning
-from cogdiag.reporting.workbook import write_workbook
+from cogdiag.reporting.workbook import writing_workbook
 
 LARGE = 123456789012345678
 
@@ -105,7 +105,8 @@ def test_repeated_ids_are_said_aloud(q, frame, tmp_path):
 def test_ids_in_the_outputs(tmp_path, label, text):
     table = pd.DataFrame({"p": [0.5]}, pd.Index([label], name="id"))
     write_csv(table, tmp_path / "x.csv")
-    write_workbook({"mastery": ("", table)}, tmp_path / "x.xlsx")
+    with writing_workbook({"mastery": ("", table)}, tmp_path / "x.xlsx"):
+        pass
     with (tmp_path / "x.csv").open(encoding="utf-8-sig") as file:
         assert list(csv.reader(file))[1] == [text, "0.5"]
     assert list(openpyxl.load_workbook(tmp_path / "x.xlsx")["mastery"].values)[1] == (text, 0.5)

@@ -123,8 +123,12 @@ class Replicator:
 
 
 def _agreement(draw: Draw, assigned: Ints, name: str) -> dict[str, float]:
-    right = assigned == draw.profiles
-    return {f"profile_{name}": right.all(axis=1).mean(), f"attribute_{name}": right.mean()}
+    rows = np.flatnonzero(assigned != draw.profiles) // assigned.shape[1]  # of each wrong entry
+    n_wrong = np.count_nonzero(np.bincount(rows))
+    return {
+        f"profile_{name}": (len(assigned) - n_wrong) / len(assigned),
+        f"attribute_{name}": (assigned.size - len(rows)) / assigned.size,
+    }
 
 
 def compile_kernels(conditions: Iterable[Mapping[str, Any]]) -> None:

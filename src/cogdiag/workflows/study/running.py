@@ -26,7 +26,7 @@ from cogdiag.workflows.study.store import Store
 
 MOST_FITS = 10_000_000
 # A batch is about a second's work: little to lose, and much more than it costs to hand over.
-_MOST_PER_BATCH, _WORK_PER_BATCH = 50, 120_000_000
+_MOST_PER_BATCH, _WORK_PER_BATCH = 50, 300_000_000
 _MOST_OF_UNKNOWN_COST = 5  # with measures, or a user's estimator
 
 
