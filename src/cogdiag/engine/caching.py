@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from cogdiag.errors import CogdiagWarning
@@ -30,6 +31,11 @@ class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file: Any = _CheckedFiles(self._cache_file)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first load all that it can compile, which takes longer than most fits.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         try:
