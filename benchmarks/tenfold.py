@@ -137,7 +137,7 @@ class Watch:
     def __init__(self):
         self.deaf = self.blind = 0.0
         self._heard = self._told = perf_counter()
-        self._estimating = 0
+        self._estimating = set()
 
     def hear(self, *_):
         now = perf_counter()
@@ -148,11 +148,17 @@ class Watch:
 
     @contextmanager
     def listen(self, description, total):
-        self.hear()
-        self._estimating += total is not None
-        yield progress.ignore
-        self.hear()
-        self._estimating -= total is not None
+        """A task tells the time left once it has a total, and has done some of it."""
+
+        def advance(done):
+            if total and done:
+                self._estimating.add(advance)
+
+        try:
+            yield advance
+        finally:
+            self.hear()
+            self._estimating.discard(advance)
 
 
 def watched(name, test):

@@ -47,7 +47,7 @@ def test_never_below_the_peer_or_a_nested_model(shared, data, monkeypatch):
     for row in rows.itertuples():
         with monkeypatch.context() as patch:
             if row.q in ("q9.csv", "q15.csv"):  # so slow that the search's first round must do
-                patch.setattr("cogdiag.estimation.search._MOST_WORK", 0)
+                patch.setattr("cogdiag.estimation.search._MOST_WORK", 1)
             fit = cd.fit(
                 *inputs(shared, data, row.q),
                 row.model,

@@ -94,7 +94,7 @@ class Search:
     def explore(self, seed: int) -> None:
         """Perturb the best solution, round after round, until that stops paying."""
         rng, n_tried = np.random.default_rng(seed), 0
-        with progress.estimating("Trying further starts") as reach:
+        with progress.estimating("Searching for higher maxima") as reach:
             while (left := self._n_starts_left()) > 0:
                 reach(max(n_tried / (n_tried + left), self._work / _MOST_WORK))
                 count = self._most_per_round if left > _STARTS_PER_ROUND else _STARTS_PER_ROUND
@@ -126,7 +126,14 @@ class Search:
             self._scouts.follow(self.best)
 
     def _add(self, run_em: Callable[[Floats], Run], points: Sequence[Floats]) -> None:
-        for run in map_in_threads(run_em, points, self._n_threads):
+        def counted(point: Floats) -> Run:
+            run = run_em(point)
+            advance(1)
+            return run
+
+        with progress.task("Runs of EM", len(points)) as advance:
+            runs = map_in_threads(counted, points, self._n_threads)
+        for run in runs:
             if not self.objectives or run.objective > self.best.objective:
                 self.best = run
             self.objectives.append(run.objective)
