@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.engine import estep
 from cogdiag.engine.mstep import LEAST_PROPORTION
@@ -16,6 +17,7 @@ from cogdiag.models.model import Model
 from cogdiag.models.persons.structure import PersonStructure
 from cogdiag.threads import stop_if_cancelled
 
+_TASK = "Likelihoods under each draw"
 _ENTRIES_AT_ONCE = 2**19
 
 
@@ -35,9 +37,14 @@ def mastery_at_each(model: Model, points: Iterable[Floats], sample: Sample) -> F
 
 def log_likelihoods_at_each(model: Model, points: Iterable[Floats], sample: Sample) -> Floats:
     """Points x rows."""
-    points = list(points)
-    by_run = (_at_each(model, points, sample.take(run)) for run in sample.runs())
-    return np.hstack([[estep.row_log_likelihoods(tile) for _, tile in each] for each in by_run])
+    points, runs = list(points), sample.runs()
+    found = np.empty((len(points), len(sample.groups)))
+    with progress.task(_TASK, len(runs) * len(points)) as advance:
+        for run in runs:
+            for at, (_, tile) in enumerate(_at_each(model, points, sample.take(run))):
+                found[at, run] = estep.row_log_likelihoods(tile)
+                advance(1)
+    return found
 
 
 def person_log_likelihoods(draws: Draws, persons: Persons) -> Floats:
@@ -45,7 +52,8 @@ def person_log_likelihoods(draws: Draws, persons: Persons) -> Floats:
     structure = draws.model.structure
     assert isinstance(structure, PersonStructure)
     smoother, rows = Smoother(structure, draws.model.latent_groups, persons), []
-    for probabilities, params in zip(draws.probabilities, draws.structure_params, strict=True):
+    points = [*zip(draws.probabilities, draws.structure_params, strict=True)]
+    for probabilities, params in progress.each(_TASK, points):
         chain = structure.markov(structure.parts(params), persons.strata)
         found = (smoother.smooth(chunk, probabilities, chain) for chunk in smoother.chunks)
         rows.append(np.concatenate([each.logliks for each in found]))

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from cogdiag import progress
 from cogdiag.arrays import Floats
 from cogdiag.engine.gradients import item_gradients
 from cogdiag.engine.paths import Markov
@@ -54,8 +55,9 @@ class PersonCoordinates:
     def jacobian(self, function: Callable[[Parts], Floats]) -> Floats:
         """The function's values x the parameters."""
         here = function(self.parts)
-        columns = (self._difference(function, here, at) for at in range(self.n_params))
-        return np.array(list(columns)).reshape(self.n_params, len(here)).T
+        each = progress.each("Standard errors", range(self.n_params))
+        columns = [self._difference(function, here, at) for at in each]
+        return np.array(columns).reshape(self.n_params, len(here)).T
 
     def _difference(self, function: Callable[[Parts], Floats], here: Floats, at: int) -> Floats:
         first, slopes, moves = (each.copy() for each in self.parts)
