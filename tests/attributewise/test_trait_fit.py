@@ -177,6 +177,18 @@ def test_the_way_follows_the_size_and_the_options():
     assert cd.fit(x[fewer.index], fewer, **quick).model.structure_name == "saturated"
 
 
+@pytest.mark.filterwarnings("ignore::cogdiag.CogdiagWarning")
+@pytest.mark.parametrize("persons", [{"covariates": ["z"]}, {"id": "id", "occasion": "occasion"}])
+def test_more_classes_than_rows_are_never_free_by_default(persons):
+    q, rows = cd.random_q(31, 13), np.arange(40)
+    x = cd.simulate(q, 40, "dina").responses.assign(z=rows % 3, id=rows // 2, occasion=rows % 2)
+    for run in cd.fit, cd.analyze:
+        with pytest.raises(LimitError, match=r"40 rows cannot .* 8,192 classes.*groups"):
+            run(x, q, **persons)
+    listed = cd.fit(x, q, "dina", structure="saturated", starts=1, max_iterations=3, **persons)
+    assert listed.n_params > 8_191
+
+
 @pytest.mark.parametrize(
     "step",
     [

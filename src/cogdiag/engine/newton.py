@@ -12,6 +12,8 @@ _MOST_HALVINGS = 30
 # A step that moves no probability by this share of its distance from 0 or 1 cannot double the
 # curvature, so it is sure to raise the likelihood.
 _SHORT = 0.25
+# In logits, a step of d multiplies the curvature by at most exp(d), which is safe up to d = 1.79.
+_SAFE_IN_LOGITS = 1.75
 # Gains in log-likelihood. After a short step, what is left is of the order of the gain's square,
 # and the next M-step takes that up.
 _NO_GAIN, _SMALL_GAIN = 1e-6, 0.05
@@ -75,13 +77,14 @@ def newton(
         )
         promised = change = 0.0
         for _ in range(_MOST_HALVINGS):
-            promised = change = gain = 0.0
+            promised = change = longest = gain = 0.0
             for at in range(len(p)):
                 bounded = min(max(eta[at] + step[at], lower[at]), upper[at])
                 trial[at] = from_link_scale(link, bounded)
                 promised += slope[at] * step[at]
                 change = max(change, abs(trial[at] - p[at]) / min(p[at], 1.0 - p[at]))
-            if change < _SHORT:
+                longest = max(longest, abs(step[at]))
+            if change < _SHORT or (link == LOGIT and longest < _SAFE_IN_LOGITS):
                 break
             for at in range(len(p)):
                 gain += answers[2 * at] * log((1.0 - trial[at]) / (1.0 - p[at]))

@@ -31,6 +31,8 @@ def attributewise(
             model.require_listable()
         except LimitError as error:
             raise LimitError(f"{error} Or have the attributes sampled, but {obstacle}.") from None
+        if options.structure is None and not plug_in:
+            _require_support(model, responses, obstacle)
         return None
     if (count := sum(model.classes.levels) - len(model.classes.levels)) > MOST_SKILLS:
         raise LimitError(
@@ -47,6 +49,20 @@ def _has_many_classes(model: Model) -> bool:
         return model.classes.count > MOST_CLASSES_BY_DEFAULT
     except LimitError:  # too many even to count
         return True
+
+
+def _require_support(model: Model, responses: Responses, obstacle: str) -> None:
+    """A free proportion for each of many classes is no default for fewer respondents than that."""
+    n_rows = int(responses.answered.sum())
+    if not _has_many_classes(model) or n_rows >= model.classes.count:
+        return
+    instead = f"Fit without them: {option('groups')} compares groups at any size. Or"
+    raise LimitError(
+        f"{n_rows:,} rows cannot support a free proportion for each of {model.classes.count:,} "
+        f"classes. So many attributes are usually sampled, but {obstacle}. "
+        f"{'Use fewer attributes, or' if type(model) is Model else instead} list the classes all "
+        f"the same, which is slow, with {option('structure', 'saturated')}."
+    )
 
 
 def _obstacle(model: Model, options: ModelOptions, plug_in: bool) -> str:

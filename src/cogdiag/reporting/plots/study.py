@@ -110,7 +110,7 @@ class Lines:
         )
         for _, line in rows.groupby(self.factors or np.zeros(len(rows)), sort=False):
             along = line[self.x].map(places).sort_values()
-            style = self.style(line.to_dict("records")[0], color=BLUE, marker="o")
+            style = self.style(line.iloc[0].to_dict(), color=BLUE, marker="o")
             ax.plot(along, line.loc[along.index, measure], **style)
         if numeric and max(self.ticks) >= 8 * min(self.ticks):
             canvas.log_ticks(ax, self.ticks)

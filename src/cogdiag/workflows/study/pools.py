@@ -1,5 +1,6 @@
 """Hand jobs to local processes or to a Dask cluster, and yield the results as they come."""
 
+import gc
 import os
 import pickle
 import signal
@@ -50,6 +51,7 @@ def on_this_machine(
 def _serve(lifeline: Any) -> None:
     """Leave Ctrl-C to the parent, and end if the parent is killed, which closes the pipe."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(200_000, 3)  # as the command does, and for its reason
 
     def watch() -> None:
         wait([lifeline])  # os.getppid() would not do: on Windows it outlasts the parent
