@@ -27,6 +27,7 @@ def no_figures(monkeypatch):
 
 
 def settled(page):
+    page.wait_for_load_state()  # or a new page's script may not be listening yet
     page.wait_for_selector("body:not(.busy)")
 
 
