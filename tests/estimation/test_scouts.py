@@ -93,8 +93,9 @@ def test_a_start_that_underflows_in_single_precision_is_run_exactly():
 
 
 @pytest.mark.parametrize("structure", ["higher-order:1pl", "loglinear", "independent"])
-def test_a_scout_under_a_structure_ends_where_an_exact_run_does(structure):
-    problem = problem_with(600, 16, 4, "dina", structure=structure)
+@pytest.mark.parametrize("n", [100, 600])
+def test_a_scout_under_a_structure_ends_where_an_exact_run_does(structure, n):
+    problem = problem_with(n, 16, 4, "dina", structure=structure)
     assert scouts.can_run(problem)
     start = Starts(problem).neutral
     run = scouts.Scouts(problem).run(start, RACING, scouts.AMONG_FEW_CLASSES)

@@ -18,8 +18,6 @@ from cogdiag.threads import stop_if_cancelled
 
 # Past these, single precision blurs the log-likelihood, or a row's likelihood underflows.
 _MOST_RESPONDENTS, _MOST_ANSWERS = 30_000, 100
-# With fewer, a structure's effects run off to infinity, where only SQUAREM's leaps follow them.
-_RESPONDENTS_PER_EFFECT = 15
 _MOST_CALLS_PER_STEP = 8  # a scout takes whole steps between returns to Python
 
 
@@ -38,14 +36,13 @@ FROM_A_SOLUTION = Manner(0.0, 0.0, 0.01, 50)
 # A run has rejoined the best when the roots of their counts are within this squared distance.
 _LEAST_REACH, _REACH_PER_RESPONDENT = 3.0, 0.005
 _SETTLING_GAIN = 1e-4
+_NEGLIGIBLE_SIZE = 1e-5  # a class that a structure makes smaller sleeps until it makes it larger
 
 
 def can_run(problem: Problem) -> bool:
     """Whether the problem is one for scouts."""
-    structure = problem.model.structure
-    is_ample = problem.sample.n >= _RESPONDENTS_PER_EFFECT * structure.n_params
     return (
-        (problem.mixture.is_closed_form or (is_ample and not structure.differs_by_person))
+        (problem.mixture.is_closed_form or not problem.model.structure.differs_by_person)
         and problem.sample.n <= _MOST_RESPONDENTS
         and problem.work_per_step <= _MOST_CALLS_PER_STEP * WORK_PER_CALL
         and (
@@ -133,7 +130,8 @@ class Scouts:
         params, updated, status = params.copy(), params, steps.RUNNING
         while status == steps.RUNNING:
             proportions = problem.model.structure.proportions(params)
-            state.point[n_items:] = problem.equivalence.totals(proportions).ravel()
+            totals = problem.equivalence.totals(proportions).ravel()
+            state.point[n_items:] = totals * (totals * problem.sample.n > _NEGLIGIBLE_SIZE)
             if (status := self._advance(1)) != steps.UNDERFLOWED:
                 before = updated
                 updated = problem.updated_structure(params, proportions, state.counts)

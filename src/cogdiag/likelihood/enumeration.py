@@ -9,7 +9,7 @@ import numpy as np
 from cogdiag import progress
 from cogdiag.arrays import Flags, Floats, Ints, frozen
 from cogdiag.engine import estep
-from cogdiag.engine.choose import most_probable
+from cogdiag.engine.choose import draw_classes, most_probable
 from cogdiag.engine.rows import Rows
 from cogdiag.engine.tiles import LatentGroups, allocate_tile
 from cogdiag.errors import UnavailableError
@@ -67,10 +67,8 @@ class Enumerated(Posterior):
     def draw(self, rng: np.random.Generator, count: int = 1) -> Ints:
         classes = np.empty((count, len(self.sample.groups)), np.intp)
         for run, posterior in self.runs():
-            edges = posterior.cumsum(axis=1)
             for drawn in classes:
-                targets = rng.random(len(edges)) * edges[:, -1]
-                drawn[run] = np.count_nonzero(edges < targets[:, None], axis=1)
+                draw_classes(posterior, rng.random(len(posterior)), drawn[run])
         return self.model.classes.profiles[classes]
 
     def of_patterns(self, attributes: Sequence[int], rows: Ints) -> Floats:

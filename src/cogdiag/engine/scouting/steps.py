@@ -82,7 +82,8 @@ def scout(
     enough = now["classes_visited"] + most_classes
     while now["classes_visited"] < enough:
         now["steps"] += 1
-        roll_call = now["is_last"] or now["steps"] % _ROLL_CALL_EVERY == 0
+        is_due = now["is_last"] or now["steps"] % _ROLL_CALL_EVERY == 0
+        roll_call = is_due and state.least_sizes[0] > 0.0  # or no class could wake
         n_awake = list_awake(point[n_items:], roll_call, awake.classes)
         now["classes_visited"] += n_awake
         objective = expect_awake(rows, latent_groups, point, awake, n_awake, counts)

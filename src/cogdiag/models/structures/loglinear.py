@@ -11,6 +11,7 @@ from cogdiag.arrays import Floats
 from cogdiag.engine.structure_draws import FIXED_SLOPES, ClassPrior, StructureParameters
 from cogdiag.errors import LimitError
 from cogdiag.models.structures.base import Structure, StructureTerm, shares_of
+from cogdiag.models.structures.products import Products, products_of
 
 # Prior standard deviations with attributes coded -1 and 1: a log odds of 1.2, and a log odds ratio
 # of 1.4.
@@ -43,13 +44,14 @@ class LogLinear(Structure):
         return list(distinct.values())
 
     @cached_property
+    def _products(self) -> Products:
+        self._refuse_large(len(self._sets))
+        return products_of(self.classes, self._sets)
+
+    @property
     def design(self) -> Floats:
         """Classes x terms."""
-        self._refuse_large(len(self._sets))
-        profiles = self.classes.profiles
-        return np.column_stack([profiles[:, each].prod(axis=1) for each in self._sets]).astype(
-            float
-        )
+        return self._products.design
 
     def attribute_sets(self) -> list[tuple[int, ...]]:
         """The attributes of each term, with the main effects first."""
@@ -69,7 +71,7 @@ class LogLinear(Structure):
         return np.zeros(self.n_params)
 
     def proportions(self, params: Floats) -> Floats:
-        logs = params.reshape(-1, self.design.shape[1]) @ self.design.T
+        logs = self._products.by_class(params.reshape(-1, len(self._sets)))
         masses = np.exp((logs - logs.max(axis=1, keepdims=True)).clip(min=-200))
         return masses / masses.sum(axis=1, keepdims=True)
 
@@ -79,9 +81,8 @@ class LogLinear(Structure):
 
     def _newton(self, effects: Floats, shares: Floats) -> Floats:
         fitted = self.proportions(effects)[0]
-        weighted, means = self.design * np.sqrt(fitted)[:, None], fitted @ self.design
-        information = weighted.T @ weighted - np.outer(means, means) + _RIDGE * np.eye(len(means))
-        gradient = (shares - fitted) @ self.design
+        information = self._products.covariance(fitted) + _RIDGE * np.eye(len(effects))
+        gradient = self._products.means(shares - fitted)
         step = _step_within_bounds(effects, gradient, information)
         for _ in range(20):
             trial = (effects + step).clip(-_MOST_EFFECT, _MOST_EFFECT)
