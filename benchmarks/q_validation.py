@@ -2,8 +2,8 @@
 
     python benchmarks/q_validation.py --reps 20
 
-The simulated tests have 30 items, or 5 per attribute if that is more. Each item follows one of six
-models, with a guess and a slip from 0.1 to 0.3; the attributes follow a common trait.
+The simulated tests have 30 items, or 40 with 8 attributes. Each item follows one of six models,
+with a guess and a slip from 0.1 to 0.3; the attributes follow a common trait.
 """
 
 import argparse
@@ -15,13 +15,13 @@ from simulated import SIX_MODELS, calibration, q_matrix
 
 import cogdiag as cd
 
-SIZES, ATTRIBUTES = (20, 50, 200, 400, 1000, 5000), (3, 5, 8)
+SIZES, ATTRIBUTES = (20, 50, 200, 400, 1000, 5000), (3, 5, 8, 10)
 FEATURES = ("weights", "clusters", "groups", "graded", "hierarchy", "prior", "missing")
 
 
 def simulate(n, n_attributes, rng, feature=None):
     """Responses, their true Q-matrix, and the keywords of the fit."""
-    q = q_matrix(max(30, 5 * n_attributes), n_attributes, rng)
+    q = q_matrix(40 if n_attributes == 8 else 30, n_attributes, rng)
     truth = calibration(q, list(rng.choice(SIX_MODELS, len(q))), rng)
     profiles, shares = truth.model.classes.profiles, truth.proportions[0]
     keywords = {"prior": "auto"} if feature == "prior" else {}
@@ -110,7 +110,7 @@ def main():
     reps, planted = arguments.reps, arguments.planted
     rows = [row for k in ATTRIBUTES for row in false_suggestions(k, reps)]
     show(f"Items of a right Q-matrix with a suggestion; {reps} data sets each", rows)
-    rows = [planted_errors(k, planted) for k in ATTRIBUTES]
+    rows = [planted_errors(k, planted) for k in ATTRIBUTES[:-1]]
     rows += [planted_errors(4, planted // 2, feature) for feature in FEATURES]
     show(f"One wrong entry, N = 1,000; {planted} data sets each, half that with a feature", rows)
 

@@ -33,6 +33,11 @@ def test_right_rows_are_left_alone(n):
     assert np.mean([(suggested(x, q) != q).any(axis=1) for x, q, _ in tests]) <= 0.05
 
 
+def test_right_rows_are_left_alone_where_classes_outnumber_respondents():
+    tests = (mixed_test(400, 10, seed) for seed in range(4))
+    assert np.mean([(suggested(x, q) != q).any(axis=1) for x, q, _ in tests]) <= 0.02
+
+
 @pytest.mark.parametrize("entry", [0, 1])
 def test_a_planted_error_is_put_right(entry):
     found = []

@@ -19,7 +19,7 @@ from cogdiag.uncertainty.sampling_design import count_clusters, has_design
 
 LEAST_BAYES_FACTOR = 3
 MOST_ATTRIBUTES = 8  # in a vector that is weighed
-# The posteriors rest on estimates, and so are too sharp. With this many respondents per item
+# The posteriors rest on estimates, and so are too sharp. With this many respondents per
 # parameter, evidence counts half. Set by simulation, as is the least Bayes factor.
 _RESPONDENTS_FOR_HALF = 3
 # A fitted probability nearer than this to 0 or 1 would give single responses too much weight.
@@ -45,7 +45,7 @@ def search_by_evidence(
     vectors, sizes = candidates.vectors, candidates.sizes
     chosen, gains = candidates.find(fit.model.q.entries), np.zeros(len(allowed))
     allowed = allowed & (sizes <= MOST_ATTRIBUTES)
-    discount = fit.n / (fit.n + _RESPONDENTS_FOR_HALF * fit.model.n_item_params)
+    discount = fit.n / (fit.n + _RESPONDENTS_FOR_HALF * fit.model.n_params)
     searching = np.flatnonzero(sizes[chosen] <= MOST_ATTRIBUTES).tolist()
     for _ in range(2 * vectors.shape[1]):
         near = {
