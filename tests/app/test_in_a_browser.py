@@ -151,8 +151,8 @@ def test_the_keyboard_alone_fills_in_a_grid(page, tmp_path):
         pytest.fail(f"Tab does not reach {selector}")
 
     demo_data(30)[0].iloc[:, :6].to_csv(answers := tmp_path / "answers.csv")
-    tab_to("#upload")
     with page.expect_file_chooser() as chooser:
+        tab_to("#upload")  # in here, since the browser takes a moment to start listening
         page.keyboard.press("Space")
     chooser.value.set_files(answers)
     expect(page.locator("#heading")).to_be_focused()
