@@ -39,6 +39,12 @@ _MARKS = {
 }
 
 
+def entry(text: str) -> float:
+    """A cell's number or mark, and NaN for all else."""
+    value = _MARKS.get(text.casefold(), number(text))
+    return np.nan if value is None else value
+
+
 def entries_of(cells: Column) -> tuple[Floats | Ints, Flags]:
     """A column's numbers and marks, NaN for all else, and which cells are empty.
 
@@ -47,7 +53,7 @@ def entries_of(cells: Column) -> tuple[Floats | Ints, Flags]:
     if is_numeric(cells):
         return _compact(cells), np.isnan(cells)
     codes, labels = coded(cells)
-    values = np.array([_MARKS.get(text.casefold(), number(text)) for text in labels], float)
+    values = np.array([*map(entry, labels)], float)
     if codes.min(initial=0) >= 0:
         values = values[: int(codes.max(initial=0)) + 1]
     return _compact(values).take(codes), np.array([not text for text in labels], bool).take(codes)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from math import isnan
 
 import numpy as np
 
 from cogdiag.data.cells import labels_of
 from cogdiag.data.names import matches
-from cogdiag.data.q_input.columns import entries_of
+from cogdiag.data.q_input.columns import entries_of, entry
 from cogdiag.data.tables.table import RawTable
 from cogdiag.data.words import (
     COUNT_HEADING,
@@ -89,9 +90,10 @@ def _is_footnote(table: RawTable, row: int) -> bool:
 
 
 def _has_skills(table: RawTable, row: int) -> bool:
-    cells = np.array([table.cell(row, column) for column in range(len(table.columns))], object)
-    listed = any(cells[column] for column in table.headed(SKILL_HEADING) if column)
-    return listed or not np.isnan(entries_of(cells)[0]).all()
+    cells = (table.cell(row, column) for column in range(len(table.columns)))
+    if not all(isnan(entry(text)) for text in cells):
+        return True
+    return any(table.cell(row, column) for column in table.headed(SKILL_HEADING) if column)
 
 
 def _is_totals(table: RawTable, row: int) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class RawTable:
 
     def headed(self, *kinds: re.Pattern[str]) -> list[int]:
         """The positions of the columns whose heading is of one of these kinds."""
-        return [at for at, name in enumerate(self.header or ()) if is_heading(name, *kinds)]
+        return list(_headed(self.header or (), kinds))
 
     def find(self, name: str, what: str) -> int:
         """The position of the column that an option names."""
@@ -179,6 +180,11 @@ class RawTable:
         front = from_frame(self.index.to_frame(index=False), self.origin)
         header = (*(label(name) for name in self.index.names), *self.names)
         return replace(self, columns=[*front.columns, *self.columns], header=header, index=None)
+
+
+@lru_cache(maxsize=32)  # reading one table asks for most kinds several times
+def _headed(header: tuple[str, ...], kinds: tuple[re.Pattern[str], ...]) -> tuple[int, ...]:
+    return tuple(at for at, name in enumerate(header) if is_heading(name, *kinds))
 
 
 @contextmanager
