@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from cogdiag.arrays import Floats, Ints
-from cogdiag.engine.lattice.sums import sum_over_supersets
+from cogdiag.engine.q_vectors import sum_supersets
 from cogdiag.models.classes import Classes
 
 _LEAST_CLASSES_FOR_BITS = 256
@@ -62,7 +62,9 @@ class BinaryProducts(Products):
         return sums[self._unions] - np.outer(sums[self._terms], sums[self._terms])
 
     def _sums(self, values: Floats, sets: Ints) -> Floats:
-        sum_over_supersets(np.array(values), sets, sums := np.empty(self._size))
+        """For every set of attributes, the total of `values` over the `sets` that contain it."""
+        sums = np.bincount(sets, values, self._size).astype(float, copy=False)
+        sum_supersets(sums[None], 1)
         return sums
 
 

@@ -1,1 +1,0 @@
-"""Sums over the sets of binary attributes."""
